@@ -1,0 +1,74 @@
+"""Bootstrap intervals.
+
+Every score in the study is a ratio of two sums over sentences, so one bootstrap serves all.
+A statistic travels as its *replicates*: row 0 is the observed value, and the other rows are
+the draws. The same seed gives the same draws, so subtracting replicates pairs them.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from wordprobe.storage import Record
+
+DRAWS = 1000
+BLOCK = 1024
+
+Floats = NDArray[np.float64]
+
+
+class Estimate(Record):
+    """A value with its 95% interval. `None` means that there was nothing to measure."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+
+    @classmethod
+    def of(cls, replicates: Floats) -> "Estimate":
+        if np.isnan(replicates[0]):
+            return cls(value=None)
+        low, high = np.nanpercentile(replicates[1:], [2.5, 97.5])
+        return cls(value=replicates[0], low=low, high=high)
+
+    @property
+    def sign(self) -> int:
+        """1 or -1 if the whole interval lies on that side of zero, and otherwise 0."""
+        return ((self.low or 0) > 0) - ((self.high or 0) < 0)
+
+
+class Bootstrap:
+    """Draws `size` sentences with replacement while they stream past, in flat memory."""
+
+    def __init__(self, size: int, seed: int) -> None:
+        self._random = np.random.default_rng(seed)
+        self._unseen = size
+        self._undrawn = np.full(DRAWS, size)
+        self._numerator: Floats = np.zeros(())
+        self._denominator: Floats = np.zeros(())
+
+    def update(self, numerators: ArrayLike, denominators: ArrayLike) -> None:
+        """Take the next sentences. Both arrays are [sentences, ...], and must broadcast."""
+        above, below = np.asarray(numerators), np.asarray(denominators)
+        for start in range(0, len(above), BLOCK):
+            block = slice(start, start + BLOCK)
+            weights = self._weights(len(above[block]))
+            self._numerator = self._numerator + np.tensordot(weights, above[block], 1)
+            self._denominator = self._denominator + np.tensordot(weights, below[block], 1)
+
+    def _weights(self, count: int) -> Floats:
+        # A binomial share for the block, spread evenly within it, is exactly multinomial.
+        share = self._random.binomial(self._undrawn, count / self._unseen)
+        self._undrawn -= share
+        self._unseen -= count
+        draws = self._random.multinomial(share, np.full(count, 1 / count))
+        return np.vstack([np.ones(count), draws])
+
+    def percent(self) -> Floats:
+        """Replicates of the ratio, [1 + DRAWS, ...]; NaN where the denominator is zero."""
+        return 100 * self._numerator / np.where(self._denominator > 0, self._denominator, np.nan)
+
+
+def percent_replicates(numerators: ArrayLike, denominators: ArrayLike, seed: int) -> Floats:
+    bootstrap = Bootstrap(len(np.asarray(numerators)), seed)
+    bootstrap.update(numerators, denominators)
+    return bootstrap.percent()

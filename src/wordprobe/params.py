@@ -1,0 +1,82 @@
+"""Reading `params.yaml` as DVC reads it, with one clear message for what is wrong."""
+
+import re
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import ValidationError
+
+from wordprobe import config
+from wordprobe.errors import WordprobeError, line_error
+
+S = TypeVar("S", bound=config.Settings)
+
+
+class _Yaml12(yaml.SafeLoader):
+    """DVC reads YAML 1.2, where `1e-3` is a number, `010` is ten and `no` is a word."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012 (PyYAML's own attribute)
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"the key `{key.value}` is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return node
+
+
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?[0-9][0-9_]*",
+    "float": r"[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9]*)?)([eE][-+]?[0-9]+)?",
+    "merge": r"<<",
+}.items():
+    _Yaml12.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^({_pattern})$"), None)
+_Yaml12.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value.replace("_", "")))
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.load(path.read_text("utf-8-sig"), _Yaml12)
+    except FileNotFoundError:
+        raise WordprobeError(
+            f"There is no {path} here. Run this in a project, or make one with `wordprobe init`."
+        ) from None
+    except UnicodeError:
+        raise WordprobeError(f"{path} is not UTF-8, which DVC needs. Save it as UTF-8.") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise line_error(str(path), line, f"{error.problem}. Mend the YAML there.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise WordprobeError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(content, dict):
+        raise WordprobeError(f"{path} should hold keys and their values.")
+    return content
+
+
+def load_params(path: Path = Path("params.yaml")) -> config.Params:
+    return validated(config.Params, read_yaml(path), f"{path}: ")
+
+
+def validated(kind: type[S], values: dict[str, Any], where: str = "") -> S:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the misspelling is the better clue.
+        first = min(error.errors(), key=lambda item: item["type"] != "extra_forbidden")
+        key = ".".join(str(part) for part in first["loc"] if part != "[key]")
+        problem = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "extra_forbidden":
+            close = get_close_matches(str(first["loc"][-1]), _known_keys(), n=1)
+            problem = f"unknown key; did you mean `{close[0]}`?" if close else "unknown key"
+        raise WordprobeError(f"{where}{key}{': ' if key else ''}{problem}") from None
+
+
+def _known_keys() -> set[str]:
+    return {key for kind in config.Settings.__subclasses__() for key in kind.model_fields}

@@ -1,0 +1,83 @@
+"""Stored formats: each carries a version, and appears whole or not at all."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+from uuid import uuid4
+
+from pydantic import BaseModel, ConfigDict
+
+from wordprobe.errors import WordprobeError
+
+FORMAT = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Stored(Record):
+    """A record that is kept as a JSON file."""
+
+    format: int = FORMAT
+
+    def save(self, path: Path, indent: int | None = None) -> None:
+        with atomic(path) as partial:
+            partial.write_bytes(self.model_dump_json(indent=indent).encode() + b"\n")
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        if not path.is_file():
+            raise WordprobeError(f"{path} is missing. Check the path, or make it again.")
+        return cls.parse(path.read_bytes(), path)
+
+    @classmethod
+    def parse(cls, data: bytes, path: Path) -> Self:
+        try:
+            content = json.loads(data)
+            check_format(content["format"], path)
+            return cls.model_validate(content)
+        except (ValueError, KeyError, TypeError) as error:
+            raise WordprobeError(f"{path} is damaged. Restore it, or make it again.") from error
+
+
+def check_format(version: int, path: Path) -> None:
+    if version > FORMAT:
+        raise WordprobeError(f"{path} has format {version}, which needs a newer wordprobe.")
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a path to write to, which becomes `path` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid4().hex}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def file_hash(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def digest(content: Any) -> str:
+    """A short hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def require_space(folder: Path, size: int, remedy: str = "use a larger disk") -> None:
+    """Refuse at the start what would fill the disk at the end."""
+    folder.mkdir(parents=True, exist_ok=True)
+    free = shutil.disk_usage(folder).free
+    if size > free:
+        raise WordprobeError(
+            f"This needs {size / 1e9:,.1f} GB of disk, and {free / 1e9:,.1f} GB is free. "
+            f"Make room, or {remedy}."
+        )
