@@ -1,0 +1,1 @@
+"""Sources and formats, turned into sentences and examples. No torch."""

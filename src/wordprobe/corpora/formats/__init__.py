@@ -1,0 +1,1 @@
+"""One reader per way of writing an annotated corpus down."""

@@ -1,0 +1,96 @@
+"""A corpus, divided into the probe's splits and the sentences for attention."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wordprobe.config import Corpus, Source
+from wordprobe.corpora.pools import overlap, pool_of, shuffled, within_budget
+from wordprobe.corpora.reading import read_sentences, require_segmented
+from wordprobe.corpora.records import FULL_WIDTH, Sentence
+from wordprobe.corpora.sources import Library, describe
+from wordprobe.errors import WordprobeError
+from wordprobe.storage import Stored
+
+SPLITS = ("train", "dev", "test")
+Splits = dict[str, list[Sentence]]
+
+
+class CorpusSummary(Stored):
+    counts: dict[str, dict[str, int]]
+    too_long: int
+    test_in_train: int
+    encodings: dict[str, str]
+
+
+@dataclass(frozen=True)
+class PreparedCorpus:
+    splits: Splits
+    for_attention: list[Sentence]
+    summary: CorpusSummary
+
+
+def count(sentences: Sequence[Sentence]) -> dict[str, int]:
+    return {
+        "sentences": len(sentences),
+        "words": sum(len(sentence.words) for sentence in sentences),
+        "characters": sum(map(len, sentences)),
+    }
+
+
+def prepare_corpus(corpus: Corpus, seed: int, library: Library) -> PreparedCorpus:
+    encodings: dict[str, str] = {}
+
+    def read(source: Source) -> list[Sentence]:
+        documents = library.documents(source)
+        encodings[describe(source)] = ", ".join(sorted({d.encoding for d in documents}))
+        sentences = [s for document in documents for s in read_sentences(document, source.format)]
+        require_segmented(sentences, describe(source))
+        if corpus.full_width:
+            return [Sentence(tuple(w.translate(FULL_WIDTH) for w in s.words)) for s in sentences]
+        return sentences
+
+    pools = _divide([(source, read(source)) for source in corpus.train], corpus, seed)
+    # Attention starts at the far end of the training pool, so a budget meets no other split.
+    for_attention = pools["train"][::-1] + pools["tuning"] + pools["dev"] + pools["test"]
+    for split, sources in (("dev", corpus.dev), ("test", corpus.test)):
+        if sources:
+            kept = [
+                sentence
+                for source in sources
+                for sentence in read(source)
+                if not source.shared or pool_of(sentence.text, seed) == split
+            ]
+            pools[split] = shuffled(kept, seed)
+
+    splits, too_long = {}, 0
+    for split in SPLITS:
+        short = [s for s in pools[split] if len(s) <= (corpus.max_length or len(s))]
+        too_long += len(pools[split]) - len(short)
+        splits[split] = within_budget(short, getattr(corpus.characters, split))
+        if not splits[split]:
+            raise WordprobeError(
+                f"{describe(corpus.train[0])} leaves no sentence for {split}. Give more text, "
+                f"a `{split}` source, or a larger `max_length`."
+            )
+    summary = CorpusSummary(
+        counts={split: count(sentences) for split, sentences in splits.items()},
+        too_long=too_long,
+        test_in_train=overlap((s.text for s in splits["train"]), [s.text for s in splits["test"]]),
+        encodings=encodings,
+    )
+    return PreparedCorpus(splits, for_attention, summary)
+
+
+def _divide(read: list[tuple[Source, list[Sentence]]], corpus: Corpus, seed: int) -> Splits:
+    pools: Splits = {"train": [], "dev": [], "test": [], "tuning": []}
+    tail = corpus.dev_from == "tail"
+    drawn = {"dev": not corpus.dev and not tail, "test": not corpus.test}
+    for source, sentences in read:
+        if tail and not corpus.dev:
+            cut = len(sentences) - len(sentences) // 10
+            pools["dev"] += sentences[cut:]
+            del sentences[cut:]
+        for sentence in sentences:
+            pool = pool_of(sentence.text, seed)
+            pools[pool if source.shared or drawn.get(pool) else "train"].append(sentence)
+    return {name: shuffled(pool, seed) for name, pool in pools.items()}

@@ -1,0 +1,139 @@
+"""A task's sources, turned into its training and dev examples."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from wordprobe.config import Source, TaskData
+from wordprobe.corpora.formats.squad import read_squad
+from wordprobe.corpora.formats.tables import plain_label, read_table
+from wordprobe.corpora.pools import is_task_dev, overlap, pool_of, shuffled
+from wordprobe.corpora.reading import read_sentences, require_segmented
+from wordprobe.corpora.records import Example, Sentence, Span
+from wordprobe.corpora.sources import Library, describe
+from wordprobe.corpora.text import Document
+from wordprobe.errors import WordprobeError
+from wordprobe.storage import Stored
+
+
+class TaskSummary(Stored):
+    train: int
+    dev: int
+    notes: dict[str, int]
+
+
+@dataclass(frozen=True)
+class PreparedTask:
+    train: list[Example]
+    dev: list[Example]
+    summary: TaskSummary
+
+
+def prepare_task(kind: str, data: TaskData, seed: int, library: Library) -> PreparedTask:
+    notes: Counter[str] = Counter()
+
+    def read(sources: Sequence[Source]) -> list[Example]:
+        examples = [
+            example
+            for source in sources
+            for example in _read(kind, library.documents(source), source, data, notes)
+            if not source.shared or pool_of(example.text, seed) == "tuning"
+        ]
+        if data.deduplicate:
+            examples = _distinct(examples, notes)
+        longest = data.max_length or float("inf")
+        fitting = [e for e in examples if data.min_length <= len(e.text) <= longest]
+        notes["skipped: too short or too long"] += len(examples) - len(fitting)
+        return shuffled(fitting, seed)
+
+    train, dev = read(data.train), read(data.dev)
+    if not data.dev:
+        # By the first text, so that no premise, abstract or passage is on both sides.
+        dev = [example for example in train if is_task_dev(example.text, seed)]
+        train = [example for example in train if not is_task_dev(example.text, seed)]
+    _check(kind, train, dev, describe(data.train[0]))
+    dev = dev[: data.dev_examples]
+    notes["dev texts also in train"] = overlap((e.text for e in train), [e.text for e in dev])
+    return PreparedTask(train, dev, TaskSummary(train=len(train), dev=len(dev), notes=+notes))
+
+
+def _read(
+    kind: str, documents: list[Document], source: Source, data: TaskData, notes: Counter[str]
+) -> Iterable[Example]:
+    if kind == "qa":
+        return [example for document in documents for example in read_squad(document, notes)]
+    if kind == "classification" and source.label is None:
+        return [e for document in documents for e in read_table(document, source.columns, notes)]
+    if kind == "classification":
+        label = plain_label(source.label)
+        return [
+            Example(text.strip(), label=label, origin=f"{document.name}, line {line}")
+            for document in documents
+            for line, text in document.numbered()
+        ]
+    name = describe(source)
+    sentences = [s for document in documents for s in read_sentences(document, source.format)]
+    labels = "words" if kind == "pretraining" else data.labels
+    if labels == "words" and kind == "tagging":
+        require_segmented(sentences, name)
+    examples = [
+        Example(s.text, spans=_spans(s, labels, data.entity_tags), origin=f"{name}, line {s.line}")
+        for s in sentences
+    ]
+    if not any(example.spans for example in examples):
+        raise WordprobeError(f"{name} holds no {labels}. Set the task's `labels` to what it has.")
+    return examples
+
+
+def _spans(sentence: Sentence, labels: str, entity_tags: Sequence[str]) -> tuple[Span, ...]:
+    if labels == "words":
+        return tuple(span._replace(label="word") for span in sentence.word_spans())
+    if labels == "pos":
+        return tuple(sentence.word_spans()) if sentence.tags else ()
+    if labels == "entities" and sentence.tags:
+        return _entities(sentence, {tag.casefold() for tag in entity_tags})
+    return sentence.phrases
+
+
+def _entities(sentence: Sentence, tags: set[str]) -> tuple[Span, ...]:
+    """Entities from parts of speech, as People's Daily marks them. The outermost name wins."""
+    spans = [
+        s._replace(label=s.label.casefold()) for s in (*sentence.phrases, *sentence.word_spans())
+    ]
+    entities: list[Span] = []
+    family_name_end = -1
+    for span in sorted((s for s in spans if s.label in tags), key=lambda s: (s.start, -s.end)):
+        if entities and span.start < entities[-1].end:
+            continue
+        if span.label == "nr" and span.start == family_name_end:
+            entities[-1] = entities[-1]._replace(end=span.end)
+        else:
+            entities.append(span)
+            if span.label == "nr" and span.end - span.start <= 2:
+                family_name_end = span.end
+    return tuple(entities)
+
+
+def _distinct(examples: list[Example], notes: Counter[str]) -> list[Example]:
+    labels = defaultdict(set)
+    for example in examples:
+        labels[example.text, example.pair, example.spans].add(example.label)
+    distinct = list(dict.fromkeys(examples))
+    notes["skipped: repeated"] += len(examples) - len(distinct)
+    notes["skipped: one text, several labels"] += sum(len(found) > 1 for found in labels.values())
+    return [e for e in distinct if len(labels[e.text, e.pair, e.spans]) == 1]
+
+
+def _check(kind: str, train: list[Example], dev: list[Example], name: str) -> None:
+    labels = {example.label for example in train}
+    if not train or not dev or (kind == "classification" and len(labels) < 2):
+        raise WordprobeError(
+            f"{name} is too small to fit: {len(train)} training examples with {len(labels)} "
+            f"label(s), and {len(dev)} for dev. Give more, or widen the task's length limits."
+        )
+    for example in dev:
+        if example.label not in labels:
+            raise WordprobeError(
+                f"{example.origin}: the dev label '{example.label}' is never seen in training. "
+                "Mend it, or add training examples for it."
+            )
