@@ -1,0 +1,108 @@
+"""Shards on a Ray cluster. The model and our code travel with them, so no disk is shared."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from safetensors.torch import load, save
+
+from wordprobe.config import Compute, Precision
+from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.model import Encoder
+from wordprobe.errors import WordprobeError
+
+try:
+    import ray
+except ImportError:
+    raise WordprobeError(
+        "`compute.ray_address` needs Ray. Install wordprobe with its extra, `[ray]`."
+    ) from None
+
+Shard = TypeVar("Shard")
+Job = Callable[[Encoder, Shard], dict[str, torch.Tensor]]
+RETRIES = 3
+THREADS_PER_TASK = 4
+
+_loaded: dict[str, tuple[Encoder, tempfile.TemporaryDirectory[str]]] = {}
+
+
+def run_on_cluster(
+    job: Job[Shard], encoder: Encoder, shards: dict[Path, Shard]
+) -> Iterator[tuple[Path, dict[str, torch.Tensor]]]:
+    _connect(str(encoder.compute.ray_address))
+    try:
+        resources, slots = _task_resources(encoder.compute.device)
+        task: Any = ray.remote(max_retries=RETRIES, **resources)(_run_shard)
+        files = ray.put({path.name: path.read_bytes() for path in encoder.checkpoint.files()})
+        device = "cuda" if "num_gpus" in resources else "cpu"
+        compute = Compute(device=device, batch_tokens=encoder.compute.batch_tokens)
+        trusted = encoder.checkpoint.trust_remote_code
+        # In a list, the reference is not resolved for a worker that has the model already.
+        common = (ray.put(job), [files], trusted, compute, encoder.precision, resources["num_cpus"])
+        waiting, running = iter(shards.items()), dict[Any, Path]()
+        while True:
+            for path, shard in islice(waiting, 2 * slots - len(running)):
+                running[task.remote(shard, *common)] = path
+            if not running:
+                return
+            (done,), _ = ray.wait(list(running))
+            yield running.pop(done), load(ray.get(done))
+    except ray.exceptions.RayError as error:
+        cause = getattr(error, "cause", error)
+        raise WordprobeError(f"{cause} (on the cluster; finished shards are kept)") from error
+    finally:
+        ray.shutdown()
+
+
+def _connect(address: str) -> None:
+    package = str(Path(__file__).parents[1])
+    try:
+        ray.init(
+            address,
+            runtime_env={"py_modules": [package], "excludes": ["__pycache__"]},
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+        )
+    except (ConnectionError, ValueError) as error:
+        raise WordprobeError(
+            f"No Ray cluster answers at {address}. Start it, or set `compute.ray_address: null`."
+        ) from error
+
+
+def _task_resources(device: str) -> tuple[dict[str, Any], int]:
+    """What one shard reserves, and how many can run at once."""
+    cluster = ray.cluster_resources()
+    if device != "cpu" and cluster.get("GPU"):
+        return {"num_gpus": 1, "num_cpus": 1, "max_calls": 0}, int(cluster["GPU"])
+    nodes = ray.nodes()
+    cores = [int(node["Resources"].get("CPU", 0)) for node in nodes if node["Alive"]]
+    if device not in ("auto", "cpu") or not any(cores):
+        raise WordprobeError(f"The Ray cluster has no worker for `compute.device: {device}`.")
+    threads = min(THREADS_PER_TASK, *filter(None, cores))
+    return {"num_cpus": threads}, sum(count // threads for count in cores)
+
+
+def _run_shard(
+    shard: Shard,
+    job: Job[Shard],
+    files: list[Any],
+    trust_remote_code: bool,
+    compute: Compute,
+    precision: Precision,
+    threads: int,
+) -> bytes:
+    key = files[0].hex()
+    if key not in _loaded:
+        _loaded.clear()
+        torch.set_num_threads(min(threads, os.cpu_count() or 1))
+        scratch = tempfile.TemporaryDirectory()
+        folder = Path(scratch.name)
+        for name, content in ray.get(files[0]).items():
+            (folder / name).write_bytes(content)
+        _loaded[key] = Encoder(Checkpoint(folder, trust_remote_code), compute, precision), scratch
+    return save(job(_loaded[key][0], shard))

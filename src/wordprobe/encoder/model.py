@@ -1,0 +1,149 @@
+"""A frozen model, as the study sees it: text in, vectors or attention weights out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wordprobe.config import Compute, Precision
+from wordprobe.encoder.alignment import Aligner, Piece
+from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.devices import choose_device, is_out_of_memory
+from wordprobe.encoder.packed import PackedBert, is_packable
+from wordprobe.encoder.stock import StockModel
+from wordprobe.errors import WordprobeError
+
+T = TypeVar("T")
+BATCH_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
+PLACES = 4  # alone in its token, or first, inside or last
+
+
+class Encoder:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        compute: Compute = Compute(),
+        precision: Precision = "float32",
+    ) -> None:
+        self.checkpoint, self.compute, self.precision = checkpoint, compute, precision
+        self.aligner = Aligner(checkpoint)
+        config = checkpoint.config()
+        self.depth: int = config.num_hidden_layers
+        self.heads: int = config.num_attention_heads
+        self.width: int = config.hidden_size + (0 if self.aligner.by_character else PLACES)
+        self._packable = is_packable(config)
+        self._batch_tokens = compute.batch_tokens
+
+    @cached_property
+    def device(self) -> torch.device:
+        return choose_device(self.compute.device, self.precision)
+
+    @cached_property
+    def _backend(self) -> PackedBert | StockModel:
+        model = self.checkpoint.model().to(self.device, getattr(torch, self.precision))
+        if self._packable:
+            return PackedBert(model, self.aligner.first_position)
+        return StockModel(model, self.aligner.padding)
+
+    @cached_property
+    def causal(self) -> bool:
+        """Whether a token is blind to those after it. No config says so reliably, so we try."""
+        if self._packable:
+            return False
+        with torch.inference_mode():
+            one, other = (list(self._backend.hidden([[5, 6, last]])) for last in (7, 8))
+        if len(one) != self.depth + 1:
+            raise self.checkpoint.unsupported("it gives no vector per layer and token")
+        return torch.equal(one[-1][0], other[-1][0])
+
+    def layers(self, wanted: Sequence[int] | None) -> list[int]:
+        for layer in wanted or ():
+            if not 0 <= layer <= self.depth:
+                raise WordprobeError(f"The model has no layer {layer}. Choose 0 to {self.depth}.")
+        return sorted(set(wanted or range(self.depth + 1)))
+
+    @torch.inference_mode()
+    def vectors(self, texts: Sequence[str], layers: list[int], dtype: torch.dtype) -> Tensor:
+        """[layers, characters, width] for all characters of `texts`, in order, on the CPU.
+
+        With a subword vocabulary, the last four columns give each character's place in its token.
+        """
+        pieces, rows, offset = [], [], 0
+        for text in texts:
+            for piece in self.aligner.pieces(self.aligner.tokens(text)):
+                pieces.append(piece)
+                rows.append(offset + piece.start + np.arange(len(piece.of_character)))
+            offset += len(text)
+        result = torch.empty(len(layers), offset, self.width, dtype=dtype)
+
+        def encode(batch: list[int]) -> None:
+            chosen = [pieces[index] for index in batch]
+            starts = np.cumsum([0] + [len(piece.ids) for piece in chosen])
+            tokens = np.concatenate(
+                [p.of_character + s for p, s in zip(chosen, starts, strict=False)]
+            )
+            source = torch.from_numpy(tokens).to(self.device)
+            target = torch.from_numpy(np.concatenate([rows[index] for index in batch]))
+            states = self._backend.hidden([piece.ids for piece in chosen])
+            for layer, state in zip(range(layers[-1] + 1), states, strict=False):
+                if layer in layers:
+                    vectors = state.to(dtype).index_select(0, source)
+                    if len(vectors) and not torch.stack(vectors.aminmax()).isfinite().all():
+                        raise WordprobeError(
+                            f"Layer {layer} overflows {dtype}. Set `features.dtype: float32`, "
+                            "or pass --dtype float32."
+                        )
+                    if not self.aligner.by_character:
+                        vectors = torch.cat([vectors, _places(source).to(dtype)], 1)
+                    result[layers.index(layer)].index_copy_(0, target, vectors.cpu())
+
+        for _ in self._in_batches(pieces, encode):
+            pass
+        return result
+
+    def attention(self, pieces: Sequence[Piece]) -> Iterator[tuple[int, Tensor]]:
+        """Each piece's index with its [layers, heads, tokens, tokens], in no fixed order."""
+
+        @torch.inference_mode()
+        def attend(batch: list[int]) -> list[tuple[int, Tensor]]:
+            weights = self._backend.attention([pieces[index].ids for index in batch])
+            size = len(pieces[batch[0]].ids)
+            if weights[0].shape != (self.depth, self.heads, size, size):
+                raise self.checkpoint.unsupported("not every layer attends from token to token")
+            return list(zip(batch, weights, strict=True))
+
+        for batch in self._in_batches(pieces, attend):
+            yield from batch
+
+    def _in_batches(self, pieces: Sequence[Piece], run: Callable[[list[int]], T]) -> Iterator[T]:
+        """Run pieces of like length together. When memory runs out, halve the batch for good."""
+        waiting = sorted(range(len(pieces)), key=lambda index: -len(pieces[index].ids))
+        while waiting:
+            budget = self._batch_tokens or BATCH_TOKENS[self.device.type]
+            lengths = np.array([len(pieces[index].ids) for index in waiting])
+            costs = lengths if self._packable else np.full_like(lengths, lengths[0])
+            count = max(1, int(np.searchsorted(costs.cumsum(), budget, side="right")))
+            try:
+                result = run(waiting[:count])
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                if count == 1:
+                    raise WordprobeError(
+                        f"One sentence does not fit in the memory of {self.device}. Set "
+                        "`precision: bfloat16`, or another `compute.device`."
+                    ) from error
+                self._batch_tokens = int(costs[:count].sum()) // 2
+            else:
+                del waiting[:count]
+                yield result
+
+
+def _places(tokens: Tensor) -> Tensor:
+    changes = tokens[1:] != tokens[:-1]
+    edge = changes.new_ones(1)
+    first, last = torch.cat([edge, changes]), torch.cat([changes, edge])
+    return torch.nn.functional.one_hot((2 * first + last)[: len(tokens)], PLACES)

@@ -1,0 +1,118 @@
+"""The BERT family's forward pass on sentences packed end to end, with no padding.
+
+Nearly all the time goes into four matrix products a layer. Everything else is arranged to stay
+out of their way: Q, K and V come from one product, and the large buffers are reused, because
+fresh memory costs a page fault for every 4 kB.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+FAMILY = {"bert", "roberta", "xlm-roberta", "camembert"}
+
+
+def is_packable(config: Any) -> bool:
+    return (
+        config.model_type in FAMILY
+        and not getattr(config, "auto_map", None)
+        and not getattr(config, "is_decoder", False)
+        and getattr(config, "position_embedding_type", "absolute") == "absolute"
+        and config.hidden_act == "gelu"
+    )
+
+
+class PackedBert:
+    def __init__(self, model: Any, first_position: int) -> None:
+        self._model = model
+        self._first_position = first_position
+        self._heads = model.config.num_attention_heads
+        self._buffers: dict[str, Tensor] = {}
+        self._fused = []
+        for layer in model.encoder.layer:
+            own = layer.attention.self
+            parts = (own.query, own.key, own.value)
+            weight = torch.cat([part.weight.detach() for part in parts])
+            self._fused.append((weight, torch.cat([part.bias.detach() for part in parts])))
+
+    def hidden(self, batch: Sequence[list[int]]) -> Iterator[Tensor]:
+        """Each layer's [tokens, width], from the embeddings up, computed only when asked for."""
+        states = self._embed(batch)
+        yield states
+        for index in range(len(self._fused)):
+            states = self._finish(index, states, self._attend(index, states, batch, None))
+            yield states
+
+    def attention(self, batch: Sequence[list[int]]) -> list[Tensor]:
+        """For each sequence, [layers, heads, tokens, tokens]."""
+        states, depth = self._embed(batch), len(self._fused)
+        weights = [
+            states.new_empty(count, depth, self._heads, length, length, dtype=torch.float32)
+            for count, length in _runs(batch)
+        ]
+        for index in range(depth):
+            mixed = self._attend(index, states, batch, weights)
+            if index + 1 < depth:
+                states = self._finish(index, states, mixed)
+        return [sequence for run in weights for sequence in run]
+
+    def _embed(self, batch: Sequence[list[int]]) -> Tensor:
+        ids = [token for sequence in batch for token in sequence]
+        places = [place for sequence in batch for place in range(len(sequence))]
+        ids_tensor, positions = torch.tensor([[ids], [places]], device=self._model.device)
+        embedded: Tensor = self._model.embeddings(
+            input_ids=ids_tensor,
+            position_ids=positions + self._first_position,
+            token_type_ids=torch.zeros_like(positions),
+        )
+        return embedded[0]
+
+    def _attend(
+        self, index: int, states: Tensor, batch: Sequence[list[int]], keep: list[Tensor] | None
+    ) -> Tensor:
+        projected = self._linear("qkv", states, *self._fused[index])
+        mixed = self._buffer("mixed", states, states.shape[1])
+        start = 0
+        for run, (count, length) in enumerate(_runs(batch)):
+            rows = slice(start, start + count * length)
+            split = projected[rows].view(count, length, 3, self._heads, -1)
+            query, key, value = split.permute(2, 0, 3, 1, 4)
+            if keep is None:
+                heads = functional.scaled_dot_product_attention(query, key, value)
+            else:
+                scores = (query @ key.mT).mul_(query.shape[-1] ** -0.5)
+                keep[run][:, index] = weights = scores.softmax(-1, dtype=torch.float32)
+                heads = weights.to(value.dtype) @ value
+            mixed[rows].view(count, length, self._heads, -1).copy_(heads.transpose(1, 2))
+            start = rows.stop
+        return mixed
+
+    def _finish(self, index: int, states: Tensor, mixed: Tensor) -> Tensor:
+        layer = self._model.encoder.layer[index]
+        states = self._add_and_normalise(layer.attention.output, mixed, states)
+        inner = layer.intermediate.dense
+        wide = torch.ops.aten.gelu_(self._linear("wide", states, inner.weight, inner.bias))
+        return self._add_and_normalise(layer.output, wide, states)
+
+    def _add_and_normalise(self, block: Any, inputs: Tensor, residual: Tensor) -> Tensor:
+        total = self._buffer("total", residual, residual.shape[1])
+        torch.add(residual, block.dense.bias, out=total).addmm_(inputs, block.dense.weight.T)
+        normalised: Tensor = block.LayerNorm(total)
+        return normalised
+
+    def _linear(self, name: str, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return torch.addmm(bias, inputs, weight.T, out=self._buffer(name, inputs, len(weight)))
+
+    def _buffer(self, name: str, like: Tensor, width: int) -> Tensor:
+        if name not in self._buffers or len(self._buffers[name]) < len(like):
+            self._buffers[name] = like.new_empty(len(like), width)
+        return self._buffers[name][: len(like)]
+
+
+def _runs(batch: Sequence[list[int]]) -> list[tuple[int, int]]:
+    """(count, length) of each run of equally long sequences, which attend as one batch."""
+    return [(len(list(run)), length) for length, run in groupby(map(len, batch))]

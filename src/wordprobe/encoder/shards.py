@@ -1,0 +1,51 @@
+"""A pass over a corpus, a shard at a time: in flat memory, resumable, here or on a cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from safetensors.torch import save_file
+from torch import Tensor
+
+from wordprobe.corpora.records import Sentence
+from wordprobe.encoder.model import Encoder
+from wordprobe.progress import progress_bar
+from wordprobe.storage import atomic
+
+SHARD_CHARACTERS = 8192
+
+Shard = list[Sentence]
+Job = Callable[[Encoder, Shard], dict[str, Tensor]]
+
+
+def make_shards(sentences: Sequence[Sentence]) -> list[Shard]:
+    shards: list[Shard] = []
+    size = SHARD_CHARACTERS
+    for sentence in sentences:
+        if size >= SHARD_CHARACTERS:
+            shards.append([])
+            size = 0
+        shards[-1].append(sentence)
+        size += len(sentence)
+    return shards
+
+
+def run_shards(job: Job, encoder: Encoder, shards: dict[Path, Shard], description: str) -> None:
+    """Save `job`'s result for each shard at its path. A shard that is there already is kept."""
+    pending = {path: shard for path, shard in shards.items() if not path.exists()}
+    total = sum(len(sentence) for shard in pending.values() for sentence in shard)
+    with progress_bar(description, total) as advance:
+        for path, tensors in _results(job, encoder, pending):
+            with atomic(path) as partial:
+                save_file(tensors, partial)
+            del tensors  # or two shards would be held at once
+            advance(sum(map(len, pending[path])))
+
+
+def _results(
+    job: Job, encoder: Encoder, shards: dict[Path, Shard]
+) -> Iterator[tuple[Path, dict[str, Tensor]]]:
+    if encoder.compute.ray_address and shards:
+        from wordprobe.encoder.cluster import run_on_cluster
+
+        return run_on_cluster(job, encoder, shards)
+    return ((path, job(encoder, shard)) for path, shard in shards.items())
