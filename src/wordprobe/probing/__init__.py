@@ -1,0 +1,1 @@
+"""Feature dumps, linear probes, decoding, scores and floors."""
