@@ -1,0 +1,1 @@
+"""Task heads, pretraining objectives and the training loop."""
