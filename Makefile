@@ -1,0 +1,36 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+BIN := .venv/bin
+
+.PHONY: repro install lint test test-slow bench
+
+repro: install .git
+	$(BIN)/wordprobe check
+	$(BIN)/dvc repro
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement requirements.txt --editable '.[dev]'
+	touch $@
+
+# DVC needs a repository with a commit, and a downloaded zip has neither.
+.git: | install
+	$(BIN)/python -c 'from pathlib import Path; from wordprobe.api.project import start_repository; start_repository(Path())'
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest -m 'not slow' --numprocesses 2 --dist loadgroup
+
+test-slow: install
+	$(BIN)/pytest -m slow --numprocesses 2 --dist loadgroup
+
+bench: install
+	$(BIN)/python -m pip install --quiet --no-deps --requirement benchmarks/requirements.txt
+	$(BIN)/python benchmarks/speed.py

@@ -1,0 +1,3 @@
+from wordprobe.cli.main import main
+
+main()

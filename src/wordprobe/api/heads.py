@@ -1,0 +1,88 @@
+"""Attention on any file, and one head on any sentence."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wordprobe.api.inputs import StrPath, budget, open_model, read_corpus
+from wordprobe.config import Attention, Protocol
+from wordprobe.corpora.pools import shuffled
+from wordprobe.corpora.records import Sentence
+from wordprobe.encoder.snapshot import PAPER_MODEL
+from wordprobe.errors import WordprobeError
+from wordprobe.params import validated
+from wordprobe.progress import notice
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def measure_attention(
+    file: StrPath,
+    out: StrPath,
+    *,
+    protocol: Protocol = "published",
+    model: StrPath = PAPER_MODEL,
+    device: str = "auto",
+    format: str | None = None,
+    encoding: str | None = None,
+    max_chars: int | None = None,
+    seed: int = 0,
+    trust_remote_code: bool = False,
+) -> "pandas.DataFrame":
+    """Every pattern in every head. Writes `heads.csv`, which it returns, and `attention.json`."""
+    settings = validated(Attention, {"protocol": protocol, "characters": budget(max_chars)})
+    sentences = shuffled(read_corpus(file, format, encoding), seed)
+
+    import pandas
+
+    from wordprobe.api.outputs import output_folder
+    from wordprobe.attention.patterns import BOUNDARY_PATTERNS, PATTERNS, matched_name
+    from wordprobe.attention.statistics import attention_statistics
+
+    with output_folder(Path(out), ["attention.json", "heads.csv"]) as scratch:
+        encoder = open_model(model, device, trust_remote_code)
+        result = attention_statistics(encoder, sentences, settings, seed, scratch)
+        rows = []
+        for pattern in PATTERNS:
+            for layer, estimates in enumerate(result.heads[pattern], 1):
+                for head, own in enumerate(estimates, 1):
+                    bounded = pattern in BOUNDARY_PATTERNS
+                    matched = (
+                        result.at(matched_name(pattern), (layer, head)).value if bounded else None
+                    )
+                    rows.append(
+                        {"pattern": pattern, "layer": layer, "head": head, "percent": own.value}
+                        | {"low": own.low, "high": own.high, "matched": matched}
+                        | {
+                            "uniform": result.uniform[pattern].value,
+                            "coverage": result.coverage[pattern],
+                        }
+                    )
+        table = pandas.DataFrame(rows)
+        table.to_csv(scratch / "heads.csv", index=False, float_format="%.4f")
+        result.save(scratch / "attention.json")
+    notes = "".join(f"; {note} ({count:,})" for note, count in result.notes.items())
+    notice(f"Read {result.sentences:,} sentences, {result.characters:,} characters{notes}.")
+    return table
+
+
+def view_head(
+    sentence: str,
+    head: str,
+    *,
+    model: StrPath = PAPER_MODEL,
+    device: str = "auto",
+    trust_remote_code: bool = False,
+) -> str:
+    """The paper's Figure 3 as SVG, for a head such as `3-10` and words parted by spaces."""
+    place = re.fullmatch(r"(\d+)-(\d+)", head)
+    if place is None or not sentence.split():
+        raise WordprobeError("Give a sentence, and a head as LAYER-HEAD, such as 3-10.")
+
+    from wordprobe.attention.cases import view
+    from wordprobe.report.drawing import draw_heads
+
+    encoder = open_model(model, device, trust_remote_code)
+    words = Sentence(tuple(sentence.split()))
+    return draw_heads([("", view(encoder, words, (int(place[1]), int(place[2]))))])

@@ -1,0 +1,51 @@
+"""Writing into a folder that may hold the user's own files."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from wordprobe.errors import WordprobeError
+from wordprobe.storage import Stored, file_hash
+
+MANIFEST = ".wordprobe.json"
+
+
+class Manifest(Stored):
+    """The files that we wrote. One that was edited since is the user's."""
+
+    sha256: dict[str, str]
+
+
+@contextmanager
+def output_folder(out: Path, names: Sequence[str]) -> Iterator[Path]:
+    """Yield a scratch folder, from which `names` move to `out`, in order, if all goes well."""
+    if out.exists() and not out.is_dir():
+        raise WordprobeError(f"{out} is a file. Give --out a folder.")
+    with FileLock(out / ".wordprobe.lock"):
+        ours = Manifest.load(out / MANIFEST).sha256 if (out / MANIFEST).exists() else {}
+        _refuse_foreign(out, names, ours)
+        scratch = out / ".wordprobe.partial"
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        try:
+            yield scratch
+            _refuse_foreign(out, names, ours)
+            for name in reversed(names):  # so that old and new files never stand together
+                (out / name).unlink(missing_ok=True)
+            ours |= {name: file_hash(scratch / name) for name in names}
+            Manifest(sha256=ours).save(out / MANIFEST)
+            for name in names:
+                (scratch / name).replace(out / name)
+        finally:
+            shutil.rmtree(scratch)
+
+
+def _refuse_foreign(out: Path, names: Sequence[str], ours: dict[str, str]) -> None:
+    for path in (out / name for name in names):
+        if path.exists() and (not path.is_file() or file_hash(path) != ours.get(path.name)):
+            raise WordprobeError(
+                f"{path} is not as wordprobe wrote it. Move it, or choose another --out."
+            )

@@ -1,0 +1,156 @@
+"""Probing on any files, and segmenting with the result."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from wordprobe.api.inputs import StrPath, budget, open_model
+from wordprobe.config import Corpus, Decoding, Features, Probe, Recipe
+from wordprobe.corpora.sources import Library
+from wordprobe.corpora.splits import SPLITS, prepare_corpus
+from wordprobe.encoder.snapshot import PAPER_MODEL
+from wordprobe.errors import WordprobeError
+from wordprobe.params import validated
+from wordprobe.progress import notice
+
+if TYPE_CHECKING:
+    import pandas
+
+    from wordprobe.probing.results import ProbeResult
+
+CORPUS = "own"  # what `compare` calls the files
+CHARACTERS_AT_ONCE = 8192
+
+
+def train_probes(
+    train: StrPath,
+    test: StrPath,
+    out: StrPath,
+    *,
+    dev: StrPath | None = None,
+    layers: Sequence[int] | None = None,
+    recipe: Recipe = "converged",
+    decoding: Decoding = "boundary",
+    model: StrPath = PAPER_MODEL,
+    device: str = "auto",
+    dtype: Literal["float16", "float32"] = "float16",
+    format: str | None = None,
+    encoding: str | None = None,
+    max_chars: int | None = None,
+    seed: int = 0,
+    trust_remote_code: bool = False,
+) -> "pandas.DataFrame":
+    """Fit a probe per layer. Writes `scores.csv`, which it returns, the floors and the probes.
+
+    Without `dev`, a tenth of `train` is set aside to choose the best layer.
+    """
+    features = validated(Features, {"layers": layers, "dtype": dtype})
+    settings = validated(Probe, {"recipe": recipe, "decoding": decoding})
+    sources = {
+        split: {"path": str(file), "format": format, "encoding": encoding}
+        for split, file in zip(SPLITS, (train, dev, test), strict=True)
+        if file is not None
+    }
+    corpus = validated(Corpus, sources | {"characters": dict.fromkeys(SPLITS, budget(max_chars))})
+    prepared = prepare_corpus(corpus, seed, Library(Path()))
+
+    from wordprobe.api.outputs import output_folder
+    from wordprobe.probing import segmenter
+    from wordprobe.probing.features import Dump, write_dump
+    from wordprobe.probing.floors import measure_floors
+    from wordprobe.probing.probes import Prober
+    from wordprobe.probing.scores import Gold, require_trainable
+    from wordprobe.report.comparison import Scores
+
+    require_trainable(Gold(prepared.splits["train"]), str(train))
+    sizes = " / ".join(f"{own['characters']:,}" for own in prepared.summary.counts.values())
+    label = f"{sizes} train / dev / test characters."
+    notice(f"{label} Test sentences that are also in train: {prepared.summary.test_in_train:,}.")
+    names = [segmenter.WEIGHTS_FILE, segmenter.CARD_FILE, "scores.json", "scores.csv"]
+    with output_folder(Path(out), names) as scratch:
+        encoder = open_model(model, device, trust_remote_code)
+        write_dump(encoder, prepared.splits, features, scratch)
+        prober = Prober(prepared.splits, settings, seed)
+        probes, best_layer = prober.fit(Dump(scratch))
+        folder, is_local = encoder.checkpoint.folder, Path(model).expanduser().is_dir()
+        card = segmenter.ProbeCard(
+            model=str(folder.resolve() if is_local else model),
+            revision=None if is_local else folder.name,
+            model_hash=segmenter.weights_hash(folder),
+            best_layer=best_layer,
+        )
+        segmenter.save_probes(scratch, card, probes)
+        result, floors = prober.result(), measure_floors(prepared.splits, decoding)
+        Scores(
+            model=str(model),
+            probes={"base": {CORPUS: result}},
+            floors={CORPUS: floors},
+            labels={CORPUS: label},
+        ).save(scratch / "scores.json")
+        table = _score_table(result)
+        table.to_csv(scratch / "scores.csv", index=False, float_format="%.4f")
+    notice("Floors: " + ", ".join(f"{kind} {f1.value:.2f}" for kind, f1 in floors.f1.items()) + ".")
+    if result.causal:
+        notice("This model is a decoder: it cannot see the next character.")
+    return table
+
+
+def _score_table(result: "ProbeResult") -> "pandas.DataFrame":
+    import pandas
+
+    (run,) = result.runs
+    return pandas.DataFrame(
+        {"layer": layer}
+        | {name: estimate.value for name, estimate in scores.items()}
+        | {"low": scores["f1"].low, "high": scores["f1"].high, "dev_f1": run.dev_f1[layer]}
+        | {"best": layer == run.best_layer}
+        for layer, scores in result.layers.items()
+    )
+
+
+def segment(
+    lines: Iterable[str],
+    probe: StrPath,
+    *,
+    layer: int | None = None,
+    model: StrPath | None = None,
+    device: str = "auto",
+    trust_remote_code: bool = False,
+) -> Iterator[str]:
+    """Each of `lines` with spaces put between its words, and nothing else changed.
+
+    `layer` defaults to the best on dev. `model` says where the probe's model is, if it has moved.
+    """
+    from wordprobe.probing import segmenter
+
+    folder = Path(probe)
+    card, probes = (
+        segmenter.ProbeCard.load(folder / segmenter.CARD_FILE),
+        segmenter.load_probes(folder),
+    )
+    layer = card.best_layer if layer is None else layer
+    if layer not in probes:
+        raise WordprobeError(
+            f"{folder} has no probe for layer {layer}. Choose from {sorted(probes)}."
+        )
+    model = model or (card.model if card.revision else folder / card.model)
+    encoder = open_model(model, device, trust_remote_code, card.revision)
+    if segmenter.weights_hash(encoder.checkpoint.folder) != card.model_hash:
+        raise WordprobeError(f"{model} is not the model that {folder} was fit to. Give --model.")
+    batches = _batches([lines] if isinstance(lines, str) else lines)
+    return (
+        line
+        for own in batches
+        for line in segmenter.segment_lines(encoder, layer, probes[layer], own)
+    )
+
+
+def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
+    batch, size = [], 0
+    for line in lines:
+        batch.append(line)
+        size += len(line)
+        if size >= CHARACTERS_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    yield batch

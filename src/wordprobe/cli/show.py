@@ -1,0 +1,90 @@
+"""Results on standard output. Nothing in them is read as markup."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.tree import Tree
+
+
+def say(content: object) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.print(content, soft_wrap=isinstance(content, str))
+
+
+def as_text(value: object) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    return f"{value:.2f}" if isinstance(value, float) else str(value)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in header:
+        table.add_column(name, justify="right" if table.columns else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(as_text, row))
+    say(table)
+
+
+def show_values(values: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(values, indent=2))
+    else:
+        say("\n".join(f"{name:<20}{as_text(value)}" for name, value in values.items()))
+
+
+def show_lineage(trace: dict[str, Any]) -> None:
+    for key, value in trace.items():
+        if key not in ("from", "stages") and value not in (None, ""):
+            say(f"{key:<12}{value}")
+    root, seen = Tree("made by"), set()
+
+    def add(parent: Tree, name: str) -> None:
+        node = parent.add(f"{name} (see above)" if name in seen else name, style="bold")
+        if name in seen:
+            return
+        seen.add(name)
+        facts = dict(trace["stages"][name])
+        upstream, lines = facts.pop("upstream"), []
+        for key, value in facts.items():
+            if not isinstance(value, dict):
+                lines.append(f"{key}: {value}")
+            elif key == "versions":
+                lines.append(f"{key}: " + ", ".join(map(" ".join, value.items())))
+            elif value:
+                lines += [f"{key}:", *(f"  {k} = {v}" for k, v in value.items())]
+        node.add("\n".join(lines), style="not bold")
+        for source in upstream:
+            add(node, source)
+
+    for name in trace["from"]:
+        add(root, name)
+    say(root)
+
+
+def show_comparison(table: Any) -> None:
+    def text(row: Any) -> str:
+        parts = [f"{row.f1:.2f}" + (f" L{row.layer}" if str(row.layer).isdigit() else "")]
+        if as_text(row.delta_low):
+            mark = " ≈" if row.delta_low <= 0 <= row.delta_high else ""
+            parts.append(f"{row.delta:+.2f} [{row.delta_low:+.2f}, {row.delta_high:+.2f}]{mark}")
+        elif as_text(row.delta):
+            parts.append(f"{row.delta:+.2f} (other sentences)")
+        return "\n".join(parts)
+
+    studies = list(table["study"].unique())
+    for (model, corpus), part in table.groupby(["model", "corpus"], sort=False):
+        texts = {(row.measure, row.study): text(row) for row in part.itertuples()}
+        rows = [[m, *(texts.get((m, s)) for s in studies)] for m in part["measure"].unique()]
+        show_table([f"{model}/{corpus}", *studies], rows)
+        say("")
+    for study, label in table[["study", "label"]].drop_duplicates().to_numpy():
+        say(f"{study}: {label}")
+    say(
+        "Word F1, and its change from the first with a paired 95% interval. ≈ no detectable change."
+    )

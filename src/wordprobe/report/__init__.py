@@ -1,0 +1,1 @@
+"""Results become cells; cells become tables, figures and a page."""

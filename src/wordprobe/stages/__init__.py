@@ -1,0 +1,1 @@
+"""One thin module per kind of DVC stage: read, call the library, write."""

@@ -1,0 +1,26 @@
+"""Probe each layer of a model on a corpus."""
+
+import os
+
+from wordprobe import layout
+from wordprobe.corpora.prepared import load_splits
+from wordprobe.probing.features import Dump, LiveVectors, Vectors
+from wordprobe.probing.probes import Prober
+from wordprobe.probing.segmenter import ProbeCard, save_probes, weights_hash
+from wordprobe.stages.context import Context
+from wordprobe.stages.models import open_encoder
+
+
+def run(context: Context, model: str, corpus: str) -> None:
+    splits = load_splits(layout.probe_splits(corpus))
+    prober = Prober(splits, context.params.probe, context.params.seed)
+    for index, folder in enumerate(layout.runs(layout.model(model))):
+        vectors: Vectors = Dump(layout.run(layout.features(model, corpus), index))
+        if not vectors.info.stored:
+            vectors = LiveVectors(open_encoder(context, folder), splits, vectors.info)
+        probes, best_layer = prober.fit(vectors)
+        target = layout.run(layout.probes(model, corpus), index)
+        relative = os.path.relpath(folder, target).replace(os.sep, "/")
+        card = ProbeCard(model=relative, model_hash=weights_hash(folder), best_layer=best_layer)
+        save_probes(target, card, probes)
+    prober.result().save(layout.result("probe", model, corpus))
