@@ -25,10 +25,16 @@ class Estimate(Record):
 
     @classmethod
     def of(cls, replicates: Floats) -> "Estimate":
-        if np.isnan(replicates[0]):
-            return cls(value=None)
-        low, high = np.nanpercentile(replicates[1:], [2.5, 97.5])
-        return cls(value=replicates[0], low=low, high=high)
+        return cls.of_each(replicates[None])[0]
+
+    @classmethod
+    def of_each(cls, replicates: Floats) -> list["Estimate"]:
+        """For [statistics, 1 + DRAWS] that share a denominator. A draw may leave that empty."""
+        if np.isnan(replicates[0, 0]):
+            return [cls(value=None)] * len(replicates)
+        draws = replicates[:, ~np.isnan(replicates[0])][:, 1:]
+        bounds = zip(replicates[:, 0], *np.percentile(draws, [2.5, 97.5], axis=1), strict=True)
+        return [cls(value=value, low=low, high=high) for value, low, high in bounds]
 
     @property
     def sign(self) -> int:

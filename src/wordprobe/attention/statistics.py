@@ -92,7 +92,7 @@ def _is_token_per_character(text: str, aligner: Aligner) -> bool:
 
 
 def _grid(replicates: Floats, depth: int) -> list[list[Estimate]]:
-    return [[Estimate.of(head) for head in layer] for layer in np.split(replicates, depth)]
+    return [Estimate.of_each(layer) for layer in np.split(replicates, depth)]
 
 
 def _measure_shard(

@@ -1,5 +1,6 @@
 """The command `wordprobe`. A user's mistake ends with a message and status 2."""
 
+import os
 import sys
 
 import typer
@@ -23,6 +24,8 @@ app.command(hidden=True)(project.stage)
 
 
 def main() -> None:
+    # Huge pages for large tensors spare training most of its page faults. torch reads this once.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     try:
         app()
     except WordprobeError as error:

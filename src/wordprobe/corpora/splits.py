@@ -50,7 +50,7 @@ def prepare_corpus(corpus: Corpus, seed: int, library: Library) -> PreparedCorpu
         return sentences
 
     pools = _divide([(source, read(source)) for source in corpus.train], corpus, seed)
-    # Attention starts at the far end of the training pool, so a budget meets no other split.
+    # Attention starts at the far end of the training pool, away from the probe's sample.
     for_attention = pools["train"][::-1] + pools["tuning"] + pools["dev"] + pools["test"]
     for split, sources in (("dev", corpus.dev), ("test", corpus.test)):
         if sources:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import re
 import zlib
 from dataclasses import dataclass
@@ -64,7 +65,9 @@ def parse_document(data: bytes, name: str, encoding: str | None = None) -> Docum
 def decode(data: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
     """The text, and the encoding that was used."""
     if encoding is None:
-        match = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
+        found = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+        # UTF-8 with zero-width or rare characters looks messy, and would lose to GBK's nonsense.
+        match = max(found, key=lambda own: own.encoding == "utf_8", default=None)
         if match is None:
             raise WordprobeError(
                 f"{name} is binary, damaged, or in an encoding other than UTF-8, UTF-16, GBK "

@@ -45,6 +45,7 @@ class Aligner:
         self._backend.no_truncation()
         self._backend.no_padding()
         self._backend.encode_special_tokens = True  # a literal [SEP] is text
+        self._special = set(self.tokenizer.all_special_ids)
         self._character_ids: dict[str, int] = {}
         self.by_character: bool = getattr(self._backend.normalizer, "handle_chinese_chars", False)
         self.unknown: int | None = self.tokenizer.unk_token_id
@@ -79,7 +80,11 @@ class Aligner:
         for index, (start, end) in enumerate(encoding.offsets):
             cover[start:end] = index
         # A character that the tokenizer discards, such as U+200B, goes with the one before it.
-        return Tokens(encoding.ids or [self.unknown or 0], np.maximum.accumulate(cover))
+        cover = np.maximum.accumulate(cover)
+        # SentencePiece finds a literal </s> in its ordinary vocabulary all the same.
+        unknown = self.unknown or 0
+        ids = [unknown if token in self._special else token for token in encoding.ids]
+        return Tokens(ids or [unknown], cover)
 
     def pieces(self, tokens: Tokens, max_tokens: int = MAX_WINDOW) -> list[Piece]:
         """Even pieces that fit the window, each between the model's special tokens."""

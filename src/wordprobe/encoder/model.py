@@ -17,7 +17,7 @@ from wordprobe.encoder.stock import StockModel
 from wordprobe.errors import WordprobeError
 
 T = TypeVar("T")
-BATCH_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
+BATCH_TOKENS = {"cpu": 4096, "mps": 4096, "cuda": 16384}
 PLACES = 4  # alone in its token, or first, inside or last
 
 

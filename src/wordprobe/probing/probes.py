@@ -1,8 +1,10 @@
 """Table 3: fit a probe to each layer, choose the best on dev, and score all on test."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,10 +18,11 @@ from wordprobe.probing.features import Vectors, layer_blocks
 from wordprobe.probing.linear import Linear
 from wordprobe.probing.results import DumpInfo, F1Counts, ProbeResult, ProbeRun
 from wordprobe.probing.scores import Gold, Ratio, estimates, require_trainable
-from wordprobe.probing.solver import solve
+from wordprobe.probing.solver import Blocks, solve
 from wordprobe.probing.tags import Ints
 from wordprobe.progress import progress_bar
 
+T = TypeVar("T")
 Probes = dict[int, Linear]
 Ratios = dict[str, Ratio]
 
@@ -50,8 +53,7 @@ class Prober:
             self._on_test[layer].append(ratios)
             if layer == best_layer:
                 self._at_best.append(ratios | self._errors(tags))
-        if self._settings.selectivity or self._settings.description_length:
-            self._run_controls(vectors)
+        self._run_controls(vectors)
         if not vectors.info.by_character and not self._runs:
             self._tokenizer_floor = self._without_vectors(vectors)
         self._runs.append(ProbeRun(best_layer=best_layer, dev_f1=dev_f1, counts=counts))
@@ -91,13 +93,11 @@ class Prober:
         return best, dev_f1
 
     def _solve_layers(self, vectors: Vectors) -> Probes:
-        tags, probes = torch.from_numpy(self._train.tags), {}
-        with progress_bar("Probes", len(vectors.info.layers)) as advance:
-            for layer in vectors.info.layers:
-                blocks = partial(layer_blocks, vectors, "train", layer)
-                probes[layer] = solve(blocks, tags, self._settings.c)
-                advance(1)
-        return probes
+        def fit(layer: int) -> Linear:
+            blocks = partial(layer_blocks, vectors, "train", layer)
+            return solve(blocks, torch.from_numpy(self._train.tags), self._settings.c)
+
+        return _each_layer(fit, vectors.info.layers, "Probes")
 
     def _errors(self, tags: Ints) -> Ratios:
         test = self._test
@@ -109,16 +109,24 @@ class Prober:
         }
 
     def _run_controls(self, vectors: Vectors) -> None:
-        c = self._settings.c
-        with progress_bar("Controls", len(vectors.info.layers)) as advance:
-            for layer in vectors.info.layers:
-                train, test = (partial(layer_blocks, vectors, s, layer) for s in ("train", "test"))
-                if self._settings.selectivity:
-                    found = selectivity(train, test, self._train, self._test, c, self._seed)
-                    self._on_test[layer][-1] |= found
-                if self._settings.description_length:
-                    self._on_train[layer].append(description_length(train, self._train, c))
-                advance(1)
+        settings, layers = self._settings, vectors.info.layers
+
+        def blocks(split: str, layer: int) -> Blocks:
+            return partial(layer_blocks, vectors, split, layer)
+
+        def select(layer: int) -> Ratios:
+            train, test = blocks("train", layer), blocks("test", layer)
+            return selectivity(train, test, self._train, self._test, settings.c, self._seed)
+
+        def describe(layer: int) -> Ratios:
+            return description_length(blocks("train", layer), self._train, settings.c)
+
+        if settings.selectivity:
+            for layer, ratios in _each_layer(select, layers, "Selectivity").items():
+                self._on_test[layer][-1] |= ratios
+        if settings.description_length:
+            for layer, ratios in _each_layer(describe, layers, "Description length").items():
+                self._on_train[layer].append(ratios)
 
     def _without_vectors(self, vectors: Vectors) -> F1Counts:
         """What a subword tokenizer gives away: a probe on the place in the token alone."""
@@ -130,6 +138,21 @@ class Prober:
         probe = solve(lambda: [train], torch.from_numpy(self._train.tags), self._settings.c)
         words = self._test.decode(probe.logits(test).argmax(1).numpy(), self._settings.decoding)
         return F1Counts.of(self._test.ratios(words)["f1"])
+
+
+def _each_layer(work: Callable[[int], T], layers: list[int], description: str) -> dict[int, T]:
+    """A layer to a core: a solver's products are too small to share between cores."""
+    cores, results = torch.get_num_threads(), {}
+    pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        with progress_bar(description, len(layers)) as advance:
+            for layer, result in zip(layers, pool.map(work, layers), strict=True):
+                results[layer] = result
+                advance(1)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)
+    return results
 
 
 def _predict(vectors: Vectors, split: str, probes: Probes) -> dict[int, Ints]:

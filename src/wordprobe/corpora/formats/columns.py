@@ -52,7 +52,7 @@ def _blocks(document: Document) -> Iterator[list[_Row]]:
     for filled, group in groupby(enumerate(rows, 1), key=lambda item: bool(item[1])):
         block = []
         for number, cells in group if filled else ():
-            if len(cells) == column and document.lines[number - 1][0].isspace():
+            if document.lines[number - 1][0].isspace() and column not in _tag_columns([cells]):
                 cells.insert(0, "")  # the character is a space, which no sentence keeps
             match = TAG.fullmatch(cells[column]) if column < len(cells) else None
             if cells[0] == "-DOCSTART-" or (cells[0].startswith("#") and not match):

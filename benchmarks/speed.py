@@ -1,0 +1,202 @@
+"""wordprobe beside its rivals and the machine's limit, in alternating rounds. Run it when idle."""
+
+import os
+
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # as the command does; here for the rivals too
+
+import time
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from statistics import median
+
+import numpy as np
+import torch
+import transformers
+from setting import QUICK, arguments, corpus, scratch
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from wordprobe.api.inputs import open_model
+from wordprobe.attention.statistics import attention_statistics
+from wordprobe.config import Attention, Features, Probe
+from wordprobe.corpora.pools import within_budget
+from wordprobe.corpora.records import Example, Sentence
+from wordprobe.corpora.splits import Splits
+from wordprobe.encoder.devices import describe_device
+from wordprobe.encoder.model import Encoder
+from wordprobe.encoder.stock import pad
+from wordprobe.probing.features import Dump, layer_blocks, write_dump
+from wordprobe.probing.probes import Prober
+from wordprobe.probing.scores import Gold
+from wordprobe.tuning.finetune import FineTuner
+from wordprobe.tuning.loop import Trainer
+
+Contender = Callable[[], object]
+
+
+def timed(run: Contender) -> float:
+    start = time.perf_counter()
+    run()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def race(title: str, amount: int, contenders: dict[str, Contender], rounds: int) -> None:
+    """Print each one's rate, and the first one's speed over it, paired by round."""
+    times = np.array([[timed(run) for run in contenders.values()] for _ in range(rounds)])
+    print(f"\n{title}: median (least to most) of {rounds} rounds")
+    for name, own in zip(contenders, times.T, strict=True):
+        rates, ratios = amount / own, own / times[:, 0]
+        print(
+            f"  {name:<22}{median(rates):>10,.0f} ({min(rates):,.0f} to {max(rates):,.0f})"
+            f"   wordprobe at {median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})",
+            flush=True,
+        )
+
+
+def extraction(encoder: Encoder, sentences: list[Sentence], rounds: int) -> None:
+    texts, device = sorted((s.text for s in sentences), key=len, reverse=True), encoder.device
+    characters, model = sum(map(len, texts)), encoder.checkpoint.model().to(device)
+
+    def ours() -> None:
+        with scratch() as folder:
+            write_dump(encoder, {"test": sentences}, Features(), folder)
+
+    def attention() -> None:
+        with scratch() as folder:
+            attention_statistics(encoder, sentences, Attention(protocol="equations"), 0, folder)
+
+    @torch.inference_mode()
+    def stock(budget: int, texts: list[str]) -> None:
+        rows = [encoder.aligner.pieces(encoder.aligner.tokens(text))[0].ids for text in texts]
+        while rows:
+            count = max(1, budget // len(rows[0]))
+            ids, rows = pad(rows[:count], 0).to(device), rows[count:]
+            states = model(ids, attention_mask=ids > 0, output_hidden_states=True).hidden_states
+            torch.stack(states).half().cpu()
+
+    weights = [p.detach() for p in model.encoder.parameters() if p.ndim == 2]
+    rows = 2048 if device.type == "cpu" else 8192
+    buffers = {size: torch.rand(2, rows, size, device=device) for w in weights for size in w.shape}
+
+    def limit() -> None:
+        """The model's weight products and nothing else, for the characters alone."""
+        for start in range(0, characters, rows):
+            count = min(rows, characters - start)
+            for weight in weights:
+                out, into = (buffers[size] for size in weight.shape)
+                torch.mm(into[0, :count], weight.T, out=out[1, :count])
+
+    encoder.vectors(texts[-2:], [encoder.depth], torch.float16)  # loading is not the subject
+    budgets = (512, 1024, 2048) if device.type == "cpu" else (4096, 8192, 16384)
+    best = min(budgets, key=lambda budget: timed(partial(stock, budget, texts)))
+    contenders = {"wordprobe": ours, f"stock, {best} tokens": partial(stock, best, texts)}
+    if find_spec("minicons"):
+        contenders["minicons"] = minicons(encoder, texts)
+    contenders |= {"limit": limit, "wordprobe attention": attention}
+    race(f"All layers of {characters:,} characters, per second", characters, contenders, rounds)
+
+
+def minicons(encoder: Encoder, texts: list[str]) -> Contender:
+    from minicons.cwe import CWE
+
+    model = CWE(str(encoder.checkpoint.folder), device=str(encoder.device))
+    size = 8  # of sentences sorted by length, so that it pads little
+    return lambda: [
+        model.encode_text(texts[i : i + size], "all") for i in range(0, len(texts), size)
+    ]
+
+
+def probes(encoder: Encoder, splits: Splits) -> None:
+    train, test = Gold(splits["train"]), Gold(splits["test"])
+    with scratch() as folder:
+        dumping = timed(lambda: write_dump(encoder, splits, Features(), folder))
+        dump, prober, theirs = Dump(folder), Prober(splits, Probe(), 0), []
+
+        def scikit_learn() -> None:
+            for layer in dump.info.layers:
+                x, held_out = (
+                    torch.cat([*layer_blocks(dump, s, layer)]).float() for s in ("train", "test")
+                )
+                fit = make_pipeline(
+                    StandardScaler(), LogisticRegression(C=Probe().c, max_iter=1000)
+                )
+                theirs.append(
+                    test.f1(fit.fit(x.numpy(), train.tags).predict(held_out.numpy()), "boundary")
+                )
+
+        ours, rival = timed(lambda: prober.fit(dump)), timed(scikit_learn)
+    f1 = [scores["f1"].value or 0 for scores in prober.result().layers.values()]
+    print(
+        f"\n{len(f1)} probes, once: features {dumping:.1f} s, wordprobe {ours:.1f} s, scikit-learn "
+        f"{rival:.1f} s; F1 differs by {np.abs(np.subtract(f1, theirs)).max():.2f} at most",
+        flush=True,
+    )
+
+
+def tuning(encoder: Encoder, sentences: list[Sentence], steps: int, rounds: int) -> None:
+    short = [s for s in sentences if 8 <= len(s) <= 64]
+    examples = [Example(s.text, spans=tuple(s.word_spans())) for s in short]
+    settings = QUICK.task["pos"].training.model_copy(update={"steps": steps})
+    tuner = FineTuner("tagging", encoder.checkpoint, examples, examples[:1], settings)
+    objective, items = tuner.objective, tuner.items
+    model = objective.load_model(encoder.checkpoint)
+
+    def ours() -> None:
+        with scratch() as folder:
+            Trainer(model, objective, encoder.compute, "float32").train(items, 0, folder / "state")
+
+    def theirs() -> None:
+        with scratch() as folder:
+            options = transformers.TrainingArguments(
+                str(folder),
+                max_steps=steps,
+                per_device_train_batch_size=settings.batch_size,
+                train_sampling_strategy="group_by_length",
+                save_strategy="no",
+                report_to="none",
+                disable_tqdm=True,
+                use_cpu=encoder.device.type == "cpu",
+                dataloader_pin_memory=False,
+            )
+            trainer = transformers.Trainer(model, options, objective.collate, items)
+            trainer.remove_callback(transformers.PrinterCallback)
+            trainer.train()
+
+    tokens = sum(len(item["input_ids"]) for item in items)
+    race(
+        f"Fine-tuning, {steps} steps, tokens per second",
+        tokens,
+        {"wordprobe": ours, "Trainer": theirs},
+        rounds,
+    )
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--characters", type=int, default=8000)
+    parser.add_argument("--steps", type=int, default=6)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--precision", default="float32", help="for wordprobe's forward pass")
+    parser.add_argument("--only", choices=["extraction", "probes", "tuning"])
+    options = parser.parse_args()
+    opened = open_model(options.model, options.device, False)
+    encoder = Encoder(opened.checkpoint, opened.compute, options.precision)
+    prepared = corpus(options.corpus)
+    print(
+        f"{describe_device(encoder.device)}, {torch.get_num_threads()} threads, {options.precision}"
+    )
+    if options.only in (None, "extraction"):
+        sentences = (s for s in prepared.for_attention if len(s) <= 200)
+        extraction(encoder, within_budget(sentences, options.characters), options.rounds)
+    if options.only in (None, "probes"):
+        probes(encoder, prepared.splits)
+    if options.only in (None, "tuning"):
+        tuning(encoder, prepared.for_attention, options.steps, options.rounds)
+
+
+if __name__ == "__main__":
+    main()

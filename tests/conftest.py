@@ -1,0 +1,84 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+
+for name in ("DVC_ROOT", "DVC_EXP_NAME", "MLFLOW_TRACKING_URI", "WORDPROBE_MIRROR", "PYTHONPATH"):
+    os.environ.pop(name, None)
+os.environ |= {
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    "DVC_NO_ANALYTICS": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "OMP_NUM_THREADS": "1",  # two workers share the cores
+    "CUDA_VISIBLE_DEVICES": "",
+    "COLUMNS": "200",
+    **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), "test"),
+    **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), "test@localhost"),
+}
+
+import pytest  # noqa: E402
+import toy  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+from wordprobe.config import Compute  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:  # so that one worker makes the DVC run, once
+        if "reproduced" in item.fixturenames and not item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.xdist_group("dvc"))
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    root = tmp_path_factory.mktemp("models")
+    return {k: toy.save_model(k, root / k) for k in ("bert", "wordpiece", "xlmr", "gpt2")}
+
+
+@pytest.fixture(scope="session")
+def encoders(models):
+    from wordprobe.encoder.checkpoints import Checkpoint
+    from wordprobe.encoder.model import Encoder
+
+    compute = Compute(device="cpu", batch_tokens=200)
+    return {kind: Encoder(Checkpoint(folder), compute) for kind, folder in models.items()}
+
+
+@pytest.fixture(scope="session")
+def reproduced(tmp_path_factory, models):
+    """The tiny study, made by real DVC and tracked by real MLflow. Copy it to change it."""
+    root = toy.make_project(tmp_path_factory.mktemp("dvc") / "我的 study", models["bert"])
+    output = toy.shell(root, "dvc", "repro")
+    toy.commit(root)
+    return root, output
+
+
+@pytest.fixture
+def project(reproduced, tmp_path, monkeypatch):
+    """A copy of that study, which is also a project that has been moved."""
+    root = Path(shutil.copytree(reproduced[0], tmp_path / "copy", copy_function=shutil.copyfile))
+    monkeypatch.chdir(root)
+    return root
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run the command in this process, and return all that it printed."""
+    from wordprobe.cli.main import main
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["wordprobe", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        output = capsys.readouterr()
+        assert stop.value.code == status, output
+        return output.out if "--json" in arguments else output.out + output.err
+
+    return run

@@ -1,0 +1,146 @@
+"""The one-off commands."""
+
+import io
+import json
+import shutil
+from xml.etree import ElementTree
+
+import pandas
+import pytest
+import toy
+
+import wordprobe
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+    for seed, (name, count) in enumerate({"train": 200, "test": 50, "other": 50}.items()):
+        (folder / name).write_text(toy.as_words(toy.sentences(count, seed)))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def probes(files, models):
+    for kind in ("bert", "xlmr", "gpt2"):
+        wordprobe.train_probes(files / "train", files / "test", files / kind, model=models[kind])
+    return files
+
+
+def test_score_by_hand(tmp_path, cli):
+    for name, text in {
+        "gold": "我 看 图书馆\n大 猫",
+        "guess": "我 看 图书 馆\n\n大猫\n",
+        "known": "我\n大\n",
+    }.items():
+        (tmp_path / name).write_text(text)
+    scores = json.loads(
+        cli(
+            "score",
+            tmp_path / "gold",
+            tmp_path / "guess",
+            "--vocabulary",
+            tmp_path / "known",
+            "--json",
+        )
+    )
+    assert [scores[name] for name in ("precision", "recall", "f1", "oov_rate")] == [40, 40, 40, 60]
+    assert scores["oov_recall"] == pytest.approx(100 / 3)
+
+
+@pytest.mark.parametrize(
+    ("guess", "message"),
+    [("我 看\n\n大 狗", "guess, line 3: the text differs from"), ("我 看", "gold, line 2: ")],
+)
+def test_score_refuses_other_text(tmp_path, cli, guess, message):
+    (tmp_path / "gold").write_text("我 看\n大 猫")
+    (tmp_path / "guess").write_text(guess)
+    assert message in cli("score", tmp_path / "gold", tmp_path / "guess", status=2)
+
+
+def test_a_mistake_is_one_line_and_status_2(tmp_path):
+    output = toy.shell(tmp_path, "wordprobe", "stats", "[b]nothing", status=2)
+    assert output == "Error: [b]nothing: No such file or directory. Give a readable file.\n"
+
+
+def test_attention_and_a_safe_out(files, models, tmp_path, cli):
+    command = ("attention", files / "test", "--model", models["bert"], "--out", tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    cli(*command)
+    cli(*command, "--protocol", "equations")
+    heads = pandas.read_csv(tmp_path / "heads.csv")
+    assert list(heads.columns[:4]) == ["pattern", "layer", "head", "percent"]
+    assert (len(heads), heads["layer"].min(), heads["head"].max()) == (9 * 3 * 4, 1, 4)
+    (tmp_path / "heads.csv").write_text("edited")
+    assert "not as wordprobe wrote it" in cli(*command, status=2)
+    assert [(tmp_path / name).read_text() for name in ("notes.txt", "heads.csv")] == [
+        "mine",
+        "edited",
+    ]
+
+
+def test_probe_scores_are_those_of_its_segmenter(files, models, tmp_path, cli):
+    output = cli(
+        *("probe", "--train", files / "train", "--test", files / "test", "--layers", "0,2"),
+        *("--model", models["bert"], "--out", tmp_path, "--dtype", "float32"),
+    )
+    assert "Test sentences that are also in train: 0" in output
+    scores = pandas.read_csv(tmp_path / "scores.csv")
+    assert list(scores.columns[:4]) == ["layer", "precision", "recall", "f1"]
+    lines = (files / "test").read_text().replace(" ", "").splitlines(keepends=True)
+    (tmp_path / "guess").write_text("".join(wordprobe.segment(lines, tmp_path, layer=2)))
+    f1 = wordprobe.score_segmentation(files / "test", tmp_path / "guess")["f1"]
+    assert list(scores["layer"]) == [0, 2] and f1 == pytest.approx(scores["f1"][1], abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["bert", "xlmr", "gpt2"])
+def test_segment_loses_no_character(probes, cli, monkeypatch, kind):
+    lines = [
+        "我看书",
+        "",
+        "\u200b",
+        "猫😀𠀀e\u0301\u200b[SEP][MASK]\t书\u3000看\r",
+        "学生看图书馆" * 16667,
+    ]
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("\n".join(lines).encode())))
+    output = cli("segment", "--probe", probes / kind)
+    assert " " in output and output.replace(" ", "").split("\n") == lines
+
+
+def test_segment_refuses_another_model(probes, models, tmp_path):
+    with pytest.raises(wordprobe.WordprobeError, match="is not the model that"):
+        wordprobe.segment(["猫"], probes / "bert", model=models["xlmr"])
+    moved = shutil.copytree(models["bert"], tmp_path / "moved")
+    assert list(wordprobe.segment(["猫"], probes / "bert", model=moved)) == ["猫"]
+
+
+def test_a_tiny_train_set_is_refused(files, tmp_path, cli):
+    (tmp_path / "train").write_text("我 看\n")
+    held_out = ("--dev", files / "test", "--test", files / "test", "--out", tmp_path)
+    assert "train is too small to fit" in cli(
+        "probe", "--train", tmp_path / "train", *held_out, status=2
+    )
+
+
+def test_compare_pairs_only_the_same_sentences(probes, models, cli):
+    wordprobe.train_probes(
+        probes / "train", probes / "other", probes / "elsewhere", model=models["bert"]
+    )
+    folders = [probes / name for name in ("bert", "xlmr", "elsewhere")]
+    table = wordprobe.compare(folders)
+    first, same, other = table[table["measure"] == "depth 0.67"].itertuples()
+    assert same.layer == 2 and same.f1 == pytest.approx(
+        pandas.read_csv(folders[1] / "scores.csv")["f1"][2], abs=1e-3
+    )
+    assert same.delta_low < same.delta < same.delta_high
+    assert other.delta == pytest.approx(other.f1 - first.f1) and pandas.isna(other.delta_low)
+    assert "floor tokenizer" in cli("compare", *folders)
+
+
+def test_view_keeps_text_as_text(models, tmp_path, cli):
+    cli("view", "图书馆 <b>& 猫", "--head", "3-4", "--model", models["bert"], "--out", tmp_path)
+    svg = ElementTree.parse(tmp_path / "head_3-4.svg")
+    labels = [node.text for node in svg.findall(".//{*}text")]
+    assert "".join(labels[1::2]) == "[CLS]图书馆<b>&猫[SEP]"
+    assert len(svg.findall(".//{*}path")) == 4
+    assert "no head 4-1" in cli("view", "猫", "--head", "4-1", "--model", models["bert"], status=2)

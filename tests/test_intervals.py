@@ -1,0 +1,36 @@
+"""The bootstrap, on data with a known answer."""
+
+import numpy as np
+import pytest
+from scipy.stats import bootstrap
+
+from wordprobe.intervals import Bootstrap, Estimate, percent_replicates
+
+
+def test_intervals_cover_at_their_stated_rate():
+    random = np.random.default_rng(0)
+    totals = random.integers(5, 40, (200, 1000))  # 1,000 studies of 200 sentences
+    difficulty = random.beta(8, 2, totals.shape)  # words of one sentence fail together
+    first = percent_replicates(random.binomial(totals, difficulty), totals, seed=1)
+    second = percent_replicates(random.binomial(totals, 0.95 * difficulty), totals, seed=1)
+    widths = []
+    for replicates, truth in ((first, 80), (first - second, 4)):
+        estimates = [Estimate.of(study) for study in replicates.T]
+        assert 0.925 < np.mean([e.low <= truth <= e.high for e in estimates]) < 0.97
+        widths.append(np.mean([e.high - e.low for e in estimates]))
+    assert widths[1] < widths[0]  # pairing cancels the sentences' difficulty
+
+
+def test_streaming_agrees_with_scipy():
+    values = np.random.default_rng(0).random(3000) ** 3
+    streamed = Bootstrap(len(values), seed=0)
+    for part in np.array_split(np.sort(values), 7):
+        streamed.update(part, np.ones(len(part)))
+    ours = Estimate.of(streamed.percent())
+    theirs = bootstrap([100 * values], np.mean, method="percentile", rng=0).confidence_interval
+    assert ours.value == pytest.approx(100 * values.mean())
+    assert (ours.low, ours.high) == pytest.approx(tuple(theirs), abs=0.15)
+
+
+def test_nothing_to_count_is_empty_and_not_zero():
+    assert Estimate.of(percent_replicates([0, 0], [0, 0], seed=0)) == Estimate(value=None)

@@ -1,0 +1,104 @@
+"""params.yaml, the presets, and our reading of dvc.yaml."""
+
+import pytest
+import toy
+from dvc.repo import Repo
+from dvc.utils.serialize import load_yaml
+
+import wordprobe
+from wordprobe.api.project import PROJECT_FILES, TEMPLATES
+from wordprobe.lineage.pipeline import load_pipeline
+from wordprobe.params import load_params, read_yaml
+
+
+@pytest.fixture
+def fresh(tmp_path, monkeypatch):
+    monkeypatch.chdir(wordprobe.init_project(tmp_path))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("probe.decodng", "strict", "probe.decodng: unknown key; did you mean `decoding`?"),
+        ("probe.c", "high", "probe.c: Input should be a valid number"),
+        ("seed", True, "seed: Input should be a valid integer"),
+        ("corpora", "pku", "corpora: Input should be a valid tuple"),
+        ("corpora", ["pku", "msr"], "corpora: 'msr' is not under `corpus`"),
+        ("tasks", ["pos", "pos"], "tasks: 'pos' is listed twice"),
+        ("tasks", ["a; rm b"], "tasks.0: String should match"),
+        ("features.store", False, "features.store: false serves only"),
+        ("task.pos.training.epochs", 1, "task.pos.training: give either `steps` or `epochs`"),
+        ("corpus.pku.train.shared", False, "corpus.pku and task.pos read the same file"),
+        ("model", {"name": "x"}, "model.trust_remote_code: dvc.yaml needs this key"),
+        ("corpus.pku.train", {"url": "http://me:hush@127.0.0.1/a", "sha256": "a" * 64}, "netrc"),
+    ],
+)
+def test_a_mistake_gets_one_message_with_its_key(fresh, cli, key, value, message):
+    toy.edit_params(fresh, {key: value})
+    output = cli("check", status=2)
+    assert message in output
+    assert output.count("\n") == 1 and "hush" not in output
+
+
+def test_yaml_is_read_as_dvc_reads_it(tmp_path):
+    (tmp_path / "p.yaml").write_text(
+        "a: [1e-3, 2.0E+1, no, on, true, 010, 20_000, ~, 1-270, 2020-1, 1:30, .5, '3']\n"
+        "b: &b {c: 1}\nd: {<<: *b, e: }\n"
+    )
+    assert repr(read_yaml(tmp_path / "p.yaml")) == repr(load_yaml(tmp_path / "p.yaml"))
+
+
+def test_a_repeated_key_is_refused(tmp_path):
+    (tmp_path / "p.yaml").write_text("a: 1\nb: 2\na: 3\n")
+    with pytest.raises(wordprobe.WordprobeError, match="line 3: the key `a` is given twice"):
+        read_yaml(tmp_path / "p.yaml")
+
+
+@pytest.mark.parametrize("preset", ["quick", "open", "paper"])
+def test_dvc_accepts_each_preset_and_expands_it_as_we_do(fresh, preset):
+    wordprobe.use_preset(preset)
+    toy.edit_params(fresh, {"controls": ["random", "ablate_best"]} if preset == "open" else {})
+    load_params()
+    with Repo(str(fresh)) as repo:
+        repo.index.check_graph()
+        theirs = {
+            stage.addressing: (
+                stage.cmd,
+                {dep.def_path for dep in stage.deps if dep not in stage.params},
+                {key: value for dep in stage.params for key, value in dep.read_params().items()},
+                {out.def_path for out in stage.outs},
+            )
+            for stage in repo.index.stages
+        }
+    ours = {n: (s.command, set(s.deps), s.params, set(s.outs)) for n, s in load_pipeline().items()}
+    assert ours == theirs
+
+
+def test_the_checkout_runs_the_packaged_pipeline():
+    for name, source in PROJECT_FILES.items():
+        assert (toy.ROOT / name).read_text().startswith((TEMPLATES / source).read_text()), name
+
+
+def test_one_message_lists_all_missing_licensed_corpora(fresh, cli):
+    cli("preset", "paper")
+    output = cli("stage", "check", status=2)
+    assert all(name in output for name in ("LDC2016T13", "LDC2005T01", "LDC2011T03", "LDC2004T05"))
+    free = ["pku", "msr"]
+    toy.edit_params(fresh, {"corpora": free, "reprobe": free, "tasks": ["cmnli"]})
+    cli("stage", "check")
+
+
+def test_switching_preset_keeps_an_edited_file(fresh, cli):
+    toy.edit_params(fresh, {"seed": 7})
+    cli("preset", "open")
+    assert read_yaml(fresh / "params.yaml.1.bak")["seed"] == 7
+    assert len(load_params().corpora) == 5
+    assert "exists already" in cli("init", fresh, status=2)
+
+
+def test_ctb9s_splits_share_no_file():
+    corpus = load_params(TEMPLATES / "presets/paper.yaml").corpus["ctb9"]
+    ranges = [part.split("-") for source in corpus.sources for part in source.files.split(",")]
+    numbers = [n for ends in ranges for n in range(int(ends[0]), int(ends[-1]) + 1)]
+    assert len(numbers) == len(set(numbers)) and {301, 7013} <= set(numbers)

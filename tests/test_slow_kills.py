@@ -1,0 +1,144 @@
+"""Stages killed midway, and a cluster that loses a worker."""
+
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import toy
+from safetensors.torch import load_file
+from servers import background, wait_for
+
+from wordprobe.attention.statistics import attention_statistics
+from wordprobe.config import Attention, Compute, Features
+from wordprobe.encoder import shards
+from wordprobe.encoder.model import Encoder
+from wordprobe.lineage.pipeline import load_pipeline
+from wordprobe.probing.features import write_dump
+
+pytestmark = pytest.mark.slow
+
+# Die without any cleaning up, just as the Nth finished file is about to get its name.
+KILLED_STAGE = """
+import os, signal, sys
+from wordprobe.cli.main import main
+
+left = int(sys.argv.pop(1))
+def watch(event, arguments):
+    global left
+    if event == "os.rename" and ".partial" in str(arguments[0]) and not (left := left - 1):
+        os.kill(os.getpid(), signal.SIGKILL)
+sys.addaudithook(watch)
+main()
+"""
+KILL_AT = {"attention": 2, "features": 2, "finetune": 4, "corpus": 2, "task": 2, "probe": 2}
+
+
+def test_every_kind_of_stage_survives_a_kill(tmp_path, models, monkeypatch):
+    settings = {"attention.characters": None, "corpus.toy.characters": {}, "tasks": ["pos"]}
+    settings |= {"compute.checkpoint_seconds": 0, "controls": ["ablate_best"]}
+    whole, broken = (toy.make_project(tmp_path / n, models["bert"], **settings) for n in "ab")
+    for root in (whole, broken):
+        (root / "toy.txt").write_text(toy.as_tagged(toy.sentences(1500)))
+    toy.run_here(whole)
+    monkeypatch.chdir(broken)
+    killed = {"check", "track"}
+    for stage in load_pipeline().values():
+        if stage.kind not in killed:
+            killed.add(stage.kind)
+            words = (KILL_AT.get(stage.kind, 1), "stage", stage.kind, *stage.arguments)
+            toy.shell(broken, sys.executable, "-c", KILLED_STAGE, *words, status=-signal.SIGKILL)
+            assert not stage.provenance.exists()
+            kept = {
+                path: path.stat().st_mtime_ns for path in Path(".wordprobe").rglob("*.safetensors")
+            }
+            assert bool(kept) == (stage.kind in ("attention", "features", "finetune"))
+        if stage.kind != "track":
+            toy.run_stage(stage, broken)
+        if stage.name == "features@toy":  # the finished shard was moved, not made again
+            assert (
+                Path("data/features/base/toy/train-00000.safetensors").stat().st_mtime_ns
+                in kept.values()
+            )
+    assert len(killed) == 12
+    assert toy.cells(broken) == toy.cells(whole)
+
+
+CLUSTER = """
+import os, sys, time
+from pathlib import Path
+import ray._private.node
+from ray.cluster_utils import Cluster
+
+# Ray's API server asks the clouds' metadata addresses where it is, and tests stay on loopback.
+ray._private.node.Node.start_api_server = lambda *_, **__: None
+options = {"num_cpus": 1, "object_store_memory": 10**8, "node_ip_address": "127.0.0.1"}
+cluster = Cluster()
+cluster.add_node(include_dashboard=False, **options)
+worker = cluster.add_node(**options)
+Path("address.partial").write_text(cluster.address)
+Path("address.partial").rename("address")
+while not Path("doomed").exists():
+    time.sleep(0.02)
+cluster.remove_node(worker, allow_graceful=False)
+Path("lost").touch()
+while not Path("done").exists():
+    time.sleep(0.1)
+cluster.shutdown()
+"""
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_results(encoders, tmp_path, monkeypatch):
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # loopback, on any system
+    monkeypatch.setenv("RAY_AUTH_MODE", "disabled")
+    monkeypatch.setattr(shards, "SHARD_CHARACTERS", 200)
+    local, corpus = encoders["bert"], toy.sentences(300)
+    shards_for = {tmp_path / f"{n}.safetensors": corpus[n : n + 1] for n in range(8)}
+
+    def job(encoder, shard):
+        """Holds the first node until the second has a shard, and the second until it is lost."""
+        import time
+
+        import ray
+
+        if "node:__internal_head__" in next(
+            node["Resources"]
+            for node in ray.nodes()
+            if node["NodeID"] == ray.get_runtime_context().get_node_id()
+        ):
+            while not (tmp_path / "lost").exists():
+                time.sleep(0.05)
+        else:
+            (tmp_path / "doomed").touch()
+            time.sleep(600)
+        return {"vectors": encoder.vectors([shard[0].text], [3], torch.float32)}
+
+    with background([sys.executable, "-c", CLUSTER], tmp_path) as process:
+        try:
+            wait_for((tmp_path / "address").exists)
+            remote = Encoder(
+                local.checkpoint, Compute(ray_address=(tmp_path / "address").read_text())
+            )
+            shards.run_shards(job, remote, shards_for, "Shards")
+            results = []
+            for name, encoder in (("local", local), ("remote", remote)):
+                write_dump(encoder, {"test": corpus}, Features(dtype="float32"), tmp_path / name)
+                results.append(
+                    attention_statistics(encoder, corpus, Attention(), 0, tmp_path / name)
+                )
+        finally:
+            for name in ("doomed", "done"):
+                (tmp_path / name).touch()
+            process.wait(120)
+    for path, (sentence,) in shards_for.items():
+        torch.testing.assert_close(
+            load_file(path)["vectors"], local.vectors([sentence.text], [3], torch.float32)
+        )
+    for path in (tmp_path / "local").glob("*.safetensors"):
+        torch.testing.assert_close(
+            load_file(tmp_path / "remote" / path.name), load_file(path), atol=1e-4, rtol=1e-4
+        )
+    assert results[1].at("first_last", (2, 2)).low == pytest.approx(
+        results[0].at("first_last", (2, 2)).low, abs=1e-3
+    )

@@ -1,0 +1,227 @@
+"""Whole studies, in this process: the paper preset, a decoder, and everything switched on."""
+
+import hashlib
+import io
+import json
+import re
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+from statistics import mean, stdev
+from xml.etree import ElementTree
+
+import pytest
+import toy
+from servers import file_server
+
+import wordprobe
+from wordprobe.params import load_params
+from wordprobe.report.cells import make_cells
+from wordprobe.report.findings import make_findings
+from wordprobe.report.study import Study
+
+HOSTILE = r"=1+<script>alert('猫')</script> & 100% $x$ \input{a}|_"
+
+
+def zipped(members):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+    return data.getvalue()
+
+
+def clue(record, prefix=""):
+    def lines(seed):
+        return "\n".join(
+            json.dumps(record(text, str(label))) for text, label in toy.reviews(24, seed)
+        )
+
+    return zipped({f"{prefix}train.json": lines(3), f"{prefix}dev.json": lines(4)})
+
+
+def original_archives():
+    sighan = {}
+    for seed, name in enumerate(["pku", "msr", "cityu", "as"]):
+        gold = "as_testing_gold" if name == "as" else f"{name}_test_gold"
+        for member, count in ((f"training/{name}_training", 40), (f"gold/{gold}", 10)):
+            text = toy.as_words(toy.sentences(count, seed + count))
+            sighan[f"icwb2-data/{member}.utf8"] = text.replace("\n", "\r\n").replace(" ", "\u3000")
+
+    def pair(text, label):
+        return {"sentence1": text, "sentence2": "看书", "label": label}
+
+    def winograd(text, label):
+        target = {"span1_text": text[:2], "span1_index": 0, "span2_text": text[3], "span2_index": 3}
+        return {"target": target, "text": text, "label": label}
+
+    return {
+        "icwb2-data.zip": zipped(sighan),
+        "cmnli_public.zip": clue(pair, "cmnli_public/"),
+        "afqmc_public.zip": clue(pair),
+        "tnews_public.zip": clue(lambda t, n: {"sentence": t, "label": n, "keywords": "猫"}),
+        "cluewsc2020_public.zip": clue(winograd),
+        "csl_public.zip": clue(lambda t, n: {"abst": t, "keyword": ["猫", "书"], "label": n}),
+        "cmrc2018_public.zip": zipped({"train.json": toy.squad(12), "dev.json": toy.squad(6, 1)}),
+    }
+
+
+def test_the_paper_preset_runs_on_the_originals_layouts(tmp_path, models, monkeypatch):
+    monkeypatch.chdir(wordprobe.init_project(tmp_path, preset="paper"))
+    for release, encoding in (("ctb9", "utf-8"), ("ctb5", "gb2312"), ("ctb4", "gb2312")):
+        folder = Path("data/licensed", release, "data/bracketed")
+        folder.mkdir(parents=True)
+        for number, count in ((44, 30), (271, 7), (301, 5)):
+            (folder / f"chtb_{number:04}.nw").write_text(
+                toy.as_penn(toy.sentences(count, number)), encoding
+            )
+    Path("data/licensed/ontonotes4").mkdir()
+    for split in ("train", "dev"):
+        Path(f"data/licensed/ontonotes4/{split}.char.bmes").write_text(
+            toy.as_entities(toy.sentences(20))
+        )
+    archives = original_archives()
+    with file_server(archives) as (url, requested):
+
+        def served(match):
+            sha = hashlib.sha256(archives[match[1]]).hexdigest()
+            return f"url: {url}/{match[1]}?token=hush{match[2]}'{sha}'"
+
+        text = re.sub(r"url: \S+/(\S+)(\s+sha256: )\w+", served, Path("params.yaml").read_text())
+        Path("params.yaml").write_text(text)
+        toy.edit_params(tmp_path, {"model.name": str(models["bert"])})
+        toy.run_here(tmp_path)
+    cells = toy.cells(tmp_path)
+    assert len(requested) == len(archives)
+    assert len([cell for cell in cells if cell.startswith("reprobe/")]) == 5 + 9 * 6
+    counts = [
+        cells[f"data/{c}/{s}/sentences"]["value"]
+        for c in ("ctb9", "as")
+        for s in ("train", "dev", "test")
+    ]
+    assert counts == ["30", "5", "7", "36", "4", "10"]
+    assert not any(row["paper"] or row["stand_in"] for row in cells.values())
+    assert not list(Path("data/features").rglob("*.safetensors"))
+    assert not any(b"hush" in path.read_bytes() for path in Path("metrics").rglob("*.*"))
+    assert wordprobe.verify()
+
+
+def test_the_whole_pipeline_runs_on_a_decoder(tmp_path, models):
+    cells = toy.cells(run_study(tmp_path, models["gpt2"], {"controls": ["random", "ablate_best"]}))
+    assert [cells[f"attention/toy/1/{name}"]["value"] for name in ("cls", "sep", "next")] == [
+        ""
+    ] * 3
+    assert float(cells["attention/toy/1/prev"]["value"]) > 0
+    assert float(cells["floor/toy/tokenizer"]["value"]) < float(cells["reprobe/base/toy"]["value"])
+    assert "cannot see the next character" in (tmp_path / "metrics/tables.md").read_text()
+
+
+def run_study(root, model, changes):
+    toy.run_here(toy.make_project(root, model, **changes))
+    return root
+
+
+@pytest.fixture(scope="module")
+def everything(tmp_path_factory, models):
+    source, training = (
+        {"path": "toy.txt", "shared": True},
+        {"steps": 120, "batch_size": 8, "learning_rate": 0.01},
+    )
+    changes = {
+        **{"corpora": ["toy", "other"], "reprobe": ["toy", "other"], "repeats": 2},
+        "tasks": ["pos", "segmentation", "mlm"],
+        "controls": ["random", "ablate_best", "ablate_random"],
+        **{"probe.selectivity": True, "probe.description_length": True, "features.layers": [0, 3]},
+        "corpus.other.characters": {"train": 1000},
+        "corpus.toy.characters": {"train": 1000},
+        "corpus.toy.stand_in": HOSTILE,
+        "task.pos.training": training,
+        "task.segmentation": {
+            "kind": "tagging",
+            "data": {"train": source, "labels": "words"},
+            "training": training,
+        },
+        "task.mlm": {"kind": "pretraining", "data": {"train": source}, "training": {"steps": 1}},
+    }
+    return run_study(tmp_path_factory.mktemp("everything"), models["bert"], changes)
+
+
+@pytest.mark.xdist_group("everything")
+class TestEverything:
+    def test_every_score_has_an_interval(self, everything):
+        rows = toy.cells(everything).values()
+        assert {"selectivity", "mdl", "ablation", "beyond", "spread", "errors", "confusion"} <= {
+            r["table"] for r in rows
+        }
+        for row in rows:
+            if (
+                row["value"]
+                and row["table"] not in ("data", "overlap", "spread")
+                and row["column"] != "coverage"
+            ):
+                assert float(row["low"]) <= float(row["value"]) <= float(row["high"]), row["cell"]
+
+    def test_deltas_and_spread_by_hand(self, everything):
+        def best(model, corpus):
+            runs = json.loads(
+                (everything / f"data/results/probe/{model}/{corpus}.json").read_text()
+            )["runs"]
+            counts = [run["counts"][max(run["dev_f1"], key=run["dev_f1"].get)] for run in runs]
+            return [100 * sum(c["twice_correct"]) / sum(c["gold_and_predicted"]) for c in counts]
+
+        def change(model, reference):
+            return mean(mean(best(model, c)) - mean(best(reference, c)) for c in ("toy", "other"))
+
+        by_seed = [
+            mean(pair) for pair in zip(best("pos", "toy"), best("pos", "other"), strict=True)
+        ]
+        expected = {
+            "reprobe/pos/delta": change("pos", "base"),
+            "beyond/pos/delta": change("pos", "segmentation"),
+            "ablation/best_vs_random/delta": change("ablate_best", "ablate_random"),
+            "spread/pos/delta": stdev(by_seed),
+            "floor/other/random": best("random", "other")[0],
+        }
+        cells = toy.cells(everything)
+        assert {c: float(cells[c]["value"]) for c in expected} == pytest.approx(expected, abs=1e-4)
+        assert stdev(by_seed) > 0
+
+    def test_what_says_nothing_is_marked(self, everything, monkeypatch):
+        monkeypatch.chdir(everything)
+        cells = toy.cells(everything)
+        assert cells["reprobe/mlm/delta"]["note"] == "task not learned; no detectable change"
+        assert cells["reprobe/pos/delta"]["note"] == ""
+        study = Study.load(load_params())
+        answers = [finding.answer for finding in make_findings(study, make_cells(study))]
+        assert answers[0].startswith("Not shown")  # n-grams are all but perfect on the toy language
+        assert answers[2] == "Raises it: pos, segmentation. Not learned, so unknown: mlm."
+
+    def test_users_words_stay_words(self, everything):
+        metrics = everything / "metrics"
+        assert "<script>alert" not in (metrics / "report.html").read_text()
+        assert "<script>" not in (metrics / "tables.md").read_text()
+        assert r"100\% \$x\$ \textbackslash{}input\{a\}" in (metrics / "tables.tex").read_text()
+        assert HOSTILE in "".join(
+            ElementTree.parse(metrics / "figures/offsets_toy.svg").getroot().itertext()
+        )
+        assert not any(
+            value.startswith(("=", "@"))
+            for row in toy.cells(everything).values()
+            for value in row.values()
+        )
+
+    def test_the_papers_delta_is_over_the_corpora_that_ran(self, everything, monkeypatch):
+        monkeypatch.chdir(everything)
+        study = Study.load(load_params())
+        result = study.probes["pos"]["toy"]
+        probes = {"base": {"pku": result}, "pos": {"pku": result}}
+        task = study.params.task["pos"].model_copy(update={"paper_row": "cmnli"})
+        params = study.params.model_copy(update={"task": study.params.task | {"pos": task}})
+        cells = make_cells(replace(study, params=params, probes=probes, is_papers_model=True))
+        paper = {cell.id: cell.paper for cell in cells}
+        assert (paper["probe/pku/3"], paper["probe/pku/0"], paper["reprobe/pos/pku"]) == (
+            88.43,
+            None,
+            88.64,
+        )
+        assert paper["reprobe/pos/delta"] == pytest.approx(-0.10)

@@ -1,0 +1,232 @@
+"""A toy language of our own, tiny random models for it, and a tiny study."""
+
+import json
+import os
+import random
+import subprocess
+from contextlib import chdir
+from pathlib import Path
+
+import yaml
+
+import wordprobe
+from wordprobe.corpora.records import Sentence
+from wordprobe.lineage.pipeline import load_pipeline
+from wordprobe.params import read_yaml
+from wordprobe.report.sheet import read_rows
+from wordprobe.stages.runner import run_stage
+
+ROOT = Path(__file__).parents[1]
+LEXICON = {
+    "r": ["我", "你", "他们", "大家"],
+    "d": ["很", "也", "已经", "常常", "不"],
+    "v": ["看", "学", "喜欢", "学习", "打开", "研究", "生产"],
+    "a": ["大", "好", "安静", "红彤彤", "生动"],
+    "n": ["猫", "书", "学生", "大学", "图书馆", "计算机", "研究生", "公共汽车", "家"],
+    "ns": ["北京", "长江", "哈尔滨"],
+}
+CHARACTERS = sorted(
+    {c for words in LEXICON.values() for word in words for c in word} | set("。，_[]")
+)
+
+
+def sentences(count, seed=0):
+    rng = random.Random(seed)
+    made = []
+    for _ in range(count):
+        tags = []
+        for _ in range(rng.randint(1, 3)):
+            tags += ["r", *["d"] * rng.randint(0, 1), "v", "a", rng.choice(["n", "n", "ns"]), "w"]
+        words = [rng.choice(LEXICON.get(tag, ["。"])) for tag in tags]
+        made.append(Sentence(tuple(words), tuple(tags)))
+    return made
+
+
+def as_words(corpus):
+    return "".join(" ".join(sentence.words) + "\n" for sentence in corpus)
+
+
+def as_tagged(corpus):
+    lines = (" ".join(map("/".join, zip(s.words, s.tags, strict=True))) for s in corpus)
+    return "".join(line + "\n" for line in lines)
+
+
+def as_penn(corpus):
+    def tree(s):
+        leaves = [f"({t.upper()} {w})" for w, t in zip(s.words, s.tags, strict=True)]
+        return f"( (IP (NP-SBJ {leaves[0]})\n (VP {' '.join(leaves[1:-1])}) {leaves[-1]}) )"
+
+    return "<DOC>\n" + "".join(f"<S ID={i}>\n{tree(s)}\n</S>\n" for i, s in enumerate(corpus))
+
+
+def as_entities(corpus):
+    lines = []
+    for sentence in corpus:
+        for word, tag in zip(sentence.words, sentence.tags, strict=True):
+            places = "B" + "M" * (len(word) - 2) + "E"
+            lines += [
+                f"{c} {places[i]}-GPE" if tag == "ns" else f"{c} O" for i, c in enumerate(word)
+            ]
+        lines.append("")
+    return "\n".join(lines)
+
+
+def reviews(count, seed=0):
+    """Learnable: the label says whether the text starts with 我 or 你."""
+    return [(s.text, int(s.text[0] in "我你")) for s in sentences(count, seed)]
+
+
+def squad(count, seed=0):
+    """Learnable: the answer is the one place name."""
+    paragraphs = []
+    for sentence in sentences(8 * count, seed):
+        if sentence.tags.count("ns") == 1:
+            answer = sentence.words[sentence.tags.index("ns")]
+            answers = [{"text": answer, "answer_start": sentence.text.index(answer)}]
+            paragraphs.append(
+                {"context": sentence.text, "qas": [{"question": "看", "answers": answers}]}
+            )
+    return json.dumps({"data": [{"paragraphs": paragraphs[:count]}]}, ensure_ascii=False)
+
+
+def save_model(kind, folder):
+    """`bert` has a character vocabulary, `xlmr` SentencePiece's unigrams, `gpt2` byte-level BPE."""
+    import tokenizers
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    size = {"num_hidden_layers": 3, "num_attention_heads": 4, "hidden_size": 32}
+    size["initializer_range"] = 0.1  # so that attention is far from even
+    words = [word for own in LEXICON.values() for word in own if len(word) > 1]
+    if kind in ("bert", "wordpiece"):
+        pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *CHARACTERS, *"ab12", "12", "##2"]
+        pieces += [f"##{piece}" for piece in CHARACTERS + words] * (kind == "wordpiece")
+        tokenizer = transformers.BertTokenizer(
+            {piece: number for number, piece in enumerate(pieces)},
+            do_lower_case=False,
+            tokenize_chinese_chars=kind == "bert",
+        )
+        config = transformers.BertConfig(
+            vocab_size=len(pieces), intermediate_size=64, max_position_embeddings=64, **size
+        )
+        model = transformers.BertForPreTraining(config)
+    elif kind == "xlmr":
+        pieces = ["<s>", "<pad>", "</s>", "<unk>", "▁", *CHARACTERS, *words, "ab", "12", "<mask>"]
+        tokenizer = transformers.XLMRobertaTokenizer([(piece, -1.0) for piece in pieces])
+        config = transformers.XLMRobertaConfig(
+            vocab_size=len(pieces),
+            intermediate_size=64,
+            max_position_embeddings=66,
+            type_vocab_size=1,
+            **size,
+        )
+        model = transformers.XLMRobertaModel(config)
+    else:
+        bpe = tokenizers.ByteLevelBPETokenizer()
+        bpe.train_from_iterator(
+            [s.text for s in sentences(200)],
+            380,
+            show_progress=False,
+            special_tokens=["<|endoftext|>"],
+        )
+        learned = json.loads(bpe.to_str())["model"]
+        tokenizer = transformers.GPT2Tokenizer(
+            learned["vocab"], [tuple(m) for m in learned["merges"]]
+        )
+        config = transformers.GPT2Config(
+            vocab_size=len(tokenizer), n_positions=64, bos_token_id=0, eos_token_id=0, **size
+        )
+        model = transformers.GPT2LMHeadModel(config)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def make_project(root, model, **changes):
+    """A project on the toy corpus, with the tasks `pos` and `mood`."""
+    wordprobe.init_project(root)
+    configure(root, model, **changes)
+    return root
+
+
+def configure(root, model, **changes):
+    (root / "toy.txt").write_text(as_tagged(sentences(500)))
+    (root / "other.txt").write_text(as_words(sentences(200, seed=1)))
+    (root / "mood.csv").write_text(
+        "text,label\n" + "".join(f"{t},{n}\n" for t, n in reviews(300, 2))
+    )
+    source = {"path": "toy.txt", "shared": True}
+    training = {"steps": 6, "batch_size": 8, "learning_rate": 0.003}
+    edit_params(
+        root,
+        {
+            "model.name": str(model),
+            "corpora": ["toy"],
+            "reprobe": ["toy"],
+            "tasks": ["pos", "mood"],
+            "attention.characters": 1500,
+            "ablation": {"corpus": "toy", "heads": 2, "draws": 2},
+            "corpus": {
+                "toy": {"train": source, "stand_in": "a toy", "characters": {"train": 2500}},
+                "other": {"train": "other.txt"},
+            },
+            "task": {
+                "pos": {"kind": "tagging", "data": {"train": dict(source)}, "training": training},
+                "mood": {
+                    "kind": "classification",
+                    "data": {"train": "mood.csv"},
+                    "training": dict(training),
+                },
+            },
+        }
+        | changes,
+    )
+
+
+def edit_params(root, changes):
+    params = json.loads(json.dumps(read_yaml(root / "params.yaml")))
+    for key, value in changes.items():
+        *parents, last = key.split(".")
+        place = params
+        for parent in parents:
+            place = place[parent]
+        place[last] = value
+    (root / "params.yaml").write_text(yaml.safe_dump(params, allow_unicode=True, sort_keys=False))
+
+
+def run_here(root, *kinds):
+    """The stages of `kinds`, or all but `track`, in this process."""
+    with chdir(root):
+        for stage in load_pipeline().values():
+            if stage.kind in kinds or (not kinds and stage.kind != "track"):
+                run_stage(stage, Path.cwd())
+
+
+def cells(root):
+    return read_rows(root / "metrics/cells.csv")
+
+
+def shell(root, *command, status=0, env=None, **options):
+    done = subprocess.run(
+        list(map(str, command)),
+        cwd=root,
+        capture_output=True,
+        text=True,
+        env=os.environ | (env or {}),
+        timeout=900,
+        **options,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def commit(root):
+    shell(root, "git", "add", "--all")
+    shell(root, "git", "commit", "--allow-empty", "--message", "Record")
+
+
+def computed(output):
+    """The computing stages that DVC says it ran."""
+    names = {line.split("'")[1] for line in output.splitlines() if line.startswith("Running stage")}
+    return names - {"check", "report", "track"}
