@@ -10,9 +10,9 @@ repro: install .git
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml requirements.txt
+.venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement requirements.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 # DVC needs a repository with a commit, and a downloaded zip has neither.

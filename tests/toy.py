@@ -162,6 +162,7 @@ def configure(root, model, **changes):
         root,
         {
             "model.name": str(model),
+            "compute.device": "cpu",
             "corpora": ["toy"],
             "reprobe": ["toy"],
             "tasks": ["pos", "mood"],

@@ -1,0 +1,66 @@
+"""The GPU path. Skipped where there is no CUDA."""
+
+import pytest
+import torch
+import toy
+from safetensors.torch import load_file
+
+from wordprobe import WordprobeError
+from wordprobe.attention.statistics import attention_statistics
+from wordprobe.config import Attention, Compute, Training
+from wordprobe.corpora.records import Example
+from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.model import Encoder
+from wordprobe.tuning.finetune import FineTuner
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+CORPUS = toy.sentences(900)
+TEXTS = [sentence.text for sentence in CORPUS]
+
+
+def tuner(folder, **settings):
+    examples = [Example(s.text, spans=tuple(s.word_spans())) for s in CORPUS]
+    training = Training(**{"steps": 250, "batch_size": 16, "learning_rate": 3e-3} | settings)
+    return FineTuner("tagging", Checkpoint(folder), examples[100:], examples[:100], training)
+
+
+@pytest.mark.parametrize("kind", ["bert", "xlmr", "gpt2"])
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.2)])
+def test_the_gpu_agrees_with_the_cpu(encoders, tmp_path, kind, precision, tolerance):
+    pair = encoders[kind], Encoder(encoders[kind].checkpoint, precision=precision)
+    assert (pair[1].device.type, pair[1].causal) == ("cuda", kind == "gpt2")
+    vectors = (encoder.vectors(TEXTS[:50], [0, 3], torch.float32) for encoder in pair)
+    torch.testing.assert_close(*vectors, atol=tolerance, rtol=0)
+    on_cpu, on_gpu = (
+        attention_statistics(own, CORPUS[:50], Attention(), 0, tmp_path / own.device.type)
+        for own in pair
+    )
+    assert on_gpu.at("prev", (3, 2)).value == pytest.approx(on_cpu.at("prev", (3, 2)).value, abs=tolerance)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_fine_tuning_learns_and_its_state_restores(models, tmp_path, precision):
+    for name in ("first", "restored"):
+        own = tuner(models["bert"])
+        own.fit(0, tmp_path / name, tmp_path, Compute(checkpoint_seconds=0), precision)
+        assert own.result().scores["f1"].value > 90
+    weights = (load_file(tmp_path / name / "model.safetensors") for name in ("first", "restored"))
+    torch.testing.assert_close(*weights, atol=0, rtol=0)
+
+
+def test_really_running_out_of_memory(encoders, models, tmp_path):
+    encoder = Encoder(encoders["bert"].checkpoint, Compute(batch_tokens=10**6))
+    encoder.vectors(TEXTS[:9], [3], torch.float32)
+    expected, large = encoders["bert"].vectors(TEXTS, [3], torch.float32), tuner(models["bert"], batch_size=800)
+    torch.cuda.empty_cache()
+    allowed = torch.cuda.memory_reserved() + 45e6
+    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
+    try:
+        before = torch.cuda.memory_stats()["num_ooms"]
+        found = encoder.vectors(TEXTS * 20, [3], torch.float32)
+        assert torch.cuda.memory_stats()["num_ooms"] > before
+        with pytest.raises(WordprobeError, match="batch_size"):
+            large.fit(0, tmp_path, tmp_path)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    torch.testing.assert_close(found, expected.repeat(1, 20, 1), atol=1e-4, rtol=0)
