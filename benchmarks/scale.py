@@ -1,4 +1,4 @@
-"""Time and peak memory of attention, features and the probe, at the default size and ten times it."""
+"""Time and peak memory of attention, features and the probe, at 1 and 10 times the default size."""
 
 import os
 import subprocess

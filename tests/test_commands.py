@@ -107,6 +107,38 @@ def test_segment_loses_no_character(probes, cli, monkeypatch, kind):
     assert " " in output and output.replace(" ", "").split("\n") == lines
 
 
+@pytest.mark.parametrize(
+    ("given", "encoding"),
+    [("", "utf-8"), ("\n \n", "utf-8"), ("我\r\n", "utf-16"), ("猫\n", "utf-8-sig")],
+)
+def test_segment_with_nothing_to_cut(probes, cli, monkeypatch, given, encoding):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(given.encode(encoding))))
+    assert cli("segment", "--probe", probes / "bert") == given
+
+
+def test_a_full_disk_or_ctrl_c_leaves_the_last_whole_result(
+    files, models, tmp_path, cli, monkeypatch
+):
+    command = ("attention", files / "test", "--model", models["bert"], "--out", tmp_path)
+    cli(*command)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for error, status in ((OSError(28, "No space left on device"), 2), (KeyboardInterrupt(), 130)):
+
+        def broken(_, path, error=error, **__):
+            path.write_text("pattern,lay")
+            raise error
+
+        monkeypatch.setattr(pandas.DataFrame, "to_csv", broken)
+        assert "Traceback" not in cli(*command, "--protocol", "equations", status=status)
+        assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_overlap_between_train_and_test_is_reported(files, models, tmp_path, cli):
+    same = ("--train", files / "test", "--dev", files / "other", "--test", files / "test")
+    output = cli("probe", *same, "--model", models["bert"], "--layers", "1", "--out", tmp_path)
+    assert "Test sentences that are also in train: 50" in output
+
+
 def test_segment_refuses_another_model(probes, models, tmp_path):
     with pytest.raises(wordprobe.WordprobeError, match="is not the model that"):
         wordprobe.segment(["猫"], probes / "bert", model=models["xlmr"])

@@ -35,7 +35,9 @@ def test_the_gpu_agrees_with_the_cpu(encoders, tmp_path, kind, precision, tolera
         attention_statistics(own, CORPUS[:50], Attention(), 0, tmp_path / own.device.type)
         for own in pair
     )
-    assert on_gpu.at("prev", (3, 2)).value == pytest.approx(on_cpu.at("prev", (3, 2)).value, abs=tolerance)
+    assert on_gpu.at("prev", (3, 2)).value == pytest.approx(
+        on_cpu.at("prev", (3, 2)).value, abs=tolerance
+    )
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
@@ -51,7 +53,10 @@ def test_fine_tuning_learns_and_its_state_restores(models, tmp_path, precision):
 def test_really_running_out_of_memory(encoders, models, tmp_path):
     encoder = Encoder(encoders["bert"].checkpoint, Compute(batch_tokens=10**6))
     encoder.vectors(TEXTS[:9], [3], torch.float32)
-    expected, large = encoders["bert"].vectors(TEXTS, [3], torch.float32), tuner(models["bert"], batch_size=800)
+    expected, large = (
+        encoders["bert"].vectors(TEXTS, [3], torch.float32),
+        tuner(models["bert"], batch_size=800),
+    )
     torch.cuda.empty_cache()
     allowed = torch.cuda.memory_reserved() + 45e6
     torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])

@@ -83,6 +83,11 @@ def test_a_treebank_folder_gives_the_trees_of_its_split(tmp_path):
     assert found == ["bracketed chtb_0002.nw", "bracketed chtb_0003", "bracketed chtb_0010.bn"]
 
 
+def test_skipped_lines_keep_the_others_numbers(tmp_path):
+    (tmp_path / "f").write_text("a\nb\nc\nd\ne")
+    assert lines(tmp_path, path="f", skip_lines="2-3, 5") == ["a", "", "", "d", ""]
+
+
 def test_a_stated_hash_is_checked(tmp_path):
     (tmp_path / "f").write_text("other")
     with pytest.raises(WordprobeError, match="has the SHA-256"):

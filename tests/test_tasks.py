@@ -38,6 +38,7 @@ def prepare(folder, kind, files, **data):
         'text,label\n"好,书",1\n猫,0\n看,1\n',
         "Label;TEXT\r\n1;好,书\r\n0;猫\r\n;\r\n1;看",
         "好,书\t1\n猫\t0\n\n看\t1\n",
+        "好,书\t１\t\n猫\t0e+00\t\n看\t1,0\t\n",
         'id\t Sentence \tlabel\n7\t"好,书"\t1.0\n8\t猫\t0.0\n9\t看\t1.0\n',
         '"好,书",1\n猫,0\n看,1\n',
         '{"text": "好,书", "label": 1}\n{"text": "猫", "label": "0"}\n{"Text": "看", "label": 1.0}',
@@ -63,7 +64,9 @@ def test_named_and_numbered_columns():
         ("My reviews\ntext,label\n猫,1\n", "line 1: this stands above the header on line 2"),
         ("text,mood\n猫,1\n", "line 2: no label column among: text, mood"),
         ("text,label\n猫,书,1\n", "line 2: 3 columns where the table has 2"),
-        ("text,label\n猫,\n", "line 2: the text or the label is empty"),
+        ("text,label\n猫,\n", "line 2: the text or the label has no value"),
+        ("text,label\n猫,1\n书,#N/A\n", "line 3: the text or the label has no value"),
+        ('[\n {\n  "text": "猫"', "line 1: expected one JSON object"),
         ("评论,类\n猫,1\n书,1\n看,0\n学,0\n", "line 1: .* may be a header"),
         ("好,猫\n好,书\n坏,看\n", "line 1: cannot tell the text from the label"),
         ('{"text": "猫", "label": 1}\n{"text"', "line 2: expected one JSON object"),
@@ -126,7 +129,11 @@ def test_repeats_and_contradictions_are_dropped_and_counted(tmp_path):
     files = {"train": "text,label\n猫,1\n猫,1\n书,1\n书,0\n看,0\n", "dev": "text,label\n学,1\n"}
     task = prepare(tmp_path, "classification", files, deduplicate=True)
     assert {e.text for e in task.train} == {"猫", "看"}
-    assert task.summary.notes == {"skipped: repeated": 1, "skipped: one text, several labels": 1}
+    assert task.summary.notes == {
+        "skipped: repeated": 1,
+        "skipped: one text, several labels": 1,
+        "labels with only one training example": 2,
+    }
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ T = TypeVar("T")
 Items = Annotated[tuple[T, ...], Field(strict=False)]
 # Names go into stage commands, paths, cell ids and MLflow keys, so they are kept plain.
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$", max_length=40)]
+Ranges = Annotated[str, Field(pattern=r"^\d+(-\d+)?(,\s*\d+(-\d+)?)*$")] | PositiveInt
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 Protocol = Literal["published", "equations"]
@@ -27,6 +28,8 @@ Recipe = Literal["converged", "paper"]
 Decoding = Literal["boundary", "strict"]
 Precision = Literal["float32", "bfloat16"]
 Control = Literal["random", "ablate_best", "ablate_random"]
+# What each kind of task reads. Its head and its metric are in `tuning`.
+TASK_KINDS = {"tagging": "tags", "classification": "table", "qa": "squad", "pretraining": "words"}
 RESERVED = {"base", "probes", "delta", "random", "ablate_best", "ablate_random"}
 
 
@@ -48,7 +51,8 @@ class Source(Settings):
     package: str | None = None
     sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None = None
     member: str | None = None
-    files: Annotated[str, Field(pattern=r"^\d+(-\d+)?(,\s*\d+(-\d+)?)*$")] | None = None
+    files: Ranges | None = None
+    skip_lines: Ranges | None = None
     format: str | None = None
     encoding: str | None = None
     columns: Columns = Columns()
@@ -140,7 +144,7 @@ class Training(Settings):
 
 
 class Task(Settings):
-    kind: Literal["tagging", "classification", "qa", "pretraining"]
+    kind: Annotated[str, Field(pattern=f"^({'|'.join(TASK_KINDS)})$")]
     data: TaskData
     training: Training
     stand_in: str | None = None

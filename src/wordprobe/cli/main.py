@@ -1,5 +1,6 @@
 """The command `wordprobe`. A user's mistake ends with a message and status 2."""
 
+import io
 import os
 import sys
 
@@ -26,6 +27,8 @@ app.command(hidden=True)(project.stage)
 def main() -> None:
     # Huge pages for large tensors spare training most of its page faults. torch reads this once.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # not every console can show Chinese
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except WordprobeError as error:

@@ -54,12 +54,17 @@ class Library:
 
     def documents(self, source: Source) -> list[Document]:
         paths = self._files(source)
-        if source.member is None:
-            return [read_document(path, source.encoding) for path in paths]
-        name = describe(source)
-        return [
-            parse_document(_unpack(path, source.member), name, source.encoding) for path in paths
+        documents = [
+            parse_document(_unpack(path, source.member), describe(source), source.encoding)
+            if source.member
+            else read_document(path, source.encoding)
+            for path in paths
         ]
+        for document in documents if source.skip_lines else ():
+            for number, _ in document.numbered():
+                if _is_among(number, str(source.skip_lines)):
+                    document.lines[number - 1] = ""  # so that the others keep their numbers
+        return documents
 
     def _files(self, source: Source) -> list[Path]:
         if source.url:
@@ -128,16 +133,21 @@ def _packaged(source: Source) -> Path:
         raise WordprobeError(f"The package {source.package} is missing. Install it.") from None
 
 
-def _treebank_files(folder: Path, ranges: str | None) -> list[Path]:
-    """A CTB release's tree files whose numbers lie in `ranges`, such as `1-270,400`."""
+def _is_among(number: int, ranges: str) -> bool:
+    """`ranges` is written like `1-270, 400`."""
+    bounds = (part.split("-") for part in ranges.split(","))
+    return any(int(ends[0]) <= number <= int(ends[-1]) for ends in bounds)
+
+
+def _treebank_files(folder: Path, ranges: str | int | None) -> list[Path]:
+    """A CTB release's tree files whose numbers lie in `ranges`."""
     # A release holds each text in several forms, under the same file name.
     home = min(folder.rglob("bracketed"), default=folder)
-    bounds = [[int(end) for end in part.split("-")] for part in (ranges or "0-99999").split(",")]
     paths = [
         path
         for path in sorted(home.rglob("*"))
         if (match := TREEBANK_FILE.match(path.name))
-        and any(bound[0] <= int(match[1]) <= bound[-1] for bound in bounds)
+        and (ranges is None or _is_among(int(match[1]), str(ranges)))
     ]
     if not paths:
         raise WordprobeError(

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from wordprobe.config import Source, TaskData
+from wordprobe.config import TASK_KINDS, Source, TaskData
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.formats.tables import plain_label, read_table
 from wordprobe.corpora.pools import is_task_dev, overlap, pool_of, shuffled
@@ -31,12 +31,13 @@ class PreparedTask:
 
 def prepare_task(kind: str, data: TaskData, seed: int, library: Library) -> PreparedTask:
     notes: Counter[str] = Counter()
+    form = TASK_KINDS[kind]
 
     def read(sources: Sequence[Source]) -> list[Example]:
         examples = [
             example
             for source in sources
-            for example in _read(kind, library.documents(source), source, data, notes)
+            for example in _read(form, library.documents(source), source, data, notes)
             if not source.shared or pool_of(example.text, seed) == "tuning"
         ]
         if data.deduplicate:
@@ -51,20 +52,27 @@ def prepare_task(kind: str, data: TaskData, seed: int, library: Library) -> Prep
         # By the first text, so that no premise, abstract or passage is on both sides.
         dev = [example for example in train if is_task_dev(example.text, seed)]
         train = [example for example in train if not is_task_dev(example.text, seed)]
-    _check(kind, train, dev, describe(data.train[0]))
+    _check(form, train, dev, describe(data.train[0]))
     dev = dev[: data.dev_examples]
+    if form == "table":  # a row of totals, or a typing slip, would pass for a class
+        sizes = Counter(example.label for example in train)
+        notes["labels with only one training example"] = list(sizes.values()).count(1)
+    if form == "tags":  # rare tags are normal, and simply count as misses
+        known = {span.label for example in train for span in example.spans}
+        unseen = sum(span.label not in known for example in dev for span in example.spans)
+        notes["dev spans of a type never seen in training"] = unseen
     notes["dev texts also in train"] = overlap((e.text for e in train), [e.text for e in dev])
     return PreparedTask(train, dev, TaskSummary(train=len(train), dev=len(dev), notes=+notes))
 
 
 def _read(
-    kind: str, documents: list[Document], source: Source, data: TaskData, notes: Counter[str]
+    form: str, documents: list[Document], source: Source, data: TaskData, notes: Counter[str]
 ) -> Iterable[Example]:
-    if kind == "qa":
+    if form == "squad":
         return [example for document in documents for example in read_squad(document, notes)]
-    if kind == "classification" and source.label is None:
+    if form == "table" and source.label is None:
         return [e for document in documents for e in read_table(document, source.columns, notes)]
-    if kind == "classification":
+    if form == "table":
         label = plain_label(source.label)
         return [
             Example(text.strip(), label=label, origin=f"{document.name}, line {line}")
@@ -73,8 +81,8 @@ def _read(
         ]
     name = describe(source)
     sentences = [s for document in documents for s in read_sentences(document, source.format)]
-    labels = "words" if kind == "pretraining" else data.labels
-    if labels == "words" and kind == "tagging":
+    labels = "words" if form == "words" else data.labels
+    if labels == "words" and form == "tags":
         require_segmented(sentences, name)
     examples = [
         Example(s.text, spans=_spans(s, labels, data.entity_tags), origin=f"{name}, line {s.line}")
@@ -124,9 +132,9 @@ def _distinct(examples: list[Example], notes: Counter[str]) -> list[Example]:
     return [e for e in distinct if len(labels[e.text, e.pair, e.spans]) == 1]
 
 
-def _check(kind: str, train: list[Example], dev: list[Example], name: str) -> None:
+def _check(form: str, train: list[Example], dev: list[Example], name: str) -> None:
     labels = {example.label for example in train}
-    if not train or not dev or (kind == "classification" and len(labels) < 2):
+    if not train or not dev or (form == "table" and len(labels) < 2):
         raise WordprobeError(
             f"{name} is too small to fit: {len(train)} training examples with {len(labels)} "
             f"label(s), and {len(dev)} for dev. Give more, or widen the task's length limits."

@@ -128,7 +128,7 @@ def _offsets(result: AttentionResult) -> Figure:
 
 def _heat_maps(result: AttentionResult) -> Figure:
     figure = Figure((10, 9))
-    spacing = {"left": 0.06, "right": 0.97, "top": 0.96, "hspace": 0.35, "wspace": 0.25}
+    spacing = {"left": 0.06, "right": 0.95, "top": 0.96, "hspace": 0.35, "wspace": 0.35}
     panels = figure.subplots(3, -(-len(PATTERNS) // 3), gridspec_kw=spacing)
     for axes, pattern in zip(panels.flat, PATTERNS, strict=False):
         best = result.best_head(pattern)

@@ -5,17 +5,18 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from wordprobe.report.grids import Entry, Grid
+from wordprobe.report.grids import PAPER_TABLES, Entry, Grid
 
 
 def print_grids(grids: list[Grid]) -> None:
+    """The paper's tables come last, where they stay in view."""
     console = Console(highlight=False)
-    for grid in grids:
+    for grid in sorted(grids, key=lambda grid: grid.table in PAPER_TABLES):
         # Two lines a cell keep Table 1's nine columns within 80.
-        stacked = grid.table == "attention" or len(grid.header) > 4
+        stacked = len(grid.header) > 4
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
         for name in grid.header:
-            label = name.replace("_", "\n") if stacked else name
+            label = name.replace("_", "\n") if grid.table == "attention" else name
             table.add_column(label, justify="right", overflow="fold")
         for label, entries in grid.rows:
             table.add_row(label, *(_text(entry, grid, stacked) for entry in entries))

@@ -49,7 +49,7 @@ def run(context: Context) -> None:
     _write(layout.METRICS / "tables.tex", as_latex(grids))
     clicks = _for_clicks(lineage, rows, Store(context.library.home).search_url())
     _write(layout.METRICS / "report.html", render_page(study, cells, grids, pictures, clicks))
-    print_grids([grid for grid in grids if grid.table in (*PAPER_TABLES, "floor")])
+    print_grids([grid for grid in grids if grid.table in (*PAPER_TABLES, "floor", "heads")])
 
 
 def _trace(

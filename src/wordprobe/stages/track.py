@@ -4,6 +4,7 @@ import os
 
 from wordprobe import layout
 from wordprobe.corpora.sources import without_secrets
+from wordprobe.errors import WordprobeError
 from wordprobe.lineage.record import Lineage
 from wordprobe.lineage.runs import stage_runs, study_run
 from wordprobe.lineage.store import Store
@@ -21,7 +22,11 @@ def run(context: Context) -> None:
         added = mirror(store, stages, study)
     except Exception as error:  # MLflow passes on whatever its transport raises
         if not store.remote:
-            raise
+            raise WordprobeError(
+                f"mlflow.db did not take the runs: {error}\nThe results and the report are kept. "
+                "After an upgrade of MLflow, run `mlflow db upgrade sqlite:///mlflow.db`. If the "
+                "file is damaged, delete it, and `dvc repro` rebuilds it."
+            ) from error
         notice(
             f"MLflow at {without_secrets(store.uri)} did not take the runs "
             f"({getattr(error, 'error_code', type(error).__name__)}). The results and the report "

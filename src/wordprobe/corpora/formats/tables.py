@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -16,18 +17,21 @@ USUAL_NAMES = {
     "pair": ("pair", "sentence2", "text_b", "hypothesis", "keyword"),
     "label": ("label",),
 }
+DECIMAL = re.compile(r"-?\d+([.,]\d+(e[-+]\d+)?|e[-+]\d+)")
+NO_VALUE = re.compile(r"|nan|-?inf|#n/a|#[a-z/0]+[!?]")  # as pandas and spreadsheets write it
+JSON_LINE = re.compile(r'\s*\[?\s*\{\s*("|$)')
 QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 Row = tuple[int, dict[str, Any]]
 
 
 def read_table(document: Document, columns: Columns, notes: Counter[str]) -> Iterator[Example]:
-    is_json = document.numbered()[0][1].lstrip().startswith(('{"', "{ "))
+    is_json = any(JSON_LINE.match(text) for _, text in document.numbered()[:3])
     for line, row in _json_rows(document) if is_json else _delimited_rows(document, columns):
         text, pair, label = (_cell(document, line, row, role, columns) for role in USUAL_NAMES)
         if label.strip() == "-":
             notes["skipped: the annotators disagreed"] += 1
-        elif not text.strip() or not label.strip():
-            raise document.error(line, "the text or the label is empty. Fill it, or cut the row.")
+        elif not text.strip() or NO_VALUE.fullmatch(plain_label(label)):
+            raise document.error(line, "the text or the label has no value. Fill it in.")
         else:
             spans = _marked_spans(document, line, text, row.get("target"), notes)
             origin = f"{document.name}, line {line}"
@@ -37,7 +41,8 @@ def read_table(document: Document, columns: Columns, notes: Counter[str]) -> Ite
 
 def plain_label(label: object) -> str:
     """`1`, `"1"` and `1.0` are one label, as are `true` and `TRUE`."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", str(label).strip().casefold())
+    text = unicodedata.normalize("NFKC", str(label)).strip().casefold()
+    return f"{float(text.replace(',', '.')):.12g}" if DECIMAL.fullmatch(text) else text
 
 
 def _names(role: str, columns: Columns) -> tuple[str, ...]:
@@ -133,6 +138,8 @@ def _split(document: Document) -> list[tuple[int, list[str]]]:
     rows = [(line, cells) for line, cells in rows if "".join(cells).strip()]
     if not rows:
         raise document.error(1, "the table is empty. Give one with texts and labels.")
+    while all(len(cells) > 2 and not cells[-1].strip() for _, cells in rows):
+        rows = [(line, cells[:-1]) for line, cells in rows]  # a separator ends every row
     return rows
 
 

@@ -131,6 +131,7 @@ task:
       train:
         url: https://raw.githubusercontent.com/jiesutd/LatticeLSTM/24d17f4270f11d2f75046789d8b67eaa2b907dce/ResumeNER/train.char.bmes
         sha256: 93b9bb0be5dd4730121587f9dc1378de3fbbe55cba1c575edec271f822c27be7
+        skip_lines: 62356-62402, 64371-64422  # two sentences are broken in the middle of a name
       dev:
         url: https://raw.githubusercontent.com/jiesutd/LatticeLSTM/24d17f4270f11d2f75046789d8b67eaa2b907dce/ResumeNER/dev.char.bmes
         sha256: 1b0d67153e6e8543e9444936ed1b107bd843078c282533898085e1a9aa293952

@@ -1,0 +1,108 @@
+"""The public surface and the stored formats. Both may grow; neither may break."""
+
+import gzip
+import inspect
+import json
+import shutil
+from pathlib import Path
+from typing import get_args
+
+import pytest
+import torch
+import toy
+import typer
+from mlflow import MlflowClient
+
+import wordprobe
+from wordprobe.api.outputs import Manifest
+from wordprobe.cli.main import app
+from wordprobe.config import Params, Settings
+from wordprobe.corpora.prepared import load_examples, load_sentences, load_splits
+from wordprobe.lineage.provenance import Provenance
+from wordprobe.lineage.record import Lineage
+from wordprobe.params import load_params
+from wordprobe.probing.features import Dump
+from wordprobe.probing.scores import Gold
+from wordprobe.probing.segmenter import ProbeCard, load_probes
+from wordprobe.report.cells import make_cells
+from wordprobe.report.study import Study
+
+HERE = Path(__file__).parent
+
+
+def keys(settings, prefix=""):
+    def nested(annotation):
+        if inspect.isclass(annotation) and issubclass(annotation, Settings):
+            return [annotation]
+        return [found for argument in get_args(annotation) for found in nested(argument)]
+
+    for name, field in settings.model_fields.items():
+        inner = nested(field.annotation)
+        if not inner or (inner[0].__name__ == "Source" and prefix + name != "corpus.train"):
+            yield prefix + name + ("" if field.is_required() else f" = {field.default!r}")
+        else:
+            yield from keys(inner[0], f"{prefix}{name}.")
+
+
+def surface():
+    for name in wordprobe.__all__:
+        if inspect.isfunction(function := getattr(wordprobe, name)):
+            signature = inspect.signature(function)
+            bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+            yield f"function {name}{inspect.Signature(bare)}"
+        else:
+            yield f"class {name}"
+    for name, command in typer.main.get_command(app).commands.items():
+        yield " ".join(["command", name, *(option for p in command.params for option in p.opts)])
+    yield from (f"key {key}" for key in keys(Params))
+
+
+def test_the_public_surface():
+    assert list(surface()) == (HERE / "surface.txt").read_text().splitlines()
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    """A study of the toy language, as format 1 stored it. Never make it again: add another."""
+    root = Path(shutil.copytree(HERE / "stored/format1", tmp_path / "stored"))
+    (root / "mlflow.db").write_bytes(gzip.decompress((root / "mlflow.db.gz").read_bytes()))
+    monkeypatch.chdir(root)
+    return root
+
+
+def test_stored_results_give_their_cells(stored):
+    rows = toy.cells(stored)
+    made = {cell.id: cell.estimate.value for cell in make_cells(Study.load(load_params()))}
+    for cell, row in rows.items():
+        assert made[cell] == (
+            pytest.approx(float(row["value"]), abs=1e-4) if row["value"] else None
+        )
+    assert len(wordprobe.trace_cell("reprobe/pos/delta")["stages"]) == 8
+    recorded = Lineage.load(Path("metrics/lineage.json")).stages["probe@toy"]
+    assert Provenance.load(Path("data/provenance/probe/base/toy.json")) == recorded
+    assert wordprobe.compare([".", "out"])["delta"].notna().any()
+    assert "scores.csv" in Manifest.load(Path("out/.wordprobe.json")).sha256
+
+
+def test_stored_data_dumps_and_probes_give_their_score(stored):
+    test = Gold(load_splits(Path("data/prepared/probe/toy"))["test"])
+    layer = ProbeCard.load(Path("models/probes/base/toy/probe.json")).best_layer
+    (vectors,) = Dump(Path("data/features/base/toy")).shard("test", 0, [layer])
+    tags = torch.argmax(load_probes(Path("models/probes/base/toy"))[layer].logits(vectors), 1)
+    expected = float(toy.cells(stored)["reprobe/base/toy"]["value"])
+    assert test.f1(tags.numpy(), "boundary") == pytest.approx(expected, abs=1e-4)
+    assert next(load_sentences(Path("data/prepared/attention/toy.parquet"))).words[-1] == "。"
+    assert next(load_examples(Path("data/prepared/task/pos/dev.parquet"))).spans[0].label == "r"
+
+
+def test_a_stored_mlflow_store_opens(stored):
+    (study,) = MlflowClient(f"sqlite:///{stored}/mlflow.db").search_runs(["1"])
+    expected = float(toy.cells(stored)["reprobe/pos/delta"]["value"])
+    assert study.data.metrics["reprobe.pos.delta"] == pytest.approx(expected, abs=0.006)
+
+
+def test_a_newer_format_is_refused(stored):
+    card = Path("models/probes/base/toy/probe.json")
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"format": 99}))
+    with pytest.raises(wordprobe.WordprobeError, match="needs a newer wordprobe"):
+        wordprobe.segment(["猫"], card.parent)
