@@ -1,5 +1,6 @@
 """Stages killed midway, and a cluster that loses a worker."""
 
+import secrets
 import signal
 import sys
 from pathlib import Path
@@ -91,7 +92,8 @@ cluster.shutdown()
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_results(encoders, tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # loopback, on any system
-    monkeypatch.setenv("RAY_AUTH_MODE", "disabled")
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
     monkeypatch.setattr(shards, "SHARD_CHARACTERS", 200)
     local, corpus = encoders["bert"], toy.sentences(300)
     shards_for = {tmp_path / f"{n}.safetensors": corpus[n : n + 1] for n in range(8)}

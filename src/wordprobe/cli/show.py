@@ -79,6 +79,8 @@ def show_comparison(table: Any) -> None:
 
     studies = list(table["study"].unique())
     for (model, corpus), part in table.groupby(["model", "corpus"], sort=False):
+        if part["study"].nunique() < 2:
+            continue  # only the first study has this model
         texts = {(row.measure, row.study): text(row) for row in part.itertuples()}
         rows = [[m, *(texts.get((m, s)) for s in studies)] for m in part["measure"].unique()]
         show_table([f"{model}/{corpus}", *studies], rows)

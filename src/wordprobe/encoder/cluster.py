@@ -70,7 +70,8 @@ def _connect(address: str) -> None:
         )
     except (ConnectionError, ValueError) as error:
         raise WordprobeError(
-            f"No Ray cluster answers at {address}. Start it, or set `compute.ray_address: null`."
+            f"Cannot join a Ray cluster at {address}. Check that it runs and that RAY_AUTH_MODE "
+            "and its token match, or set `compute.ray_address: null`."
         ) from error
 
 

@@ -39,11 +39,14 @@ class Encoder:
 
     @cached_property
     def device(self) -> torch.device:
+        if self.compute.ray_address:  # the settings are for the cluster; little runs here
+            return torch.device("cpu")
         return choose_device(self.compute.device, self.precision)
 
     @cached_property
     def _backend(self) -> PackedBert | StockModel:
-        model = self.checkpoint.model().to(self.device, getattr(torch, self.precision))
+        precision = "float32" if self.device.type == "cpu" else self.precision
+        model = self.checkpoint.model().to(self.device, getattr(torch, precision))
         if self._packable:
             return PackedBert(model, self.aligner.first_position)
         return StockModel(model, self.aligner.padding)

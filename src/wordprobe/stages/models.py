@@ -12,8 +12,10 @@ def open_checkpoint(context: Context, folder: Path) -> Checkpoint:
     return Checkpoint(folder, context.params.model.trust_remote_code)
 
 
-def open_encoder(context: Context, folder: Path) -> Encoder:
-    params = context.params
-    encoder = Encoder(open_checkpoint(context, folder), params.compute, params.precision)
-    context.device = "Ray" if params.compute.ray_address else describe_device(encoder.device)
+def open_encoder(context: Context, folder: Path, use_cluster: bool = True) -> Encoder:
+    compute = context.params.compute
+    if not use_cluster:
+        compute = compute.model_copy(update={"ray_address": None})
+    encoder = Encoder(open_checkpoint(context, folder), compute, context.params.precision)
+    context.device = "Ray" if compute.ray_address else describe_device(encoder.device)
     return encoder

@@ -17,7 +17,8 @@ def run(context: Context, model: str, corpus: str) -> None:
     for index, folder in enumerate(layout.runs(layout.model(model))):
         vectors: Vectors = Dump(layout.run(layout.features(model, corpus), index))
         if not vectors.info.stored:
-            vectors = LiveVectors(open_encoder(context, folder), splits, vectors.info)
+            encoder = open_encoder(context, folder, use_cluster=False)
+            vectors = LiveVectors(encoder, splits, vectors.info)
         probes, best_layer = prober.fit(vectors)
         target = layout.run(layout.probes(model, corpus), index)
         relative = os.path.relpath(folder, target).replace(os.sep, "/")

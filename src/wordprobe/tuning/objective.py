@@ -51,9 +51,10 @@ class Objective(ABC):
             model = self.auto_class.from_config(config, trust_remote_code=trusted)
         except ValueError:
             raise checkpoint.unsupported("transformers has no head for this task on it") from None
-        model.base_model.load_state_dict(
-            encoder.state_dict(), strict=False
-        )  # a pooler may be spare
+        # Not strict, because one of the two may lack a pooler.
+        copied = model.base_model.load_state_dict(encoder.state_dict(), strict=False)
+        if any("pooler" not in key for key in copied.missing_keys):
+            raise checkpoint.unsupported("its weights do not fit under this task's head")
         return model
 
     @abstractmethod
