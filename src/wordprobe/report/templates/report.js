@@ -7,6 +7,7 @@ function element(tag, text = "") {
 
 function asText(value) {
   if (typeof value !== "object") return String(value);
+  if (Array.isArray(value)) return value.join(", ");
   const show = (item) => (typeof item === "string" ? item : JSON.stringify(item));
   return Object.entries(value).map(([key, item]) => `${key} = ${show(item)}`).join("\n");
 }
