@@ -88,6 +88,8 @@ def attention(
     )
     measured = heads.dropna(subset="percent")
     best = measured.loc[measured.groupby("pattern", sort=False)["percent"].idxmax()]
+    best["head"] = best.pop("layer").astype(str) + "-" + best["head"].astype(str)
+    best = best.drop(columns="uniform")
     show_table(best.columns, best.itertuples(index=False))
     say(f"These are the best heads. All are in {out / 'heads.csv'}.")
 
