@@ -9,7 +9,8 @@ from wordprobe.api.heads import measure_attention, view_head
 from wordprobe.api.planning import plan
 from wordprobe.api.probes import segment, train_probes
 from wordprobe.api.project import init_project, use_preset
-from wordprobe.api.tracing import trace_cell, verify
+from wordprobe.api.tracing import trace_cell
+from wordprobe.api.verifying import verify
 from wordprobe.errors import WordprobeError
 
 __all__ = [
