@@ -28,7 +28,7 @@ def without_secrets(text: str) -> str:
 
 def describe(source: Source) -> str:
     place = without_secrets(source.url) if source.url else source.path
-    files = source.files and f"(files {source.files})"
+    files = f"(files {source.files})" if source.files else None
     return " ".join(filter(None, [source.package, place, source.member, files]))
 
 
