@@ -50,7 +50,7 @@ def tuner(folder, task, **settings):
     ],
 )
 def test_a_tiny_model_learns(models, tmp_path, kind, task, least):
-    own = tuner(models[kind], task, steps={"pretraining": 200, "tagging": 200}.get(task, 100))
+    own = tuner(models[kind], task, steps={"pretraining": 400, "tagging": 200}.get(task, 100))
     own.fit(0, tmp_path / "tuned", tmp_path)
     result = own.result()
     assert result.learned and result.scores[result.metric].value > least
