@@ -1,5 +1,7 @@
 """Task files, and the examples that they become."""
 
+import csv
+import io
 import json
 from collections import Counter
 from contextlib import suppress
@@ -83,6 +85,30 @@ def test_any_bytes_give_examples_or_our_error(content):
         assert all(example.text and example.label for example in table(content))
     with suppress(WordprobeError):
         assert all(e.spans for e in read_squad(parse_document(content, "t"), Counter()))
+
+
+TEXT = st.text('猫书,;"1😀\u200b', min_size=1, max_size=6)
+ROWS = st.lists(st.tuples(TEXT, TEXT, st.sampled_from(["0", "1", "好"])), min_size=1, max_size=5)
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t", None])
+@given(ROWS)
+def test_tables_round_trip(delimiter, rows):
+    header, file = ("text", "pair", "label"), io.StringIO()
+    if delimiter:
+        csv.writer(file, delimiter=delimiter).writerows([header, *rows])
+    else:
+        file.writelines(json.dumps(dict(zip(header, row, strict=True))) + "\n" for row in rows)
+    assert [(e.text, e.pair, e.label) for e in table(file.getvalue())] == rows
+
+
+@given(TEXT, TEXT, TEXT)
+def test_squad_round_trips(before, answer, question):
+    qas = [{"question": question, "answers": [{"text": answer, "answer_start": len(before)}]}]
+    content = json.dumps({"data": [{"paragraphs": [{"context": before + answer, "qas": qas}]}]})
+    (example,) = read_squad(parse_document(content.encode(), "t"), Counter())
+    assert (example.text, example.pair) == (before + answer, question)
+    assert example.spans == ((len(before), len(before + answer), answer),)
 
 
 def test_clue_quirks():
