@@ -51,7 +51,7 @@ def test_yaml_is_read_as_dvc_reads_it(tmp_path):
 
 def test_a_repeated_key_is_refused(tmp_path):
     (tmp_path / "p.yaml").write_text("a: 1\nb: 2\na: 3\n")
-    with pytest.raises(wordprobe.WordprobeError, match="line 3: the key `a` is given twice"):
+    with pytest.raises(wordprobe.WordprobeError, match="line 3: this key is given twice"):
         read_yaml(tmp_path / "p.yaml")
 
 

@@ -1,12 +1,13 @@
 """Reading `params.yaml` as DVC reads it, with one clear message for what is wrong."""
 
-import re
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from wordprobe import config
 from wordprobe.errors import WordprobeError, line_error
@@ -14,46 +15,22 @@ from wordprobe.errors import WordprobeError, line_error
 S = TypeVar("S", bound=config.Settings)
 
 
-class _Yaml12(yaml.SafeLoader):
-    """DVC reads YAML 1.2, where `1e-3` is a number, `010` is ten and `no` is a word."""
-
-    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012 (PyYAML's own attribute)
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                problem = f"the key `{key.value}` is given twice"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return node
-
-
-for _tag, _pattern in {
-    "null": r"~|null|Null|NULL|",
-    "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?[0-9][0-9_]*",
-    "float": r"[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9]*)?)([eE][-+]?[0-9]+)?",
-    "merge": r"<<",
-}.items():
-    _Yaml12.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^({_pattern})$"), None)
-_Yaml12.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value.replace("_", "")))
-
-
 def read_yaml(path: Path) -> dict[str, Any]:
+    """With DVC's own parser. It reads YAML 1.2, where `1e-3` is a number and `no` is a word."""
     try:
-        content = yaml.load(path.read_text("utf-8-sig"), _Yaml12)
+        content = YAML(typ="safe").load(path.read_text("utf-8-sig"))
     except FileNotFoundError:
         raise WordprobeError(
             f"There is no {path} here. Run this in a project, or make one with `wordprobe init`."
         ) from None
     except UnicodeError:
         raise WordprobeError(f"{path} is not UTF-8, which DVC needs. Save it as UTF-8.") from None
-    except yaml.MarkedYAMLError as error:
+    except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise line_error(str(path), line, f"{error.problem}. Mend the YAML there.") from None
-    except (yaml.YAMLError, ValueError) as error:
+        # ruamel would quote both values, which may be whole sections.
+        problem = "this key is given twice" if type(error) is DuplicateKeyError else error.problem
+        raise line_error(str(path), line, f"{problem}. Mend the YAML there.") from None
+    except (YAMLError, ValueError) as error:
         raise WordprobeError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(content, dict):
         raise WordprobeError(f"{path} should hold keys and their values.")
