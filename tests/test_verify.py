@@ -8,6 +8,7 @@ import pytest
 import toy
 
 import wordprobe
+from wordprobe.config import TASK_KINDS
 from wordprobe.lineage import stamps
 from wordprobe.lineage.provenance import dvc_hash
 from wordprobe.lineage.record import Lineage
@@ -129,3 +130,9 @@ print(*(m.__file__ for n, m in sys.modules.items() if n.startswith("wordprobe.")
         path.relative_to(stamps.PACKAGE).as_posix() for path in paths if path.name != "__init__.py"
     }
     assert "probing/solver.py" in loaded and loaded <= set(stamps.code_stamp("stages.probe"))
+
+
+def test_a_stamp_covers_modules_that_are_imported_by_name():
+    kinds = {f"tuning/{kind}.py" for kind in TASK_KINDS}
+    assert kinds <= set(stamps.code_stamp("stages.finetune"))
+    assert not kinds & set(stamps.code_stamp("stages.task"))

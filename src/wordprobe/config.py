@@ -1,7 +1,7 @@
 """`params.yaml` as typed, validated, frozen objects. The keys are in docs/parameters.md."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar, get_args
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -28,9 +28,20 @@ Recipe = Literal["converged", "paper"]
 Decoding = Literal["boundary", "strict"]
 Precision = Literal["float32", "bfloat16"]
 Control = Literal["random", "ablate_best", "ablate_random"]
-# What each kind of task reads. Its head and its metric are in `tuning`.
-TASK_KINDS = {"tagging": "tags", "classification": "table", "qa": "squad", "pretraining": "words"}
-RESERVED = {"base", "probes", "delta", "random", "ablate_best", "ablate_random"}
+RESERVED = {"base", "probes", "delta", *get_args(Control)}
+
+
+class TaskKind(NamedTuple):
+    reads: Literal["tags", "table", "squad", "words"]
+    objective: str  # a class in `tuning/<kind>.py`, by name, because importing it loads torch
+
+
+TASK_KINDS = {
+    "tagging": TaskKind("tags", "Tagging"),
+    "classification": TaskKind("table", "Classification"),
+    "qa": TaskKind("squad", "QuestionAnswering"),
+    "pretraining": TaskKind("words", "Pretraining"),
+}
 
 
 class Settings(BaseModel):

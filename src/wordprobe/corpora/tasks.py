@@ -31,7 +31,7 @@ class PreparedTask:
 
 def prepare_task(kind: str, data: TaskData, seed: int, library: Library) -> PreparedTask:
     notes: Counter[str] = Counter()
-    form = TASK_KINDS[kind]
+    form = TASK_KINDS[kind].reads
 
     def read(sources: Sequence[Source]) -> list[Example]:
         examples = [

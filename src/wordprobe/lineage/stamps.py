@@ -18,6 +18,10 @@ def is_stamp(path: str) -> bool:
     return Path(path).is_relative_to(layout.STAMPS)
 
 
+def is_code_stamp(path: str) -> bool:
+    return Path(path).is_relative_to(layout.STAMPS / "code")
+
+
 def make_stamp(path: str, params: Params, library: Library) -> Stamp:
     """The content that the stamp at `path` should have now."""
     match Path(path).relative_to(layout.STAMPS).with_suffix("").parts:
@@ -39,10 +43,10 @@ def code_stamp(module: str) -> Stamp:
     """A hash of `module`, and of each module of ours that it imports, however indirectly."""
     stamp, waiting = {}, [module]
     while waiting:
-        name = waiting.pop().replace(".", "/") + ".py"
-        if name not in stamp and (PACKAGE / name).is_file():
-            stamp[name], imports = _read_module((PACKAGE / name).read_text("utf-8"))
-            waiting += imports
+        for path in PACKAGE.glob(waiting.pop().replace(".", "/") + ".py"):
+            if (name := path.relative_to(PACKAGE).as_posix()) not in stamp:
+                stamp[name], imports = _read_module(path.read_text("utf-8"))
+                waiting += imports
     return dict(sorted(stamp.items()))
 
 
@@ -54,5 +58,9 @@ def _read_module(source: str) -> tuple[str, list[str]]:
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             names += [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.JoinedStr):
+            # import_module(f"wordprobe.tuning.{kind}") may load any module that fits.
+            parts = (str(p.value) if isinstance(p, ast.Constant) else "*" for p in node.values)
+            names.append("".join(parts))
     ours = [name.removeprefix("wordprobe.") for name in names if name.startswith("wordprobe.")]
     return hashlib.sha256(source.encode()).hexdigest()[:20], ours

@@ -1,32 +1,22 @@
 """Fine-tune the whole encoder on a task, once per seed, and score it on dev."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from wordprobe.config import Compute, Precision, Training
+from wordprobe.config import TASK_KINDS, Compute, Precision, Training
 from wordprobe.corpora.records import Example
 from wordprobe.encoder.alignment import Aligner
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import is_out_of_memory
 from wordprobe.errors import WordprobeError
 from wordprobe.intervals import Estimate, Floats, percent_replicates
-from wordprobe.tuning.classification import Classification
 from wordprobe.tuning.loop import Trainer
 from wordprobe.tuning.objective import Item, Objective, Scores
-from wordprobe.tuning.pretraining import Pretraining
-from wordprobe.tuning.qa import QuestionAnswering
 from wordprobe.tuning.results import TaskResult
-from wordprobe.tuning.tagging import Tagging
-
-OBJECTIVES: dict[str, type[Objective]] = {
-    "tagging": Tagging,
-    "classification": Classification,
-    "qa": QuestionAnswering,
-    "pretraining": Pretraining,
-}
 
 
 class FineTuner:
@@ -41,7 +31,8 @@ class FineTuner:
         settings: Training,
     ) -> None:
         self._base, self._dev, self._settings = base, dev, settings
-        self.objective = OBJECTIVES[kind](Aligner(base), train, settings)
+        objective = getattr(import_module(f"wordprobe.tuning.{kind}"), TASK_KINDS[kind].objective)
+        self.objective: Objective = objective(Aligner(base), train, settings)
         self.items = _training_items(self.objective)
         self._notes = {f"train: {note}": n for note, n in self.objective.notes.items() if n}
         self._scores: list[Scores] = []
