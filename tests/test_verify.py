@@ -12,8 +12,7 @@ from wordprobe.config import TASK_KINDS
 from wordprobe.lineage import stamps
 from wordprobe.lineage.provenance import dvc_hash
 from wordprobe.lineage.record import Lineage
-from wordprobe.report.sheet import write_rows
-from wordprobe.storage import digest, file_hash
+from wordprobe.storage import as_csv, digest, file_hash
 
 
 def replace(path, old, new):
@@ -25,7 +24,7 @@ def replace(path, old, new):
 def edit_cell(cell):
     rows = toy.cells(Path())
     rows[cell]["value"] = "99.9"
-    write_rows(Path("metrics/cells.csv"), list(rows.values()))
+    Path("metrics/cells.csv").write_text(as_csv(list(rows.values())))
     return rows[cell]
 
 

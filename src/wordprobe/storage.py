@@ -1,6 +1,8 @@
 """Stored formats: each carries a version, and appears whole or not at all."""
 
+import csv
 import hashlib
+import io
 import json
 import shutil
 from collections.abc import Iterator
@@ -14,6 +16,8 @@ from pydantic import BaseModel, ConfigDict
 from wordprobe.errors import WordprobeError
 
 FORMAT = 1
+
+Row = dict[str, str]
 
 
 class Record(BaseModel):
@@ -60,6 +64,14 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def as_csv(rows: list[Row]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
 
 
 def file_hash(path: Path, algorithm: str = "sha256") -> str:

@@ -16,10 +16,10 @@ from wordprobe.cli.one_off import Json
 from wordprobe.cli.show import say, show_lineage, show_table, show_values
 from wordprobe.corpora.sources import Library, without_secrets
 from wordprobe.errors import WordprobeError
-from wordprobe.lineage.experiments import serve_ui
 from wordprobe.lineage.pipeline import load_pipeline
 from wordprobe.lineage.stamps import PACKAGE
 from wordprobe.lineage.store import Store
+from wordprobe.lineage.ui import serve_ui
 from wordprobe.params import load_params
 from wordprobe.stages.check import require_sources
 from wordprobe.stages.runner import project_home, run_stage

@@ -5,19 +5,11 @@ from pathlib import Path
 
 from wordprobe.config import Params
 from wordprobe.corpora.sources import Library
+from wordprobe.lineage.lock import lock_conflicts, locked_hashes, read_lock
 from wordprobe.lineage.pipeline import Stage
-from wordprobe.lineage.provenance import (
-    Provenance,
-    changed_keys,
-    dvc_hash,
-    flatten,
-    lock_conflicts,
-    locked_hashes,
-    public,
-    read_lock,
-)
+from wordprobe.lineage.provenance import Provenance, changed_keys, dvc_hash, flatten, public
 from wordprobe.lineage.record import CELL_CODE, Lineage, selection
-from wordprobe.lineage.stamps import code_stamp, is_stamp, make_stamp
+from wordprobe.lineage.stamps import code_stamp, is_code_stamp, is_stamp, make_stamp
 
 
 class Audit:
@@ -38,12 +30,9 @@ class Audit:
         if set(stage.deps) != recorded.inputs.keys() | recorded.stamps.keys():
             yield "its dependencies in dvc.yaml have changed"
         for path in filter(is_stamp, stage.deps):
-            before, now = (
-                recorded.stamps.get(path, {}),
-                make_stamp(path, self._params, self._library),
-            )
-            for key in changed_keys(before, now):
-                if "/code/" in path:
+            now = make_stamp(path, self._params, self._library)
+            for key in changed_keys(recorded.stamps.get(path, {}), now):
+                if is_code_stamp(path):
                     yield f"the module {key} has changed"
                 elif key in now or (now and path.endswith("model.json")):
                     yield f"the input {key} has changed"
@@ -89,8 +78,7 @@ class Audit:
             yield f"the module {module} has changed"
 
     def edited_metrics(self) -> Iterator[str]:
-        for path, md5 in locked_hashes(
-            {"outs": self._lock.get("report", {}).get("outs", [])}
-        ).items():
+        outs = self._lock.get("report", {}).get("outs", [])
+        for path, md5 in locked_hashes({"outs": outs}).items():
             if Path(path).exists() and dvc_hash(Path(path)) != md5:
                 yield path

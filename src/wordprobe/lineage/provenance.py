@@ -3,14 +3,12 @@
 import hashlib
 import json
 import platform
-from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from wordprobe.corpora.sources import without_secrets
 from wordprobe.lineage.stamps import Stamp
-from wordprobe.params import read_yaml
 from wordprobe.storage import Stored, digest, file_hash
 
 LIBRARIES = {"wordprobe", "torch", "transformers", "tokenizers", "numpy", "scikit-learn", "pyarrow"}
@@ -47,10 +45,6 @@ def dvc_hash(path: Path) -> str:
     return hashlib.md5(json.dumps(listing).encode()).hexdigest() + ".dir"
 
 
-def stamp_bytes(stamp: Stamp) -> bytes:
-    return json.dumps({"format": 1, "hashes": stamp}, indent=2, sort_keys=True).encode()
-
-
 def library_versions() -> dict[str, str]:
     versions = {name: metadata.version(name) for name in sorted(LIBRARIES)}
     return {"python": platform.python_version(), **versions}
@@ -75,25 +69,3 @@ def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def changed_keys(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     return sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
-
-
-def read_lock() -> dict[str, Any]:
-    path = Path("dvc.lock")
-    return dict(read_yaml(path)["stages"]) if path.exists() else {}
-
-
-def locked_hashes(entry: dict[str, Any]) -> dict[str, str]:
-    return {item["path"]: item["md5"] for item in entry.get("deps", []) + entry.get("outs", [])}
-
-
-def lock_conflicts(provenance: Provenance, entry: dict[str, Any]) -> Iterator[str]:
-    """Where `dvc.lock` claims what the stage did not do, as it does after `dvc commit -f`."""
-    stamps = {
-        path: hashlib.md5(stamp_bytes(s)).hexdigest() for path, s in provenance.stamps.items()
-    }
-    locked = locked_hashes(entry)
-    for path, md5 in (provenance.inputs | stamps | provenance.outputs).items():
-        if locked.get(path) != md5:
-            yield path
-    params = public(entry.get("params", {}).get("params.yaml", {}))
-    yield from changed_keys(flatten(provenance.params), flatten(params))

@@ -6,16 +6,10 @@ from typing import Any
 
 from wordprobe.config import Params
 from wordprobe.errors import WordprobeError
+from wordprobe.lineage.lock import lock_conflicts, read_lock
 from wordprobe.lineage.pipeline import Stage
-from wordprobe.lineage.provenance import (
-    Provenance,
-    changed_keys,
-    flatten,
-    lock_conflicts,
-    public,
-    read_lock,
-)
-from wordprobe.lineage.stamps import Stamp
+from wordprobe.lineage.provenance import Provenance, changed_keys, flatten, public
+from wordprobe.lineage.stamps import Stamp, is_code_stamp
 from wordprobe.storage import Record, Stored, digest
 
 CELL_CODE = "report.sheet"  # with its imports, all that turns results into rows
@@ -55,10 +49,9 @@ class Lineage(Stored):
     def describe(self, name: str) -> dict[str, Any]:
         """One stage, as the terminal and the report show it."""
         stage = self.stages[name]
-        code = {k: v for path, s in stage.stamps.items() if "/code/" in path for k, v in s.items()}
-        sources = {
-            k: v for path, s in stage.stamps.items() if "/code/" not in path for k, v in s.items()
-        }
+        code, sources = Stamp(), dict[str, Any]()
+        for path, stamp in stage.stamps.items():
+            (code if is_code_stamp(path) else sources).update(stamp)
         if name == "snapshot":
             sources = {"model": self.model["name"], "revision": self.model["revision"]}
             sources |= self.model["sha256"]

@@ -1,7 +1,5 @@
 """What MLflow should hold for a study: a run per stage, per comparison, and for the whole."""
 
-import csv
-import io
 import json
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -11,9 +9,8 @@ from typing import Any
 from wordprobe import layout
 from wordprobe.lineage.provenance import flatten
 from wordprobe.lineage.record import Lineage
-from wordprobe.storage import digest
+from wordprobe.storage import Row, as_csv, digest
 
-Row = dict[str, str]
 BY_LAYER = {"probe", "layers", "attention", "selectivity", "mdl"}
 
 
@@ -42,7 +39,7 @@ def stage_runs(lineage: Lineage, rows: list[Row]) -> list[Run]:
             runs[fingerprint] = Run(own[0]["cell"], fingerprint, {}, tags=tags)
         run = runs[fingerprint]
         run.metrics |= _metrics(own)
-        run.texts["cells.csv"] = _as_csv(own)
+        run.texts["cells.csv"] = as_csv(own)
         run.content = digest([run.content, [(r["cell"], r["value"], r["low"]) for r in own]])
     return list(runs.values())
 
@@ -109,14 +106,6 @@ def _metrics(rows: list[Row]) -> dict[tuple[str, int], float]:
             key = "/".join(part for part in parts if part not in steps)
             metrics[key, int(steps[0]) if steps else 0] = float(row["value"])
     return metrics
-
-
-def _as_csv(rows: list[Row]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
 
 
 def _key(stage: str) -> str:

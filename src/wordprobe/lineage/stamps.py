@@ -2,13 +2,14 @@
 
 import ast
 import hashlib
+import json
 from functools import cache
 from pathlib import Path
 
 from wordprobe import layout
 from wordprobe.config import Params
 from wordprobe.corpora.sources import Library, describe
-from wordprobe.storage import file_hash
+from wordprobe.storage import FORMAT, file_hash
 
 PACKAGE = Path(__file__).parents[1]
 Stamp = dict[str, str]
@@ -37,6 +38,10 @@ def make_stamp(path: str, params: Params, library: Library) -> Stamp:
                 file.name: file_hash(file) for file in sorted(folder.glob("*")) if file.is_file()
             }
     return {describe(s): library.checksum(s) for s in sources if not library.is_missing(s)}
+
+
+def stamp_bytes(stamp: Stamp) -> bytes:
+    return json.dumps({"format": FORMAT, "hashes": stamp}, indent=2, sort_keys=True).encode()
 
 
 def code_stamp(module: str) -> Stamp:

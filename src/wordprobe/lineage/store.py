@@ -56,7 +56,24 @@ class Store:
             self._follow_move()
         return _client(self.uri)
 
-    def experiment(self, client: Any, name: str) -> str:
+    def experiments(self, client: Any) -> tuple[str, str]:
+        """The ids of STUDIES and STAGES, which are made in that order if need be."""
+        return self._experiment(client, STUDIES), self._experiment(client, STAGES)
+
+    def search_url(self) -> str:
+        """With `link`, the address of a run. Ids of runs are local, so links go by fingerprint."""
+        experiment = USUAL_STAGES_ID
+        with suppress(Exception):  # a store that is down or absent is no reason to lose a report
+            if self.remote:
+                _, experiment = self.experiments(_client(self.remote))
+            else:  # importing MLflow would cost seconds
+                with closing(sqlite3.connect(f"{self._database.as_uri()}?mode=ro", uri=True)) as db:
+                    query = "SELECT experiment_id FROM experiments WHERE name = ?"
+                    (experiment,) = db.execute(query, [STAGES]).fetchone()
+        address = without_secrets(self.uri).rstrip("/") if self.is_server else LOCAL_UI
+        return f"{address}/#/experiments/{experiment}/runs?searchFilter="
+
+    def _experiment(self, client: Any, name: str) -> str:
         found = client.get_experiment_by_name(name)
         if found is None:
             location = None if self.is_server else self._artifacts.as_uri()
@@ -64,20 +81,6 @@ class Store:
         if found.lifecycle_stage != "active":
             client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
-
-    def search_url(self) -> str:
-        """With `link`, the address of a run. Ids of runs are local, so links go by fingerprint."""
-        experiment = USUAL_STAGES_ID
-        with suppress(Exception):  # a store that is down or absent is no reason to lose a report
-            if self.remote:
-                client = _client(self.remote)
-                _, experiment = (self.experiment(client, name) for name in (STUDIES, STAGES))
-            else:
-                with closing(sqlite3.connect(f"{self._database.as_uri()}?mode=ro", uri=True)) as db:
-                    query = "SELECT experiment_id FROM experiments WHERE name = ?"
-                    (experiment,) = db.execute(query, [STAGES]).fetchone()
-        address = without_secrets(self.uri).rstrip("/") if self.is_server else LOCAL_UI
-        return f"{address}/#/experiments/{experiment}/runs?searchFilter="
 
     def _create(self) -> None:
         """Built aside and renamed, so that a kill leaves no half-made schema."""

@@ -7,7 +7,7 @@ from typing import Any
 from filelock import FileLock
 
 from wordprobe.lineage.runs import Run
-from wordprobe.lineage.store import STAGES, STUDIES, Store
+from wordprobe.lineage.store import Store
 
 MAX_PARAM_CHARACTERS = 6000
 
@@ -16,7 +16,7 @@ def mirror(store: Store, stages: list[Run], study: Run) -> int:
     """Returns the number of runs added."""
     with FileLock(store.lock_file):
         client = store.open()
-        studies_id, stages_id = (store.experiment(client, name) for name in (STUDIES, STAGES))
+        studies_id, stages_id = store.experiments(client)
         added = sum(_ensure(client, stages_id, run) for run in stages)
         return added + _ensure(client, studies_id, study)
 

@@ -7,9 +7,7 @@ from typing import Any
 from wordprobe.errors import WordprobeError
 from wordprobe.report.cells import Cell
 from wordprobe.report.study import Study
-from wordprobe.storage import FORMAT
-
-Row = dict[str, str]
+from wordprobe.storage import FORMAT, Row
 
 
 def cell_row(study: Study, cell: Cell, fingerprint: str) -> Row:
@@ -51,13 +49,6 @@ def headline(cells: list[Cell]) -> dict[str, Any]:
 
 def _as_text(value: float | None) -> str:
     return "" if value is None else f"{round(value, 4) + 0:.4f}".rstrip("0").rstrip(".")
-
-
-def write_rows(path: Path, rows: list[Row]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, rows[0], lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
 
 
 def read_rows(path: Path) -> dict[str, Row]:

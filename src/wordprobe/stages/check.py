@@ -6,8 +6,7 @@ from wordprobe.config import Params
 from wordprobe.corpora.sources import Library
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage.pipeline import load_pipeline
-from wordprobe.lineage.provenance import stamp_bytes
-from wordprobe.lineage.stamps import is_stamp, make_stamp
+from wordprobe.lineage.stamps import is_stamp, make_stamp, stamp_bytes
 from wordprobe.stages.context import Context
 
 

@@ -24,11 +24,11 @@ from wordprobe.report.figures import make_pictures
 from wordprobe.report.grids import PAPER_TABLES, make_grids
 from wordprobe.report.markup import as_latex, as_markdown
 from wordprobe.report.page import render_page
-from wordprobe.report.sheet import Row, cell_row, headline, layer_curves, write_rows
+from wordprobe.report.sheet import cell_row, headline, layer_curves
 from wordprobe.report.study import Study
 from wordprobe.report.terminal import print_grids
 from wordprobe.stages.context import Context
-from wordprobe.storage import digest
+from wordprobe.storage import Row, as_csv, digest
 
 
 def run(context: Context) -> None:
@@ -37,8 +37,8 @@ def run(context: Context) -> None:
     cells = make_cells(study)
     lineage, rows = _trace(study, cells, stages)
     lineage.save(layout.LINEAGE, indent=1)
-    write_rows(layout.CELLS, rows)
-    write_rows(layout.METRICS / "layers.csv", layer_curves(rows))
+    _write(layout.CELLS, as_csv(rows))
+    _write(layout.METRICS / "layers.csv", as_csv(layer_curves(rows)))
     _write(layout.SUMMARY, json.dumps(headline(cells), indent=2) + "\n")
     study_scores(study).save(layout.SCORES)
 
