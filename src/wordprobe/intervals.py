@@ -6,14 +6,13 @@ the draws. The same seed gives the same draws, so subtracting replicates pairs t
 """
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from wordprobe.arrays import Floats
 from wordprobe.storage import Record
 
 DRAWS = 1000
 BLOCK = 1024
-
-Floats = NDArray[np.float64]
 
 
 class Estimate(Record):

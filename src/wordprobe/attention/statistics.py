@@ -10,9 +10,11 @@ import torch
 from safetensors.numpy import load_file
 from torch import Tensor
 
-from wordprobe.attention.masks import STATISTICS, Window, build_masks, matching_weights, windows
+from wordprobe.arrays import Floats
+from wordprobe.attention.masks import STATISTICS, build_masks, matching_weights
 from wordprobe.attention.patterns import BOUNDARY_PATTERNS, PATTERNS, excess_name, matched_name
 from wordprobe.attention.results import AttentionResult
+from wordprobe.attention.windows import Window, windows
 from wordprobe.config import Attention, Protocol
 from wordprobe.corpora.pools import within_budget
 from wordprobe.corpora.records import Sentence
@@ -20,7 +22,7 @@ from wordprobe.encoder.alignment import Aligner
 from wordprobe.encoder.model import Encoder
 from wordprobe.encoder.shards import Shard, make_shards, run_shards
 from wordprobe.errors import WordprobeError
-from wordprobe.intervals import Bootstrap, Estimate, Floats
+from wordprobe.intervals import Bootstrap, Estimate
 
 PUBLISHED_LENGTHS = range(3, 101)
 # What the protocol `published` treats differently from the printed equations.
@@ -44,6 +46,7 @@ def attention_statistics(
             "The protocol `published` keeps sentences of 3 to 100 characters with one token per "
             "character, and none is left. Give more text, or use the protocol `equations`."
         )
+    # Each shard makes its windows again, since keeping them all would grow with the corpus.
     corpus = (window for sentence in sentences for window in windows(sentence, aligner, protocol))
     job = partial(_measure_shard, protocol, matching_weights(corpus, aligner.window))
     shards = {work / f"{i:05}.safetensors": shard for i, shard in enumerate(make_shards(sentences))}
@@ -111,7 +114,7 @@ def _measure_shard(
         total = masks.sum((1, 2))
         totals[owner] += total
         pairs[0] += total[: len(PATTERNS)]
-        pairs[1] += torch.tensor([window.token_pairs(name)[2] for name in PATTERNS])
+        pairs[1] += torch.tensor([own.wanted for own in window.pairs.values()])
     if protocol == "published":
         sums[:, BY_SENTENCE] /= totals[:, BY_SENTENCE, None].clamp(min=1)
         totals[:, BY_SENTENCE] = totals[:, BY_SENTENCE].clamp(max=1)

@@ -5,12 +5,11 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
+from wordprobe.arrays import Ints
 from wordprobe.encoder.checkpoints import Checkpoint
 
-Ints = NDArray[np.int64]
 MAX_WINDOW = 512
 # These count positions from after the padding index.
 OFFSET_POSITIONS = {"roberta", "xlm-roberta", "camembert", "mpnet", "xlm-roberta-xl"}

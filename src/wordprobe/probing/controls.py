@@ -6,10 +6,11 @@ from itertools import pairwise
 import numpy as np
 import torch
 
+from wordprobe.arrays import Ints
 from wordprobe.corpora.pools import chance
 from wordprobe.probing.scores import Gold, Ratio
 from wordprobe.probing.solver import Blocks, solve
-from wordprobe.probing.tags import TAGS, Ints
+from wordprobe.probing.tags import TAGS
 
 CUTS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1.0)
 UNIFORM_BITS = math.log2(len(TAGS))

@@ -5,12 +5,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder
 from threadpoolctl import threadpool_limits
 
+from wordprobe.arrays import Ints
 from wordprobe.config import Decoding
 from wordprobe.corpora.splits import SPLITS, Splits
 from wordprobe.intervals import Estimate
 from wordprobe.probing.results import F1Counts, FloorResult, f1_replicates
 from wordprobe.probing.scores import Gold, require_trainable
-from wordprobe.probing.tags import TAGS, Ints
+from wordprobe.probing.tags import TAGS
 
 REACH = 2
 NGRAM_CS = (1.0, 10.0, 100.0)

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
+from wordprobe.arrays import Ints
 from wordprobe.config import Probe
 from wordprobe.corpora.splits import SPLITS, Splits
 from wordprobe.encoder.model import PLACES
@@ -19,7 +20,6 @@ from wordprobe.probing.linear import Linear
 from wordprobe.probing.results import DumpInfo, F1Counts, ProbeResult, ProbeRun
 from wordprobe.probing.scores import Gold, Ratio, estimates, require_trainable
 from wordprobe.probing.solver import Blocks, solve
-from wordprobe.probing.tags import Ints
 from wordprobe.progress import progress_bar
 
 T = TypeVar("T")

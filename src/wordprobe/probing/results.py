@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from wordprobe.arrays import Floats
 from wordprobe.config import Decoding, Recipe
-from wordprobe.intervals import Estimate, Floats
+from wordprobe.intervals import Estimate
 from wordprobe.probing.scores import Ratio, replicates
 from wordprobe.storage import Record, Stored
 

@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from wordprobe.arrays import Floats, Ints
 from wordprobe.config import Decoding
 from wordprobe.corpora.records import Sentence
 from wordprobe.errors import WordprobeError
-from wordprobe.intervals import Estimate, Floats, percent_replicates
-from wordprobe.probing.tags import TAGS, Ints, Words, decode
+from wordprobe.intervals import Estimate, percent_replicates
+from wordprobe.probing.tags import TAGS, Words, decode
 from wordprobe.storage import digest
 
 # Per sentence, a numerator and a denominator.

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from wordprobe.arrays import Ints
 from wordprobe.config import Decoding
 from wordprobe.corpora.records import Sentence
 
-Ints = NDArray[np.int64]
 TAGS = "BMES"
 B, M, E, S = range(4)
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from wordprobe.intervals import Estimate, Floats
+from wordprobe.arrays import Floats
+from wordprobe.intervals import Estimate
 from wordprobe.probing.results import FloorResult, ProbeResult, f1_replicates
 from wordprobe.report.study import Study
 from wordprobe.storage import Stored

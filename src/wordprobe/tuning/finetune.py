@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from wordprobe.arrays import Floats
 from wordprobe.config import TASK_KINDS, Compute, Precision, Training
 from wordprobe.corpora.records import Example
 from wordprobe.encoder.alignment import Aligner
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import is_out_of_memory
 from wordprobe.errors import WordprobeError
-from wordprobe.intervals import Estimate, Floats, percent_replicates
+from wordprobe.intervals import Estimate, percent_replicates
 from wordprobe.tuning.loop import Trainer
 from wordprobe.tuning.objective import Item, Objective, Scores
 from wordprobe.tuning.results import TaskResult
