@@ -22,8 +22,8 @@ from wordprobe.lineage.provenance import Provenance
 from wordprobe.lineage.record import Lineage
 from wordprobe.params import load_params
 from wordprobe.probing.features import Dump
+from wordprobe.probing.saved import ProbeCard, load_probes
 from wordprobe.probing.scores import Gold
-from wordprobe.probing.segmenter import ProbeCard, load_probes
 from wordprobe.report.cells import make_cells
 from wordprobe.report.study import Study
 

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from wordprobe.probing.results import ProbeResult
 
 CORPUS = "own"  # what `compare` calls the files
-CHARACTERS_AT_ONCE = 8192
 
 
 def train_probes(
@@ -55,7 +54,7 @@ def train_probes(
     prepared = prepare_corpus(corpus, seed, Library(Path()))
 
     from wordprobe.api.outputs import output_folder
-    from wordprobe.probing import segmenter
+    from wordprobe.probing import saved
     from wordprobe.probing.features import Dump, write_dump
     from wordprobe.probing.floors import measure_floors
     from wordprobe.probing.probes import Prober
@@ -63,23 +62,22 @@ def train_probes(
     from wordprobe.report.comparison import Scores
 
     require_trainable(Gold(prepared.splits["train"]), str(train))
-    sizes = " / ".join(f"{own['characters']:,}" for own in prepared.summary.counts.values())
-    label = f"{sizes} train / dev / test characters."
+    label = f"{prepared.summary.budget}."
     notice(f"{label} Test sentences that are also in train: {prepared.summary.test_in_train:,}.")
-    names = [segmenter.WEIGHTS_FILE, segmenter.CARD_FILE, "scores.json", "scores.csv"]
+    names = [saved.WEIGHTS_FILE, saved.CARD_FILE, "scores.json", "scores.csv"]
     with output_folder(Path(out), names) as scratch:
         encoder = open_model(model, device, trust_remote_code)
         write_dump(encoder, prepared.splits, features, scratch)
         prober = Prober(prepared.splits, settings, seed)
         probes, best_layer = prober.fit(Dump(scratch))
         folder, is_local = encoder.checkpoint.folder, Path(model).expanduser().is_dir()
-        card = segmenter.ProbeCard(
+        card = saved.ProbeCard(
             model=str(folder.resolve() if is_local else model),
             revision=None if is_local else folder.name,
-            model_hash=segmenter.weights_hash(folder),
+            model_hash=saved.weights_hash(folder),
             best_layer=best_layer,
         )
-        segmenter.save_probes(scratch, card, probes)
+        saved.save_probes(scratch, card, probes)
         result, floors = prober.result(), measure_floors(prepared.splits, decoding)
         Scores(
             model=str(model),
@@ -121,13 +119,11 @@ def segment(
 
     `layer` defaults to the best on dev. `model` says where the probe's model is, if it has moved.
     """
-    from wordprobe.probing import segmenter
+    from wordprobe.probing import saved
+    from wordprobe.probing.segmenter import segment_lines
 
     folder = Path(probe)
-    card, probes = (
-        segmenter.ProbeCard.load(folder / segmenter.CARD_FILE),
-        segmenter.load_probes(folder),
-    )
+    card, probes = saved.ProbeCard.load(folder / saved.CARD_FILE), saved.load_probes(folder)
     layer = card.best_layer if layer is None else layer
     if layer not in probes:
         raise WordprobeError(
@@ -135,22 +131,8 @@ def segment(
         )
     model = model or (card.model if card.revision else folder / card.model)
     encoder = open_model(model, device, trust_remote_code, card.revision)
-    if segmenter.weights_hash(encoder.checkpoint.folder) != card.model_hash:
+    if saved.weights_hash(encoder.checkpoint.folder) != card.model_hash:
         raise WordprobeError(f"{model} is not the model that {folder} was fit to. Give --model.")
-    batches = _batches([lines] if isinstance(lines, str) else lines)
-    return (
-        line
-        for own in batches
-        for line in segmenter.segment_lines(encoder, layer, probes[layer], own)
+    return segment_lines(
+        encoder, layer, probes[layer], [lines] if isinstance(lines, str) else lines
     )
-
-
-def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
-    batch, size = [], 0
-    for line in lines:
-        batch.append(line)
-        size += len(line)
-        if size >= CHARACTERS_AT_ONCE:
-            yield batch
-            batch, size = [], 0
-    yield batch

@@ -21,6 +21,15 @@ class CorpusSummary(Stored):
     test_in_train: int
     encodings: dict[str, str]
 
+    @property
+    def characters(self) -> list[int]:
+        return [self.counts[split]["characters"] for split in SPLITS]
+
+    @property
+    def budget(self) -> str:
+        sizes = " / ".join(f"{size:,}" for size in self.characters)
+        return f"{sizes} train / dev / test characters"
+
 
 @dataclass(frozen=True)
 class PreparedCorpus:

@@ -1,7 +1,8 @@
 """A pass over a corpus, a shard at a time: in flat memory, resumable, here or on a cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from safetensors.torch import save_file
 from torch import Tensor
@@ -13,20 +14,21 @@ from wordprobe.storage import atomic
 
 SHARD_CHARACTERS = 8192
 
+Text = TypeVar("Text", Sentence, str)
 Shard = list[Sentence]
 Job = Callable[[Encoder, Shard], dict[str, Tensor]]
 
 
-def make_shards(sentences: Sequence[Sentence]) -> list[Shard]:
-    shards: list[Shard] = []
-    size = SHARD_CHARACTERS
-    for sentence in sentences:
+def make_shards(texts: Iterable[Text]) -> Iterator[list[Text]]:
+    shard, size = [], 0
+    for text in texts:
+        shard.append(text)
+        size += len(text)
         if size >= SHARD_CHARACTERS:
-            shards.append([])
-            size = 0
-        shards[-1].append(sentence)
-        size += len(sentence)
-    return shards
+            yield shard
+            shard, size = [], 0
+    if shard:
+        yield shard
 
 
 def run_shards(job: Job, encoder: Encoder, shards: dict[Path, Shard], description: str) -> None:

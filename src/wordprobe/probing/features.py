@@ -46,7 +46,7 @@ class LiveVectors:
 
     def __init__(self, encoder: Encoder, splits: Splits, info: DumpInfo) -> None:
         self._encoder = encoder
-        self._shards = {split: make_shards(sentences) for split, sentences in splits.items()}
+        self._shards = _split_shards(splits)
         self.info = info
 
     def shard(self, split: str, index: int, layers: Sequence[int]) -> list[Tensor]:
@@ -62,7 +62,7 @@ def layer_blocks(vectors: Vectors, split: str, layer: int) -> Iterator[Tensor]:
 def write_dump(encoder: Encoder, splits: Splits, settings: Features, folder: Path) -> None:
     """Shards that `folder` holds already are kept, so a dump that was killed can go on."""
     aligner = encoder.aligner
-    shards = {split: make_shards(sentences) for split, sentences in splits.items()}
+    shards = _split_shards(splits)
     test_ids = [aligner.tokens(sentence.text) for sentence in splits["test"]]
     info = DumpInfo(
         layers=encoder.layers(settings.layers),
@@ -86,6 +86,10 @@ def write_dump(encoder: Encoder, splits: Splits, settings: Features, folder: Pat
         require_space(folder, size, "lower the corpus's `characters`, or set `features.layers`")
         run_shards(partial(_encode, info.layers, info.dtype), encoder, files, "Features")
     info.save(folder / INFO_FILE)
+
+
+def _split_shards(splits: Splits) -> dict[str, list[Shard]]:
+    return {split: list(make_shards(sentences)) for split, sentences in splits.items()}
 
 
 def _encode(layers: list[int], dtype: str, encoder: Encoder, shard: Shard) -> dict[str, Tensor]:

@@ -65,9 +65,7 @@ class Study:
                 own = self.attention[names[0]]
                 parts.append(f"{names[0]}: {own.characters:,} characters, {own.protocol} protocol")
             if kind in ("probe", "floors"):
-                counts = self.corpora[names[-1]].counts.values()
-                sizes = " / ".join(f"{split['characters']:,}" for split in counts)
-                parts.append(f"{names[-1]}: {sizes} train / dev / test characters")
+                parts.append(f"{names[-1]}: {self.corpora[names[-1]].budget}")
             if kind in ("probe", "finetune") and names[0] in self.tasks:
                 task = self.tasks[names[0]]
                 seeds = f", {len(task.by_seed)} seeds" if len(task.by_seed) > 1 else ""

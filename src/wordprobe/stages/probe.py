@@ -6,7 +6,7 @@ from wordprobe import layout
 from wordprobe.corpora.prepared import load_splits
 from wordprobe.probing.features import Dump, LiveVectors, Vectors
 from wordprobe.probing.probes import Prober
-from wordprobe.probing.segmenter import ProbeCard, save_probes, weights_hash
+from wordprobe.probing.saved import ProbeCard, save_probes, weights_hash
 from wordprobe.stages.context import Context
 from wordprobe.stages.models import open_encoder
 
