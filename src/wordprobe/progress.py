@@ -11,6 +11,11 @@ def notice(message: str) -> None:
     Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True).print(message)
 
 
+def counted(notes: dict[str, int]) -> str:
+    """What was skipped, cut or repaired, as the tail of a sentence."""
+    return "".join(f"; {note} ({count:,})" for note, count in notes.items())
+
+
 @contextmanager
 def progress_bar(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Yield a function that advances the bar. A log file gets no bar."""

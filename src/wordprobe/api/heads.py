@@ -1,8 +1,9 @@
 """Attention on any file, and one head on any sentence."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from wordprobe.api.inputs import StrPath, budget, open_model, read_corpus
 from wordprobe.config import Attention, Protocol
@@ -11,10 +12,12 @@ from wordprobe.corpora.records import Sentence
 from wordprobe.encoder.snapshot import PAPER_MODEL
 from wordprobe.errors import WordprobeError
 from wordprobe.params import validated
-from wordprobe.progress import notice
+from wordprobe.progress import counted, notice
 
 if TYPE_CHECKING:
     import pandas
+
+    from wordprobe.attention.results import AttentionResult
 
 
 def measure_attention(
@@ -37,34 +40,37 @@ def measure_attention(
     import pandas
 
     from wordprobe.api.outputs import output_folder
-    from wordprobe.attention.patterns import BOUNDARY_PATTERNS, PATTERNS, matched_name
     from wordprobe.attention.statistics import attention_statistics
 
     with output_folder(Path(out), ["attention.json", "heads.csv"]) as scratch:
         encoder = open_model(model, device, trust_remote_code)
         result = attention_statistics(encoder, sentences, settings, seed, scratch)
-        rows = []
-        for pattern in PATTERNS:
-            for layer, estimates in enumerate(result.heads[pattern], 1):
-                for head, own in enumerate(estimates, 1):
-                    bounded = pattern in BOUNDARY_PATTERNS
-                    matched = (
-                        result.at(matched_name(pattern), (layer, head)).value if bounded else None
-                    )
-                    rows.append(
-                        {"pattern": pattern, "layer": layer, "head": head, "percent": own.value}
-                        | {"low": own.low, "high": own.high, "matched": matched}
-                        | {
-                            "uniform": result.uniform[pattern].value,
-                            "coverage": result.coverage[pattern],
-                        }
-                    )
-        table = pandas.DataFrame(rows)
+        table = pandas.DataFrame(_head_rows(result))
         table.to_csv(scratch / "heads.csv", index=False, float_format="%.4f")
         result.save(scratch / "attention.json")
-    notes = "".join(f"; {note} ({count:,})" for note, count in result.notes.items())
+    notes = counted(result.notes)
     notice(f"Read {result.sentences:,} sentences, {result.characters:,} characters{notes}.")
     return table
+
+
+def _head_rows(result: "AttentionResult") -> Iterator[dict[str, Any]]:
+    from wordprobe.attention.patterns import PATTERNS, matched_name
+
+    for name in PATTERNS:
+        matched = result.heads.get(matched_name(name))
+        for layer, estimates in enumerate(result.heads[name], 1):
+            for head, own in enumerate(estimates, 1):
+                yield {
+                    "pattern": name,
+                    "layer": layer,
+                    "head": head,
+                    "percent": own.value,
+                    "low": own.low,
+                    "high": own.high,
+                    "matched": matched[layer - 1][head - 1].value if matched else None,
+                    "uniform": result.uniform[name].value,
+                    "coverage": result.coverage[name],
+                }
 
 
 def view_head(

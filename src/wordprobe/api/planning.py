@@ -10,12 +10,12 @@ def plan() -> "pandas.DataFrame":
     """A row per pending stage of the current project, with rough `seconds` and `bytes`."""
     import pandas
 
+    from wordprobe.api.costs import Costs
     from wordprobe.corpora.sources import Library
     from wordprobe.lineage.audit import Audit
     from wordprobe.lineage.pipeline import load_pipeline
     from wordprobe.params import load_params
     from wordprobe.stages.check import require_sources
-    from wordprobe.stages.costs import Costs
     from wordprobe.stages.runner import project_home
 
     params, pipeline, library = load_params(), load_pipeline(), Library(project_home())

@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
 
+from wordprobe.progress import counted
 from wordprobe.report.cells import Cell
 from wordprobe.report.drawing import TEMPLATES
 from wordprobe.report.figures import Picture
@@ -34,10 +35,6 @@ def render_page(
 
 def _notes(study: Study) -> Iterator[str]:
     """Everything that was skipped, cut or repaired on the way."""
-
-    def counted(notes: dict[str, int]) -> str:
-        return "".join(f"; {note} ({count:,})" for note, count in notes.items())
-
     for corpus, summary in study.corpora.items():
         sources = ", ".join(f"{name} as {encoding}" for name, encoding in summary.encodings.items())
         yield f"{corpus}: read {sources}; skipped: over max_length ({summary.too_long:,})."

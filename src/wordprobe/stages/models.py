@@ -2,10 +2,20 @@
 
 from pathlib import Path
 
-from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.config import Model
+from wordprobe.corpora.sources import Library
+from wordprobe.encoder.checkpoints import Checkpoint, find_model
 from wordprobe.encoder.devices import describe_device
 from wordprobe.encoder.model import Encoder
 from wordprobe.stages.context import Context
+
+
+def find_checkpoint(model: Model, library: Library) -> Checkpoint:
+    """The model that the parameters name: a folder in the project, or else one on the hub."""
+    local = library.local(model.name)
+    name = str(local) if local.is_dir() else model.name
+    folder = find_model(name, model.revisions.get(name), model.trust_remote_code)
+    return Checkpoint(folder, model.trust_remote_code)
 
 
 def open_checkpoint(context: Context, folder: Path) -> Checkpoint:

@@ -1,6 +1,7 @@
 """Rough costs of stages, from the model's size and this machine's measured arithmetic."""
 
 import time
+from collections.abc import Callable
 from functools import cached_property
 from statistics import mean
 from typing import Any, NamedTuple
@@ -11,8 +12,9 @@ from wordprobe.config import Params
 from wordprobe.corpora.sources import Library
 from wordprobe.corpora.splits import PreparedCorpus, prepare_corpus
 from wordprobe.corpora.tasks import prepare_task
-from wordprobe.encoder.checkpoints import Checkpoint, find_model
+from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import choose_device
+from wordprobe.stages.models import find_checkpoint
 
 START_SECONDS = 10  # DVC, imports and hashing
 EFFICIENCY = 0.8  # of the forward pass, against bare matrix products
@@ -33,7 +35,17 @@ class Costs:
         self._corpora: dict[str, PreparedCorpus] = {}
 
     def of(self, kind: str, *names: str) -> tuple[int, int]:
-        estimate = getattr(self, f"_{kind}", lambda *_: Cost(0, 0))(*names)
+        """Seconds and bytes. Preparing data costs little more than any stage's start."""
+        estimators: dict[str, Callable[..., Cost]] = {
+            "snapshot": self._snapshot,
+            "control": self._control,
+            "attention": self._attention,
+            "features": self._features,
+            "probe": self._probe,
+            "floors": self._floors,
+            "finetune": self._finetune,
+        }
+        estimate = estimators[kind](*names) if kind in estimators else Cost(0, 0)
         return round(START_SECONDS + estimate.seconds), round(estimate.bytes)
 
     def _snapshot(self) -> Cost:
@@ -71,10 +83,8 @@ class Costs:
 
     def _finetune(self, name: str) -> Cost:
         params, task = self._params, self._params.task[name]
-        data, training = (
-            prepare_task(task.kind, task.data, params.seed, self._library),
-            task.training,
-        )
+        data = prepare_task(task.kind, task.data, params.seed, self._library)
+        training = task.training
         whole = [len(example.text) + len(example.pair) + 3 for example in data.train]
         cut = [min(length, training.max_tokens) for length in whole]
         per_example = mean(cut if task.kind == "classification" else whole)
@@ -95,7 +105,7 @@ class Costs:
         return self._corpora[corpus]
 
     def _sizes(self, corpus: str) -> list[int]:
-        return [own["characters"] for own in self._prepared(corpus).summary.counts.values()]
+        return self._prepared(corpus).summary.characters
 
     def _forward(self, tokens: float) -> float:
         config = self._config
@@ -110,9 +120,7 @@ class Costs:
 
     @cached_property
     def _checkpoint(self) -> Checkpoint:
-        model = self._params.model
-        folder = find_model(model.name, model.revisions.get(model.name), model.trust_remote_code)
-        return Checkpoint(folder, model.trust_remote_code)
+        return find_checkpoint(self._params.model, self._library)
 
     @cached_property
     def _config(self) -> Any:
