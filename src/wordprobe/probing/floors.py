@@ -48,7 +48,9 @@ def _ngram_tags(train: Gold, dev: Gold, test: Gold, decoding: Decoding) -> tuple
     encoder = OneHotEncoder(handle_unknown="ignore")
     inputs, dev_inputs = encoder.fit_transform(ngrams(train)), encoder.transform(ngrams(dev))
     with threadpool_limits(1):  # the products are sparse, and threads only get in their way
-        fits = [LogisticRegression(C=c, max_iter=2000).fit(inputs, train.tags) for c in NGRAM_CS]
+        fits = [
+            LogisticRegression(C=c, solver="newton-cg").fit(inputs, train.tags) for c in NGRAM_CS
+        ]
     best = max(fits, key=lambda fit: dev.f1(fit.predict(dev_inputs), decoding))
     return best.predict(encoder.transform(ngrams(test))), best.C
 

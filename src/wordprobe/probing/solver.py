@@ -33,7 +33,7 @@ def solve(blocks: Blocks, tags: Tensor, c: float) -> Linear:
     values, axes = torch.linalg.eigh(covariance / scale / scale[:, None])
     basis = axes / (CURVATURE * values.clamp(min=0) + penalty).sqrt()
     point = torch.zeros(len(mean) + 1, len(TAGS), dtype=torch.float64)
-    targets = torch.nn.functional.one_hot(tags, len(TAGS)).float()
+    targets = torch.nn.functional.one_hot(tags, len(TAGS)).T.float().contiguous()
 
     def probe() -> Linear:
         weight = basis @ point[:-1] / scale[:, None]
@@ -82,14 +82,17 @@ def _moments(blocks: Blocks, size: int) -> tuple[Tensor, Tensor]:
 
 
 def _cross_entropy(probe: Linear, blocks: Blocks, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The mean loss, and its gradients by the weight and by the bias."""
-    size = len(targets)
-    log_odds = torch.empty_like(targets)
-    by_weight = torch.zeros(probe.weight.T.shape, dtype=torch.float64)
+    """The mean loss, and its gradients by the weight and by the bias. `targets` is [tags, rows].
+
+    Both products are faster with the tags as rows.
+    """
+    size, weight, bias = targets.shape[1], probe.weight.T.contiguous(), probe.bias[:, None]
+    log_p = torch.empty_like(targets)
+    by_weight = torch.zeros(weight.shape, dtype=torch.float64)
     for start, rows in _rows(blocks, size):
         own = slice(start, start + len(rows))
-        log_odds[own] = log_p = probe.logits(rows).log_softmax(1)
-        by_weight += (log_p.exp() - targets[own]).T @ rows
-    loss = -(log_odds * targets).sum(dtype=torch.float64)
-    by_bias = (log_odds.exp() - targets).sum(0, dtype=torch.float64)
+        log_p[:, own] = block = bias.addmm(weight, rows.T).log_softmax(0)
+        by_weight += (block.exp() - targets[:, own]) @ rows
+    loss = -(log_p * targets).sum(dtype=torch.float64)
+    by_bias = (log_p.exp() - targets).sum(1, dtype=torch.float64)
     return loss / size, by_weight.T / size, by_bias / size
