@@ -12,6 +12,7 @@ from mlflow import MlflowClient
 import wordprobe
 from wordprobe.lineage.pipeline import load_pipeline
 from wordprobe.lineage.record import Lineage
+from wordprobe.lineage.store import Store
 from wordprobe.params import read_yaml
 
 
@@ -114,6 +115,21 @@ def test_a_moved_project_or_a_deleted_store_is_put_right(reproduced, project, de
     assert len(found) == len(runs(reproduced[0])[1])
     assert all(run.info.artifact_uri.startswith(project.as_uri()) for run in found)
     assert all(client.list_artifacts(run.info.run_id) for run in found)
+
+
+@pytest.mark.parametrize("loss", ["nothing", "a run", "its artifacts"])
+def test_a_store_is_opened_again_only_if_it_has_changed(project, monkeypatch, capsys, loss):
+    toy.run_here(project, "track")
+    client, (run, *_) = runs(project)
+    if loss == "a run":
+        client.delete_run(run.info.run_id)
+    elif loss == "its artifacts":
+        shutil.rmtree(project / "mlartifacts" / run.info.run_id)
+    else:
+        monkeypatch.delattr(Store, "open")
+    capsys.readouterr()
+    toy.run_here(project, "track")
+    assert f"MLflow: {int(loss != 'nothing')} runs added" in capsys.readouterr().err
 
 
 def test_each_stage_declares_all_that_it_reads(project, monkeypatch, tmp_path):

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from wordprobe import layout
 from wordprobe.corpora.sources import without_secrets
+from wordprobe.storage import digest, file_hash
 
 STUDIES, STAGES = "wordprobe studies", "wordprobe stages"
 LOCAL_UI = "http://127.0.0.1:5000"
@@ -48,6 +49,10 @@ class Store:
     def _artifacts(self) -> Path:
         return self.home / "mlartifacts"
 
+    @property
+    def _memory(self) -> Path:
+        return self.lock_file.with_suffix(".state")
+
     def open(self) -> Any:
         """A client. Hold `lock_file`, since parallel experiments race to create the store."""
         if not self.remote:
@@ -59,6 +64,14 @@ class Store:
     def experiments(self, client: Any) -> tuple[str, str]:
         """The ids of STUDIES and STAGES, which are made in that order if need be."""
         return self._experiment(client, STUDIES), self._experiment(client, STAGES)
+
+    def remember(self, mirrored: object) -> None:
+        self._memory.write_text(self._state(mirrored))
+
+    def is_unchanged_since(self, mirrored: object) -> bool:
+        """Whether the local store is just as it was when `mirrored` was last remembered."""
+        known = not self.remote and self._memory.exists()
+        return known and self._memory.read_text() == self._state(mirrored)
 
     def search_url(self) -> str:
         """With `link`, the address of a run. Ids of runs are local, so links go by fingerprint."""
@@ -72,6 +85,10 @@ class Store:
                     (experiment,) = db.execute(query, [STAGES]).fetchone()
         address = without_secrets(self.uri).rstrip("/") if self.is_server else LOCAL_UI
         return f"{address}/#/experiments/{experiment}/runs?searchFilter="
+
+    def _state(self, mirrored: object) -> str:
+        database = self._database.exists() and file_hash(self._database)
+        return digest([mirrored, self.uri, database, sorted(map(str, self._artifacts.rglob("*")))])
 
     def _experiment(self, client: Any, name: str) -> str:
         found = client.get_experiment_by_name(name)

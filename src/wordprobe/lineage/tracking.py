@@ -15,10 +15,15 @@ MAX_PARAM_CHARACTERS = 6000
 def mirror(store: Store, stages: list[Run], study: Run) -> int:
     """Returns the number of runs added."""
     with FileLock(store.lock_file):
+        wanted = [(run.fingerprint, run.content) for run in (*stages, study)]
+        if store.is_unchanged_since(wanted):  # importing MLflow takes seconds
+            return 0
         client = store.open()
         studies_id, stages_id = store.experiments(client)
         added = sum(_ensure(client, stages_id, run) for run in stages)
-        return added + _ensure(client, studies_id, study)
+        added += _ensure(client, studies_id, study)
+        store.remember(wanted)
+        return added
 
 
 def _ensure(client: Any, experiment: str, run: Run) -> bool:
