@@ -51,7 +51,8 @@ def surface():
             bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
             yield f"function {name}{inspect.Signature(bare)}"
         else:
-            yield f"class {name}"
+            fields = getattr(function, "__dataclass_fields__", ())
+            yield " ".join(["class", name, *fields])
     for name, command in typer.main.get_command(app).commands.items():
         yield " ".join(["command", name, *(option for p in command.params for option in p.opts)])
     yield from (f"key {key}" for key in keys(Params))

@@ -10,10 +10,11 @@ from wordprobe.api.planning import plan
 from wordprobe.api.probes import segment, train_probes
 from wordprobe.api.project import init_project, use_preset
 from wordprobe.api.tracing import trace_cell
-from wordprobe.api.verifying import verify
+from wordprobe.api.verifying import Verification, verify
 from wordprobe.errors import WordprobeError
 
 __all__ = [
+    "Verification",
     "WordprobeError",
     "compare",
     "corpus_stats",

@@ -27,6 +27,8 @@ TOLERANCE, TUNED_TOLERANCE, RELATIVE_TOLERANCE = 0.1, 1.0, 0.001
 
 @dataclass(frozen=True)
 class Verification:
+    """What `verify` found. It is true if nothing failed."""
+
     cells: int
     failures: dict[str, list[str]]  # each cause, with the cells that it touches
     absent: list[str]  # artifacts that are not here, and so were not checked
