@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 
@@ -11,6 +12,14 @@ class Linear:
 
     weight: Tensor
     bias: Tensor
+
+    @classmethod
+    def unpack(cls, tensor: Tensor) -> "Linear":
+        """From one tensor whose last row is the bias."""
+        return cls(tensor[:-1], tensor[-1])
+
+    def pack(self) -> Tensor:
+        return torch.cat([self.weight, self.bias[None]])
 
     def logits(self, vectors: Tensor) -> Tensor:
         return self.bias.addmm(vectors.float(), self.weight)

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
@@ -26,7 +25,7 @@ def weights_hash(folder: Path) -> str:
 
 
 def save_probes(folder: Path, card: ProbeCard, probes: dict[int, Linear]) -> None:
-    tensors = {str(layer): torch.cat([p.weight, p.bias[None]]) for layer, p in probes.items()}
+    tensors = {str(layer): probe.pack() for layer, probe in probes.items()}
     with atomic(folder / WEIGHTS_FILE) as partial:
         save_file(tensors, partial)
     card.save(folder / CARD_FILE, indent=2)
@@ -38,4 +37,4 @@ def load_probes(folder: Path) -> dict[int, Linear]:
     except (OSError, SafetensorError) as error:
         problem = "is missing or damaged. Train the probes again."
         raise WordprobeError(f"{folder / WEIGHTS_FILE} {problem}") from error
-    return {int(layer): Linear(tensor[:-1], tensor[-1]) for layer, tensor in tensors.items()}
+    return {int(layer): Linear.unpack(tensor) for layer, tensor in tensors.items()}
