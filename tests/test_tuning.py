@@ -9,6 +9,7 @@ import toy
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from wordprobe import WordprobeError
 from wordprobe.config import Compute, Training
@@ -89,6 +90,46 @@ def test_a_broken_run_ends_as_an_unbroken_one(models, tmp_path, monkeypatch, tas
     assert reached == sorted(reached)
     whole, resumed = (load_file(tmp_path / n / "model.safetensors") for n in ("whole", "resumed"))
     torch.testing.assert_close(whole, resumed, atol=0, rtol=0)
+
+
+def test_tuning_agrees_with_a_plain_loop_on_stock_transformers(models, tmp_path):
+    """Without dropout, and with the whole set in each batch, nothing is left to chance."""
+    dropouts = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+    stock = AutoModelForSequenceClassification.from_pretrained(models["bert"], **dropouts)
+    tokenizer = AutoTokenizer.from_pretrained(models["bert"])
+    for part in (stock, tokenizer):
+        part.save_pretrained(tmp_path)
+    examples = TASKS["classification"][:16]
+    rates = {"learning_rate": 3e-3, "head_learning_rate": 2e-2, "weight_decay": 0.5}
+    training = Training(steps=6, batch_size=16, warmup=0.34, **rates)
+    own = FineTuner("classification", Checkpoint(tmp_path), examples, examples, training)
+    model = own.objective.load_model(Checkpoint(tmp_path))
+    model.classifier.load_state_dict(stock.classifier.state_dict())
+    trainer = loop.Trainer(model, own.objective, Compute(device="cpu"), "float32")
+    losses = trainer.train(own.items, 0, tmp_path / "state")
+
+    batch = tokenizer([e.text for e in examples], padding=True, return_tensors="pt")
+    labels = torch.tensor([int(e.label) for e in examples])
+    optimiser = torch.optim.AdamW(
+        {
+            "params": parameter,
+            "lr": 2e-2 if name.startswith("classifier") else 3e-3,
+            "weight_decay": 0 if "bias" in name or "LayerNorm" in name else 0.5,
+        }
+        for name, parameter in stock.named_parameters()
+    )
+    shares = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda n: min((n + 1) / 2, 1, 1.5 - n / 4)
+    )
+    for loss in losses:
+        expected = stock(**batch, labels=labels).loss
+        assert loss == pytest.approx(expected.item(), abs=1e-5)
+        optimiser.zero_grad()
+        expected.backward()
+        torch.nn.utils.clip_grad_norm_(stock.parameters(), 1)
+        optimiser.step()
+        shares.step()
+    torch.testing.assert_close(model(**batch).logits, stock(**batch).logits, atol=1e-4, rtol=0)
 
 
 def test_the_schedule_by_hand():
