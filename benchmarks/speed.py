@@ -178,8 +178,8 @@ def tuning(encoder: Encoder, sentences: list[Sentence], steps: int, rounds: int)
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--characters", type=int, default=8000)
-    parser.add_argument("--steps", type=int, default=6)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=12)
+    parser.add_argument("--rounds", type=int, default=5, help="of extraction; tuning has three")
     parser.add_argument("--precision", default="float32", help="for wordprobe's forward pass")
     parser.add_argument("--only", choices=["extraction", "probes", "tuning"])
     options = parser.parse_args()
@@ -195,7 +195,7 @@ def main() -> None:
     if options.only in (None, "probes"):
         probes(encoder, prepared.splits)
     if options.only in (None, "tuning"):
-        tuning(encoder, prepared.for_attention, options.steps, options.rounds)
+        tuning(encoder, prepared.for_attention, options.steps, min(options.rounds, 3))
 
 
 if __name__ == "__main__":
