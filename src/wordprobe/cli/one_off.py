@@ -64,7 +64,9 @@ def score(
 def attention(
     file: Corpus,
     out: Out,
-    protocol: Annotated[Protocol, Option(help="As published, or as printed.")] = "published",
+    protocol: Annotated[
+        Protocol, Option(help="Follow the paper's numbers, or its equations.")
+    ] = "published",
     model: Model = PAPER_MODEL,
     device: Device = "auto",
     format: Format = None,
@@ -98,13 +100,23 @@ def probe(
     train: Annotated[Path, Option(help="A segmented corpus to fit to.")],
     test: Annotated[Path, Option(help="One to score on.")],
     out: Out,
-    dev: Annotated[Path | None, Option(help="One to choose on; else a tenth of --train.")] = None,
-    layers: Annotated[str | None, Option(help="Such as 4,7; 0 is the embeddings.")] = None,
-    recipe: Annotated[Recipe, Option(help="Solved, or three epochs of Adam.")] = "converged",
-    decoding: Annotated[Decoding, Option(help="How tags become words.")] = "boundary",
+    dev: Annotated[
+        Path | None, Option(help="One to choose the best layer on; else a tenth of --train.")
+    ] = None,
+    layers: Annotated[
+        str | None, Option(help="Such as 4,7; else all. 0 is the embeddings.")
+    ] = None,
+    recipe: Annotated[
+        Recipe, Option(help="Solve it, or run the paper's three epochs.")
+    ] = "converged",
+    decoding: Annotated[
+        Decoding, Option(help="Put every character in a word, or keep well-formed words only.")
+    ] = "boundary",
     model: Model = PAPER_MODEL,
     device: Device = "auto",
-    dtype: Annotated[Literal["float16", "float32"], Option(help="Of the vectors.")] = "float16",
+    dtype: Annotated[
+        Literal["float16", "float32"], Option(help="How vectors are stored.")
+    ] = "float16",
     format: Format = None,
     encoding: Encoding = None,
     max_chars: MaxChars = None,

@@ -36,7 +36,11 @@ def init(
     say(f"Made {directory}. Go there, look over params.yaml, and run `dvc repro`.")
 
 
-def preset(name: Annotated[Preset, Argument()]) -> None:
+def preset(
+    name: Annotated[
+        Preset, Argument(help="quick: minutes. open: hours, on free data. paper: the originals.")
+    ],
+) -> None:
     """Switch params.yaml to a preset."""
     wordprobe.use_preset(name)
     say(f"params.yaml is now `{name}`. `wordprobe plan` says what `dvc repro` will take.")
@@ -77,7 +81,9 @@ def lineage(
 def verify(
     cell: Annotated[str | None, Argument(help="All cells unless given.")] = None,
     recompute: Annotated[bool, Option("--recompute", help="Also make the cell again.")] = False,
-    tolerance: Annotated[float | None, Option(help="In points: 0.1, or 1 if tuned.")] = None,
+    tolerance: Annotated[
+        float | None, Option(help="For --recompute, in points; else 0.1, or 1 after fine-tuning.")
+    ] = None,
 ) -> None:
     """Check that the cells still follow from their recorded inputs."""
     found = wordprobe.verify(cell, recompute=recompute, tolerance=tolerance)
