@@ -1,6 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
+RUNS := .wordprobe/replication
 
 .PHONY: repro install lint test test-slow bench
 
@@ -14,6 +15,14 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+# A published run, such as `make replicate-pku`, in a project of its own. It resumes if cut short.
+replicate-%: replication/%/params.yaml install
+	test -d $(RUNS)/$* || $(BIN)/wordprobe init $(RUNS)/$*
+	cp dvc.yaml $< $(RUNS)/$*
+	cd $(RUNS)/$* && dvc repro
+	mkdir -p replication/$*/metrics
+	cp $(addprefix $(RUNS)/$*/metrics/,cells.csv lineage.json scores.json tables.md) replication/$*/metrics
 
 # DVC needs a repository with a commit, and a downloaded zip has neither.
 .git: | install
