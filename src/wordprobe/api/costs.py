@@ -16,12 +16,12 @@ from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import choose_device
 from wordprobe.stages.models import find_checkpoint
 
-START_SECONDS = 10  # DVC, imports and hashing
+START_SECONDS = 15  # DVC, imports and hashing
 EFFICIENCY = 0.8  # of the forward pass, against bare matrix products
 TRAINING_PASSES = 3.6  # forward, backward and the optimiser, in forward passes
-SOLVER_SECONDS = 6e-8  # per stored number
+SOLVER_SECONDS = 1.4e-7  # per stored number
 ADAM_SECONDS = 3e-9  # per number in a batch
-FLOOR_SECONDS = 3e-4  # per training character
+FLOOR_SECONDS = 2e-4  # per training character
 
 
 class Cost(NamedTuple):
