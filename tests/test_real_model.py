@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 from wordprobe.api.inputs import open_model
 from wordprobe.api.project import TEMPLATES
@@ -15,6 +18,8 @@ from wordprobe.corpora.sources import Library
 from wordprobe.corpora.splits import count, prepare_corpus
 from wordprobe.encoder.snapshot import PAPER_MODEL
 from wordprobe.params import load_params
+from wordprobe.probing.floors import measure_floors
+from wordprobe.probing.scores import Gold
 
 pytestmark = pytest.mark.xdist_group("real")
 
@@ -46,6 +51,23 @@ def test_the_papers_best_heads(bert, daily, tmp_path):
     assert result.at("first_last", (3, 10)).value == pytest.approx(58.4, abs=8)
     back, same, ahead = (result.ranked(f"word_{n}")[0][0] for n in ("back1", "same", "ahead1"))
     assert back > max(same, ahead)
+
+
+def test_the_ngram_floor_is_solved_to_the_end(daily):
+    """Real text, because in the toy language a loose fit scores the same."""
+    splits = {"train": daily[:40], "dev": daily[40:50], "test": daily[50:350]}
+    train, test = Gold(splits["train"]), Gold(splits["test"])
+
+    def ngrams(gold):
+        for text in (f"  {sentence.text}  " for sentence in gold.sentences):
+            for window in (text[i : i + 5] for i in range(len(text) - 4)):
+                yield {f"{i}{window[i : i + n]}": 1 for n in (1, 2) for i in range(6 - n)}
+
+    floors = measure_floors(splits, "boundary")
+    solver = LogisticRegression(C=floors.ngram_c, tol=1e-10, max_iter=5000)
+    fit = make_pipeline(DictVectorizer(), solver).fit(list(ngrams(train)), train.tags)
+    expected = test.f1(fit.predict(list(ngrams(test))), "boundary")
+    assert floors.f1["ngram"].value == pytest.approx(expected, abs=0.01)
 
 
 def test_the_tuned_pass_agrees_with_stock(bert):

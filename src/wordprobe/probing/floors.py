@@ -15,6 +15,7 @@ from wordprobe.probing.tags import TAGS
 
 REACH = 2
 NGRAM_CS = (1.0, 10.0, 100.0)
+TOLERANCE = 1e-7  # scikit-learn's own stops early enough to move F1 by tenths of a point
 CODE_POINTS = 0x110000
 
 
@@ -49,7 +50,8 @@ def _ngram_tags(train: Gold, dev: Gold, test: Gold, decoding: Decoding) -> tuple
     inputs, dev_inputs = encoder.fit_transform(ngrams(train)), encoder.transform(ngrams(dev))
     with threadpool_limits(1):  # the products are sparse, and threads only get in their way
         fits = [
-            LogisticRegression(C=c, solver="newton-cg").fit(inputs, train.tags) for c in NGRAM_CS
+            LogisticRegression(C=c, solver="newton-cg", tol=TOLERANCE).fit(inputs, train.tags)
+            for c in NGRAM_CS
         ]
     best = max(fits, key=lambda fit: dev.f1(fit.predict(dev_inputs), decoding))
     return best.predict(encoder.transform(ngrams(test))), best.C
