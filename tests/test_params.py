@@ -49,9 +49,10 @@ def test_yaml_is_read_as_dvc_reads_it(tmp_path):
     assert repr(read_yaml(tmp_path / "p.yaml")) == repr(load_yaml(tmp_path / "p.yaml"))
 
 
-def test_a_repeated_key_is_refused(tmp_path):
-    (tmp_path / "p.yaml").write_text("a: 1\nb: 2\na: 3\n")
-    with pytest.raises(wordprobe.WordprobeError, match="line 3: this key is given twice"):
+@pytest.mark.parametrize("between", ["b: 2", "<<: {b: 2}"])
+def test_a_repeated_key_is_refused(tmp_path, between):
+    (tmp_path / "p.yaml").write_text(f"a: 1\n{between}\na: 3\n")
+    with pytest.raises(wordprobe.WordprobeError, match="line 3: the key `a` is given twice"):
         read_yaml(tmp_path / "p.yaml")
 
 

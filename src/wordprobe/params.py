@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML
-from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from wordprobe import config
@@ -15,10 +15,26 @@ from wordprobe.errors import WordprobeError, line_error
 S = TypeVar("S", bound=config.Settings)
 
 
+class _UniqueKeys(Composer):
+    """ruamel's own check passes over any mapping that has a `<<`."""
+
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"the key `{key.value}` is given twice"
+                raise MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return node
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     """With DVC's own parser. It reads YAML 1.2, where `1e-3` is a number and `no` is a word."""
+    parser = YAML(typ="safe", pure=True)
+    parser.Composer = _UniqueKeys
     try:
-        content = YAML(typ="safe").load(path.read_text("utf-8-sig"))
+        content = parser.load(path.read_text("utf-8-sig"))
     except FileNotFoundError:
         raise WordprobeError(
             f"There is no {path} here. Run this in a project, or make one with `wordprobe init`."
@@ -27,9 +43,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise WordprobeError(f"{path} is not UTF-8, which DVC needs. Save it as UTF-8.") from None
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        # ruamel would quote both values, which may be whole sections.
-        problem = "this key is given twice" if type(error) is DuplicateKeyError else error.problem
-        raise line_error(str(path), line, f"{problem}. Mend the YAML there.") from None
+        raise line_error(str(path), line, f"{error.problem}. Mend the YAML there.") from None
     except (YAMLError, ValueError) as error:
         raise WordprobeError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(content, dict):
