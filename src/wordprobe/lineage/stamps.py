@@ -9,7 +9,7 @@ from pathlib import Path
 from wordprobe import layout
 from wordprobe.config import Params
 from wordprobe.corpora.sources import Library, describe
-from wordprobe.storage import FORMAT, file_hash
+from wordprobe.storage import file_hash
 
 PACKAGE = Path(__file__).parents[1]
 Stamp = dict[str, str]
@@ -41,7 +41,8 @@ def make_stamp(path: str, params: Params, library: Library) -> Stamp:
 
 
 def stamp_bytes(stamp: Stamp) -> bytes:
-    return json.dumps({"format": FORMAT, "hashes": stamp}, indent=2, sort_keys=True).encode()
+    # Not storage.FORMAT: stored locks hold the hash of these bytes, so they must not move with it.
+    return json.dumps({"format": 1, "hashes": stamp}, indent=2, sort_keys=True).encode()
 
 
 def code_stamp(module: str) -> Stamp:
