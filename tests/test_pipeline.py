@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,14 @@ def test_a_second_run_computes_nothing_and_adds_no_run(reproduced):
     output = toy.shell(root, "dvc", "repro")
     assert not toy.computed(output) and "0 runs added" in output
     assert toy.shell(root, "git", "status", "--porcelain") == ""
+
+
+def test_a_dump_and_its_cached_copy_share_their_disk_space(reproduced, tmp_path):
+    shards = list(reproduced[0].glob("data/features/base/*/*.safetensors"))
+    clone = subprocess.run(["cp", "--reflink=always", shards[0], tmp_path], capture_output=True)
+    if clone.returncode == 0:
+        pytest.skip("DVC clones files on this file system, which a link count does not show")
+    assert {shard.stat().st_nlink for shard in shards} == {2}
 
 
 def test_a_probe_setting_reruns_only_the_probes(project, cli):
