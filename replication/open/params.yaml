@@ -231,8 +231,8 @@ task:
         url: https://raw.githubusercontent.com/ymcui/cmrc2018/c0eb1b6ba219847457e6af3180da722bbeb656af/squad-style-data/cmrc2018_trial.json
         sha256: f3fae95b57da8e03afb2b57467dd221417060ef4d82db13bf22fc88589f3a6f3
       max_length: 400
-      dev_examples: 50
-    training: {<<: *budget, steps: 40, batch_size: 4, max_tokens: 256}
+      dev_examples: 100
+    training: {<<: *budget, steps: 160, batch_size: 4, max_tokens: 256}
 
   mlm:  # 3 minutes
     kind: pretraining
