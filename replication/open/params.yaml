@@ -1,5 +1,5 @@
 # The preset `open`: the whole study on free stand-ins. It is budgeted to about two and a half
-# hours on two cores, one of them fine-tuning. Each task's share is beside its name.
+# hours on two cores, one of them fine-tuning. Each task's rough share is beside its name.
 # Edit a value and run `dvc repro`, or try one with `dvc exp run -S probe.c=0.03`.
 
 seed: 0  # for the pools, the samples and all training
@@ -152,7 +152,7 @@ task:
       dev_examples: 400
     training: {<<: *budget, steps: 90, batch_size: 24}
 
-  cmnli:  # 20 minutes
+  cmnli:  # 16 minutes
     kind: classification
     stand_in: CMNLI dev set, re-split by premise
     data:
@@ -220,7 +220,7 @@ task:
       dev_examples: 120
     training: {<<: *budget, steps: 35, batch_size: 8, learning_rate: 5.0e-5, head_learning_rate: 1.0e-3}
 
-  qa:  # 5 minutes
+  qa:  # 11 minutes
     kind: qa
     stand_in: CMRC 2018, trained on its dev set and scored on its trial set
     data:
