@@ -29,7 +29,9 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
-COLOURS = [*matplotlib.color_sequences["tab10"], *matplotlib.color_sequences["Dark2"]]
+COLOURS = matplotlib.color_sequences["tab10"]
+# More than ten colours cannot be told apart, so further models differ in their lines.
+LINES = ["o-", "s--", "^:"]
 
 
 @dataclass(frozen=True)
@@ -74,11 +76,12 @@ def _layers(study: Study, corpus: str, cells: list[Cell]) -> Figure:
             layers = results[corpus].layers
             values, low, high = _columns([scores["f1"] for scores in layers.values()])
             colour = COLOURS[(index - 1) % len(COLOURS)] if index else "black"
+            line = LINES[max(index - 1, 0) // len(COLOURS) % len(LINES)]
             unlearned = model in study.tasks and not study.tasks[model].learned
             label = f"{model} (not learned)" if unlearned else model
             peaks += [max(values)] * (model != "random" or not peaks)
             for axes in (whole, top):
-                axes.plot(list(layers), values, "o-", ms=3, lw=1.3, color=colour, label=label)
+                axes.plot(list(layers), values, line, ms=3, lw=1.3, color=colour, label=label)
                 if model == "base":
                     axes.fill_between(list(layers), low, high, color="0.9", label="base, 95%")
     paper = {
