@@ -18,6 +18,7 @@ import wordprobe
 from wordprobe.intervals import Estimate
 from wordprobe.params import load_params
 from wordprobe.report.cells import make_cells
+from wordprobe.report.figures import _layers
 from wordprobe.report.findings import make_findings
 from wordprobe.report.study import Study
 
@@ -216,6 +217,13 @@ class TestEverything:
             for row in toy.cells(everything).values()
             for value in row.values()
         )
+
+    def test_no_two_of_many_models_are_drawn_alike(self, everything, monkeypatch):
+        monkeypatch.chdir(everything)
+        study = Study.load(load_params())
+        probes = dict.fromkeys(["base", *"abcdefghijklm"], study.probes["base"])
+        lines = _layers(replace(study, probes=probes), "toy", []).axes[0].lines
+        assert len({(line.get_color(), line.get_linestyle()) for line in lines}) == 14
 
     def test_the_papers_delta_is_over_the_corpora_that_ran(self, everything, monkeypatch):
         monkeypatch.chdir(everything)

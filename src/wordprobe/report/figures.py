@@ -7,6 +7,7 @@ import io
 import textwrap
 import warnings
 from dataclasses import dataclass
+from itertools import chain, cycle, product
 from typing import Any
 
 import matplotlib
@@ -31,7 +32,7 @@ STYLE: Any = {
 }
 COLOURS = matplotlib.color_sequences["tab10"]
 # More than ten colours cannot be told apart, so further models differ in their lines.
-LINES = ["o-", "s--", "^:"]
+PENS = list(product(["o-", "s--", "^:"], COLOURS))
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,11 @@ def _layers(study: Study, corpus: str, cells: list[Cell]) -> Figure:
     figure = Figure((10, 4.8))
     whole, top = figure.subplots(1, 2, gridspec_kw={"left": 0.06, "right": 0.79, "wspace": 0.14})
     peaks: list[float] = []
-    for index, (model, results) in enumerate(study.probes.items()):
+    pens = chain([("o-", "black")], cycle(PENS))  # the base model comes first
+    for (model, results), (line, colour) in zip(study.probes.items(), pens, strict=False):
         if corpus in results:
             layers = results[corpus].layers
             values, low, high = _columns([scores["f1"] for scores in layers.values()])
-            colour = COLOURS[(index - 1) % len(COLOURS)] if index else "black"
-            line = LINES[max(index - 1, 0) // len(COLOURS) % len(LINES)]
             unlearned = model in study.tasks and not study.tasks[model].learned
             label = f"{model} (not learned)" if unlearned else model
             peaks += [max(values)] * (model != "random" or not peaks)
