@@ -100,7 +100,8 @@ task:
       min_length: 8
       max_length: 64
       dev_examples: 150
-    training: *budget
+    # At the rates of pos, rounding alone sends two runs with one seed far apart.
+    training: {<<: *budget, learning_rate: 5.0e-5, head_learning_rate: 1.0e-3}
 
   ner:
     kind: tagging
