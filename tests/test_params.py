@@ -7,6 +7,7 @@ from dvc.utils.serialize import load_yaml
 
 import wordprobe
 from wordprobe.api.project import PROJECT_FILES, TEMPLATES
+from wordprobe.api.verifying import TUNED_TOLERANCE
 from wordprobe.lineage.pipeline import load_pipeline
 from wordprobe.params import load_params, read_yaml
 
@@ -54,6 +55,12 @@ def test_a_repeated_key_is_refused(tmp_path, between):
     (tmp_path / "p.yaml").write_text(f"a: 1\n{between}\na: 3\n")
     with pytest.raises(wordprobe.WordprobeError, match="line 3: the key `a` is given twice"):
         read_yaml(tmp_path / "p.yaml")
+
+
+def test_a_few_near_ties_cannot_take_the_default_accuracy_out_of_tolerance():
+    near_ties = 4
+    reviews = load_params(TEMPLATES / "presets/quick.yaml").task["sentiment"].data.dev_examples
+    assert 100 * near_ties / reviews < TUNED_TOLERANCE
 
 
 @pytest.mark.parametrize("preset", ["quick", "open", "paper"])

@@ -99,7 +99,7 @@ task:
       deduplicate: true  # also drops a review that has both labels
       min_length: 8
       max_length: 64
-      dev_examples: 150
+      dev_examples: 500  # with few, two near-ties tipped by rounding move accuracy by a point
     # At the rates of pos, rounding alone sends two runs with one seed far apart.
     training: {<<: *budget, learning_rate: 5.0e-5, head_learning_rate: 1.0e-3}
 
