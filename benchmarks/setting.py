@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from wordprobe.api.project import TEMPLATES
-from wordprobe.config import Budgets, Source
+from wordprobe.corpora.settings import Budgets, Source
 from wordprobe.corpora.sources import Library
 from wordprobe.corpora.splits import PreparedCorpus, prepare_corpus
 from wordprobe.encoder.snapshot import PAPER_MODEL

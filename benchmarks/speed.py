@@ -18,20 +18,22 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from wordprobe.analyses.attention.settings import Attention
+from wordprobe.analyses.attention.statistics import attention_statistics
+from wordprobe.analyses.probe.features import Dump, layer_blocks, write_dump
+from wordprobe.analyses.probe.probes import Prober
+from wordprobe.analyses.probe.settings import Features, Probe
+from wordprobe.analyses.tuning.finetune import FineTuner
+from wordprobe.analyses.tuning.loop import Trainer
 from wordprobe.api.inputs import open_model
-from wordprobe.attention.statistics import attention_statistics
-from wordprobe.config import Attention, Features, Probe
 from wordprobe.corpora.pools import within_budget
-from wordprobe.corpora.records import Example, Sentence
-from wordprobe.corpora.splits import Splits
+from wordprobe.corpora.records import Example, Sentence, Splits
+from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import describe_device
 from wordprobe.encoder.model import Encoder
+from wordprobe.encoder.settings import Loading
 from wordprobe.encoder.stock import pad
-from wordprobe.probing.features import Dump, layer_blocks, write_dump
-from wordprobe.probing.probes import Prober
-from wordprobe.probing.scores import Gold
-from wordprobe.tuning.finetune import FineTuner
-from wordprobe.tuning.loop import Trainer
+from wordprobe.segmentation.scores import Gold
 
 Contender = Callable[[], object]
 
@@ -184,7 +186,9 @@ def main() -> None:
     parser.add_argument("--only", choices=["extraction", "probes", "tuning"])
     options = parser.parse_args()
     opened = open_model(options.model, options.device, False)
-    encoder = Encoder(opened.checkpoint, opened.compute, options.precision)
+    encoder = Encoder(
+        Checkpoint(opened.checkpoint.folder, Loading(precision=options.precision)), opened.compute
+    )
     prepared = corpus(options.corpus)
     print(
         f"{describe_device(encoder.device)}, {torch.get_num_threads()} threads, {options.precision}"

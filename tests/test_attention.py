@@ -9,10 +9,10 @@ import toy
 import transformers
 
 from wordprobe import WordprobeError
-from wordprobe.attention.ablation import best_heads, random_heads
-from wordprobe.attention.patterns import BOUNDARY_PATTERNS, PATTERNS, offset_name
-from wordprobe.attention.statistics import attention_statistics
-from wordprobe.config import Attention
+from wordprobe.analyses.attention.patterns import BOUNDARY_PATTERNS, PATTERNS, offset_name
+from wordprobe.analyses.attention.settings import Attention
+from wordprobe.analyses.attention.statistics import attention_statistics
+from wordprobe.analyses.controls.ablation import best_heads, random_heads
 from wordprobe.corpora.records import Sentence
 from wordprobe.encoder import shards
 

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
 from wordprobe import WordprobeError
-from wordprobe.config import Compute
-from wordprobe.encoder.checkpoints import Checkpoint, find_model
+from wordprobe.encoder.checkpoints import Checkpoint, find_checkpoint
 from wordprobe.encoder.model import Encoder
 from wordprobe.encoder.packed import PackedBert
+from wordprobe.encoder.settings import Compute
 from wordprobe.encoder.surgery import save_random, save_without_heads
 
 KINDS = ["bert", "wordpiece", "xlmr", "gpt2"]
@@ -195,7 +195,7 @@ def test_a_bad_model_is_refused(models, tmp_path, message):
 def test_what_is_not_there_is_named(models, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(WordprobeError, match="Cannot get the model 'nobody/nothing'"):
-        find_model("nobody/nothing")
+        find_checkpoint("nobody/nothing")
     checkpoint = Checkpoint(models["bert"])
     with pytest.raises(WordprobeError, match=r"no layer 4\. Choose 0 to 3"):
         Encoder(checkpoint).layers([1, 4])

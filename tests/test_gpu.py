@@ -6,28 +6,39 @@ import toy
 from safetensors.torch import load_file
 
 from wordprobe import WordprobeError
-from wordprobe.attention.statistics import attention_statistics
-from wordprobe.config import Attention, Compute, Training
+from wordprobe.analyses.attention.settings import Attention
+from wordprobe.analyses.attention.statistics import attention_statistics
+from wordprobe.analyses.tuning.finetune import FineTuner
+from wordprobe.analyses.tuning.settings import Training
 from wordprobe.corpora.records import Example
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.model import Encoder
-from wordprobe.tuning.finetune import FineTuner
+from wordprobe.encoder.settings import Compute, Loading
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 CORPUS = toy.sentences(900)
 TEXTS = [sentence.text for sentence in CORPUS]
 
 
-def tuner(folder, **settings):
+def tuner(folder, precision="float32", **settings):
     examples = [Example(s.text, spans=tuple(s.word_spans())) for s in CORPUS]
     training = Training(**{"steps": 250, "batch_size": 16, "learning_rate": 3e-3} | settings)
-    return FineTuner("tagging", Checkpoint(folder), examples[100:], examples[:100], training)
+    return FineTuner(
+        "tagging",
+        Checkpoint(folder, Loading(precision=precision)),
+        examples[100:],
+        examples[:100],
+        training,
+    )
 
 
 @pytest.mark.parametrize("kind", ["bert", "xlmr", "gpt2"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.2)])
 def test_the_gpu_agrees_with_the_cpu(encoders, tmp_path, kind, precision, tolerance):
-    pair = encoders[kind], Encoder(encoders[kind].checkpoint, precision=precision)
+    pair = (
+        encoders[kind],
+        Encoder(Checkpoint(encoders[kind].checkpoint.folder, Loading(precision=precision))),
+    )
     assert (pair[1].device.type, pair[1].causal) == ("cuda", kind == "gpt2")
     vectors = (encoder.vectors(TEXTS[:50], [0, 3], torch.float32) for encoder in pair)
     torch.testing.assert_close(*vectors, atol=tolerance, rtol=0)
@@ -43,8 +54,8 @@ def test_the_gpu_agrees_with_the_cpu(encoders, tmp_path, kind, precision, tolera
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_fine_tuning_learns_and_its_state_restores(models, tmp_path, precision):
     for name in ("first", "restored"):
-        own = tuner(models["bert"])
-        own.fit(0, tmp_path / name, tmp_path, Compute(checkpoint_seconds=0), precision)
+        own = tuner(models["bert"], precision)
+        own.fit(0, tmp_path / name, tmp_path, Compute(checkpoint_seconds=0))
         assert own.result().scores["f1"].value > 90
     weights = (load_file(tmp_path / name / "model.safetensors") for name in ("first", "restored"))
     torch.testing.assert_close(*weights, atol=0, rtol=0)

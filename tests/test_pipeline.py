@@ -143,7 +143,7 @@ def test_a_store_is_opened_again_only_if_it_has_changed(project, monkeypatch, ca
 
 def test_each_stage_declares_all_that_it_reads(project, monkeypatch, tmp_path):
     """Run each alone with only its `deps`, watching which parameters it looks at."""
-    from wordprobe.config import Settings
+    from wordprobe.settings import Settings
     from wordprobe.stages import runner
 
     class Watched:

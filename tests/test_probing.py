@@ -14,18 +14,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from wordprobe import WordprobeError
-from wordprobe.config import Features, PaperRecipe, Probe
+from wordprobe.analyses.floors.floors import measure_floors
+from wordprobe.analyses.probe.adam import train_epochs
+from wordprobe.analyses.probe.checks import control_tags
+from wordprobe.analyses.probe.dumps import DumpInfo
+from wordprobe.analyses.probe.features import Dump, LiveVectors, write_dump
+from wordprobe.analyses.probe.probes import Prober
+from wordprobe.analyses.probe.settings import Features, PaperRecipe, Probe
+from wordprobe.analyses.probe.solver import solve
 from wordprobe.corpora.records import Sentence
 from wordprobe.encoder import shards
-from wordprobe.probing.adam import train_epochs
-from wordprobe.probing.controls import control_tags
-from wordprobe.probing.features import Dump, LiveVectors, write_dump
-from wordprobe.probing.floors import measure_floors
-from wordprobe.probing.probes import Prober
-from wordprobe.probing.results import DumpInfo
-from wordprobe.probing.scores import Gold
-from wordprobe.probing.solver import solve
-from wordprobe.probing.tags import TAGS, decode
+from wordprobe.segmentation.scores import Gold
+from wordprobe.segmentation.tags import TAGS, decode
 
 SPLITS = {"train": toy.sentences(200), "dev": toy.sentences(40, 1), "test": toy.sentences(80, 2)}
 

@@ -14,18 +14,19 @@ import typer
 from mlflow import MlflowClient
 
 import wordprobe
+from wordprobe.analyses.probe.features import Dump
+from wordprobe.analyses.probe.saved import ProbeCard, load_probes
 from wordprobe.api.outputs import Manifest
 from wordprobe.cli.main import app
-from wordprobe.config import Params, Settings
+from wordprobe.config import Params
 from wordprobe.corpora.prepared import load_examples, load_sentences, load_splits
 from wordprobe.lineage.provenance import Provenance
 from wordprobe.lineage.record import Lineage
 from wordprobe.params import load_params
-from wordprobe.probing.features import Dump
-from wordprobe.probing.saved import ProbeCard, load_probes
-from wordprobe.probing.scores import Gold
 from wordprobe.report.cells import make_cells
 from wordprobe.report.study import Study
+from wordprobe.segmentation.scores import Gold
+from wordprobe.settings import Settings
 
 HERE = Path(__file__).parent
 

@@ -10,16 +10,16 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from wordprobe.analyses.attention.settings import Attention
+from wordprobe.analyses.attention.statistics import attention_statistics, published_sentences
+from wordprobe.analyses.floors.floors import measure_floors
 from wordprobe.api.inputs import open_model
 from wordprobe.api.project import TEMPLATES
-from wordprobe.attention.statistics import attention_statistics, published_sentences
-from wordprobe.config import Attention
 from wordprobe.corpora.sources import Library
 from wordprobe.corpora.splits import count, prepare_corpus
 from wordprobe.encoder.snapshot import PAPER_MODEL
 from wordprobe.params import load_params
-from wordprobe.probing.floors import measure_floors
-from wordprobe.probing.scores import Gold
+from wordprobe.segmentation.scores import Gold
 
 pytestmark = pytest.mark.xdist_group("real")
 

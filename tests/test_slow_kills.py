@@ -11,12 +11,14 @@ import toy
 from safetensors.torch import load_file
 from servers import background, wait_for
 
-from wordprobe.attention.statistics import attention_statistics
-from wordprobe.config import Attention, Compute, Features
+from wordprobe.analyses.attention.settings import Attention
+from wordprobe.analyses.attention.statistics import attention_statistics
+from wordprobe.analyses.probe.features import write_dump
+from wordprobe.analyses.probe.settings import Features
 from wordprobe.encoder import shards
 from wordprobe.encoder.model import Encoder
+from wordprobe.encoder.settings import Compute
 from wordprobe.lineage.pipeline import load_pipeline
-from wordprobe.probing.features import write_dump
 
 pytestmark = pytest.mark.slow
 

@@ -9,8 +9,8 @@ import pytest
 from servers import file_server
 
 from wordprobe import WordprobeError
-from wordprobe.config import Source
 from wordprobe.corpora import sources, text
+from wordprobe.corpora.settings import Source
 from wordprobe.corpora.sources import Library
 
 BODY = "猫 看 书".encode()

@@ -5,8 +5,8 @@ from itertools import combinations
 import pytest
 import toy
 
-from wordprobe.config import Budgets, Corpus, Source, TaskData
 from wordprobe.corpora.pools import within_budget
+from wordprobe.corpora.settings import Budgets, Corpus, Source, TaskData
 from wordprobe.corpora.sources import Library
 from wordprobe.corpora.splits import prepare_corpus
 from wordprobe.corpora.tasks import prepare_task

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wordprobe import WordprobeError
-from wordprobe.config import Columns, TaskData
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.formats.tables import read_table
+from wordprobe.corpora.settings import Columns, TaskData
 from wordprobe.corpora.sources import Library
 from wordprobe.corpora.tasks import prepare_task
 from wordprobe.corpora.text import parse_document

@@ -12,18 +12,19 @@ from safetensors.torch import load_file
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from wordprobe import WordprobeError
-from wordprobe.config import Compute, Training
+from wordprobe.analyses.tuning import loop
+from wordprobe.analyses.tuning.classification import Classification, marked_text
+from wordprobe.analyses.tuning.finetune import FineTuner
+from wordprobe.analyses.tuning.objective import IGNORED
+from wordprobe.analyses.tuning.pretraining import Pretraining
+from wordprobe.analyses.tuning.qa import QuestionAnswering
+from wordprobe.analyses.tuning.settings import Training
+from wordprobe.analyses.tuning.tagging import Tagging, character_tags, tagged_spans
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.records import Example, Span
 from wordprobe.corpora.text import parse_document
 from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.tuning import loop
-from wordprobe.tuning.classification import Classification, marked_text
-from wordprobe.tuning.finetune import FineTuner
-from wordprobe.tuning.objective import IGNORED
-from wordprobe.tuning.pretraining import Pretraining
-from wordprobe.tuning.qa import QuestionAnswering
-from wordprobe.tuning.tagging import Tagging, character_tags, tagged_spans
+from wordprobe.encoder.settings import Compute
 
 TAGGED = [Example(s.text, spans=tuple(s.word_spans())) for s in toy.sentences(900)]
 TASKS = {

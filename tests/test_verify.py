@@ -8,7 +8,7 @@ import pytest
 import toy
 
 import wordprobe
-from wordprobe.config import TASK_KINDS
+from wordprobe.corpora.settings import TASK_KINDS
 from wordprobe.lineage import stamps
 from wordprobe.lineage.provenance import dvc_hash
 from wordprobe.lineage.record import Lineage

@@ -11,8 +11,9 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from wordprobe import config
 from wordprobe.errors import WordprobeError, line_error
+from wordprobe.settings import Settings
 
-S = TypeVar("S", bound=config.Settings)
+S = TypeVar("S", bound=Settings)
 
 
 class _UniqueKeys(Composer):
@@ -70,4 +71,4 @@ def validated(kind: type[S], values: dict[str, Any], where: str = "") -> S:
 
 
 def _known_keys() -> set[str]:
-    return {key for kind in config.Settings.__subclasses__() for key in kind.model_fields}
+    return {key for kind in Settings.__subclasses__() for key in kind.model_fields}

@@ -45,8 +45,8 @@ def score_segmentation(
     max_chars: int | None = None,
 ) -> dict[str, float | None]:
     """Word precision, recall and F1 in percent; with a list of words, recall in and out of it."""
-    from wordprobe.probing.scores import Gold, estimates
-    from wordprobe.probing.tags import Words
+    from wordprobe.segmentation.scores import Gold, estimates
+    from wordprobe.segmentation.tags import Words
 
     wanted = read_corpus(gold, format, encoding)
     # A poor segmentation is still one, so it is not asked to look segmented.

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from wordprobe.analyses.attention.settings import Attention, Protocol
 from wordprobe.api.inputs import StrPath, budget, open_model, read_corpus
-from wordprobe.config import Attention, Protocol
 from wordprobe.corpora.pools import shuffled
 from wordprobe.corpora.records import Sentence
 from wordprobe.encoder.snapshot import PAPER_MODEL
@@ -17,7 +17,7 @@ from wordprobe.progress import counted, notice
 if TYPE_CHECKING:
     import pandas
 
-    from wordprobe.attention.results import AttentionResult
+    from wordprobe.analyses.attention.results import AttentionResult
 
 
 def measure_attention(
@@ -39,8 +39,8 @@ def measure_attention(
 
     import pandas
 
+    from wordprobe.analyses.attention.statistics import attention_statistics
     from wordprobe.api.outputs import output_folder
-    from wordprobe.attention.statistics import attention_statistics
 
     with output_folder(Path(out), ["attention.json", "heads.csv"]) as scratch:
         encoder = open_model(model, device, trust_remote_code)
@@ -54,7 +54,7 @@ def measure_attention(
 
 
 def _head_rows(result: "AttentionResult") -> Iterator[dict[str, Any]]:
-    from wordprobe.attention.patterns import PATTERNS, matched_name
+    from wordprobe.analyses.attention.patterns import PATTERNS, matched_name
 
     for name in PATTERNS:
         matched = result.heads.get(matched_name(name))
@@ -86,7 +86,7 @@ def view_head(
     if place is None or not sentence.split():
         raise WordprobeError("Give a sentence, and a head as LAYER-HEAD, such as 3-10.")
 
-    from wordprobe.attention.cases import view
+    from wordprobe.analyses.attention.cases import view
     from wordprobe.report.drawing import draw_heads
 
     encoder = open_model(model, device, trust_remote_code)

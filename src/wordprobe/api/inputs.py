@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wordprobe.config import Compute
 from wordprobe.corpora.reading import read_sentences, require_segmented
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.text import read_document
+from wordprobe.encoder.settings import Compute, Loading
 from wordprobe.encoder.snapshot import PAPER_MODEL, PAPER_REVISION
 from wordprobe.errors import WordprobeError
 from wordprobe.params import validated
@@ -32,10 +32,10 @@ def budget(max_chars: int | None) -> int | None:
 def open_model(
     model: StrPath, device: str, trust_remote_code: bool, revision: str | None = None
 ) -> "Encoder":
-    from wordprobe.encoder.checkpoints import Checkpoint, find_model
+    from wordprobe.encoder.checkpoints import find_checkpoint
     from wordprobe.encoder.model import Encoder
 
     compute = validated(Compute, {"device": device})
     revision = revision or (PAPER_REVISION if model == PAPER_MODEL else None)
-    folder = find_model(str(model), revision, trust_remote_code)
-    return Encoder(Checkpoint(folder, trust_remote_code), compute)
+    loading = Loading(trust_remote_code=trust_remote_code)
+    return Encoder(find_checkpoint(str(model), revision, loading), compute)

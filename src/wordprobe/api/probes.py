@@ -4,19 +4,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from wordprobe.analyses.probe.settings import Features, Probe, Recipe
 from wordprobe.api.inputs import StrPath, budget, open_model
-from wordprobe.config import Corpus, Decoding, Features, Probe, Recipe
+from wordprobe.corpora.records import SPLITS
+from wordprobe.corpora.settings import Corpus
 from wordprobe.corpora.sources import Library
-from wordprobe.corpora.splits import SPLITS, prepare_corpus
+from wordprobe.corpora.splits import prepare_corpus
 from wordprobe.encoder.snapshot import PAPER_MODEL
 from wordprobe.errors import WordprobeError
 from wordprobe.params import validated
 from wordprobe.progress import notice
+from wordprobe.segmentation.tags import Decoding
 
 if TYPE_CHECKING:
     import pandas
 
-    from wordprobe.probing.results import ProbeResult
+    from wordprobe.analyses.probe.results import ProbeResult
 
 CORPUS = "own"  # what `compare` calls the files
 
@@ -53,13 +56,13 @@ def train_probes(
     corpus = validated(Corpus, sources | {"characters": dict.fromkeys(SPLITS, budget(max_chars))})
     prepared = prepare_corpus(corpus, seed, Library(Path()))
 
+    from wordprobe.analyses.floors.floors import measure_floors
+    from wordprobe.analyses.probe import saved
+    from wordprobe.analyses.probe.features import Dump, write_dump
+    from wordprobe.analyses.probe.probes import Prober
     from wordprobe.api.outputs import output_folder
-    from wordprobe.probing import saved
-    from wordprobe.probing.features import Dump, write_dump
-    from wordprobe.probing.floors import measure_floors
-    from wordprobe.probing.probes import Prober
-    from wordprobe.probing.scores import Gold, require_trainable
     from wordprobe.report.comparison import Scores
+    from wordprobe.segmentation.scores import Gold, require_trainable
 
     require_trainable(Gold(prepared.splits["train"]), str(train))
     label = f"{prepared.summary.budget}."
@@ -70,10 +73,10 @@ def train_probes(
         write_dump(encoder, prepared.splits, features, scratch)
         prober = Prober(prepared.splits, settings, seed)
         probes, best_layer = prober.fit(Dump(scratch))
-        folder, is_local = encoder.checkpoint.folder, Path(model).expanduser().is_dir()
+        folder, revision = encoder.checkpoint.folder, encoder.checkpoint.revision
         card = saved.ProbeCard(
-            model=str(folder.resolve() if is_local else model),
-            revision=None if is_local else folder.name,
+            model=str(model if revision else folder.resolve()),
+            revision=revision,
             model_hash=saved.weights_hash(folder),
             best_layer=best_layer,
         )
@@ -119,8 +122,8 @@ def segment(
 
     `layer` defaults to the best on dev. `model` says where the probe's model is, if it has moved.
     """
-    from wordprobe.probing import saved
-    from wordprobe.probing.segmenter import segment_lines
+    from wordprobe.analyses.probe import saved
+    from wordprobe.analyses.probe.segmenter import segment_lines
 
     folder = Path(probe)
     card, probes = saved.ProbeCard.load(folder / saved.CARD_FILE), saved.load_probes(folder)

@@ -7,7 +7,7 @@ import sys
 import typer
 from safetensors import SafetensorError
 
-from wordprobe.cli import one_off, project
+from wordprobe.cli import comparing, models, project, text
 from wordprobe.errors import WordprobeError
 from wordprobe.progress import notice
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in one_off.COMMANDS:
+for command in (*text.COMMANDS, *models.COMMANDS, *comparing.COMMANDS):
     app.command(rich_help_panel="On your own files")(command)
 for command in project.COMMANDS:
     app.command(rich_help_panel="In a project")(command)

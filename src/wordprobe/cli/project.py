@@ -12,7 +12,7 @@ from typer import Argument, Exit, Option
 
 import wordprobe
 from wordprobe.api.project import Preset
-from wordprobe.cli.one_off import Json
+from wordprobe.cli.options import Json
 from wordprobe.cli.show import say, show_lineage, show_table, show_values
 from wordprobe.corpora.sources import Library, without_secrets
 from wordprobe.errors import WordprobeError

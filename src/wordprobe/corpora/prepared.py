@@ -7,8 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wordprobe.corpora.records import Example, Sentence, Span
-from wordprobe.corpora.splits import SPLITS, Splits
+from wordprobe.corpora.records import SPLITS, Example, Sentence, Span, Splits
 from wordprobe.errors import WordprobeError
 from wordprobe.storage import FORMAT, atomic, check_format
 

@@ -37,6 +37,10 @@ class Sentence:
         return [Span(*edge, tag) for edge, tag in zip(edges, tags, strict=True)]
 
 
+SPLITS = ("train", "dev", "test")
+Splits = dict[str, list[Sentence]]
+
+
 @dataclass(frozen=True, slots=True)
 class Example:
     """One item of a task.

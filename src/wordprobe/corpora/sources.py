@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 from urllib.parse import unquote, urlsplit
 
-from wordprobe.config import Source
+from wordprobe.corpora.settings import Source
 from wordprobe.corpora.text import Document, check_size, parse_document, read_bounded, read_document
 from wordprobe.errors import WordprobeError
 from wordprobe.progress import progress_bar

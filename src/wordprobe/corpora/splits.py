@@ -3,16 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wordprobe.config import Corpus, Source
 from wordprobe.corpora.pools import overlap, pool_of, shuffled, within_budget
 from wordprobe.corpora.reading import read_sentences, require_segmented
-from wordprobe.corpora.records import FULL_WIDTH, Sentence
+from wordprobe.corpora.records import FULL_WIDTH, SPLITS, Sentence, Splits
+from wordprobe.corpora.settings import Corpus, Source
 from wordprobe.corpora.sources import Library, describe
 from wordprobe.errors import WordprobeError
 from wordprobe.storage import Stored
-
-SPLITS = ("train", "dev", "test")
-Splits = dict[str, list[Sentence]]
 
 
 class CorpusSummary(Stored):
@@ -20,6 +17,7 @@ class CorpusSummary(Stored):
     too_long: int
     test_in_train: int
     encodings: dict[str, str]
+    notes: dict[str, int] = {}  # what was skipped or repaired, and how often
 
     @property
     def characters(self) -> list[int]:

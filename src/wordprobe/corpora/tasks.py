@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from wordprobe.config import TASK_KINDS, Source, TaskData
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.formats.tables import plain_label, read_table
 from wordprobe.corpora.pools import is_task_dev, overlap, pool_of, shuffled
 from wordprobe.corpora.reading import read_sentences, require_segmented
 from wordprobe.corpora.records import Example, Sentence, Span
+from wordprobe.corpora.settings import TASK_KINDS, Source, TaskData
 from wordprobe.corpora.sources import Library, describe
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError

@@ -10,6 +10,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 
+from wordprobe.encoder.settings import Loading
 from wordprobe.errors import WordprobeError
 
 CHECKPOINT_FILES = ["*.json", "*.txt", "*.model", "*.tiktoken", "model*.safetensors"]
@@ -24,14 +25,17 @@ def _transformers() -> Any:
     return transformers
 
 
-def _patterns(trust_remote_code: bool) -> list[str]:
-    return CHECKPOINT_FILES + ["*.py"] * trust_remote_code
+def _patterns(loading: Loading) -> list[str]:
+    return [*CHECKPOINT_FILES, "*.py"] if loading.trust_remote_code else CHECKPOINT_FILES
 
 
-def find_model(name: str, revision: str | None = None, trust_remote_code: bool = False) -> Path:
-    """The folder of a model, given as a folder or by its name on the hub."""
-    if Path(name).expanduser().is_dir():
-        return Path(name).expanduser()
+def find_checkpoint(
+    name: str, revision: str | None = None, loading: Loading = Loading(), home: Path = Path()
+) -> "Checkpoint":
+    """The one way to a model: a folder, here or in `home`, or else a name on the hub."""
+    for local in (Path(name).expanduser(), home / name):
+        if local.is_dir():
+            return Checkpoint(local, loading)
     import huggingface_hub
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
@@ -42,7 +46,7 @@ def find_model(name: str, revision: str | None = None, trust_remote_code: bool =
         folder = huggingface_hub.snapshot_download(
             name,
             revision=revision,
-            allow_patterns=_patterns(trust_remote_code),
+            allow_patterns=_patterns(loading),
             ignore_patterns=["*/*"],
         )
     except Exception as error:  # the hub and its HTTP client share no base class
@@ -51,16 +55,20 @@ def find_model(name: str, revision: str | None = None, trust_remote_code: bool =
             "did not supply it, and no copy is cached. Check its name and revision, and the "
             "network, or give the path of a folder."
         ) from error
-    return Path(str(folder))
+    snapshot = Path(str(folder))
+    return Checkpoint(snapshot, loading, revision=snapshot.name)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A model's files, and how they are read. Every analysis takes its model as one."""
+
     folder: Path
-    trust_remote_code: bool = False
+    loading: Loading = Loading()
+    revision: str | None = None  # of a model from the hub
 
     def files(self) -> list[Path]:
-        patterns = _patterns(self.trust_remote_code)
+        patterns = _patterns(self.loading)
         return sorted(path for pattern in patterns for path in self.folder.glob(pattern))
 
     def copy_to(self, folder: Path) -> None:
@@ -126,7 +134,7 @@ class Checkpoint:
 
     @property
     def _options(self) -> dict[str, Any]:
-        return {"trust_remote_code": self.trust_remote_code}
+        return {"trust_remote_code": self.loading.trust_remote_code}
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

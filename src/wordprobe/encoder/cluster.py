@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import torch
 from safetensors.torch import load, save
 
-from wordprobe.config import Compute, Precision
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.model import Encoder
+from wordprobe.encoder.settings import Compute, Loading
 from wordprobe.errors import WordprobeError
 
 try:
@@ -41,9 +41,8 @@ def run_on_cluster(
         files = ray.put({path.name: path.read_bytes() for path in encoder.checkpoint.files()})
         device = "cuda" if "num_gpus" in resources else "cpu"
         compute = Compute(device=device, batch_tokens=encoder.compute.batch_tokens)
-        trusted = encoder.checkpoint.trust_remote_code
         # In a list, the reference is not resolved for a worker that has the model already.
-        common = (ray.put(job), [files], trusted, compute, encoder.precision, resources["num_cpus"])
+        common = (ray.put(job), [files], encoder.checkpoint.loading, compute, resources["num_cpus"])
         waiting, running = iter(shards.items()), dict[Any, Path]()
         while True:
             for path, shard in islice(waiting, 2 * slots - len(running)):
@@ -92,9 +91,8 @@ def _run_shard(
     shard: Shard,
     job: Job[Shard],
     files: list[Any],
-    trust_remote_code: bool,
+    loading: Loading,
     compute: Compute,
-    precision: Precision,
     threads: int,
 ) -> bytes:
     key = files[0].hex()
@@ -105,5 +103,5 @@ def _run_shard(
         folder = Path(scratch.name)
         for name, content in ray.get(files[0]).items():
             (folder / name).write_bytes(content)
-        _loaded[key] = Encoder(Checkpoint(folder, trust_remote_code), compute, precision), scratch
+        _loaded[key] = Encoder(Checkpoint(folder, loading), compute), scratch
     return save(job(_loaded[key][0], shard))

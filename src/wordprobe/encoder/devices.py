@@ -2,7 +2,7 @@
 
 import torch
 
-from wordprobe.config import Precision
+from wordprobe.encoder.settings import Precision
 from wordprobe.errors import WordprobeError
 
 

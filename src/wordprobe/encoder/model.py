@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wordprobe.config import Compute, Precision
 from wordprobe.encoder.alignment import Aligner, Piece
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import choose_device, is_out_of_memory
 from wordprobe.encoder.packed import PackedBert, is_packable
+from wordprobe.encoder.settings import Compute
 from wordprobe.encoder.stock import StockModel
 from wordprobe.errors import WordprobeError
 
@@ -22,13 +22,9 @@ PLACES = 4  # alone in its token, or first, inside or last
 
 
 class Encoder:
-    def __init__(
-        self,
-        checkpoint: Checkpoint,
-        compute: Compute = Compute(),
-        precision: Precision = "float32",
-    ) -> None:
-        self.checkpoint, self.compute, self.precision = checkpoint, compute, precision
+    def __init__(self, checkpoint: Checkpoint, compute: Compute = Compute()) -> None:
+        self.checkpoint, self.compute = checkpoint, compute
+        self.precision = checkpoint.loading.precision
         self.aligner = Aligner(checkpoint)
         config = checkpoint.config()
         self.depth: int = config.num_hidden_layers

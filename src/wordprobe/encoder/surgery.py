@@ -17,7 +17,9 @@ OUTPUT_PROJECTION = re.compile(
 def save_random(checkpoint: Checkpoint, seed: int, folder: Path) -> None:
     torch.manual_seed(seed)
     model = AutoModel.from_config(
-        checkpoint.config(), dtype=torch.float32, trust_remote_code=checkpoint.trust_remote_code
+        checkpoint.config(),
+        dtype=torch.float32,
+        trust_remote_code=checkpoint.loading.trust_remote_code,
     )
     checkpoint.save_variant(model, folder)
 

@@ -65,7 +65,7 @@ def _read_module(source: str) -> tuple[str, list[str]]:
         elif isinstance(node, ast.ImportFrom):
             names += [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
         elif isinstance(node, ast.JoinedStr):
-            # import_module(f"wordprobe.tuning.{kind}") may load any module that fits.
+            # import_module(f"wordprobe.analyses.tuning.{kind}") may load any module that fits.
             parts = (str(p.value) if isinstance(p, ast.Constant) else "*" for p in node.values)
             names.append("".join(parts))
     ours = [name.removeprefix("wordprobe.") for name in names if name.startswith("wordprobe.")]

@@ -7,7 +7,7 @@ from statistics import mean, stdev
 import numpy as np
 
 from wordprobe import layout
-from wordprobe.attention.patterns import (
+from wordprobe.analyses.attention.patterns import (
     BOUNDARY_PATTERNS,
     OFFSETS,
     PATTERNS,
@@ -15,13 +15,14 @@ from wordprobe.attention.patterns import (
     matched_name,
     offset_name,
 )
-from wordprobe.attention.results import AttentionResult, Head
+from wordprobe.analyses.attention.results import AttentionResult, Head
+from wordprobe.analyses.probe.results import ProbeResult
 from wordprobe.corpora.pools import overlap
 from wordprobe.corpora.prepared import load_examples, load_sentences
 from wordprobe.intervals import Estimate
-from wordprobe.probing.results import ProbeResult, f1_replicates
 from wordprobe.report.references import paper_delta, paper_value
 from wordprobe.report.study import Origin, Study
+from wordprobe.segmentation.counts import f1_replicates
 
 NOT_LEARNED = "task not learned"
 NO_CHANGE = "no detectable change"

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from wordprobe.analyses.floors.results import FloorResult
+from wordprobe.analyses.probe.results import ProbeResult
 from wordprobe.arrays import Floats
 from wordprobe.intervals import Estimate
-from wordprobe.probing.results import FloorResult, ProbeResult, f1_replicates
 from wordprobe.report.study import Study
+from wordprobe.segmentation.counts import f1_replicates
 from wordprobe.storage import Stored
 
 Row = dict[str, Any]

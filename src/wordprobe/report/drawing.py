@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from wordprobe.attention.results import HeadView, head_name
+from wordprobe.analyses.attention.results import HeadView, head_name
 
 TEMPLATES = Environment(
     loader=PackageLoader("wordprobe.report"),

@@ -15,8 +15,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from wordprobe.attention.patterns import OFFSETS, PATTERNS, offset_name
-from wordprobe.attention.results import AttentionResult, head_name
+from wordprobe.analyses.attention.patterns import OFFSETS, PATTERNS, offset_name
+from wordprobe.analyses.attention.results import AttentionResult, head_name
 from wordprobe.intervals import Estimate
 from wordprobe.report.cells import Cell
 from wordprobe.report.drawing import draw_heads

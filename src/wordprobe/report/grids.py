@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wordprobe.attention.results import head_name
+from wordprobe.analyses.attention.results import head_name
 from wordprobe.report.cells import NO_CHANGE, NOT_LEARNED, Cell
 from wordprobe.report.study import Study
 

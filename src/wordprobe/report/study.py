@@ -4,15 +4,16 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from wordprobe import layout
-from wordprobe.attention.ablation import RemovedHeads
-from wordprobe.attention.results import AttentionResult
+from wordprobe.analyses.attention.results import AttentionResult
+from wordprobe.analyses.controls.ablation import RemovedHeads
+from wordprobe.analyses.floors.results import FloorResult
+from wordprobe.analyses.probe.results import ProbeResult
+from wordprobe.analyses.tuning.results import TaskResult
 from wordprobe.config import Params
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.corpora.tasks import TaskSummary
 from wordprobe.encoder.snapshot import Snapshot
-from wordprobe.probing.results import FloorResult, ProbeResult
 from wordprobe.storage import Stored
-from wordprobe.tuning.results import TaskResult
 
 S = TypeVar("S", bound=Stored)
 Origin = tuple[str, ...]  # a stage's kind and arguments, such as ("probe", "pos", "pku")

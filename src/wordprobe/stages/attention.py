@@ -1,8 +1,8 @@
 """Measure the base model's attention on a corpus."""
 
 from wordprobe import layout
-from wordprobe.attention.cases import paper_cases
-from wordprobe.attention.statistics import attention_statistics
+from wordprobe.analyses.attention.cases import paper_cases
+from wordprobe.analyses.attention.statistics import attention_statistics
 from wordprobe.corpora.prepared import load_sentences
 from wordprobe.stages.context import Context
 from wordprobe.stages.models import open_encoder

@@ -1,8 +1,8 @@
 """Make a control model: random weights, or the base model with some heads removed."""
 
 from wordprobe import layout
-from wordprobe.attention.ablation import RemovedHeads, best_heads, random_heads
-from wordprobe.attention.results import AttentionResult, Head
+from wordprobe.analyses.attention.results import AttentionResult, Head
+from wordprobe.analyses.controls.ablation import RemovedHeads, best_heads, random_heads
 from wordprobe.encoder.surgery import save_random, save_without_heads
 from wordprobe.stages.context import Context
 from wordprobe.stages.models import open_checkpoint

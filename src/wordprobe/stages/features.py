@@ -3,8 +3,8 @@
 import shutil
 
 from wordprobe import layout
+from wordprobe.analyses.probe.features import write_dump
 from wordprobe.corpora.prepared import load_splits
-from wordprobe.probing.features import write_dump
 from wordprobe.stages.context import Context
 from wordprobe.stages.models import open_encoder
 

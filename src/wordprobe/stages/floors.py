@@ -1,8 +1,8 @@
 """Score the baselines that need no model."""
 
 from wordprobe import layout
+from wordprobe.analyses.floors.floors import measure_floors
 from wordprobe.corpora.prepared import load_splits
-from wordprobe.probing.floors import measure_floors
 from wordprobe.stages.context import Context
 
 

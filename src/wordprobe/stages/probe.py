@@ -3,10 +3,10 @@
 import os
 
 from wordprobe import layout
+from wordprobe.analyses.probe.features import Dump, LiveVectors, Vectors
+from wordprobe.analyses.probe.probes import Prober
+from wordprobe.analyses.probe.saved import ProbeCard, save_probes, weights_hash
 from wordprobe.corpora.prepared import load_splits
-from wordprobe.probing.features import Dump, LiveVectors, Vectors
-from wordprobe.probing.probes import Prober
-from wordprobe.probing.saved import ProbeCard, save_probes, weights_hash
 from wordprobe.stages.context import Context
 from wordprobe.stages.models import open_encoder
 

@@ -15,6 +15,6 @@ def run(context: Context) -> None:
     checkpoint.copy_to(layout.model("base"))
     Snapshot(
         name=model.name,
-        revision=None if context.library.local(model.name).is_dir() else checkpoint.folder.name,
+        revision=checkpoint.revision,
         sha256={path.name: file_hash(path) for path in checkpoint.files()},
     ).save(layout.result("snapshot"))

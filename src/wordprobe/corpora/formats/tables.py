@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from wordprobe.config import Columns
 from wordprobe.corpora.records import Example, Span, locate
+from wordprobe.corpora.settings import Columns
 from wordprobe.corpora.text import MAX_LINE_CHARACTERS, Document
 
 USUAL_NAMES = {

@@ -1,0 +1,1 @@
+"""Control models: random weights, or heads removed."""

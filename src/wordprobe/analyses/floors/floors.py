@@ -1,0 +1,66 @@
+"""What can be had without any language model."""
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import OneHotEncoder
+from threadpoolctl import threadpool_limits
+
+from wordprobe.analyses.floors.results import FloorResult
+from wordprobe.arrays import Ints
+from wordprobe.corpora.records import SPLITS, Splits
+from wordprobe.intervals import Estimate
+from wordprobe.segmentation.counts import F1Counts, f1_replicates
+from wordprobe.segmentation.scores import Gold, require_trainable
+from wordprobe.segmentation.tags import TAGS, Decoding
+
+REACH = 2
+NGRAM_CS = (1.0, 10.0, 100.0)
+TOLERANCE = 1e-7  # scikit-learn's own stops early enough to move F1 by tenths of a point
+CODE_POINTS = 0x110000
+
+
+def measure_floors(splits: Splits, decoding: Decoding) -> FloorResult:
+    train, dev, test = (Gold(splits[split]) for split in SPLITS)
+    require_trainable(train)
+    ngram_tags, ngram_c = _ngram_tags(train, dev, test, decoding)
+    counts = {
+        kind: F1Counts.of(test.ratios(test.decode(tags, decoding))["f1"])
+        for kind, tags in (("commonest", _commonest_tags(train, test)), ("ngram", ngram_tags))
+    }
+    f1 = {kind: Estimate.of(f1_replicates([own], test.identity)) for kind, own in counts.items()}
+    return FloorResult(test_set=test.identity, ngram_c=ngram_c, counts=counts, f1=f1)
+
+
+def _commonest_tags(train: Gold, test: Gold) -> Ints:
+    """Each character's commonest tag; for an unseen character, the commonest of all."""
+    seen = np.zeros((CODE_POINTS, len(TAGS)), dtype=np.int32)
+    np.add.at(seen, (_windows(train)[:, REACH], train.tags), 1)
+    own = seen[_windows(test)[:, REACH]]
+    return np.where(own.any(1), own.argmax(1), seen.sum(0).argmax())
+
+
+def _ngram_tags(train: Gold, dev: Gold, test: Gold, decoding: Decoding) -> tuple[Ints, float]:
+    """Logistic regression on the characters and bigrams in a window, with C chosen on dev."""
+
+    def ngrams(gold: Gold) -> Ints:
+        window = _windows(gold)
+        return np.hstack([window, window[:, :-1] * CODE_POINTS + window[:, 1:]])
+
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    inputs, dev_inputs = encoder.fit_transform(ngrams(train)), encoder.transform(ngrams(dev))
+    with threadpool_limits(1):  # the products are sparse, and threads only get in their way
+        fits = [
+            LogisticRegression(C=c, solver="newton-cg", tol=TOLERANCE).fit(inputs, train.tags)
+            for c in NGRAM_CS
+        ]
+    best = max(fits, key=lambda fit: dev.f1(fit.predict(dev_inputs), decoding))
+    return best.predict(encoder.transform(ngrams(test))), best.C
+
+
+def _windows(gold: Gold) -> Ints:
+    """[characters, 2 * REACH + 1] code points, with zeros beyond the ends of a sentence."""
+    gap = "\0" * REACH
+    text = gap + gap.join(sentence.text for sentence in gold.sentences) + gap
+    codes = np.frombuffer(text.encode("utf-32-le"), dtype=np.uint32).astype(np.int64)
+    windows = np.lib.stride_tricks.sliding_window_view(codes, 2 * REACH + 1)
+    return windows[windows[:, REACH] != 0]

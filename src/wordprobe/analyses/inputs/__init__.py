@@ -1,0 +1,1 @@
+"""What a study starts from: its model, its corpora and the examples of its tasks."""

@@ -1,0 +1,1 @@
+"""Feature dumps, and a linear segmenter for each layer."""

@@ -1,0 +1,57 @@
+"""Is it the vectors or the probe? Selectivity and description length."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+import torch
+
+from wordprobe.analyses.probe.solver import Blocks, solve
+from wordprobe.arrays import Ints
+from wordprobe.corpora.pools import chance
+from wordprobe.segmentation.scores import Gold, Ratio
+from wordprobe.segmentation.tags import TAGS
+
+CUTS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1.0)
+UNIFORM_BITS = math.log2(len(TAGS))
+
+
+def control_tags(gold: Gold, train: Gold, seed: int) -> Ints:
+    """One random tag per character type, from the real distribution (Hewitt and Liang 2019)."""
+    ends = np.bincount(train.tags, minlength=len(TAGS)).cumsum() / len(train.tags)
+    text = "".join(sentence.text for sentence in gold.sentences)
+    points = {character: chance("control", seed, character) for character in set(text)}
+    return ends.searchsorted([points[character] for character in text], side="right")
+
+
+def selectivity(
+    train_blocks: Blocks, test_blocks: Blocks, train: Gold, test: Gold, c: float, seed: int
+) -> dict[str, Ratio]:
+    def accuracy(train_tags: Ints, test_tags: Ints) -> Ratio:
+        probe = solve(train_blocks, torch.from_numpy(train_tags), c)
+        guesses = torch.cat([probe.logits(block).argmax(1) for block in test_blocks()])
+        return test.accuracy(guesses.numpy(), test_tags)
+
+    real, total = accuracy(train.tags, test.tags)
+    control, _ = accuracy(control_tags(train, train, seed), control_tags(test, train, seed))
+    return {"control_accuracy": (control, total), "selectivity": (real - control, total)}
+
+
+def description_length(blocks: Blocks, train: Gold, c: float) -> dict[str, Ratio]:
+    """The online code (Voita and Titov 2020): each part is coded by a probe fit to those before.
+
+    Ratios are read as percentages, hence the hundreds.
+    """
+    tags = torch.from_numpy(train.tags)
+    bits = np.full(len(tags), UNIFORM_BITS)
+    for seen, end in pairwise(sorted({math.ceil(cut * len(tags)) for cut in CUTS})):
+        # A probe gives no chance at all to a tag that it has not met.
+        if len(tags[:seen].unique()) == len(TAGS):
+            probe = solve(blocks, tags[:seen], c)
+            log_p = torch.cat([probe.logits(block).log_softmax(1) for block in blocks()])
+            bits[seen:end] = -log_p[range(seen, end), tags[seen:end]].numpy() / math.log(2)
+    by_sentence = np.add.reduceat(bits, train.starts)
+    return {
+        "bits": (by_sentence, np.full(len(by_sentence), 100 / len(by_sentence))),
+        "compression": (UNIFORM_BITS * train.lengths, 100 * by_sentence),
+    }

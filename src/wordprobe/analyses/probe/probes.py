@@ -1,0 +1,166 @@
+"""Table 3: fit a probe to each layer, choose the best on dev, and score all on test."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from wordprobe.analyses.probe.adam import train_epochs
+from wordprobe.analyses.probe.checks import description_length, selectivity
+from wordprobe.analyses.probe.dumps import DumpInfo
+from wordprobe.analyses.probe.features import Vectors, layer_blocks
+from wordprobe.analyses.probe.linear import Linear
+from wordprobe.analyses.probe.results import ProbeResult, ProbeRun
+from wordprobe.analyses.probe.settings import Probe
+from wordprobe.analyses.probe.solver import Blocks, solve
+from wordprobe.arrays import Ints
+from wordprobe.corpora.records import SPLITS, Splits
+from wordprobe.encoder.model import PLACES
+from wordprobe.progress import progress_bar
+from wordprobe.segmentation.counts import F1Counts
+from wordprobe.segmentation.scores import Gold, Ratio, estimates, require_trainable
+
+T = TypeVar("T")
+Probes = dict[int, Linear]
+Ratios = dict[str, Ratio]
+
+
+class Prober:
+    """Takes each checkpoint of one model through `fit`, and then gives their joint `result`."""
+
+    def __init__(self, splits: Splits, settings: Probe, seed: int) -> None:
+        self._train, self._dev, self._test = (Gold(splits[split]) for split in SPLITS)
+        require_trainable(self._train)
+        self._settings, self._seed = settings, seed
+        self._runs: list[ProbeRun] = []
+        self._on_test: dict[int, list[Ratios]] = defaultdict(list)
+        self._on_train: dict[int, list[Ratios]] = defaultdict(list)
+        self._at_best: list[Ratios] = []
+        self._tokenizer_floor: F1Counts | None = None
+        self._info: DumpInfo
+
+    def fit(self, vectors: Vectors) -> tuple[Probes, int]:
+        """Each layer's probe, and the layer that is best on dev."""
+        self._info = vectors.info
+        probes, dev_f1 = self._fit_layers(vectors)
+        best_layer = max(dev_f1, key=dev_f1.__getitem__)
+        counts = {}
+        for layer, tags in _predict(vectors, "test", probes).items():
+            ratios = self._test.ratios(self._test.decode(tags, self._settings.decoding))
+            counts[layer] = F1Counts.of(ratios["f1"])
+            self._on_test[layer].append(ratios)
+            if layer == best_layer:
+                self._at_best.append(ratios | self._errors(tags))
+        self._run_controls(vectors)
+        if not vectors.info.by_character and not self._runs:
+            self._tokenizer_floor = self._without_vectors(vectors)
+        self._runs.append(ProbeRun(best_layer=best_layer, dev_f1=dev_f1, counts=counts))
+        return probes, best_layer
+
+    def result(self) -> ProbeResult:
+        test_set = self._test.identity
+        layers = {layer: estimates(runs, test_set) for layer, runs in self._on_test.items()}
+        for layer, runs in self._on_train.items():
+            layers[layer] |= estimates(runs, self._train.identity)
+        return ProbeResult(
+            recipe=self._settings.recipe,
+            decoding=self._settings.decoding,
+            depth=self._info.depth,
+            causal=self._info.causal,
+            test_set=test_set,
+            layers=layers,
+            best=estimates(self._at_best, test_set),
+            tokenizer_floor=self._tokenizer_floor,
+            runs=self._runs,
+        )
+
+    def _fit_layers(self, vectors: Vectors) -> tuple[Probes, dict[int, float]]:
+        """Each layer's probe, from its best epoch if there are epochs, and its F1 on dev."""
+        settings = self._settings
+        if settings.recipe == "paper":
+            candidates = train_epochs(vectors, self._train, settings.paper, self._seed)
+        else:
+            candidates = iter([self._solve_layers(vectors)])
+        best: Probes = {}
+        dev_f1: dict[int, float] = {}
+        for probes in candidates:
+            for layer, tags in _predict(vectors, "dev", probes).items():
+                f1 = self._dev.f1(tags, settings.decoding)
+                if f1 > dev_f1.get(layer, -1):
+                    best[layer], dev_f1[layer] = probes[layer], f1
+        return best, dev_f1
+
+    def _solve_layers(self, vectors: Vectors) -> Probes:
+        def fit(layer: int) -> Linear:
+            blocks = partial(layer_blocks, vectors, "train", layer)
+            return solve(blocks, torch.from_numpy(self._train.tags), self._settings.c)
+
+        return _each_layer(fit, vectors.info.layers, "Probes")
+
+    def _errors(self, tags: Ints) -> Ratios:
+        test = self._test
+        vocabulary = {word for sentence in self._train.sentences for word in sentence.words}
+        return {
+            **test.recalls(test.decode(tags, self._settings.decoding), vocabulary),
+            **test.confusion(tags),
+            "unknown_rate": (np.array(self._info.unknown), test.lengths),
+        }
+
+    def _run_controls(self, vectors: Vectors) -> None:
+        settings, layers = self._settings, vectors.info.layers
+
+        def blocks(split: str, layer: int) -> Blocks:
+            return partial(layer_blocks, vectors, split, layer)
+
+        def select(layer: int) -> Ratios:
+            train, test = blocks("train", layer), blocks("test", layer)
+            return selectivity(train, test, self._train, self._test, settings.c, self._seed)
+
+        def describe(layer: int) -> Ratios:
+            return description_length(blocks("train", layer), self._train, settings.c)
+
+        if settings.selectivity:
+            for layer, ratios in _each_layer(select, layers, "Selectivity").items():
+                self._on_test[layer][-1] |= ratios
+        if settings.description_length:
+            for layer, ratios in _each_layer(describe, layers, "Description length").items():
+                self._on_train[layer].append(ratios)
+
+    def _without_vectors(self, vectors: Vectors) -> F1Counts:
+        """What a subword tokenizer gives away: a probe on the place in the token alone."""
+        layer = vectors.info.layers[0]
+        train, test = (
+            torch.cat([b[:, -PLACES:].clone() for b in layer_blocks(vectors, split, layer)])
+            for split in ("train", "test")
+        )
+        probe = solve(lambda: [train], torch.from_numpy(self._train.tags), self._settings.c)
+        words = self._test.decode(probe.logits(test).argmax(1).numpy(), self._settings.decoding)
+        return F1Counts.of(self._test.ratios(words)["f1"])
+
+
+def _each_layer(work: Callable[[int], T], layers: list[int], description: str) -> dict[int, T]:
+    """A layer to a core: a solver's products are too small to share between cores."""
+    cores, results = torch.get_num_threads(), {}
+    pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        with progress_bar(description, len(layers)) as advance:
+            for layer, result in zip(layers, pool.map(work, layers), strict=True):
+                results[layer] = result
+                advance(1)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)
+    return results
+
+
+def _predict(vectors: Vectors, split: str, probes: Probes) -> dict[int, Ints]:
+    layers: Sequence[int] = list(probes)
+    parts = defaultdict(list)
+    for index in range(len(vectors.info.shards[split])):
+        for layer, block in zip(layers, vectors.shard(split, index, layers), strict=True):
+            parts[layer].append(probes[layer].logits(block).argmax(1))
+    return {layer: torch.cat(own).numpy() for layer, own in parts.items()}

@@ -1,0 +1,41 @@
+"""What the probes leave behind."""
+
+from wordprobe.analyses.probe.settings import Recipe
+from wordprobe.arrays import Floats
+from wordprobe.intervals import Estimate
+from wordprobe.segmentation.counts import F1Counts, f1_replicates
+from wordprobe.segmentation.tags import Decoding
+from wordprobe.storage import Record, Stored
+
+
+class ProbeRun(Record):
+    """The probes of one checkpoint."""
+
+    best_layer: int  # chosen on dev
+    dev_f1: dict[int, float]
+    counts: dict[int, F1Counts]
+
+
+class ProbeResult(Stored):
+    """Test scores. With several checkpoints of one model, each is the mean over them."""
+
+    recipe: Recipe
+    decoding: Decoding
+    depth: int
+    causal: bool
+    test_set: str
+    layers: dict[int, dict[str, Estimate]]
+    best: dict[str, Estimate]  # at each run's best layer, with the analysis of its errors
+    tokenizer_floor: F1Counts | None
+    runs: list[ProbeRun]
+
+    @property
+    def best_layers(self) -> list[int]:
+        return [run.best_layer for run in self.runs]
+
+    def best_by_run(self) -> list[float]:
+        counts = [run.counts[run.best_layer] for run in self.runs]
+        return [100 * sum(own.twice_correct) / sum(own.gold_and_predicted) for own in counts]
+
+    def best_replicates(self) -> Floats:
+        return f1_replicates([run.counts[run.best_layer] for run in self.runs], self.test_set)

@@ -1,0 +1,40 @@
+"""Probes on disk, with a card that names their model."""
+
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from wordprobe.analyses.probe.linear import Linear
+from wordprobe.errors import WordprobeError
+from wordprobe.storage import Stored, atomic, digest, file_hash
+
+CARD_FILE = "probe.json"
+WEIGHTS_FILE = "probes.safetensors"
+
+
+class ProbeCard(Stored):
+    model: str  # a name on the hub, or a folder, which may be relative to this card's
+    revision: str | None = None
+    model_hash: str
+    best_layer: int
+
+
+def weights_hash(folder: Path) -> str:
+    return digest([file_hash(path) for path in sorted(folder.glob("model*.safetensors"))])
+
+
+def save_probes(folder: Path, card: ProbeCard, probes: dict[int, Linear]) -> None:
+    tensors = {str(layer): probe.pack() for layer, probe in probes.items()}
+    with atomic(folder / WEIGHTS_FILE) as partial:
+        save_file(tensors, partial)
+    card.save(folder / CARD_FILE, indent=2)
+
+
+def load_probes(folder: Path) -> dict[int, Linear]:
+    try:
+        tensors = load_file(folder / WEIGHTS_FILE)
+    except (OSError, SafetensorError) as error:
+        problem = "is missing or damaged. Train the probes again."
+        raise WordprobeError(f"{folder / WEIGHTS_FILE} {problem}") from error
+    return {int(layer): Linear.unpack(tensor) for layer, tensor in tensors.items()}

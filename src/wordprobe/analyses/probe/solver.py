@@ -1,0 +1,98 @@
+"""The recipe `converged`: L2-regularised logistic regression on standardised vectors.
+
+The objective is scikit-learn's: C times the summed cross-entropy, plus half the squared norm of
+the weights. Vectors are read in blocks on every pass, so memory does not grow with them.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import torch
+from torch import Tensor
+
+from wordprobe.analyses.probe.linear import Linear
+from wordprobe.errors import WordprobeError
+from wordprobe.segmentation.tags import TAGS
+
+Blocks = Callable[[], Iterable[Tensor]]
+BLOCK_ROWS = 512  # small enough to stay in the CPU's cache between the two products
+MAX_ITERATIONS = 1000
+GRADIENT_TOLERANCE = 1e-5
+# A rough value of p(1 - p) near the optimum. It affects the speed alone.
+CURVATURE = 0.05
+
+
+def solve(blocks: Blocks, tags: Tensor, c: float) -> Linear:
+    """Fit to the first `len(tags)` rows that `blocks()` yields."""
+    size = len(tags)
+    mean, covariance = _moments(blocks, size)
+    variance = covariance.diagonal()
+    scale = torch.where(variance > 1e-12, variance.sqrt(), 1)
+    penalty = 1 / (c * size)
+    # L-BFGS works on whitened coordinates, where it needs far fewer steps. The penalty stays on
+    # the standardised weights: on the whitened ones it would cost a point of F1 or more.
+    values, axes = torch.linalg.eigh(covariance / scale / scale[:, None])
+    basis = axes / (CURVATURE * values.clamp(min=0) + penalty).sqrt()
+    point = torch.zeros(len(mean) + 1, len(TAGS), dtype=torch.float64)
+    targets = torch.nn.functional.one_hot(tags, len(TAGS)).T.float().contiguous()
+
+    def probe() -> Linear:
+        weight = basis @ point[:-1] / scale[:, None]
+        return Linear(weight.float(), (point[-1] / CURVATURE**0.5 - mean @ weight).float())
+
+    def objective() -> Tensor:
+        loss, by_weight, by_bias = _cross_entropy(probe(), blocks, targets)
+        standardised = basis @ point[:-1]
+        by_weight = (by_weight - mean[:, None] * by_bias) / scale[:, None] + penalty * standardised
+        point.grad = torch.cat([basis.T @ by_weight, by_bias[None] / CURVATURE**0.5])
+        return loss + penalty * standardised.square().sum() / 2
+
+    optimiser = torch.optim.LBFGS(
+        [point],
+        max_iter=MAX_ITERATIONS,
+        tolerance_grad=GRADIENT_TOLERANCE,
+        tolerance_change=1e-9,
+        history_size=20,
+        line_search_fn="strong_wolfe",
+    )
+    optimiser.step(objective)
+    if optimiser.state[point]["n_iter"] >= MAX_ITERATIONS:
+        raise WordprobeError("A probe did not converge. Lower `probe.c`.")
+    return probe()
+
+
+def _rows(blocks: Blocks, size: int) -> Iterator[tuple[int, Tensor]]:
+    """The first `size` rows in float32 pieces, each with the number of its first row."""
+    start = 0
+    for block in blocks():
+        for piece in block[: size - start].split(BLOCK_ROWS):
+            yield start, piece.float()
+            start += len(piece)
+        if start == size:
+            return
+
+
+def _moments(blocks: Blocks, size: int) -> tuple[Tensor, Tensor]:
+    mean = sum(rows.sum(0, dtype=torch.float64) for _, rows in _rows(blocks, size)) / size
+    assert isinstance(mean, Tensor)
+    scatter = torch.zeros(len(mean), len(mean), dtype=torch.float64)
+    for _, rows in _rows(blocks, size):
+        centred = rows - mean.float()
+        scatter += centred.T @ centred
+    return mean, scatter / size
+
+
+def _cross_entropy(probe: Linear, blocks: Blocks, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean loss, and its gradients by the weight and by the bias. `targets` is [tags, rows].
+
+    Both products are faster with the tags as rows.
+    """
+    size, weight, bias = targets.shape[1], probe.weight.T.contiguous(), probe.bias[:, None]
+    log_p = torch.empty_like(targets)
+    by_weight = torch.zeros(weight.shape, dtype=torch.float64)
+    for start, rows in _rows(blocks, size):
+        own = slice(start, start + len(rows))
+        log_p[:, own] = block = bias.addmm(weight, rows.T).log_softmax(0)
+        by_weight += (block.exp() - targets[:, own]) @ rows
+    loss = -(log_p * targets).sum(dtype=torch.float64)
+    by_bias = (log_p.exp() - targets).sum(1, dtype=torch.float64)
+    return loss / size, by_weight.T / size, by_bias / size

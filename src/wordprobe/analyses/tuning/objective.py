@@ -1,0 +1,91 @@
+"""What a kind of task must provide, and the batching that all kinds share."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wordprobe.analyses.tuning.settings import Training
+from wordprobe.corpora.records import Example
+from wordprobe.encoder.alignment import Aligner
+from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.stock import pad
+
+IGNORED = -100  # transformers' mark for a token without a label
+
+Item = dict[str, Any]  # one input to the model: lists run over tokens, and integers stand alone
+Batch = dict[str, Tensor]
+# For each item, what `Objective.read` made of the model's output.
+Predict = Callable[[list[Item]], list[Any]]
+# For each metric and dev example, a numerator and a denominator.
+Scores = dict[str, list[tuple[float, float]]]
+
+
+class Objective(ABC):
+    auto_class: ClassVar[Any]
+    metric: ClassVar[str]
+    baseline: ClassVar[str]
+
+    def __init__(self, aligner: Aligner, train: Sequence[Example], settings: Training) -> None:
+        self.aligner, self.train, self.settings = aligner, train, settings
+        self.labels = self.find_labels()
+        self.notes: Counter[str] = Counter()
+
+    def find_labels(self) -> list[str]:
+        return []
+
+    def load_model(self, checkpoint: Checkpoint) -> Any:
+        """The encoder under a new head, even if the checkpoint came with a head of its own."""
+        labels = {"id2label": dict(enumerate(self.labels or ["start", "end"]))}
+        encoder = checkpoint.model()
+        config = encoder.config
+        config.update(labels | {"label2id": None, "problem_type": None})
+        if getattr(config, "pad_token_id", None) is None:
+            config.pad_token_id = self.aligner.padding
+        try:
+            trusted = checkpoint.loading.trust_remote_code
+            model = self.auto_class.from_config(config, trust_remote_code=trusted)
+        except ValueError:
+            raise checkpoint.unsupported("transformers has no head for this task on it") from None
+        # Not strict, because one of the two may lack a pooler.
+        copied = model.base_model.load_state_dict(encoder.state_dict(), strict=False)
+        if any("pooler" not in key for key in copied.missing_keys):
+            raise checkpoint.unsupported("its weights do not fit under this task's head")
+        return model
+
+    @abstractmethod
+    def items(self, examples: Sequence[Example]) -> list[Item]:
+        """The labelled inputs that `examples` give."""
+
+    def prepare(self, items: list[Item], random: np.random.Generator) -> list[Item]:
+        """Whatever is drawn anew for each training batch."""
+        return items
+
+    @abstractmethod
+    def read(self, output: Any) -> Any:
+        """The predictions in a batch's output, one per row."""
+
+    @abstractmethod
+    def evaluate(self, predict: Predict, dev: Sequence[Example]) -> tuple[Scores, Scores]:
+        """The model's scores, and the trivial baseline's."""
+
+    def collate(self, items: Sequence[Item]) -> Batch:
+        fillers = {"input_ids": self.aligner.padding, "token_type_ids": 0, "labels": IGNORED}
+        batch = {"attention_mask": pad([[1] * len(item["input_ids"]) for item in items], 0)}
+        longest = batch["attention_mask"].shape[1]
+        for key in {key for item in items for key in item}:
+            values = [item.get(key, [0]) for item in items]  # a single text has no type ids
+            per_token = isinstance(values[0], list)
+            batch[key] = pad(values, fillers[key], longest) if per_token else torch.tensor(values)
+        return batch
+
+    def truncated_pair(self, first: list[int], second: list[int]) -> tuple[list[int], list[int]]:
+        """Cut the longer text first, so that a short one stays whole."""
+        room = self.aligner.pair_room(self.settings.max_tokens)
+        self.notes["truncated"] += len(first) + len(second) > room
+        first = first[: max(room - len(second), room // 2)]
+        return first, second[: room - len(first)]

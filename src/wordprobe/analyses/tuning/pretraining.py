@@ -1,0 +1,127 @@
+"""BERT's own objectives: masked LM, by character or by whole word, and the next sentence."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from transformers import AutoModelForPreTraining
+
+from wordprobe.analyses.tuning.objective import IGNORED, Item, Objective, Predict, Scores
+from wordprobe.corpora.pools import chance
+from wordprobe.corpora.records import Example
+from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.errors import WordprobeError
+
+CHOSEN, MASKED, REPLACED = 0.15, 0.8, 0.1
+IS_NEXT, IS_RANDOM = 0, 1
+SENTENCE_END = re.compile(r"[。！？]+[”’』」）]*")
+
+
+class Pretraining(Objective):
+    auto_class = AutoModelForPreTraining
+    metric = "masked_accuracy"
+    baseline = "the commonest token, and always 'is next'"
+
+    def load_model(self, checkpoint: Checkpoint) -> Any:
+        if checkpoint.config().model_type != "bert":
+            raise WordprobeError(
+                "Further pretraining needs BERT's masked-LM and next-sentence heads, which this "
+                "model lacks. Drop the task from `tasks`."
+            )
+        return checkpoint.model(self.auto_class)
+
+    def items(self, examples: Sequence[Example]) -> list[Item]:
+        """Adjacent sentences of a paragraph; for half, the second is from another paragraph."""
+        paragraphs = [list(self._sentences(example)) for example in examples]
+        items = []
+        for index, (example, sentences) in enumerate(zip(examples, paragraphs, strict=True)):
+            self.notes["skipped: a paragraph of one sentence"] += len(sentences) < 2
+            for place in range(1, len(sentences)):
+                second, label = sentences[place], IS_NEXT
+                if len(paragraphs) > 1 and chance("is random", example.text, place) < 0.5:
+                    away = 1 + int(chance("paragraph", example.text, place) * (len(paragraphs) - 1))
+                    other = paragraphs[(index + away) % len(paragraphs)]
+                    second = other[int(chance("sentence", example.text, place) * len(other))]
+                    label = IS_RANDOM
+                items.append(
+                    self._pair(sentences[place - 1], second) | {"next_sentence_label": label}
+                )
+        return items
+
+    def prepare(self, items: list[Item], random: np.random.Generator) -> list[Item]:
+        while True:  # a batch with nothing chosen has no loss
+            masked = [self._mask(item, random) for item in items]
+            if any(label != IGNORED for item in masked for label in item["labels"]):
+                return masked
+
+    def read(self, output: Any) -> Any:
+        logits = (output.prediction_logits, output.seq_relationship_logits)
+        return list(zip(*(own.argmax(-1).tolist() for own in logits), strict=True))
+
+    def evaluate(self, predict: Predict, dev: Sequence[Example]) -> tuple[Scores, Scores]:
+        if not (items := self.items(dev)):
+            raise WordprobeError("No dev paragraph has two sentences. Raise `dev_examples`.")
+        items = self.prepare(items, np.random.default_rng(0))
+        tokens = Counter(token for e in self.train for token in self.aligner.tokens(e.text).ids)
+        commonest = tokens.most_common(1)[0][0]
+        trivial = [([commonest] * len(item["labels"]), IS_NEXT) for item in items]
+        return _scores(items, predict(items)), _scores(items, trivial)
+
+    def _sentences(self, example: Example) -> Iterator[list[list[int]]]:
+        """Each sentence as its units of masking, and each unit as its token ids."""
+        tokens = self.aligner.tokens(example.text)
+        ends = {match.end() for match in SENTENCE_END.finditer(example.text)} | {len(example.text)}
+        sentence: list[list[int]] = []
+        taken = 0
+        for span in example.spans:
+            stop = tokens.of_character[span.end - 1] + 1
+            if word := tokens.ids[taken:stop]:
+                sentence += [word] if self.settings.masking == "word" else [[t] for t in word]
+            taken = stop
+            if span.end in ends and sentence:
+                yield sentence
+                sentence = []
+
+    def _pair(self, *sentences: list[list[int]]) -> Item:
+        first, second = self.truncated_pair(*([t for unit in s for t in unit] for s in sentences))
+        inputs = self.aligner.pair(first, second)
+        units = np.full(len(inputs["input_ids"]), -1)
+        starts = self.aligner.pair_starts(first)
+        for sentence, ids, start in zip(sentences, (first, second), starts, strict=True):
+            numbers = np.repeat(np.arange(len(sentence)), [len(unit) for unit in sentence])
+            units[start : start + len(ids)] = start + numbers[: len(ids)]
+        return {**inputs, "units": units}
+
+    def _mask(self, item: Item, random: np.random.Generator) -> Item:
+        """Choose 15% of the units. Of their tokens, mask 80%, replace 10% and keep 10%."""
+        item = dict(item)
+        ids, units = np.array(item["input_ids"]), item.pop("units")
+        chosen = (units >= 0) & (random.random(len(ids)) < CHOSEN)[units]
+        fate = random.random(len(ids))
+        replacements = np.where(
+            fate < MASKED,
+            self.aligner.tokenizer.mask_token_id,
+            random.choice(self._ordinary, len(ids)),
+        )
+        changed = np.where(chosen & (fate < MASKED + REPLACED), replacements, ids)
+        return item | {
+            "input_ids": changed.tolist(),
+            "labels": np.where(chosen, ids, IGNORED).tolist(),
+        }
+
+    @cached_property
+    def _ordinary(self) -> Any:
+        tokenizer = self.aligner.tokenizer
+        return np.setdiff1d(np.arange(len(tokenizer)), tokenizer.all_special_ids)
+
+
+def _scores(items: list[Item], guesses: Sequence[tuple[list[int], int]]) -> Scores:
+    scores: Scores = {"masked_accuracy": [], "next_sentence_accuracy": []}
+    for item, (tokens, follows) in zip(items, guesses, strict=True):
+        hits = [a == b for a, b in zip(item["labels"], tokens, strict=False) if a != IGNORED]
+        scores["masked_accuracy"].append((sum(hits), len(hits)))
+        scores["next_sentence_accuracy"].append((follows == item["next_sentence_label"], 1))
+    return scores

@@ -1,0 +1,25 @@
+"""How a task is trained."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from wordprobe.settings import Fraction, Settings
+
+
+class Training(Settings):
+    steps: PositiveInt | None = None
+    epochs: PositiveInt | None = None
+    batch_size: PositiveInt = 32
+    learning_rate: PositiveFloat = 2e-5
+    head_learning_rate: PositiveFloat | None = None
+    warmup: Fraction = 0.1
+    weight_decay: NonNegativeFloat = 0.01
+    max_tokens: Annotated[int, Field(ge=16)] = 128
+    masking: Literal["character", "word"] = "character"
+
+    @model_validator(mode="after")
+    def _has_one_budget(self) -> Self:
+        if (self.steps is None) == (self.epochs is None):
+            raise ValueError("give either `steps` or `epochs`, and set the other to null")
+        return self

@@ -1,0 +1,136 @@
+"""Commands that study a model on any file, with no project."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+import wordprobe
+from wordprobe.analyses.attention.settings import Protocol
+from wordprobe.analyses.probe.settings import Recipe
+from wordprobe.cli.options import (
+    Corpus,
+    Device,
+    Encoding,
+    Format,
+    MaxChars,
+    Model,
+    Out,
+    Seed,
+    Trust,
+)
+from wordprobe.cli.show import say, show_table
+from wordprobe.encoder.snapshot import PAPER_MODEL
+from wordprobe.errors import WordprobeError
+from wordprobe.segmentation.tags import Decoding
+
+
+def attention(
+    file: Corpus,
+    out: Out,
+    protocol: Annotated[
+        Protocol, Option(help="Follow the paper's numbers, or its equations.")
+    ] = "published",
+    model: Model = PAPER_MODEL,
+    device: Device = "auto",
+    format: Format = None,
+    encoding: Encoding = None,
+    max_chars: MaxChars = None,
+    seed: Seed = 0,
+    trust_remote_code: Trust = False,
+) -> None:
+    """Measure nine attention patterns in every head."""
+    heads = wordprobe.measure_attention(
+        file,
+        out,
+        protocol=protocol,
+        model=model,
+        device=device,
+        format=format,
+        encoding=encoding,
+        max_chars=max_chars,
+        seed=seed,
+        trust_remote_code=trust_remote_code,
+    )
+    measured = heads.dropna(subset="percent")
+    best = measured.loc[measured.groupby("pattern", sort=False)["percent"].idxmax()]
+    best["head"] = best.pop("layer").astype(str) + "-" + best["head"].astype(str)
+    best = best.drop(columns="uniform")
+    show_table(best.columns, best.itertuples(index=False))
+    say(f"These are the best heads. All are in {out / 'heads.csv'}.")
+
+
+def probe(
+    train: Annotated[Path, Option(help="A segmented corpus to fit to.")],
+    test: Annotated[Path, Option(help="One to score on.")],
+    out: Out,
+    dev: Annotated[
+        Path | None, Option(help="One to choose the best layer on; else a tenth of --train.")
+    ] = None,
+    layers: Annotated[
+        str | None, Option(help="Such as 4,7; else all. 0 is the embeddings.")
+    ] = None,
+    recipe: Annotated[
+        Recipe, Option(help="Solve it, or run the paper's three epochs.")
+    ] = "converged",
+    decoding: Annotated[
+        Decoding, Option(help="Put every character in a word, or keep well-formed words only.")
+    ] = "boundary",
+    model: Model = PAPER_MODEL,
+    device: Device = "auto",
+    dtype: Annotated[
+        Literal["float16", "float32"], Option(help="How vectors are stored.")
+    ] = "float16",
+    format: Format = None,
+    encoding: Encoding = None,
+    max_chars: MaxChars = None,
+    seed: Seed = 0,
+    trust_remote_code: Trust = False,
+) -> None:
+    """Fit a linear word segmenter to each layer."""
+    if layers is not None and not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)*", layers):
+        raise WordprobeError("Give --layers as numbers with commas, such as 4,7.")
+    scores = wordprobe.train_probes(
+        train,
+        test,
+        out,
+        dev=dev,
+        layers=[int(layer) for layer in layers.split(",")] if layers else None,
+        recipe=recipe,
+        decoding=decoding,
+        model=model,
+        device=device,
+        dtype=dtype,
+        format=format,
+        encoding=encoding,
+        max_chars=max_chars,
+        seed=seed,
+        trust_remote_code=trust_remote_code,
+    )
+    scores["best"] = scores["best"].map({True: "best on dev", False: ""})
+    show_table([*scores.columns[:-1], ""], scores.itertuples(index=False))
+
+
+def view(
+    sentence: Annotated[str, Argument(help="Words parted by spaces.")],
+    head: Annotated[str, Option(help="LAYER-HEAD, such as 3-10.")],
+    out: Annotated[Path, Option(help="The folder for the picture.")] = Path("views"),
+    model: Model = PAPER_MODEL,
+    device: Device = "auto",
+    trust_remote_code: Trust = False,
+) -> None:
+    """Draw one head's attention on a sentence, with its word boundaries."""
+    from wordprobe.api.outputs import output_folder
+
+    svg = wordprobe.view_head(
+        sentence, head, model=model, device=device, trust_remote_code=trust_remote_code
+    )
+    name = f"head_{head}.svg"
+    with output_folder(out, [name]) as scratch:
+        (scratch / name).write_bytes(svg.encode())
+    say(f"Wrote {out / name}. Open it in a browser.")
+
+
+COMMANDS: list[Callable[..., None]] = [attention, probe, view]

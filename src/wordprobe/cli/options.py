@@ -1,0 +1,19 @@
+"""Arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from wordprobe.corpora.reading import FORMATS
+
+Corpus = Annotated[Path, Argument(help="A segmented corpus.")]
+Out = Annotated[Path, Option(help="The folder for the results.")]
+Model = Annotated[str, Option(help="A name on the Hugging Face hub, or a folder.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Trust = Annotated[bool, Option("--trust-remote-code", help="Let the model run its own code.")]
+Format = Annotated[str | None, Option(help=f"{', '.join(FORMATS)}. Usually detected.")]
+Encoding = Annotated[str | None, Option(help="Such as utf-8, gbk or cp950. Usually detected.")]
+MaxChars = Annotated[int | None, Option(help="Use about this many characters of each file.")]
+Seed = Annotated[int, Option(min=0, help="For samples, training and intervals.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -1,0 +1,67 @@
+"""Commands that read or write segmented text."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import wordprobe
+from wordprobe.cli.options import Corpus, Device, Encoding, Format, Json, MaxChars, Trust
+from wordprobe.cli.show import show_values
+from wordprobe.corpora.text import decode, read_bounded
+
+
+def stats(
+    file: Corpus,
+    json: Json = False,
+    format: Format = None,
+    encoding: Encoding = None,
+    max_chars: MaxChars = None,
+) -> None:
+    """Count a corpus's sentences, words and characters."""
+    counts = wordprobe.corpus_stats(file, format=format, encoding=encoding, max_chars=max_chars)
+    show_values(counts, json)
+
+
+def score(
+    gold: Corpus,
+    predicted: Annotated[Path, Argument(help="The same text, as a system segmented it.")],
+    vocabulary: Annotated[Path | None, Option(help="Known words, for OOV recall.")] = None,
+    json: Json = False,
+    format: Format = None,
+    encoding: Encoding = None,
+    max_chars: MaxChars = None,
+) -> None:
+    """Score a segmentation: word precision, recall and F1."""
+    scores = wordprobe.score_segmentation(
+        gold,
+        predicted,
+        vocabulary=vocabulary,
+        format=format,
+        encoding=encoding,
+        max_chars=max_chars,
+    )
+    show_values(scores, json)
+
+
+def segment(
+    probe: Annotated[Path, Option(help="A folder of probes.")],
+    layer: Annotated[int | None, Option(help="The best on dev unless given.")] = None,
+    model: Annotated[str | None, Option(help="The probe's model, if it has moved.")] = None,
+    device: Device = "auto",
+    encoding: Encoding = None,
+    trust_remote_code: Trust = False,
+) -> None:
+    """Segment standard input, line by line, into UTF-8."""
+    name = "standard input"
+    text, _ = decode(read_bounded(sys.stdin.buffer, name), name, encoding)
+    lines = text.removeprefix("\ufeff").splitlines(keepends=True)
+    for line in wordprobe.segment(
+        lines, probe, layer=layer, model=model, device=device, trust_remote_code=trust_remote_code
+    ):
+        sys.stdout.buffer.write(line.encode())
+
+
+COMMANDS: list[Callable[..., None]] = [stats, score, segment]

@@ -1,0 +1,111 @@
+"""Where text comes from, and how much of it is used."""
+
+from typing import Annotated, Any, Literal, NamedTuple, Self
+from urllib.parse import urlsplit
+
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
+
+from wordprobe.settings import Items, Settings
+
+Ranges = Annotated[str, Field(pattern=r"^\d+(-\d+)?(,\s*\d+(-\d+)?)*$")] | PositiveInt
+
+
+class TaskKind(NamedTuple):
+    reads: Literal["tags", "table", "squad", "words"]
+    objective: str  # a class in `tuning/<kind>.py`, by name, because importing it loads torch
+
+
+TASK_KINDS = {
+    "tagging": TaskKind("tags", "Tagging"),
+    "classification": TaskKind("table", "Classification"),
+    "qa": TaskKind("squad", "QuestionAnswering"),
+    "pretraining": TaskKind("words", "Pretraining"),
+}
+
+
+class Columns(Settings):
+    """A task table's columns, by name or by number from 1."""
+
+    text: str | PositiveInt | None = None
+    pair: str | PositiveInt | None = None
+    label: str | PositiveInt | None = None
+
+
+class Source(Settings):
+    path: str | None = None
+    url: str | None = None
+    package: str | None = None
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None = None
+    member: str | None = None
+    files: Ranges | None = None
+    skip_lines: Ranges | None = None
+    format: str | None = None
+    encoding: str | None = None
+    columns: Columns = Columns()
+    label: str | int | None = None
+    shared: bool = False
+    obtain: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_location(self) -> Self:
+        if (self.url is None) == (self.path is None) or (self.url and self.package):
+            raise ValueError("give `url`, or `path`, or `package` with `path`")
+        if not self.is_local and self.sha256 is None:
+            raise ValueError("give the `sha256` of a file that is not your own")
+        if self.url and "@" in urlsplit(self.url).netloc:
+            raise ValueError("DVC would copy the credentials to dvc.lock; put them in ~/.netrc")
+        return self
+
+    @property
+    def is_local(self) -> bool:
+        return self.url is None and self.package is None
+
+
+def _as_sources(value: Any) -> Any:
+    listed = [] if value is None else value if isinstance(value, list | tuple) else [value]
+    return tuple({"path": item} if isinstance(item, str) else item for item in listed)
+
+
+Sources = Annotated[tuple[Source, ...], BeforeValidator(_as_sources)]
+
+
+class Budgets(Settings):
+    train: PositiveInt | None = None
+    dev: PositiveInt | None = None
+    test: PositiveInt | None = None
+
+
+class Corpus(Settings):
+    train: Annotated[Sources, Field(min_length=1)]
+    dev: Sources = ()
+    test: Sources = ()
+    dev_from: Literal["pool", "tail"] = "pool"
+    full_width: bool = False
+    max_length: PositiveInt | None = None
+    characters: Budgets = Budgets()
+    stand_in: str | None = None
+
+    @model_validator(mode="after")
+    def _tail_leaves_pools_alone(self) -> Self:
+        if self.dev_from == "tail" and (not self.test or any(s.shared for s in self.train)):
+            raise ValueError("`dev_from: tail` needs a `test` source, and no `shared` one")
+        return self
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return self.train + self.dev + self.test
+
+
+class TaskData(Settings):
+    train: Annotated[Sources, Field(min_length=1)]
+    dev: Sources = ()
+    labels: Literal["pos", "entities", "chunks", "words"] = "pos"
+    entity_tags: Items[str] = ("nr", "ns", "nt")
+    min_length: PositiveInt = 1
+    max_length: PositiveInt | None = None
+    deduplicate: bool = False
+    dev_examples: PositiveInt | None = None
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return self.train + self.dev

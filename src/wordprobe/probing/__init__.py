@@ -1,1 +1,0 @@
-"""Feature dumps, linear probes, decoding, scores and floors."""

@@ -1,0 +1,1 @@
+"""Words as tags, and scores against a gold segmentation. No torch."""

@@ -1,0 +1,105 @@
+"""Word scores against a gold segmentation, as the SIGHAN bakeoff counts them."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wordprobe.arrays import Floats, Ints
+from wordprobe.corpora.records import Sentence
+from wordprobe.errors import WordprobeError
+from wordprobe.intervals import Estimate, percent_replicates
+from wordprobe.segmentation.tags import TAGS, Decoding, Words, decode
+from wordprobe.storage import digest
+
+# Per sentence, a numerator and a denominator.
+Ratio = tuple[NDArray[np.number], NDArray[np.number]]
+LONG_WORD = 4
+
+
+class Gold:
+    def __init__(self, sentences: Sequence[Sentence]) -> None:
+        self.sentences = sentences
+        self.words = Words.of(sentences)
+        self.tags = self.words.tags()
+        self.lengths = np.array([len(sentence) for sentence in sentences])
+        self.starts = self.lengths.cumsum() - self.lengths
+
+    @cached_property
+    def identity(self) -> str:
+        return digest([sentence.words for sentence in self.sentences])
+
+    def decode(self, tags: Ints, decoding: Decoding) -> Words:
+        return decode(tags, self.starts, decoding)
+
+    def per_sentence(self, characters: Ints) -> Ints:
+        """How many of `characters` lie in each sentence."""
+        owners = self.starts.searchsorted(characters, side="right") - 1
+        return np.bincount(owners, minlength=len(self.starts))
+
+    def ratios(self, predicted: Words) -> dict[str, Ratio]:
+        correct = self.per_sentence(self.words.starts[self.words.among(predicted)])
+        gold, guessed = self.per_sentence(self.words.starts), self.per_sentence(predicted.starts)
+        return {
+            "precision": (correct, guessed),
+            "recall": (correct, gold),
+            "f1": (2 * correct, gold + guessed),
+        }
+
+    def f1(self, tags: Ints, decoding: Decoding) -> float:
+        doubled, total = self.ratios(self.decode(tags, decoding))["f1"]
+        return float(100 * doubled.sum() / total.sum())
+
+    def accuracy(self, tags: Ints, wanted: Ints) -> Ratio:
+        return self.per_sentence(np.flatnonzero(tags == wanted)), self.lengths
+
+    def recalls(self, predicted: Words, vocabulary: Collection[str]) -> dict[str, Ratio]:
+        """Recall on words outside and inside `vocabulary`, and by word length."""
+        known = np.array([word in vocabulary for s in self.sentences for word in s.words])
+        lengths = np.minimum(self.words.ends - self.words.starts, LONG_WORD)
+        groups = {"oov_recall": ~known, "iv_recall": known}
+        groups |= {f"recall_length_{size}": lengths == size for size in range(1, LONG_WORD)}
+        groups[f"recall_length_{LONG_WORD}_up"] = lengths == LONG_WORD
+        found, starts = self.words.among(predicted), self.words.starts
+        ratios: dict[str, Ratio] = {
+            name: (self.per_sentence(starts[group & found]), self.per_sentence(starts[group]))
+            for name, group in groups.items()
+        }
+        return ratios | {"oov_rate": (self.per_sentence(starts[~known]), self.per_sentence(starts))}
+
+    def confusion(self, tags: Ints) -> dict[str, Ratio]:
+        """`B_as_S` is the share of gold B tags that were predicted to be S."""
+        return {
+            f"{TAGS[gold]}_as_{TAGS[guess]}": (
+                self.per_sentence(np.flatnonzero((self.tags == gold) & (tags == guess))),
+                self.per_sentence(np.flatnonzero(self.tags == gold)),
+            )
+            for gold in range(len(TAGS))
+            for guess in range(len(TAGS))
+        }
+
+
+def require_trainable(train: Gold, name: str = "The training set") -> None:
+    unseen = [tag for index, tag in enumerate(TAGS) if index not in train.tags]
+    if unseen:
+        raise WordprobeError(
+            f"{name} is too small to fit: no character is tagged {' or '.join(unseen)}. "
+            "Give more text, with words of one, two and three characters."
+        )
+
+
+def replicates(runs: Sequence[dict[str, Ratio]], identity: str) -> dict[str, Floats]:
+    """Each ratio's replicates, averaged over `runs`.
+
+    The draws follow from the sentences' identity, so all scores on one test set are paired.
+    """
+    names = list(runs[0])
+    stacked = np.array([[run[name] for name in names] for run in runs])  # run, name, part, sentence
+    numerators, denominators = stacked.transpose(2, 3, 0, 1)
+    percent = percent_replicates(numerators, denominators, int(identity, 16)).mean(1)
+    return dict(zip(names, percent.T, strict=True))
+
+
+def estimates(runs: Sequence[dict[str, Ratio]], identity: str) -> dict[str, Estimate]:
+    return {name: Estimate.of(rows) for name, rows in replicates(runs, identity).items()}
