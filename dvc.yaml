@@ -1,12 +1,13 @@
 # The study, in the order of the method. The lists in params.yaml choose the stages.
 #
-# A stage depends on its code through data/stamps/code, which `check` fills with a hash of every
-# module that the stage imports. So this file serves a checkout and an installed package alike.
+# `check` writes a stamp, which is a file of hashes, for what DVC cannot watch by path. In
+# data/stamps/code is every module that a stage imports, so this file serves a checkout and an
+# installed package alike. In data/stamps/settings are its settings, defaults included.
 # data/provenance records what made each output; no computing stage depends on it.
 
 stages:
   check:
-    desc: Validate params.yaml, and hash the code and the local sources.
+    desc: Validate params.yaml, and hash the code, the settings and the local sources.
     cmd: wordprobe stage check
     always_changed: true
     outs:
@@ -18,6 +19,7 @@ stages:
     params: [model]
     deps:
       - data/stamps/code/snapshot.json
+      - data/stamps/settings/snapshot.json
       - data/stamps/model.json
     outs:
       - models/base
@@ -32,6 +34,7 @@ stages:
       params: [seed, "corpus.${item}"]
       deps:
         - data/stamps/code/corpus.json
+        - data/stamps/settings/corpus/${item}.json
         - data/stamps/corpus/${item}.json
       outs:
         - data/prepared/attention/${item}.parquet
@@ -47,6 +50,7 @@ stages:
       params: [seed, attention, precision, model.trust_remote_code]
       deps:
         - data/stamps/code/attention.json
+        - data/stamps/settings/attention/${item}.json
         - data/prepared/attention/${item}.parquet
         - models/base
       outs:
@@ -61,6 +65,7 @@ stages:
       params: &features_params [features, precision, model.trust_remote_code]
       deps:
         - data/stamps/code/features.json
+        - data/stamps/settings/features/base/${item}.json
         - data/prepared/probe/${item}
         - models/base
       outs:
@@ -75,6 +80,7 @@ stages:
       params: &probe_params [seed, probe, precision, model.trust_remote_code]
       deps:
         - data/stamps/code/probe.json
+        - data/stamps/settings/probe/base/${item}.json
         - data/prepared/probe/${item}
         - data/features/base/${item}
         - models/base
@@ -91,6 +97,7 @@ stages:
       params: [probe.decoding]
       deps:
         - data/stamps/code/floors.json
+        - data/stamps/settings/floors/${item}.json
         - data/prepared/probe/${item}
       outs:
         - data/results/floors/${item}.json
@@ -104,6 +111,7 @@ stages:
       params: [seed, "task.${item}.kind", "task.${item}.data"]
       deps:
         - data/stamps/code/task.json
+        - data/stamps/settings/task/${item}.json
         - data/stamps/task/${item}.json
       outs:
         - data/prepared/task/${item}
@@ -124,6 +132,7 @@ stages:
         - task.${item}.training
       deps:
         - data/stamps/code/finetune.json
+        - data/stamps/settings/finetune/${item}.json
         - data/prepared/task/${item}
         - models/base
       outs:
@@ -141,6 +150,7 @@ stages:
       params: *features_params
       deps:
         - data/stamps/code/features.json
+        - data/stamps/settings/features/${item.model}/${item.corpus}.json
         - data/prepared/probe/${item.corpus}
         - models/${item.model}
       outs:
@@ -157,6 +167,7 @@ stages:
       params: *probe_params
       deps:
         - data/stamps/code/probe.json
+        - data/stamps/settings/probe/${item.model}/${item.corpus}.json
         - data/prepared/probe/${item.corpus}
         - data/features/${item.model}/${item.corpus}
         - models/${item.model}
@@ -173,6 +184,7 @@ stages:
       params: [seed, ablation, model.trust_remote_code]
       deps:
         - data/stamps/code/control.json
+        - data/stamps/settings/control/${item}.json
         - data/results/attention/${ablation.corpus}.json
         - models/base
       outs:
@@ -200,17 +212,17 @@ stages:
     always_changed: true
     deps:
       - data/provenance
-    outs:
-      - metrics/cells.csv: {cache: false}
-      - metrics/lineage.json: {cache: false}
-      - metrics/scores.json: {cache: false}
-      - metrics/layers.csv: {cache: false}
-      - metrics/figures: {cache: false}
-      - metrics/tables.md: {cache: false}
-      - metrics/tables.tex: {cache: false}
-      - metrics/report.html: {cache: false}
+    outs:  # they persist, so that a report which is refused leaves the last one standing
+      - metrics/cells.csv: {cache: false, persist: true}
+      - metrics/lineage.json: {cache: false, persist: true}
+      - metrics/scores.json: {cache: false, persist: true}
+      - metrics/layers.csv: {cache: false, persist: true}
+      - metrics/figures: {cache: false, persist: true}
+      - metrics/tables.md: {cache: false, persist: true}
+      - metrics/tables.tex: {cache: false, persist: true}
+      - metrics/report.html: {cache: false, persist: true}
     metrics:
-      - metrics/summary.json: {cache: false}
+      - metrics/summary.json: {cache: false, persist: true}
 
   track:
     desc: Mirror what DVC recorded into MLflow.

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 import toy
 from mlflow import MlflowClient
+from wordprobe.lineage.record import Lineage
 
 import wordprobe
 from wordprobe.lineage.pipeline import load_pipeline
-from wordprobe.lineage.record import Lineage
 from wordprobe.lineage.store import Store
 from wordprobe.params import read_yaml
 

@@ -12,6 +12,9 @@ import torch
 import toy
 import typer
 from mlflow import MlflowClient
+from wordprobe.lineage.record import Lineage
+from wordprobe.report.cells import make_cells
+from wordprobe.report.study import Study
 
 import wordprobe
 from wordprobe.analyses.probe.features import Dump
@@ -21,10 +24,7 @@ from wordprobe.cli.main import app
 from wordprobe.config import Params
 from wordprobe.corpora.prepared import load_examples, load_sentences, load_splits
 from wordprobe.lineage.provenance import Provenance
-from wordprobe.lineage.record import Lineage
 from wordprobe.params import load_params
-from wordprobe.report.cells import make_cells
-from wordprobe.report.study import Study
 from wordprobe.segmentation.scores import Gold
 from wordprobe.settings import Settings
 

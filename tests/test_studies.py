@@ -13,14 +13,14 @@ from xml.etree import ElementTree
 import pytest
 import toy
 from servers import file_server
-
-import wordprobe
-from wordprobe.intervals import Estimate
-from wordprobe.params import load_params
 from wordprobe.report.cells import make_cells
 from wordprobe.report.figures import _layers
 from wordprobe.report.findings import make_findings
 from wordprobe.report.study import Study
+
+import wordprobe
+from wordprobe.intervals import Estimate
+from wordprobe.params import load_params
 
 HOSTILE = r"=1+<script>alert('猫')</script> & 100% $x$ \input{a}|_"
 

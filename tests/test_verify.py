@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 import toy
+from wordprobe.lineage.record import Lineage
 
 import wordprobe
 from wordprobe.corpora.settings import TASK_KINDS
 from wordprobe.lineage import stamps
 from wordprobe.lineage.provenance import dvc_hash
-from wordprobe.lineage.record import Lineage
 from wordprobe.storage import as_csv, digest, file_hash
 
 

@@ -9,7 +9,9 @@ from wordprobe.api.heads import measure_attention, view_head
 from wordprobe.api.planning import plan
 from wordprobe.api.probes import segment, train_probes
 from wordprobe.api.project import init_project, use_preset
+from wordprobe.api.publishing import publish
 from wordprobe.api.tracing import trace_cell
+from wordprobe.api.upgrading import upgrade
 from wordprobe.api.verifying import Verification, verify
 from wordprobe.errors import WordprobeError
 
@@ -21,10 +23,12 @@ __all__ = [
     "init_project",
     "measure_attention",
     "plan",
+    "publish",
     "score_segmentation",
     "segment",
     "trace_cell",
     "train_probes",
+    "upgrade",
     "use_preset",
     "verify",
     "view_head",

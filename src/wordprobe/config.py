@@ -1,87 +1,56 @@
-"""`params.yaml` as a whole."""
+"""The keys of `params.yaml` that belong to no one analysis. All are in docs/parameters.md."""
 
-from collections.abc import Iterator
-from typing import Annotated, Self, get_args
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Annotated, TypeVar
 
-from pydantic import (
-    Field,
-    PositiveInt,
-    model_validator,
-)
+from pydantic import Field
 
-from wordprobe.analyses.attention.settings import Attention
-from wordprobe.analyses.controls.settings import Ablation, Control
-from wordprobe.analyses.probe.settings import Features, Probe
-from wordprobe.analyses.tuning.settings import Training
-from wordprobe.corpora.settings import (
-    TASK_KINDS,
-    Corpus,
-    Source,
-    TaskData,
-)
+from wordprobe.corpora.settings import TASK_KINDS, Corpus, Source, TaskData
 from wordprobe.encoder.settings import Compute, Model, Precision
 from wordprobe.settings import Items, Name, Settings
 
-RESERVED = {"base", "probes", "delta", *get_args(Control)}
+S = TypeVar("S", bound=Settings)
+BASE = "base"  # the model that `model.name` gives
+# Ids and paths use these where they otherwise have the name of a corpus or a task.
+RESERVED = {BASE, "probes", "delta", "random", "ablate_best", "ablate_random"}
 
 
 class Task(Settings):
     kind: Annotated[str, Field(pattern=f"^({'|'.join(TASK_KINDS)})$")]
     data: TaskData
-    training: Training
     stand_in: str | None = None
     paper_row: str | None = None
 
 
+class Tracking(Settings):
+    """MLflow's experiments are named `<experiment> studies` and `<experiment> stages`."""
+
+    experiment: Annotated[str, Field(pattern=r"^\S(.*\S)?$", max_length=200)] = "wordprobe"
+
+
 class Params(Settings):
+    """A loaded `params.yaml` also has each analysis's keys, which `part` gives their types."""
+
     seed: Annotated[int, Field(ge=0, lt=2**31)]
     model: Model
     corpora: Annotated[Items[Name], Field(min_length=1)]
     tasks: Items[Name]
-    reprobe: Items[Name]
-    controls: Items[Control]
-    repeats: PositiveInt
     precision: Precision
-    attention: Attention
-    features: Features
-    probe: Probe
-    ablation: Ablation
     compute: Compute = Compute()
+    tracking: Tracking = Tracking()
     corpus: dict[Name, Corpus]
-    task: dict[Name, Task]
+    task: Mapping[Name, Task]
 
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        for problem in (*self._list_problems(), *self._setting_problems()):
-            raise ValueError(problem)
+    def part(self, keys: type[S]) -> S:
+        assert isinstance(self, keys), f"no analysis has declared {keys.__name__}"
         return self
 
-    def _list_problems(self) -> Iterator[str]:
-        ranked_on = (self.ablation.corpus,) if self.controls else ()
-        for key, names, home, known in (
-            ("corpora", self.corpora, "corpus", self.corpus),
-            ("tasks", self.tasks, "task", self.task),
-            ("reprobe", self.reprobe, "corpora", self.corpora),
-            ("ablation.corpus", ranked_on, "corpora", self.corpora),
-            ("controls", self.controls, "controls", self.controls),
-        ):
-            for name in names:
-                if name not in known:
-                    yield f"{key}: '{name}' is not under `{home}`, which has: {', '.join(known)}"
-                if names.count(name) > 1:
-                    yield f"{key}: '{name}' is listed twice"
+    def problems(self) -> Iterator[str]:
+        yield from list_problems("corpora", self.corpora, "corpus", self.corpus)
+        yield from list_problems("tasks", self.tasks, "task", self.task)
         for home, defined in (("corpus", self.corpus), ("task", self.task)):
             for name in sorted(RESERVED & defined.keys()):
                 yield f"{home}.{name}: this name is reserved; choose another"
-
-    def _setting_problems(self) -> Iterator[str]:
-        probe = self.probe
-        solves = probe.recipe == "converged" or probe.selectivity or probe.description_length
-        if solves and not self.features.store:
-            yield (
-                "features.store: false serves only `probe.recipe: paper` without selectivity "
-                "or description length, because a solver needs too many passes"
-            )
         for corpus_name, corpus in self.corpus.items():
             for task_name, task in self.task.items():
                 if _meet_unshared(corpus.sources, task.data.sources):
@@ -89,6 +58,17 @@ class Params(Settings):
                         f"corpus.{corpus_name} and task.{task_name} read the same file; set "
                         "`shared: true` on that source in both, so that they share no sentence"
                     )
+
+
+def list_problems(
+    key: str, names: Sequence[str], home: str, known: Collection[str]
+) -> Iterator[str]:
+    """What is wrong with the list at `key`, whose names must stand under `home`."""
+    for name in names:
+        if name not in known:
+            yield f"{key}: '{name}' is not under `{home}`, which has: {', '.join(known)}"
+        if names.count(name) > 1:
+            yield f"{key}: '{name}' is listed twice"
 
 
 def _meet_unshared(first: tuple[Source, ...], second: tuple[Source, ...]) -> bool:

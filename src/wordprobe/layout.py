@@ -3,6 +3,9 @@
 from itertools import count, takewhile
 from pathlib import Path
 
+PARAMS = Path("params.yaml")
+PIPELINE = Path("dvc.yaml")
+LOCK = Path("dvc.lock")
 STAMPS = Path("data/stamps")
 METRICS = Path("metrics")
 CELLS = METRICS / "cells.csv"
@@ -10,7 +13,11 @@ LINEAGE = METRICS / "lineage.json"
 SCORES = METRICS / "scores.json"
 SUMMARY = METRICS / "summary.json"
 FIGURES = METRICS / "figures"
+RESULTS = Path("data/results")
+PREPARED = Path("data/prepared")
 SCRATCH = Path(".wordprobe")
+BASE_MODEL = Path("models/base")
+TEMPLATES = Path(__file__).with_name("templates")  # in the package: what a project starts from
 
 
 def model(name: str) -> Path:
@@ -38,7 +45,12 @@ def task_examples(task: str, split: str) -> Path:
 
 
 def result(kind: str, *names: str) -> Path:
-    return Path("data/results", kind, *names).with_suffix(".json")
+    return Path(RESULTS, kind, *names).with_suffix(".json")
+
+
+def is_result_or_prepared(path: str) -> bool:
+    """Whether the report may read it. Checkpoints, dumps and probes it does not."""
+    return Path(path).is_relative_to(RESULTS) or Path(path).is_relative_to(PREPARED)
 
 
 def provenance(kind: str, *names: str) -> Path:
@@ -46,7 +58,7 @@ def provenance(kind: str, *names: str) -> Path:
 
 
 def run(folder: Path, index: int) -> Path:
-    """The first seed or draw lives in the folder itself, so that it is an ordinary checkpoint."""
+    """The folder of a seed or draw. The first is `folder` itself, an ordinary checkpoint."""
     return folder / f"run{index + 1}" if index else folder
 
 

@@ -2,18 +2,23 @@
 
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from pydantic import ValidationError
+from pydantic import ValidationError, create_model
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from wordprobe import config
+from wordprobe import layout
+from wordprobe.analyses.listing import ANALYSES
+from wordprobe.config import Params
 from wordprobe.errors import WordprobeError, line_error
 from wordprobe.settings import Settings
 
 S = TypeVar("S", bound=Settings)
+# An analysis comes first, since it may add to a key that all share, as tuning does to `task`.
+ALL_KEYS: Any = (*(analysis.keys for analysis in ANALYSES if analysis.keys), Params)
+ALL_PARAMS = cast(type[Params], create_model("AllParams", __base__=ALL_KEYS))
 
 
 class _UniqueKeys(Composer):
@@ -52,8 +57,16 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return content
 
 
-def load_params(path: Path = Path("params.yaml")) -> config.Params:
-    return validated(config.Params, read_yaml(path), f"{path}: ")
+def load_params(path: Path = layout.PARAMS) -> Params:
+    return parse_params(read_yaml(path), f"{path}: ")
+
+
+def parse_params(values: dict[str, Any], where: str = "") -> Params:
+    params = validated(ALL_PARAMS, values, where)
+    for check in (Params.problems, *(analysis.problems for analysis in ANALYSES)):
+        for problem in check(params):
+            raise WordprobeError(f"{where}{problem}")
+    return params
 
 
 def validated(kind: type[S], values: dict[str, Any], where: str = "") -> S:
@@ -71,4 +84,7 @@ def validated(kind: type[S], values: dict[str, Any], where: str = "") -> S:
 
 
 def _known_keys() -> set[str]:
-    return {key for kind in Settings.__subclasses__() for key in kind.model_fields}
+    kinds = [Settings]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    return {key for kind in kinds for key in kind.model_fields}

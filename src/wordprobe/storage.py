@@ -12,10 +12,11 @@ from typing import Any, Self
 from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict
+from rich.filesize import decimal
 
 from wordprobe.errors import WordprobeError
 
-FORMAT = 1
+FORMAT = 1  # of whatever does not give its own
 
 Row = dict[str, str]
 
@@ -31,7 +32,10 @@ class Stored(Record):
 
     def save(self, path: Path, indent: int | None = None) -> None:
         with atomic(path) as partial:
-            partial.write_bytes(self.model_dump_json(indent=indent).encode() + b"\n")
+            partial.write_bytes(self.as_json(indent).encode())
+
+    def as_json(self, indent: int | None = None) -> str:
+        return self.model_dump_json(indent=indent) + "\n"
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -43,14 +47,14 @@ class Stored(Record):
     def parse(cls, data: bytes, path: Path) -> Self:
         try:
             content = json.loads(data)
-            check_format(content["format"], path)
+            check_format(content["format"], path, cls.model_fields["format"].default)
             return cls.model_validate(content)
         except (ValueError, KeyError, TypeError) as error:
             raise WordprobeError(f"{path} is damaged. Restore it, or make it again.") from error
 
 
-def check_format(version: int, path: Path) -> None:
-    if version > FORMAT:
+def check_format(version: int, path: Path, newest: int = FORMAT) -> None:
+    if version > newest:
         raise WordprobeError(f"{path} has format {version}, which needs a newer wordprobe.")
 
 
@@ -64,6 +68,17 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write UTF-8, with the line ends as they are given."""
+    with atomic(path) as partial:
+        partial.write_bytes(text.encode())
+
+
+def number_as_text(value: float | None) -> str:
+    """At most four decimals. Adding zero turns -0.0 into 0.0."""
+    return "" if value is None else f"{round(value, 4) + 0:.4f}".rstrip("0").rstrip(".")
 
 
 def as_csv(rows: list[Row]) -> str:
@@ -90,6 +105,6 @@ def require_space(folder: Path, size: int, remedy: str = "use a larger disk") ->
     free = shutil.disk_usage(folder).free
     if size > free:
         raise WordprobeError(
-            f"This needs {size / 1e9:,.1f} GB of disk, and {free / 1e9:,.1f} GB is free. "
+            f"This needs {decimal(size)} of disk, and {decimal(free)} is free. "
             f"Make room, or {remedy}."
         )

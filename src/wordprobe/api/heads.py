@@ -87,7 +87,7 @@ def view_head(
         raise WordprobeError("Give a sentence, and a head as LAYER-HEAD, such as 3-10.")
 
     from wordprobe.analyses.attention.cases import view
-    from wordprobe.report.drawing import draw_heads
+    from wordprobe.analyses.attention.drawing import draw_heads
 
     encoder = open_model(model, device, trust_remote_code)
     words = Sentence(tuple(sentence.split()))

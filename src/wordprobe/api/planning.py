@@ -2,27 +2,44 @@
 
 from typing import TYPE_CHECKING
 
+from wordprobe.analyses.listing import STAGE_KINDS
+from wordprobe.lineage.audit import Audit, other_versions
+from wordprobe.lineage.project import Project
+from wordprobe.lineage.provenance import Provenance
+from wordprobe.lineage.settings import loading
+from wordprobe.progress import notice
+from wordprobe.stages.check import check_project
+from wordprobe.study.workload import Cost, Workload
+
 if TYPE_CHECKING:
     import pandas
+
+START_SECONDS = 15  # DVC, imports and hashing
 
 
 def plan() -> "pandas.DataFrame":
     """A row per pending stage of the current project, with rough `seconds` and `bytes`."""
     import pandas
 
-    from wordprobe.api.costs import Costs
-    from wordprobe.corpora.sources import Library
-    from wordprobe.lineage.audit import Audit
-    from wordprobe.lineage.pipeline import load_pipeline
-    from wordprobe.params import load_params
-    from wordprobe.stages.check import require_sources
-    from wordprobe.stages.runner import project_home
-
-    params, pipeline, library = load_params(), load_pipeline(), Library(project_home())
-    require_sources(params, library)
-    costs = Costs(params, library)
-    rows = [
-        (name, reason, *costs.of(pipeline[name].kind, *pipeline[name].arguments))
-        for name, reason in Audit(params, pipeline, library).pending().items()
-    ]
+    project = Project.load()
+    check_project(project)
+    pending, workload = Audit(project).pending(), _workload(project)
+    rows = []
+    for name, reason in pending.items():
+        origin = project.pipeline[name].origin
+        estimate = STAGE_KINDS[origin.kind].cost
+        cost = estimate(workload, origin) if estimate else Cost()
+        rows.append((name, reason, round(START_SECONDS + cost.seconds), round(cost.bytes)))
+    kept = (stage for name, stage in project.computing.items() if name not in pending)
+    if versions := other_versions(Provenance.load(stage.provenance) for stage in kept):
+        notice(versions)
     return pandas.DataFrame(rows, columns=["stage", "reason", "seconds", "bytes"])
+
+
+def _workload(project: Project) -> Workload:
+    makers = {
+        stage.origin.model: maker
+        for stage in project.computing.values()
+        if (maker := STAGE_KINDS[stage.kind].makes_model)
+    }
+    return Workload(project.params, loading(project.params), project.library, makers)

@@ -56,12 +56,12 @@ def train_probes(
     corpus = validated(Corpus, sources | {"characters": dict.fromkeys(SPLITS, budget(max_chars))})
     prepared = prepare_corpus(corpus, seed, Library(Path()))
 
+    from wordprobe.analyses.comparison.scores import Scores
     from wordprobe.analyses.floors.floors import measure_floors
     from wordprobe.analyses.probe import saved
     from wordprobe.analyses.probe.features import Dump, write_dump
     from wordprobe.analyses.probe.probes import Prober
     from wordprobe.api.outputs import output_folder
-    from wordprobe.report.comparison import Scores
     from wordprobe.segmentation.scores import Gold, require_trainable
 
     require_trainable(Gold(prepared.splits["train"]), str(train))

@@ -2,15 +2,20 @@
 
 import shutil
 import subprocess
+from contextlib import chdir
 from pathlib import Path
 from typing import Literal
 
 from wordprobe.api.inputs import StrPath
+from wordprobe.api.upgrading import rewrite
 from wordprobe.errors import WordprobeError
+from wordprobe.layout import TEMPLATES
+from wordprobe.lineage.lock import start_lock
+from wordprobe.lineage.publication import is_record
 from wordprobe.progress import notice
+from wordprobe.upgrading.pipeline import upgraded_pipeline
 
 Preset = Literal["quick", "open", "paper"]
-TEMPLATES = Path(__file__).parents[1] / "templates"
 PROJECT_FILES = {
     "dvc.yaml": "pipeline.yaml",
     ".dvc/config": "dvc_config",
@@ -27,20 +32,22 @@ def init_project(directory: StrPath, *, preset: Preset = "quick") -> Path:
     root = Path(directory)
     files = {name: TEMPLATES / source for name, source in PROJECT_FILES.items()}
     files["params.yaml"] = _preset_file(preset)
-    for name in (*files, ".git"):
+    for name in (*files, "dvc.lock", ".git"):
         if (root / name).exists():
             raise WordprobeError(f"{root / name} exists already. Choose a new folder.")
     for name, source in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, root / name)
-    start_repository(root, *files)
+    with chdir(root):
+        start_lock()
+    start_repository(root, *files, "dvc.lock")
     return root
 
 
 def use_preset(preset: Preset) -> None:
     """Replace `params.yaml` in the current project. One that was edited is kept beside it."""
     params, source = Path("params.yaml"), _preset_file(preset)
-    if not Path("dvc.yaml").exists():
+    if not Path("dvc.yaml").exists() or is_record():
         raise WordprobeError("This is no project's root. Make one with `wordprobe init`.")
     presets = {path.read_bytes() for path in source.parent.iterdir()}
     if params.exists() and params.read_bytes() not in presets:
@@ -48,6 +55,9 @@ def use_preset(preset: Preset) -> None:
         backup = params.rename(next(path for path in backups if not path.exists()))
         notice(f"Your edited params.yaml is now {backup}.")
     shutil.copyfile(source, params)
+    if rewrite(Path("dvc.yaml"), upgraded_pipeline):
+        notice("dvc.yaml was upgraded, since the preset has keys that it did not watch.")
+    start_lock()
 
 
 def start_repository(root: Path, *paths: str) -> None:

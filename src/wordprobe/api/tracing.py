@@ -1,39 +1,91 @@
 """Where a cell came from."""
 
+import shlex
+from pathlib import Path
 from typing import Any
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
-from wordprobe.lineage.record import Lineage, joint_fingerprint
+from wordprobe.lineage.audit import Audit, Fault, edited_report
+from wordprobe.lineage.experiments import WORKSPACE, entered
+from wordprobe.lineage.ledger import Lineage, joint_fingerprint
+from wordprobe.lineage.project import Project
+from wordprobe.lineage.publication import MANIFEST, Publication, edited_files, is_record
 from wordprobe.lineage.store import Store, link
-from wordprobe.stages.runner import project_home
-from wordprobe.storage import digest
+from wordprobe.progress import notice
+from wordprobe.report.sheet import read_rows
+from wordprobe.storage import Row, digest
 
-Rows = dict[str, dict[str, str]]
+Rows = dict[str, Row]
 
 
-def trace_cell(cell: str) -> dict[str, Any]:
-    """Everything that a cell of the current project came from. Committed files suffice."""
-    lineage, rows = read_report()
-    ends = lineage.cell(cell).stages
-    fingerprint = joint_fingerprint(lineage.stages[name] for name in ends)
-    if digest(rows.get(cell)) != lineage.cells[cell].row:
-        raise WordprobeError(f"{cell} was edited in {layout.CELLS}. Run `dvc repro`.")
-    row = rows[cell]
+def trace_cell(cell: str, *, study: str | Path | None = None) -> dict[str, Any]:
+    """Everything that a cell came from. Committed files suffice.
+
+    `study` is a DVC experiment, a commit or a folder; unless given, the current project.
+    """
+    with entered(study) as home:
+        lineage, rows = read_report()
+        record = lineage.cell(cell)
+        if digest(rows.get(cell)) != record.row:
+            raise WordprobeError(f"{cell} was edited in {layout.CELLS}. Run `dvc repro`.")
+        require_unedited(lineage, layout.LINEAGE)
+        chain = lineage.chain(record.stages)
+        stale = stale_causes(lineage, chain, home, with_code=study in (None, WORKSPACE))
+        stages = {name: lineage.describe(name) for name in reversed(chain)}
+        codes = lineage.codes(chain)
+        if is_record() and not codes:  # format 1 names no commit, but its record does
+            codes = [Publication.load(MANIFEST).made_by]
+            for described in stages.values():
+                described.update(commit=codes[0].commit, dirty=codes[0].dirty)
+        _, stages_page = Store(home, lineage.experiment).pages()
+    if stale:
+        notice(f"Warning: {study or 'the workspace'} is stale: {stale[0]}. This is its last run.")
+    row, model = rows[cell], lineage.model if lineage.uses_model(chain) else {}
+    fingerprint = joint_fingerprint(lineage.stages[name] for name in record.stages)
+    option = f" --study {shlex.quote(str(study))}" if study else ""
     return {
-        **{key: row[key] for key in ("cell", "stand_in", "budget", "note")},
+        "cell": cell,
         **{key: float(row[key]) if row[key] else None for key in ("value", "low", "high", "paper")},
+        "study": str(study or WORKSPACE),
+        "model": model.get("name"),
+        "revision": model.get("revision"),
+        "code": "; ".join(map(str, codes)) or "its commit was not recorded",
+        **{key: row[key] for key in ("stand_in", "budget", "note")},
+        "stale": stale,
         "fingerprint": fingerprint,
-        "mlflow": link(Store(project_home()).search_url(), fingerprint),
-        "remake": f"wordprobe verify {cell} --recompute",
-        "from": ends,
-        "stages": {name: lineage.describe(name) for name in reversed(lineage.chain(ends))},
+        "mlflow": link(stages_page, fingerprint, lineage.contents.get(fingerprint)),
+        "metric": record.metric,
+        "remake": f"wordprobe verify {cell} --recompute{option}",
+        "from": record.stages,
+        "stages": stages,
     }
 
 
 def read_report() -> tuple[Lineage, Rows]:
-    from wordprobe.report.sheet import read_rows
-
     if not layout.LINEAGE.exists():
         raise WordprobeError(f"There is no {layout.LINEAGE} here. Run `dvc repro` in a project.")
     return Lineage.load(layout.LINEAGE), read_rows(layout.CELLS)
+
+
+def require_unedited(lineage: Lineage, path: Path) -> None:
+    """Refuse to show numbers from a file of the report that is not as it was written."""
+    if is_record():
+        for fault in edited_files():
+            raise WordprobeError(f"This record is not as it was published: {fault}. Restore it.")
+    elif damage := edited_report(lineage).get(path.as_posix()):
+        raise WordprobeError(f"{path} {damage}. Run `dvc repro`.")
+
+
+def stale_causes(lineage: Lineage, stages: list[str], home: Path, with_code: bool) -> list[str]:
+    """Why these stages' results are not what the study's own parameters and sources would give.
+
+    Only the workspace should have today's code. Any other study had that of its day.
+    """
+    if is_record() or not (layout.PARAMS.exists() and layout.PIPELINE.exists()):
+        return []
+    audit = Audit(Project.load(home))
+    problems = [p for name in stages for p in audit.changed_inputs(name, lineage.stages[name])]
+    problems += audit.changed_report(lineage)
+    problems.sort(key=lambda problem: problem.fault is Fault.CODE)
+    return list(dict.fromkeys(p.cause for p in problems if with_code or p.fault is Fault.INPUT))

@@ -1,28 +1,33 @@
 """Whether cells still follow from what they came from."""
 
-import shutil
-import tempfile
+import math
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import chdir
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
 from wordprobe import layout
+from wordprobe.analyses.listing import make_cells
+from wordprobe.api.recomputing import default_tolerance, recompute_cell
 from wordprobe.api.tracing import Rows, read_report
-from wordprobe.corpora.sources import Library
 from wordprobe.errors import WordprobeError
-from wordprobe.lineage.audit import Audit
-from wordprobe.lineage.pipeline import load_pipeline
-from wordprobe.lineage.record import Lineage
-from wordprobe.params import load_params
-from wordprobe.progress import notice
-from wordprobe.stages.runner import project_home, run_stage
+from wordprobe.lineage import publication
+from wordprobe.lineage.audit import (
+    Audit,
+    Fault,
+    Problem,
+    edited_report,
+    name_modules,
+    other_versions,
+)
+from wordprobe.lineage.experiments import entered
+from wordprobe.lineage.ledger import Lineage
+from wordprobe.lineage.project import Project
+from wordprobe.report.sheet import cell_row
 from wordprobe.storage import digest
 
-# In points. Rounding differs between machines, and fine-tuning magnifies it.
-TOLERANCE, TUNED_TOLERANCE, RELATIVE_TOLERANCE = 0.1, 1.0, 0.001
+Problems = dict[Problem, list[str]]  # each with the cells that it touches
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class Verification:
     absent: list[str]  # artifacts that are not here, and so were not checked
     recomputed: float | None = None
     tolerance: float | None = None
+    stale: list[str] = field(default_factory=list)  # the causes that are changes, and not damage
+    notes: list[str] = field(default_factory=list)  # what was not checked, and what differs today
 
     @property
     def ok(self) -> bool:
@@ -44,91 +51,137 @@ class Verification:
 
 
 def verify(
-    cell: str | None = None, *, recompute: bool = False, tolerance: float | None = None
+    cell: str | None = None,
+    *,
+    recompute: bool = False,
+    tolerance: float | None = None,
+    study: str | Path | None = None,
 ) -> Verification:
-    """Check one cell, or all. `recompute` also makes the cell again, from its raw sources."""
+    """Check one cell, or all. `recompute` also makes the cell again, with today's code.
+
+    `study` is a DVC experiment, a commit or a folder; unless given, the current directory.
+    """
     if recompute and cell is None:
         raise WordprobeError("--recompute remakes one cell. Name it.")
-    lineage, rows = read_report()
-    cells = [cell] if cell else list(lineage.cells)
-    audit = Audit(load_params(), load_pipeline(), Library(project_home()))
-    failures = dict(_changed_stages(audit, lineage, cells))
-    failures |= {f"report: {cause}": cells for cause in audit.changed_report(lineage)}
-    derived = _derive_rows(rows, partial=False) if not failures and _has_results(lineage) else rows
-    failures |= _wrong_rows(lineage, rows, derived, [cell] if cell else [*(lineage.cells | rows)])
-    for path in audit.edited_metrics():
-        # An edited row is its own cell's fault, and leaves the others standing.
-        if path != layout.CELLS.as_posix() or not (cell or failures):
-            failures[f"{path} was edited"] = cells
-    if not (cell and recompute) or failures:
-        return Verification(len(cells), failures, sorted(audit.absent))
+    if tolerance is not None and not 0 <= tolerance < math.inf:
+        raise WordprobeError("--tolerance must be a number of points, 0 or more.")
+    with entered(study) as home:
+        if publication.is_record() and (faults := list(publication.edited_files())):
+            return Verification(0, {fault: [cell] if cell else [] for fault in faults}, [])
+        lineage, rows = read_report()
+        cells = [cell] if cell else list(lineage.cells)
+        chain = _chain(lineage, cells)
+        if publication.is_record():
+            problems, notes = _check_record(lineage, cells)
+            absent = [path for name in chain for path in lineage.stages[name].outputs]
+        else:
+            (problems, absent), notes = _check_project(Project.load(home), lineage, rows, cell), []
+        notes += filter(None, [other_versions(lineage.stages[name] for name in chain)])
+        if cell and recompute and all(problem.fault is Fault.CODE for problem in problems):
+            if problems:
+                notes.append("The code has changed since the run, so this tested today's code.")
+            found = Verification(1, {}, sorted(absent), notes=notes)
+            return _recomputed(found, home, chain, rows[cell], tolerance)
+    failures = {problem.cause: touched for problem, touched in problems.items()}
+    stale = [problem.cause for problem in problems if problem.fault is not Fault.DAMAGE]
+    return Verification(len(cells), failures, sorted(absent), stale=stale, notes=notes)
 
-    chain = lineage.chain(lineage.cell(cell).stages)
-    stored, remade = _value(rows[cell]), _value(_recompute(chain, rows)[cell])
-    tolerance = _tolerance(cell, stored, chain) if tolerance is None else tolerance
-    if (stored is None) != (remade is None) or abs((stored or 0) - (remade or 0)) > tolerance:
-        failures[f"recomputing gives {remade}, not {stored} (tolerance {tolerance:g})"] = cells
-    return Verification(1, failures, sorted(audit.absent), remade, tolerance)
+
+def _recomputed(
+    found: Verification, home: Path, chain: list[str], row: dict[str, str], tolerance: float | None
+) -> Verification:
+    project = Project.load(home)
+    cell = recompute_cell(project, chain, row["cell"])
+    stored = float(row["value"]) if row["value"] else None
+    remade = None if cell.estimate.value is None else round(cell.estimate.value, 4)
+    tolerance = default_tolerance(project, chain, cell) if tolerance is None else tolerance
+    found = replace(found, recomputed=remade, tolerance=tolerance)
+    if (stored is None) == (remade is None) and abs((stored or 0) - (remade or 0)) <= tolerance:
+        return found
+    cause = f"recomputing gives {remade}, not {stored} (tolerance {tolerance:g})"
+    return replace(found, failures={cause: [cell.id]})
+
+
+def _check_record(lineage: Lineage, cells: list[str]) -> tuple[Problems, list[str]]:
+    """The files are intact. It remains to hold the code that ran to the record's commit."""
+    made_by = publication.Publication.load(publication.MANIFEST).made_by
+    problems, notes = Problems(), [f"This is an intact record of {made_by}."]
+    unlike = publication.modules_unlike_commit(lineage, made_by)
+    if unlike is None:
+        why = "it names no commit"
+        if made_by.commit:
+            why = "its history is not here. Verify it in a full clone of wordprobe"
+        notes.append(f"Not checked: that the code which ran is the code it names, since {why}.")
+    elif unlike and made_by.dirty:
+        notes.append(f"Not checked: {name_modules(unlike)}, which ran with uncommitted changes.")
+    elif unlike:
+        cause = f"its commit does not hold the code that ran: {name_modules(unlike)}"
+        problems[Problem(Fault.DAMAGE, cause)] = cells
+    else:
+        notes.append("That commit holds the code which ran.")
+    if changed := publication.modules_unlike_today(lineage):
+        notes.append(
+            f"Today's code differs, in {name_modules(changed)}. "
+            "`wordprobe verify CELL --recompute` shows whether a number still holds."
+        )
+    else:
+        notes.append("Today's code is the same.")
+    return problems, notes
+
+
+def _check_project(
+    project: Project, lineage: Lineage, rows: Rows, cell: str | None
+) -> tuple[Problems, list[str]]:
+    """The problems, and the artifacts that are absent."""
+    audit, cells = Audit(project), [cell] if cell else list(lineage.cells)
+    problems = dict(_changed_stages(audit, lineage, cells))
+    for fault, cause in audit.changed_report(lineage):
+        problems[Problem(fault, f"report: {cause}")] = cells
+    can_derive = not problems and _has_results(lineage, cells)
+    derived = _derived_rows(project, lineage, rows, cells) if can_derive else rows
+    problems |= _wrong_rows(lineage, rows, derived, [cell] if cell else [*(lineage.cells | rows)])
+    for path, damage in edited_report(lineage).items():
+        # An edited row is its own cell's fault, and leaves the others standing.
+        if path != layout.CELLS.as_posix() or not cell:
+            problems.setdefault(Problem(Fault.DAMAGE, f"{path} {damage}"), cells)
+    return problems, list(audit.absent)
 
 
 def _changed_stages(
     audit: Audit, lineage: Lineage, cells: list[str]
-) -> Iterator[tuple[str, list[str]]]:
+) -> Iterator[tuple[Problem, list[str]]]:
     chain, dependents = cache(lineage.chain), defaultdict(list)
     for cell in cells:
         for name in chain(tuple(lineage.cell(cell).stages)):
             dependents[name].append(cell)
-    for name, own in dependents.items():
+    for name, touched in dependents.items():
         for check in (audit.changed_inputs, audit.changed_outputs):
-            yield from ((f"{name}: {cause}", own) for cause in check(name, lineage.stages[name]))
+            for fault, cause in check(name, lineage.stages[name]):
+                yield Problem(fault, f"{name}: {cause}"), touched
 
 
-def _wrong_rows(
-    lineage: Lineage, rows: Rows, derived: Rows, cells: list[str]
-) -> dict[str, list[str]]:
-    failures = defaultdict(list)
+def _wrong_rows(lineage: Lineage, rows: Rows, derived: Rows, cells: list[str]) -> Problems:
+    problems = defaultdict(list)
     for cell in cells:
         if cell not in lineage.cells or digest(rows.get(cell)) != lineage.cells[cell].row:
-            failures[f"{layout.CELLS} was edited"].append(cell)
+            problems[Problem(Fault.DAMAGE, f"{layout.CELLS} was edited")].append(cell)
         elif derived.get(cell) != rows[cell]:
-            failures["the cell does not follow from its results"].append(cell)
-    return failures
+            problems[Problem(Fault.DAMAGE, "the cell does not follow from its results")].append(
+                cell
+            )
+    return problems
 
 
-def _tolerance(cell: str, value: float | None, chain: list[str]) -> float:
-    if cell.endswith("/bits"):
-        return RELATIVE_TOLERANCE * (value or 0)
-    return TUNED_TOLERANCE if any(name.startswith("finetune") for name in chain) else TOLERANCE
+def _chain(lineage: Lineage, cells: list[str]) -> list[str]:
+    return lineage.chain(name for cell in cells for name in lineage.cell(cell).stages)
 
 
-def _value(row: dict[str, str]) -> float | None:
-    return float(row["value"]) if row["value"] else None
+def _has_results(lineage: Lineage, cells: list[str]) -> bool:
+    outputs = (path for name in _chain(lineage, cells) for path in lineage.stages[name].outputs)
+    return all(Path(path).exists() for path in filter(layout.is_result_or_prepared, outputs))
 
 
-def _has_results(lineage: Lineage) -> bool:
-    outputs = (path for stage in lineage.stages.values() for path in stage.outputs)
-    return all(Path(p).exists() for p in outputs if p.startswith(("data/results", "data/prepared")))
-
-
-def _derive_rows(stored: Rows, partial: bool) -> Rows:
-    from wordprobe.report.cells import make_cells
-    from wordprobe.report.sheet import cell_row
-    from wordprobe.report.study import Study
-
-    study = Study.load(load_params(), partial)
-    cells = (cell for cell in make_cells(study) if cell.id in stored)
-    return {cell.id: cell_row(study, cell, stored[cell.id]["fingerprint"]) for cell in cells}
-
-
-def _recompute(chain: list[str], stored: Rows) -> Rows:
-    """Run `chain` in a scratch folder. It is inside the project, which has room for dumps."""
-    home, pipeline = project_home(), load_pipeline()
-    (home / layout.SCRATCH).mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=home / layout.SCRATCH) as scratch:
-        for name in ("params.yaml", "dvc.yaml"):
-            shutil.copyfile(name, Path(scratch, name))
-        with chdir(scratch):
-            for name in chain:
-                notice(f"Recomputing {name}")
-                run_stage(pipeline[name], home, Path(scratch))
-            return _derive_rows(stored, partial=True)
+def _derived_rows(project: Project, lineage: Lineage, stored: Rows, cells: list[str]) -> Rows:
+    study = project.study(_chain(lineage, cells))
+    made = (cell for cell in make_cells(study) if cell.id in stored)
+    return {cell.id: cell_row(study, cell, stored[cell.id]["fingerprint"]) for cell in made}

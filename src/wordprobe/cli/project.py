@@ -8,23 +8,20 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 import wordprobe
 from wordprobe.api.project import Preset
-from wordprobe.cli.options import Json
-from wordprobe.cli.show import say, show_lineage, show_table, show_values
-from wordprobe.corpora.sources import Library, without_secrets
+from wordprobe.cli import trust
+from wordprobe.cli.show import say, show_table
 from wordprobe.errors import WordprobeError
-from wordprobe.lineage.pipeline import load_pipeline
-from wordprobe.lineage.stamps import PACKAGE
+from wordprobe.lineage.code import PACKAGE
+from wordprobe.lineage.project import Project, project_home
 from wordprobe.lineage.store import Store
 from wordprobe.lineage.ui import serve_ui
 from wordprobe.params import load_params
-from wordprobe.stages.check import require_sources
-from wordprobe.stages.runner import project_home, run_stage
-
-CELLS_NAMED = 3
+from wordprobe.stages.check import check_project
+from wordprobe.stages.runner import run_stage
 
 
 def init(
@@ -46,10 +43,18 @@ def preset(
     say(f"params.yaml is now `{name}`. `wordprobe plan` says what `dvc repro` will take.")
 
 
+def upgrade() -> None:
+    """Bring an older project's dvc.yaml and params.yaml up to date."""
+    changed = " and ".join(map(str, wordprobe.upgrade()))
+    if changed:
+        say(f"Upgraded {changed}. `git diff` shows how, and `wordprobe plan` what will rerun.")
+    else:
+        say("The project is up to date.")
+
+
 def check() -> None:
-    """Validate params.yaml, and list the sources that are missing."""
-    require_sources(load_params(), Library(project_home()))
-    load_pipeline()
+    """Validate params.yaml, list the sources that are missing, and say if an upgrade would help."""
+    check_project(Project.load())
     say("params.yaml is valid.")
 
 
@@ -67,44 +72,12 @@ def plan() -> None:
     say(f"{free / 1e9:,.1f} GB is free" + (", which is too little." if needed > free else "."))
 
 
-def lineage(
-    cell: Annotated[str, Argument(help="Such as probe/pku/7.")], json: Json = False
-) -> None:
-    """Show everything that a cell came from."""
-    trace = wordprobe.trace_cell(cell)
-    if json:
-        show_values(trace, as_json=True)
-    else:
-        show_lineage(trace)
-
-
-def verify(
-    cell: Annotated[str | None, Argument(help="All cells unless given.")] = None,
-    recompute: Annotated[bool, Option("--recompute", help="Also make the cell again.")] = False,
-    tolerance: Annotated[
-        float | None, Option(help="For --recompute, in points; else 0.1, or 1 after fine-tuning.")
-    ] = None,
-) -> None:
-    """Check that the cells still follow from their recorded inputs."""
-    found = wordprobe.verify(cell, recompute=recompute, tolerance=tolerance)
-    for cause, cells in found.failures.items():
-        more = f" and {len(cells) - CELLS_NAMED} more" if len(cells) > CELLS_NAMED else ""
-        say(f"FAILED {', '.join(cells[:CELLS_NAMED])}{more}\n  {cause}")
-    if not found.ok:
-        raise Exit(1)
-    if found.tolerance is not None:
-        say(f"Recomputed as {found.recomputed}, within {found.tolerance:g} of the stored value.")
-    say(f"Cells verified: {found.cells}. Artifacts absent, and so unchecked: {len(found.absent)}.")
-
-
 def ui(port: Annotated[int, Option(help="The report's links expect 5000.")] = 5000) -> None:
-    """Open MLflow's interface on loopback."""
-    load_params()
-    store = Store(project_home())
+    """Open the studies in MLflow's interface, on loopback."""
+    store = Store(project_home(), load_params().tracking.experiment)
     if store.is_server:
-        return say(f"The runs are on your server: {without_secrets(store.uri)}")
-    say(f"MLflow is starting at http://127.0.0.1:{port}. Ctrl-C stops it.")
-    serve_ui(store, port)
+        return say(f"The studies are on your server: {store.pages()[0]}")
+    serve_ui(store, port, say)
 
 
 def stage(words: list[str]) -> None:
@@ -117,11 +90,13 @@ def stage(words: list[str]) -> None:
         )
         command = [sys.executable, "-m", "wordprobe", "stage", *words]
         os.execve(sys.executable, command, os.environ | {"PYTHONPATH": search_path})
-    load_params()
-    for candidate in load_pipeline().values():
+    for candidate in Project.load().pipeline.values():
         if [candidate.kind, *candidate.arguments] == words:
             return run_stage(candidate, project_home())
-    raise WordprobeError(f"dvc.yaml has no stage `{' '.join(words)}`. Run `dvc repro`.")
+    raise WordprobeError(
+        f"dvc.yaml has no stage `{' '.join(words)}` for the present params.yaml. If that was "
+        "edited during this run, run `dvc repro` again."
+    )
 
 
-COMMANDS: list[Callable[..., None]] = [init, preset, check, plan, lineage, verify, ui]
+COMMANDS: list[Callable[..., None]] = [init, preset, upgrade, check, plan, *trust.COMMANDS, ui]

@@ -40,8 +40,8 @@ def show_values(values: dict[str, Any], as_json: bool) -> None:
 
 def show_lineage(trace: dict[str, Any]) -> None:
     for key, value in trace.items():
-        if key not in ("from", "stages") and value not in (None, ""):
-            say(f"{key:<12}{value}")
+        if key not in ("from", "stages") and value not in (None, "", []):
+            say(f"{key:<12}{'; '.join(value) if isinstance(value, list) else value}")
     root, seen = Tree("made by"), set()
 
     def add(parent: Tree, name: str) -> None:
@@ -52,6 +52,8 @@ def show_lineage(trace: dict[str, Any]) -> None:
         facts = dict(trace["stages"][name])
         upstream, lines = facts.pop("upstream"), []
         for key, value in facts.items():
+            if value is None:
+                continue
             if not isinstance(value, dict):
                 lines.append(f"{key}: {value}")
             elif key == "versions":
@@ -78,12 +80,14 @@ def show_comparison(table: Any) -> None:
         return "\n".join(parts)
 
     studies = list(table["study"].unique())
+    stale = set(table["study"][table["stale"] != ""])
+    headings = [f"{study} (stale)" if study in stale else study for study in studies]
     for (model, corpus), part in table.groupby(["model", "corpus"], sort=False):
         if part["study"].nunique() < 2:
             continue  # only the first study has this model
         texts = {(row.measure, row.study): text(row) for row in part.itertuples()}
         rows = [[m, *(texts.get((m, s)) for s in studies)] for m in part["measure"].unique()]
-        show_table([f"{model}/{corpus}", *studies], rows)
+        show_table([f"{model}/{corpus}", *headings], rows)
         say("")
     for study, label in table[["study", "label"]].drop_duplicates().to_numpy():
         say(f"{study}: {label}")

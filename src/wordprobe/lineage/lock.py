@@ -1,32 +1,59 @@
 """What `dvc.lock` says that a stage read and wrote."""
 
 import hashlib
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from wordprobe.lineage.provenance import Provenance, changed_keys, flatten, public
+from ruamel.yaml import YAML
+
+from wordprobe import layout
+from wordprobe.lineage.pipeline import load_pipeline
+from wordprobe.lineage.provenance import Provenance
+from wordprobe.lineage.settings import changed_keys, public
 from wordprobe.lineage.stamps import stamp_bytes
 from wordprobe.params import read_yaml
 
+NOT_RUN = "not run yet"
+
 
 def read_lock() -> dict[str, Any]:
-    path = Path("dvc.lock")
-    return dict(read_yaml(path)["stages"]) if path.exists() else {}
+    """The entries of the stages that have run."""
+    entries = read_yaml(layout.LOCK)["stages"] if layout.LOCK.exists() else {}
+    return {name: entry for name, entry in entries.items() if entry["cmd"] != NOT_RUN}
 
 
-def locked_hashes(entry: dict[str, Any]) -> dict[str, str]:
-    return {item["path"]: item["md5"] for item in entry.get("deps", []) + entry.get("outs", [])}
+def start_lock() -> None:
+    """Enter every stage as not run yet, unless some stage has run.
 
-
-def lock_conflicts(provenance: Provenance, entry: dict[str, Any]) -> Iterator[str]:
-    """Where `dvc.lock` claims what the stage did not do, as it does after `dvc commit -f`."""
-    stamps = {
-        path: hashlib.md5(stamp_bytes(s)).hexdigest() for path, s in provenance.stamps.items()
+    `dvc exp run` first checks out all outputs, and warns of each one that the lock lacks. Of one
+    that is merely not in the cache, it says nothing.
+    """
+    if read_lock():
+        return
+    entries = {
+        name: {
+            "cmd": NOT_RUN,
+            "outs": [{"path": path, "hash": "md5", "md5": "f" * 32} for path in stage.outs],
+        }
+        for name, stage in load_pipeline().items()
+        if stage.computes or stage.kind == "check"
     }
-    locked = locked_hashes(entry)
-    for path, md5 in (provenance.inputs | stamps | provenance.outputs).items():
-        if locked.get(path) != md5:
-            yield path
-    params = public(entry.get("params", {}).get("params.yaml", {}))
-    yield from changed_keys(flatten(provenance.params), flatten(params))
+    YAML().dump({"schema": "2.0", "stages": entries}, layout.LOCK)
+
+
+def locked_hashes(items: list[dict[str, Any]]) -> dict[str, str]:
+    return {item["path"]: item["md5"] for item in items}
+
+
+def conflicting_files(provenance: Provenance, entry: dict[str, Any]) -> list[str]:
+    """The files of which `dvc.lock` has another version than the stage read or wrote."""
+    stamps = {
+        path: hashlib.md5(stamp_bytes(stamp)).hexdigest()
+        for path, stamp in provenance.stamps.items()
+    }
+    locked = locked_hashes(entry.get("deps", []) + entry.get("outs", []))
+    files = provenance.inputs | stamps | provenance.outputs
+    return [path for path, md5 in files.items() if locked.get(path) != md5]
+
+
+def conflicting_params(provenance: Provenance, entry: dict[str, Any]) -> list[str]:
+    return changed_keys(provenance.params, public(entry.get("params", {}).get("params.yaml", {})))

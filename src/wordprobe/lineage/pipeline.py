@@ -12,10 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from wordprobe import layout
+from wordprobe.analyses.listing import STAGE_KINDS
 from wordprobe.errors import WordprobeError
 from wordprobe.params import read_yaml
+from wordprobe.study.cells import Origin
 
 COMMAND = "wordprobe stage "
+ALWAYS_RUN = ("check", "report", "track")
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Stage:
     kind: str
     arguments: tuple[str, ...]
     deps: tuple[str, ...]
-    params: dict[str, Any]
+    params: dict[str, Any]  # the keys that DVC watches, with their values as they are written
     outs: tuple[str, ...]
 
     @property
@@ -37,21 +40,54 @@ class Stage:
 
     @property
     def computes(self) -> bool:
-        """False for `check`, `report` and `track`, which run every time."""
-        return self.provenance.as_posix() in self.outs
+        return self.kind not in ALWAYS_RUN
+
+    @property
+    def origin(self) -> Origin:
+        return origin_of(self.command)
+
+
+def origin_of(command: str) -> Origin:
+    kind, *arguments = command.removeprefix(COMMAND).split()
+    if kind not in STAGE_KINDS or len(arguments) != len(STAGE_KINDS[kind].arguments):
+        raise WordprobeError(
+            f"dvc.yaml: this wordprobe has no stage `{command}`. Mend the command, or install "
+            "the release that the project was made with."
+        )
+    return Origin(kind, **dict(zip(STAGE_KINDS[kind].arguments, arguments, strict=True)))
 
 
 def load_pipeline() -> dict[str, Stage]:
     """The stages by name, in an order in which they can run."""
-    values = read_yaml(Path("params.yaml"))
+    values = read_yaml(layout.PARAMS)
     stages = {}
-    for group, definition in read_yaml(Path("dvc.yaml"))["stages"].items():
-        body = definition.get("do", definition)
-        if not str(body["cmd"]).startswith(COMMAND):
-            continue  # a stage that the user added
+    for group, definition in our_definitions(read_yaml(layout.PIPELINE)).items():
         for suffix, item in _items(definition, values):
-            stages[group + suffix] = _stage(group + suffix, body, values | {"item": item})
+            name = group + suffix
+            stages[name] = _stage(name, body_of(definition), values | {"item": item})
     return stages
+
+
+def our_definitions(pipeline: dict[str, Any]) -> dict[str, Any]:
+    """The groups of stages in a `dvc.yaml`, without those that the user added."""
+    return {
+        group: definition
+        for group, definition in pipeline["stages"].items()
+        if str(body_of(definition)["cmd"]).startswith(COMMAND)
+    }
+
+
+def body_of(definition: dict[str, Any]) -> dict[str, Any]:
+    return definition.get("do", definition)
+
+
+def kind_of(definition: dict[str, Any]) -> str:
+    return body_of(definition)["cmd"].removeprefix(COMMAND).split()[0]
+
+
+def path_of(entry: str | dict[str, Any]) -> str:
+    """An item of `deps` or `outs` is a path, or a path with its options."""
+    return entry if isinstance(entry, str) else next(iter(entry))
 
 
 def look_up(values: dict[str, Any], key: str) -> Any:
@@ -76,8 +112,7 @@ def _items(definition: dict[str, Any], values: dict[str, Any]) -> Iterator[tuple
 
 def _stage(name: str, body: dict[str, Any], values: dict[str, Any]) -> Stage:
     def fill(entry: str | dict[str, Any]) -> str:
-        text = entry if isinstance(entry, str) else next(iter(entry))
-        return re.sub(r"\$\{(.+?)\}", lambda match: str(look_up(values, match[1])), text)
+        return re.sub(r"\$\{(.+?)\}", lambda match: str(look_up(values, match[1])), path_of(entry))
 
     kind, *arguments = fill(body["cmd"]).removeprefix(COMMAND).split()
     return Stage(

@@ -1,71 +1,64 @@
 """What a stage really read and wrote, recorded as it ran, in DVC's own hashes."""
 
-import hashlib
-import json
 import platform
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
-from wordprobe.corpora.sources import without_secrets
-from wordprobe.lineage.stamps import Stamp
-from wordprobe.storage import Stored, digest, file_hash
+from pydantic import Field
+
+from wordprobe.lineage.code import Code, Hashes
+from wordprobe.lineage.settings import flatten
+from wordprobe.lineage.stamps import CODE, SETTINGS, is_stamp
+from wordprobe.storage import Stored, digest
 
 LIBRARIES = {"wordprobe", "torch", "transformers", "tokenizers", "numpy", "scikit-learn", "pyarrow"}
 
 
 class Provenance(Stored):
+    format: int = 2
     command: str
-    params: dict[str, Any]
+    params: dict[str, Any]  # as params.yaml has them, and so dvc.lock
+    settings: dict[str, Any] = Field(default_factory=dict)  # with the defaults; none in format 1
     inputs: dict[str, str]
-    stamps: dict[str, Stamp]
+    stamps: dict[str, Hashes]
     outputs: dict[str, str]
+    made_by: Code | None = None  # unknown in format 1
     versions: dict[str, str]
     device: str
     seconds: float
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.command, self.params, self.inputs, self.stamps)
+        settings = self.params if self.format == 1 else self.settings
+        return fingerprint(self.command, settings, self.inputs, self.stamps)
+
+    @property
+    def modules(self) -> Hashes:
+        stamps = (stamp for path, stamp in self.stamps.items() if is_stamp(path, CODE))
+        return {module: hashed for stamp in stamps for module, hashed in stamp.items()}
+
+    @property
+    def sources(self) -> dict[str, Hashes]:
+        """The stamps of the files that came from outside the pipeline."""
+        return {
+            path: stamp
+            for path, stamp in self.stamps.items()
+            if not is_stamp(path, CODE) and not is_stamp(path, SETTINGS)
+        }
+
+    def shown_settings(self) -> dict[str, Any]:
+        """By dotted key: all that was written, and each default that is not simply "none"."""
+        resolved = flatten(self.settings)
+        return {k: v for k, v in resolved.items() if v not in (None, [])} | flatten(self.params)
 
 
 def fingerprint(
-    command: str, params: dict[str, Any], inputs: dict[str, str], stamps: dict[str, Stamp]
+    command: str, settings: dict[str, Any], inputs: dict[str, str], stamps: dict[str, Hashes]
 ) -> str:
-    """A hash of a stage's inputs, parameters and code. Where and when it ran are no part of it."""
-    return digest([command, params, inputs, stamps])
-
-
-def dvc_hash(path: Path) -> str:
-    """The MD5 that DVC gives a file, or a folder: the MD5 of the list of its files."""
-    if path.is_file():
-        return file_hash(path, "md5")
-    names = sorted(file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file())
-    listing = [{"md5": file_hash(path / name, "md5"), "relpath": name} for name in names]
-    return hashlib.md5(json.dumps(listing).encode()).hexdigest() + ".dir"
+    """A hash of a stage's inputs, settings and code. Where and when it ran are no part of it."""
+    return digest([command, settings, inputs, stamps])
 
 
 def library_versions() -> dict[str, str]:
     versions = {name: metadata.version(name) for name in sorted(LIBRARIES)}
     return {"python": platform.python_version(), **versions}
-
-
-def public(value: Any) -> Any:
-    """Parameters as they may be recorded: with no secret in any URL."""
-    if isinstance(value, dict):
-        return {key: public(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [public(item) for item in value]
-    return without_secrets(value) if isinstance(value, str) else value
-
-
-def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        nested = isinstance(value, dict) and key != "revisions"  # whose keys are model names
-        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
-    return flat
-
-
-def changed_keys(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
-    return sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))

@@ -2,111 +2,175 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from wordprobe import layout
-from wordprobe.lineage.provenance import flatten
-from wordprobe.lineage.record import Lineage
+from wordprobe.analyses.listing import STAGE_KINDS
+from wordprobe.config import BASE
+from wordprobe.lineage.cache import dvc_hash
+from wordprobe.lineage.code import Code
+from wordprobe.lineage.ledger import Lineage
+from wordprobe.lineage.pipeline import origin_of
+from wordprobe.lineage.settings import flatten
 from wordprobe.storage import Row, as_csv, digest
+from wordprobe.study.cells import Cell
 
-BY_LAYER = {"probe", "layers", "attention", "selectivity", "mdl"}
+Metrics = dict[tuple[str, int], float]  # by name and step
+CURVES = "A metric under `by_layer/` is a curve, of which a table shows only the last layer."
+STAGE_NOTE = f"Each cell is a metric here, and is in the artifact cells.csv. {CURVES}"
+STUDY_NOTE = f"The headline metrics are at the best layer. {CURVES}"
 
 
 @dataclass
 class Run:
     name: str
     fingerprint: str
+    content: str  # a hash of what it holds, which rounding may change where the fingerprint stays
     params: dict[str, Any]
-    content: str = ""  # a hash of the values, which a recomputation may change
-    tags: dict[str, str] = field(default_factory=dict)
-    metrics: dict[tuple[str, int], float] = field(default_factory=dict)  # by name and step
+    tags: dict[str, str]
+    is_named: bool = False  # by the user, who will look for that name
+    metrics: Metrics = field(default_factory=dict)
     datasets: dict[str, str] = field(default_factory=dict)
     texts: dict[str, str] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
 
 
+def metric_name(cell: Cell) -> str:
+    """MLflow shows only the last step of a curve, so each point is also a metric of its own."""
+    return cell.measure if cell.layer is None else f"{cell.measure}/layer_{cell.layer:02}"
+
+
+def run_contents(lineage: Lineage, rows: list[Row]) -> dict[str, str]:
+    """For each fingerprint, a hash of what its run holds."""
+    contents = {}
+    for fingerprint, (stages, cells) in _by_fingerprint(lineage, rows).items():
+        outputs = [lineage.stages[name].outputs for name in stages]
+        contents[fingerprint] = digest([outputs, cells, _params(lineage, stages)])
+    return contents
+
+
 def stage_runs(lineage: Lineage, rows: list[Row]) -> list[Run]:
-    runs = {stage.fingerprint: _stage_run(lineage, name) for name, stage in lineage.stages.items()}
-    own_rows = defaultdict(list)
-    for row in rows:
-        own_rows[row["fingerprint"]].append(row)
-    for fingerprint, own in own_rows.items():
-        if fingerprint not in runs:
-            stages = lineage.cells[own[0]["cell"]].stages
-            tags = {f"stage.{_key(name)}": lineage.stages[name].fingerprint for name in stages}
-            runs[fingerprint] = Run(own[0]["cell"], fingerprint, {}, tags=tags)
-        run = runs[fingerprint]
-        run.metrics |= _metrics(own)
-        run.texts["cells.csv"] = as_csv(own)
-        run.content = digest([run.content, [(r["cell"], r["value"], r["low"]) for r in own]])
-    return list(runs.values())
+    runs = []
+    for fingerprint, (stages, cells) in _by_fingerprint(lineage, rows).items():
+        run = Run(
+            name=stages[0] if len(stages) == 1 else cells[0]["cell"],
+            fingerprint=fingerprint,
+            content=lineage.contents[fingerprint],
+            params=_params(lineage, stages),
+            tags={"mlflow.note.content": STAGE_NOTE} if cells else {},
+            metrics=_cell_metrics(lineage, cells),
+            texts={"cells.csv": as_csv(cells)} if cells else {},
+        )
+        run.tags |= _code_tags(lineage.stages[name].made_by for name in stages)
+        if len(stages) == 1:
+            _add_provenance(run, lineage, stages[0])
+        else:
+            run.tags |= _stage_tags(lineage, stages)
+        runs.append(run)
+    return runs
 
 
 def study_run(lineage: Lineage, rows: list[Row], name: str | None) -> Run:
-    fingerprints = {stage: own.fingerprint for stage, own in lineage.stages.items()}
+    fingerprints = {stage: made.fingerprint for stage, made in lineage.stages.items()}
     fingerprint = digest([fingerprints, lineage.selection])
-    params = dict(lineage.selection)
-    for stage in lineage.stages.values():
-        params |= flatten(stage.params)
-    headline = flatten(json.loads(layout.SUMMARY.read_bytes()))
-    return Run(
-        name=name or f"workspace-{fingerprint[:7]}",
-        fingerprint=fingerprint,
-        params=params,
-        content=digest(rows),
-        tags={f"stage.{_key(stage)}": own for stage, own in fingerprints.items()},
-        metrics={(key, 0): value for key, value in headline.items()}
-        | _metrics([row for row in rows if row["table"] == "layers"]),
-        datasets={
-            path: md5
-            for stage in lineage.stages.values()
-            for path, md5 in _datasets(stage.inputs).items()
-        },
-        files=sorted(path for path in layout.METRICS.rglob("*") if path.is_file()),
-    )
-
-
-def _stage_run(lineage: Lineage, name: str) -> Run:
-    stage = lineage.stages[name]
-    # Checkpoints, dumps and probes are named by their DVC hashes, and never copied.
-    tags = {f"input.{path}": md5 for path, md5 in stage.inputs.items()}
-    tags |= {f"output.{path}": md5 for path, md5 in stage.outputs.items()}
-    results = [Path(p) for p in stage.outputs if p.startswith("data/results/") and Path(p).exists()]
     run = Run(
-        name=name,
-        fingerprint=stage.fingerprint,
-        params=flatten(stage.params),
-        content=digest(stage.outputs),
-        tags=tags | {"command": stage.command, "device": stage.device},
-        metrics={("seconds", 0): stage.seconds},
-        datasets=_datasets(stage.inputs),
-        texts={"provenance.json": stage.model_dump_json(indent=2)},
-        files=results,
+        name=name or f"workspace-{fingerprint[:7]}",
+        is_named=bool(name),
+        fingerprint=fingerprint,
+        content=digest(lineage.files),
+        params=dict(lineage.selection),
+        tags=_stage_tags(lineage, lineage.stages) | _code_tags(lineage.codes(lineage.stages)),
+        files=[layout.LINEAGE, *map(Path, lineage.files)],
     )
-    for path in results:
-        for index, losses in enumerate(json.loads(path.read_bytes()).get("losses", [])):
-            key = f"loss_run{index + 1}" if index else "loss"
-            run.metrics |= {(key, step): loss for step, loss in enumerate(losses, 1)}
+    run.tags["mlflow.note.content"] = STUDY_NOTE
+    for stage in lineage.stages.values():
+        run.params |= stage.shown_settings()
+        run.datasets |= _datasets(stage.inputs)
+    for key, value in flatten(json.loads(layout.SUMMARY.read_bytes())).items():
+        run.metrics[key, 0] = value
+    for row in rows:
+        cell = lineage.cells[row["cell"]]
+        if row["value"] and cell.is_headline and cell.step is not None:
+            curve = f"by_layer/{row['measure']}/{row['model']}/{row['corpus']}"
+            run.metrics[curve, cell.step] = float(row["value"])
     return run
 
 
-def _datasets(inputs: dict[str, str]) -> dict[str, str]:
-    return {path: md5 for path, md5 in inputs.items() if path.startswith("data/prepared/")}
-
-
-def _metrics(rows: list[Row]) -> dict[tuple[str, int], float]:
-    """A table that runs over layers gives curves, with the layer as the step."""
-    metrics = {}
+def _by_fingerprint(lineage: Lineage, rows: list[Row]) -> dict[str, tuple[list[str], list[Row]]]:
+    """The stages and the cells of each run."""
+    stages = {stage.fingerprint: [name] for name, stage in lineage.stages.items()}
+    cells = defaultdict(list)
     for row in rows:
-        if row["value"] and row["table"] not in ("confusion", "offsets"):
-            parts = row["cell"].split("/")
-            steps = [part for part in parts if part.isdigit() and row["table"] in BY_LAYER]
-            key = "/".join(part for part in parts if part not in steps)
-            metrics[key, int(steps[0]) if steps else 0] = float(row["value"])
+        stages.setdefault(row["fingerprint"], lineage.cells[row["cell"]].stages)
+        cells[row["fingerprint"]].append(row)
+    return {fingerprint: (names, cells[fingerprint]) for fingerprint, names in stages.items()}
+
+
+def _params(lineage: Lineage, stages: list[str]) -> dict[str, Any]:
+    """The settings of `stages` and of all before them.
+
+    Like runs need like names, so a run's own task and corpus are taken out of the keys.
+    """
+    chain, first = lineage.chain(stages), origin_of(lineage.stages[stages[0]].command)
+    params: dict[str, Any] = {}
+    for name in chain:
+        for key, value in lineage.stages[name].shown_settings().items():
+            key = key.replace(f"task.{first.task or first.model}.", "task.", 1)
+            params[key.replace(f"corpus.{first.corpus}.", "corpus.", 1)] = value
+    corpora = (origin_of(lineage.stages[name].command).corpus for name in stages)
+    subjects = {
+        "model": first.model or (BASE if lineage.uses_model(chain) else ""),
+        "corpus": " ".join(dict.fromkeys(filter(None, corpora))),
+        "task": first.task,
+    }
+    return params | {key: name for key, name in subjects.items() if name}
+
+
+def _cell_metrics(lineage: Lineage, rows: list[Row]) -> Metrics:
+    metrics, best_layers = Metrics(), set()
+    for row in filter(lambda row: row["value"], rows):
+        cell = lineage.cells[row["cell"]]
+        metrics[cell.metric, 0] = float(row["value"])
+        if cell.step is not None:
+            metrics[f"by_layer/{row['measure']}", cell.step] = float(row["value"])
+        elif not row["head"]:
+            best_layers.update(row["layer"].split())
+    if len(best_layers) == 1:
+        metrics["best_layer", 0] = float(best_layers.pop())
     return metrics
 
 
-def _key(stage: str) -> str:
-    return stage.replace("@", ".")
+def _add_provenance(run: Run, lineage: Lineage, name: str) -> None:
+    stage = lineage.stages[name]
+    origin = origin_of(stage.command)
+    # Checkpoints, dumps and probes are named by their DVC hashes, and never copied.
+    run.tags |= {f"input.{path}": md5 for path, md5 in stage.inputs.items()}
+    run.tags |= {f"output.{path}": md5 for path, md5 in stage.outputs.items()}
+    run.tags |= {"command": stage.command, "device": stage.device}
+    run.metrics["seconds", 0] = stage.seconds
+    run.datasets = _datasets(stage.inputs)
+    run.texts["provenance.json"] = stage.as_json(indent=2)
+    result, curves = layout.result(origin.kind, *origin.arguments), STAGE_KINDS[origin.kind].curves
+    if result.exists() and dvc_hash(result) == stage.outputs.get(result.as_posix()):
+        run.files.append(result)
+        for key, values in curves(result).items() if curves else ():
+            run.metrics |= {(key, step): value for step, value in enumerate(values, 1)}
+
+
+def _stage_tags(lineage: Lineage, stages: Iterable[str]) -> dict[str, str]:
+    return {f"stage.{name.replace('@', '.')}": lineage.stages[name].fingerprint for name in stages}
+
+
+def _code_tags(codes: Iterable[Code | None]) -> dict[str, str]:
+    known = list(dict.fromkeys(code for code in codes if code))
+    tags = {"code": "; ".join(map(str, known))}
+    if len(known) == 1 and known[0].commit:
+        tags["mlflow.source.git.commit"] = known[0].commit
+    return tags
+
+
+def _datasets(inputs: dict[str, str]) -> dict[str, str]:
+    return {path: md5 for path, md5 in inputs.items() if Path(path).is_relative_to(layout.PREPARED)}

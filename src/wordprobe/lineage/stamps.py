@@ -1,72 +1,69 @@
-"""Hashes of what DVC cannot watch by path: installed code, and the user's own files."""
+"""Hashes of what DVC cannot watch by path: installed code, defaults, and the user's own files."""
 
-import ast
-import hashlib
 import json
-from functools import cache
 from pathlib import Path
 
 from wordprobe import layout
+from wordprobe.analyses.listing import ANALYSES, STAGE_KINDS
 from wordprobe.config import Params
+from wordprobe.corpora.settings import Source
 from wordprobe.corpora.sources import Library, describe
-from wordprobe.storage import file_hash
+from wordprobe.errors import WordprobeError
+from wordprobe.lineage.code import Hashes, module_hashes
+from wordprobe.lineage.pipeline import Stage, origin_of
+from wordprobe.lineage.settings import resolved_settings
+from wordprobe.storage import digest, file_hash
+from wordprobe.study.analysis import nothing
 
-PACKAGE = Path(__file__).parents[1]
-Stamp = dict[str, str]
-
-
-def is_stamp(path: str) -> bool:
-    return Path(path).is_relative_to(layout.STAMPS)
-
-
-def is_code_stamp(path: str) -> bool:
-    return Path(path).is_relative_to(layout.STAMPS / "code")
+CODE, SETTINGS, MODEL = (layout.STAMPS / name for name in ("code", "settings", "model.json"))
 
 
-def make_stamp(path: str, params: Params, library: Library) -> Stamp:
+def is_stamp(path: str, kind: Path = layout.STAMPS) -> bool:
+    return Path(path).is_relative_to(kind)
+
+
+def code_stamp_path(stage: Stage) -> str:
+    return (CODE / f"{stage.kind}.json").as_posix()
+
+
+def settings_stamp_path(stage: Stage) -> str:
+    return Path(SETTINGS, stage.kind, *stage.arguments).as_posix() + ".json"
+
+
+def make_stamp(path: str, params: Params, library: Library) -> Hashes:
     """The content that the stamp at `path` should have now."""
     match Path(path).relative_to(layout.STAMPS).with_suffix("").parts:
-        case ("code", kind):
-            return code_stamp(f"stages.{kind}")
-        case ("corpus", name):
-            sources = params.corpus[name].sources
-        case ("task", name):
-            sources = params.task[name].data.sources
-        case _:
-            folder = library.local(params.model.name)  # a name on the hub has no files here
-            return {
-                file.name: file_hash(file) for file in sorted(folder.glob("*")) if file.is_file()
-            }
-    return {describe(s): library.checksum(s) for s in sources if not library.is_missing(s)}
+        case ("code", kind) if kind in STAGE_KINDS:
+            return module_hashes(STAGE_KINDS[kind].module)
+        case ("settings", kind, *arguments) if kind in STAGE_KINDS:
+            origin = origin_of(" ".join([kind, *arguments]))
+            return {"settings": digest(resolved_settings(origin, params))}
+        case ("corpus", name) if name in params.corpus:
+            return _source_hashes(params.corpus[name].sources, library)
+        case ("task", name) if name in params.task:
+            return _source_hashes(params.task[name].data.sources, library)
+        case ("model",):
+            return _model_hashes(params, library)
+    raise WordprobeError(
+        f"dvc.yaml: {path} is no stamp that wordprobe makes, so it would watch nothing. Mend it."
+    )
 
 
-def stamp_bytes(stamp: Stamp) -> bytes:
-    # Not storage.FORMAT: stored locks hold the hash of these bytes, so they must not move with it.
+def stamp_bytes(stamp: Hashes) -> bytes:
+    # Stored locks hold the hash of these bytes, so they must never change their form.
     return json.dumps({"format": 1, "hashes": stamp}, indent=2, sort_keys=True).encode()
 
 
-def code_stamp(module: str) -> Stamp:
-    """A hash of `module`, and of each module of ours that it imports, however indirectly."""
-    stamp, waiting = {}, [module]
-    while waiting:
-        for path in PACKAGE.glob(waiting.pop().replace(".", "/") + ".py"):
-            if (name := path.relative_to(PACKAGE).as_posix()) not in stamp:
-                stamp[name], imports = _read_module(path.read_text("utf-8"))
-                waiting += imports
-    return dict(sorted(stamp.items()))
+def cell_code() -> Hashes:
+    """All that turns results into the rows of cells.csv. Tables and figures are no part of it."""
+    makers = [analysis.cells for analysis in ANALYSES if analysis.cells is not nothing]
+    return module_hashes("wordprobe.report.sheet", *(maker.__module__ for maker in makers))
 
 
-@cache
-def _read_module(source: str) -> tuple[str, list[str]]:
-    names = []
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            names += [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
-        elif isinstance(node, ast.JoinedStr):
-            # import_module(f"wordprobe.analyses.tuning.{kind}") may load any module that fits.
-            parts = (str(p.value) if isinstance(p, ast.Constant) else "*" for p in node.values)
-            names.append("".join(parts))
-    ours = [name.removeprefix("wordprobe.") for name in names if name.startswith("wordprobe.")]
-    return hashlib.sha256(source.encode()).hexdigest()[:20], ours
+def _source_hashes(sources: tuple[Source, ...], library: Library) -> Hashes:
+    return {describe(s): library.checksum(s) for s in sources if not library.is_missing(s)}
+
+
+def _model_hashes(params: Params, library: Library) -> Hashes:
+    folder = library.local(params.model.name)  # a name on the hub has no files here
+    return {file.name: file_hash(file) for file in sorted(folder.glob("*")) if file.is_file()}

@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from filelock import FileLock
+
 from wordprobe import layout
 from wordprobe.corpora.sources import without_secrets
 from wordprobe.storage import digest, file_hash
 
-STUDIES, STAGES = "wordprobe studies", "wordprobe stages"
 LOCAL_UI = "http://127.0.0.1:5000"
-# In a new store, after MLflow's own `Default` and then STUDIES.
-USUAL_STAGES_ID = "2"
+# The ids in a new store, after MLflow's own `Default`.
+USUAL_IDS = ("1", "2")
+# Without this, MLflow's interface opens on its page for traces.
+SHOW_RUNS = "workflowType=machine_learning"
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Store:
     """`MLFLOW_TRACKING_URI`, or else SQLite in `home`, which outlives an experiment's copy."""
 
     home: Path
+    experiment: str
 
     @property
     def remote(self) -> str | None:
@@ -40,6 +44,10 @@ class Store:
     @property
     def lock_file(self) -> Path:
         return self.home / layout.SCRATCH / "mlflow.lock"
+
+    @property
+    def _names(self) -> tuple[str, str]:
+        return f"{self.experiment} studies", f"{self.experiment} stages"
 
     @property
     def _database(self) -> Path:
@@ -61,58 +69,73 @@ class Store:
             self._follow_move()
         return _client(self.uri)
 
-    def experiments(self, client: Any) -> tuple[str, str]:
-        """The ids of STUDIES and STAGES, which are made in that order if need be."""
-        return self._experiment(client, STUDIES), self._experiment(client, STAGES)
+    def experiments(self, client: Any) -> list[str]:
+        """The ids of the studies and of the stages, which are made in that order if need be."""
+        return [self._experiment(client, name) for name in self._names]
 
     def remember(self, mirrored: object) -> None:
-        self._memory.write_text(self._state(mirrored))
+        if not self.remote:
+            self._memory.write_text(self._state(mirrored))
 
     def is_unchanged_since(self, mirrored: object) -> bool:
         """Whether the local store is just as it was when `mirrored` was last remembered."""
         known = not self.remote and self._memory.exists()
         return known and self._memory.read_text() == self._state(mirrored)
 
-    def search_url(self) -> str:
-        """With `link`, the address of a run. Ids of runs are local, so links go by fingerprint."""
-        experiment = USUAL_STAGES_ID
-        with suppress(Exception):  # a store that is down or absent is no reason to lose a report
+    def pages(self, local_ui: str = LOCAL_UI) -> list[str]:
+        """The addresses of the list of studies, and of the list of stages."""
+        ids = list(USUAL_IDS)
+        with suppress(Exception):  # a store that is down or damaged is no reason to lose a report
             if self.remote:
-                _, experiment = self.experiments(_client(self.remote))
-            else:  # importing MLflow would cost seconds
-                with closing(sqlite3.connect(f"{self._database.as_uri()}?mode=ro", uri=True)) as db:
-                    query = "SELECT experiment_id FROM experiments WHERE name = ?"
-                    (experiment,) = db.execute(query, [STAGES]).fetchone()
-        address = without_secrets(self.uri).rstrip("/") if self.is_server else LOCAL_UI
-        return f"{address}/#/experiments/{experiment}/runs?searchFilter="
+                ids = self.experiments(_client(self.remote))
+            elif self._database.exists():
+                ids = self._local_ids()
+        address = without_secrets(self.uri).rstrip("/") if self.is_server else local_ui
+        return [f"{address}/#/experiments/{number}/runs?{SHOW_RUNS}" for number in ids]
+
+    def _local_ids(self) -> list[str]:
+        """Read from the file itself if they are there, since importing MLflow takes seconds."""
+        with closing(sqlite3.connect(f"{self._database.as_uri()}?mode=ro", uri=True)) as db:
+            ids = dict(db.execute("SELECT name, experiment_id FROM experiments"))
+        if ids.keys() >= set(self._names):
+            return [str(ids[name]) for name in self._names]
+        with FileLock(self.lock_file):
+            return self.experiments(self.open())
 
     def _state(self, mirrored: object) -> str:
         database = self._database.exists() and file_hash(self._database)
-        return digest([mirrored, self.uri, database, sorted(map(str, self._artifacts.rglob("*")))])
+        artifacts = sorted(map(str, self._artifacts.rglob("*")))
+        return digest([mirrored, self.uri, self.experiment, database, artifacts])
 
     def _experiment(self, client: Any, name: str) -> str:
         found = client.get_experiment_by_name(name)
         if found is None:
-            location = None if self.is_server else self._artifacts.as_uri()
+            keeps_artifacts = self.is_server or self.uri.startswith("databricks")
+            location = None if keeps_artifacts else self._artifacts.as_uri()
             return str(client.create_experiment(name, location))
         if found.lifecycle_stage != "active":
             client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
 
     def _create(self) -> None:
-        """Built aside and renamed, so that a kill leaves no half-made schema."""
-        with tempfile.TemporaryDirectory(dir=self.lock_file.parent) as scratch:
-            partial = Path(scratch, "mlflow.db")
-            _client(_sqlite_uri(partial)).search_experiments()
-            partial.replace(self._database)
+        """Build the store aside and rename it, so that a kill leaves no half-made schema."""
+        parent = self.lock_file.parent
+        with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as scratch:
+            built, copy = Path(scratch, "built.db"), Path(scratch, "copy.db")
+            _client(_sqlite_uri(built)).search_experiments()
+            # MLflow keeps its file open, and Windows renames no open file.
+            with closing(sqlite3.connect(built)) as db:
+                db.execute("VACUUM INTO ?", [str(copy)])
+            copy.replace(self._database)
 
     def _follow_move(self) -> None:
-        """MLflow keeps absolute artifact paths, and has no call to change them."""
+        """Mend the artifacts' paths, which MLflow keeps absolute and has no call to change."""
         here = self._artifacts.as_uri()
+        moved = "SELECT experiment_id FROM experiments WHERE artifact_location LIKE ?"
+        moved += " AND artifact_location != ?"
         with closing(sqlite3.connect(self._database)) as db, db:
-            ours = "SELECT experiment_id FROM experiments WHERE name IN (?, ?)"
-            ours += " AND artifact_location != ?"
-            for (experiment,) in db.execute(ours, [STUDIES, STAGES, here]).fetchall():
+            ours = f"file:%/{self._artifacts.name}"
+            for (experiment,) in db.execute(moved, [ours, here]).fetchall():
                 db.execute(
                     "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
                     [here, experiment],
@@ -124,8 +147,25 @@ class Store:
                 )
 
 
-def link(search_url: str, fingerprint: str) -> str:
-    return search_url + quote(f"tags.fingerprint = '{fingerprint}'")
+def run_filter(fingerprint: str, content: str | None) -> str:
+    """A search for one run. Ids of runs are local, so committed files cannot link by them."""
+    by_fingerprint = f"tags.fingerprint = '{fingerprint}'"
+    return f"{by_fingerprint} and tags.content = '{content}'" if content else by_fingerprint
+
+
+def link(stages_page: str, fingerprint: str, content: str | None) -> str:
+    return f"{stages_page}&searchFilter={quote(run_filter(fingerprint, content))}"
+
+
+def configure_mlflow() -> None:
+    """Set our defaults for what the user has not set. MLflow reads some as it is imported."""
+    if "DO_NOT_TRACK" not in os.environ:
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    # MLflow's own patience with a server that is down runs to minutes.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
 
 
 def _sqlite_uri(path: Path) -> str:
@@ -133,11 +173,7 @@ def _sqlite_uri(path: Path) -> str:
 
 
 def _client(uri: str) -> Any:
-    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
-    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    # MLflow's own patience with a server that is down runs to minutes.
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+    configure_mlflow()
     from mlflow import MlflowClient
 
     return MlflowClient(uri)

@@ -1,1 +1,1 @@
-"""Results become cells; cells become tables, figures and a page."""
+"""Cells become rows, tables and a page. No analysis is known here by name."""

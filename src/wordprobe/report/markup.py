@@ -44,7 +44,6 @@ def as_latex(grids: list[Grid]) -> str:
 
     parts = [r"% Needs \usepackage{booktabs,adjustbox}."]
     for grid in grids:
-        title = re.sub(r"^Table \d\. ", "", grid.title)
         parts += [
             r"\begin{table}[ht]\centering\small",
             r"\begin{adjustbox}{max width=\linewidth,max totalheight=0.75\textheight}",
@@ -52,7 +51,7 @@ def as_latex(grids: list[Grid]) -> str:
             " & ".join(map(escape, grid.header)) + r" \\ \midrule",
             *(" & ".join([escape(label), *map(stack, row)]) + r" \\" for label, row in grid.rows),
             r"\bottomrule\end{tabular}\end{adjustbox}",
-            rf"\caption{{{escape(f'{title}. {_caption(grid)}')}}}",
+            rf"\caption{{{escape(f'{grid.name}. {_caption(grid)}')}}}",
             "\\end{table}\n",
         ]
     return "\n".join(parts)
@@ -62,11 +61,11 @@ def _parts(entry: Entry | None) -> list[str]:
     if entry is None or not entry.value:
         return []
     parts = [f"{entry.value}{entry.marks} {entry.where}".strip()]
-    return (
-        parts
-        + [f"[{entry.interval}]"] * bool(entry.interval)
-        + [f"({entry.paper})"] * bool(entry.paper)
-    )
+    if entry.interval:
+        parts.append(f"[{entry.interval}]")
+    if entry.paper:
+        parts.append(f"({entry.paper})")
+    return parts
 
 
 def _caption(grid: Grid) -> str:

@@ -1,45 +1,39 @@
 """`metrics/report.html`: one file that opens offline."""
 
 from base64 import b64encode
-from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from wordprobe.progress import counted
-from wordprobe.report.cells import Cell
-from wordprobe.report.drawing import TEMPLATES
-from wordprobe.report.figures import Picture
-from wordprobe.report.findings import make_findings
-from wordprobe.report.grids import PAPER_TABLES, Grid, entry
-from wordprobe.report.study import Study
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from wordprobe.report.grids import Grid, Typesetter
+from wordprobe.study.exhibits import Finding, Picture
+from wordprobe.study.study import Study, origins_of
 
 
-def render_page(
-    study: Study,
-    cells: list[Cell],
-    grids: list[Grid],
-    pictures: list[Picture],
-    lineage: dict[str, Any],
-) -> str:
-    """`lineage` is what report.js shows for a click."""
-    return TEMPLATES.get_template("report.html").render(
-        model=study.params.model.name,
-        findings=make_findings(study, cells),
-        paper_grids=[grid for grid in grids if grid.table in PAPER_TABLES],
-        further_grids=[grid for grid in grids if grid.table not in PAPER_TABLES],
-        pictures=[(p.title, b64encode(p.svg.encode()).decode()) for p in pictures],
-        notes=list(_notes(study)),
-        lineage=lineage,
-        entry=entry,
+@dataclass(frozen=True)
+class Page:
+    code: str  # which commits made the numbers
+    warnings: list[str]
+    findings: list[Finding]
+    grids: list[Grid]
+    pictures: list[Picture]
+    notes: list[str]
+    lineage: dict[str, Any]  # what report.js shows for a click
+
+
+def render_page(page: Page, study: Study, typesetter: Typesetter) -> str:
+    templates = Environment(
+        loader=PackageLoader("wordprobe.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-
-
-def _notes(study: Study) -> Iterator[str]:
-    """Everything that was skipped, cut or repaired on the way."""
-    for corpus, summary in study.corpora.items():
-        sources = ", ".join(f"{name} as {encoding}" for name, encoding in summary.encodings.items())
-        yield f"{corpus}: read {sources}; skipped: over max_length ({summary.too_long:,})."
-        attention = study.attention[corpus]
-        yield f"{corpus}, attention: {attention.sentences:,} sentences{counted(attention.notes)}."
-    for task, data in study.task_data.items():
-        notes = counted(data.notes | study.tasks[task].notes)
-        yield f"{task}: {data.train:,} examples to train from and {data.dev:,} for dev{notes}."
+    templates.filters["base64"] = lambda text: b64encode(text.encode()).decode()
+    return templates.get_template("report.html").render(
+        page=page,
+        model=study.params.model.name,
+        entry=typesetter.entry,
+        label=lambda cells: study.label(origins_of(cells)),
+    )

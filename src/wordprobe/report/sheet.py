@@ -1,54 +1,52 @@
-"""Cells as rows of `metrics/cells.csv`, and the extracts that DVC shows."""
+"""Cells as rows of `metrics/cells.csv`, and the extract that DVC shows."""
 
 import csv
 from pathlib import Path
 from typing import Any
 
 from wordprobe.errors import WordprobeError
-from wordprobe.report.cells import Cell
-from wordprobe.report.study import Study
-from wordprobe.storage import FORMAT, Row
+from wordprobe.storage import Row, number_as_text
+from wordprobe.study.cells import Cell
+from wordprobe.study.study import Study
+
+SHEET_FORMAT = 2
 
 
 def cell_row(study: Study, cell: Cell, fingerprint: str) -> Row:
-    """A user's words always follow a name of ours, so no spreadsheet takes them for a formula."""
-    numbers = {**cell.estimate.model_dump(), "paper": cell.paper}
+    """A cell as text. A user's words follow a name of ours, so that none passes for a formula."""
     return {
-        **{"cell": cell.id, "table": cell.table, "row": cell.row, "column": cell.column},
-        **{name: _as_text(number) for name, number in numbers.items()},
-        **{"stand_in": study.stand_ins(cell.origins), "fingerprint": fingerprint},
-        **{"layer": cell.layer, "head": cell.head, "note": cell.note},
-        **{"budget": study.budget(cell.origins), "format": str(FORMAT)},
+        "cell": cell.id,
+        "table": cell.table,
+        "row": cell.full_row,
+        "column": cell.column,
+        "value": number_as_text(cell.estimate.value),
+        "low": number_as_text(cell.estimate.low),
+        "high": number_as_text(cell.estimate.high),
+        "paper": number_as_text(cell.paper),
+        "stand_in": study.stand_ins(cell.origins),
+        "fingerprint": fingerprint,
+        "layer": " ".join(map(str, cell.layers)),
+        "head": str(cell.head or ""),
+        "note": "; ".join(cell.notes),
+        "budget": study.budget(cell.origins),
+        "format": str(SHEET_FORMAT),
+        "model": cell.model,
+        "corpus": cell.corpus,
+        "measure": cell.measure,
+        "unit": cell.unit.value,
     }
-
-
-def layer_curves(rows: list[Row]) -> list[Row]:
-    return [
-        dict(zip(("model", "corpus", "layer"), row["cell"].split("/")[1:], strict=True))
-        | {"f1": row["value"], "stand_in": row["stand_in"], "budget": row["budget"]}
-        for row in rows
-        if row["table"] == "layers"
-    ]
 
 
 def headline(cells: list[Cell]) -> dict[str, Any]:
     """The few numbers for `dvc metrics show` and the study's MLflow run."""
     summary: dict[str, Any] = {}
     for cell in cells:
-        if cell.estimate.value is not None and (
-            cell.table in ("reprobe", "ablation")
-            or (cell.table == "task" and cell.column != "gain")
-            or (cell.table, cell.column) == ("floor", "ngram")
-        ):
-            own = summary.setdefault(cell.table, {}).setdefault(cell.row, {})
-            own[cell.column] = round(cell.estimate.value, 2)
-            if cell.layer:
-                own[f"{cell.column}_layer"] = int(cell.layer.split()[0])
+        if cell.is_headline and cell.layer is None and cell.estimate.value is not None:
+            row = summary.setdefault(cell.table, {}).setdefault(cell.full_row, {})
+            row[cell.column] = round(cell.estimate.value, 2)
+            if cell.best_layers:
+                row[f"{cell.column}_layer"] = cell.best_layers[0]
     return summary
-
-
-def _as_text(value: float | None) -> str:
-    return "" if value is None else f"{round(value, 4) + 0:.4f}".rstrip("0").rstrip(".")
 
 
 def read_rows(path: Path) -> dict[str, Row]:

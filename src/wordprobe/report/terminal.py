@@ -5,18 +5,19 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from wordprobe.report.grids import PAPER_TABLES, Entry, Grid
+from wordprobe.report.grids import Entry, Grid
 
 
 def print_grids(grids: list[Grid]) -> None:
-    """The paper's tables come last, where they stay in view."""
+    """Print the main tables. The paper's come last, where they stay in view."""
     console = Console(highlight=False)
-    for grid in sorted(grids, key=lambda grid: grid.table in PAPER_TABLES):
+    shown = [grid for grid in grids if grid.table.number or grid.table.in_terminal]
+    for grid in sorted(shown, key=lambda grid: grid.table.number or 0):
         # Two lines a cell keep Table 1's nine columns within 80.
         stacked = len(grid.header) > 4
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
         for name in grid.header:
-            label = name.replace("_", "\n") if grid.table == "attention" else name
+            label = name.replace("_", "\n") if grid.table.crowded else name
             table.add_column(label, justify="right", overflow="fold")
         for label, entries in grid.rows:
             table.add_row(label, *(_text(entry, grid, stacked) for entry in entries))
@@ -27,7 +28,7 @@ def print_grids(grids: list[Grid]) -> None:
 def _text(entry: Entry | None, grid: Grid, stacked: bool) -> Text:
     if entry is None:
         return Text()
-    where = "" if grid.table == "attention" else entry.where
+    where = "" if grid.table.crowded else entry.where
     text = Text(" ".join(filter(None, [entry.value + entry.marks, where])))
     if entry.paper:
         text.append(("\n" if stacked else " ") + f"({entry.paper})", "dim")

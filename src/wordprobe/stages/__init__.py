@@ -1,1 +1,1 @@
-"""A thin module per kind of DVC stage: read, call the library, write. `runner` calls them."""
+"""Running a DVC stage, and the three that compute nothing: `check`, `report` and `track`."""

@@ -1,31 +1,43 @@
-"""Before any work: find what is wrong or missing, and stamp the code and the sources."""
+"""Before any work: find what is wrong or missing, and stamp the code, settings and sources."""
 
+import shutil
 from pathlib import Path
 
-from wordprobe.config import Params
-from wordprobe.corpora.sources import Library
+from wordprobe import layout
 from wordprobe.errors import WordprobeError
-from wordprobe.lineage.pipeline import load_pipeline
-from wordprobe.lineage.stamps import is_stamp, make_stamp, stamp_bytes
-from wordprobe.stages.context import Context
+from wordprobe.lineage.cache import evict_corrupt, hash_with_files
+from wordprobe.lineage.project import Project
+from wordprobe.lineage.stamps import is_stamp, stamp_bytes
+from wordprobe.progress import notice
+from wordprobe.upgrading.advice import upgrade_advice
 
 
-def run(context: Context) -> None:
-    require_sources(context.params, context.library)
-    stamps = {path for stage in load_pipeline().values() for path in stage.deps if is_stamp(path)}
-    for path in stamps:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_bytes(stamp_bytes(make_stamp(path, context.params, context.library)))
+def run(project: Project) -> None:
+    check_project(project)
+    paths = {path for stage in project.pipeline.values() for path in stage.deps if is_stamp(path)}
+    stamps = {Path(path): stamp_bytes(project.stamp(path)) for path in paths}
+    shutil.rmtree(layout.STAMPS, ignore_errors=True)  # they may be links into DVC's cache
+    for path, content in stamps.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    evict_corrupt(hash_with_files(layout.STAMPS)[1])
 
 
-def require_sources(params: Params, library: Library) -> None:
+def check_project(project: Project) -> None:
+    for advice in upgrade_advice():
+        notice(advice)
+    require_sources(project)
+
+
+def require_sources(project: Project) -> None:
+    params = project.params
     wanted = [(f"corpus.{name}", params.corpus[name].sources) for name in params.corpora]
     wanted += [(f"task.{name}", params.task[name].data.sources) for name in params.tasks]
     missing = dict.fromkeys(
         f"  {key}: {source.path}" + (f" ({source.obtain})" if source.obtain else "")
         for key, sources in wanted
         for source in sources
-        if library.is_missing(source)
+        if project.library.is_missing(source)
     )
     if missing:
         remedy = "Put them there, or drop those names from `corpora`, `reprobe` and `tasks`."

@@ -1,88 +1,115 @@
 """Turn the results into cells, and the cells into everything under metrics/."""
 
+import hashlib
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
 from wordprobe import layout
+from wordprobe.analyses.listing import ANALYSES, make_cells
 from wordprobe.encoder.snapshot import Snapshot
-from wordprobe.lineage.pipeline import load_pipeline
+from wordprobe.lineage.code import running_code
+from wordprobe.lineage.gathering import gather
+from wordprobe.lineage.ledger import CellRecord, Lineage, joint_fingerprint, selection
+from wordprobe.lineage.project import Project
 from wordprobe.lineage.provenance import Provenance
-from wordprobe.lineage.record import (
-    CELL_CODE,
-    CellRecord,
-    Lineage,
-    gather,
-    joint_fingerprint,
-    selection,
-)
-from wordprobe.lineage.stamps import code_stamp
+from wordprobe.lineage.runs import metric_name, run_contents
+from wordprobe.lineage.stamps import cell_code
 from wordprobe.lineage.store import Store, link
-from wordprobe.report.cells import Cell, make_cells
-from wordprobe.report.comparison import study_scores
-from wordprobe.report.figures import make_pictures
-from wordprobe.report.grids import PAPER_TABLES, make_grids
+from wordprobe.report.grids import Typesetter
 from wordprobe.report.markup import as_latex, as_markdown
-from wordprobe.report.page import render_page
-from wordprobe.report.sheet import cell_row, headline, layer_curves
-from wordprobe.report.study import Study
+from wordprobe.report.page import Page, render_page
+from wordprobe.report.sheet import cell_row, headline
 from wordprobe.report.terminal import print_grids
-from wordprobe.stages.context import Context
-from wordprobe.storage import Row, as_csv, digest
+from wordprobe.storage import Row, as_csv, digest, write_text
+from wordprobe.study.cells import Cell
+from wordprobe.study.study import Study
+from wordprobe.upgrading.pipeline import is_outdated
+
+OLD_PIPELINE = (
+    "This project's dvc.yaml is from an earlier release, so the findings follow that release's "
+    "rules, and newer analyses are left out. `wordprobe upgrade` brings it up to date."
+)
 
 
-def run(context: Context) -> None:
-    stages = gather(load_pipeline())
-    study = Study.load(context.params)
+def run(project: Project) -> None:
+    stages, study = gather(project), project.study()
     cells = make_cells(study)
-    lineage, rows = _trace(study, cells, stages)
-    lineage.save(layout.LINEAGE, indent=1)
-    _write(layout.CELLS, as_csv(rows))
-    _write(layout.METRICS / "layers.csv", as_csv(layer_curves(rows)))
-    _write(layout.SUMMARY, json.dumps(headline(cells), indent=2) + "\n")
-    study_scores(study).save(layout.SCORES)
-
-    grids, pictures = make_grids(study, cells), make_pictures(study, cells)
-    for picture in pictures:
-        _write(layout.FIGURES / f"{picture.name}.svg", picture.svg)
-    _write(layout.METRICS / "tables.md", as_markdown(grids))
-    _write(layout.METRICS / "tables.tex", as_latex(grids))
-    clicks = _for_clicks(lineage, rows, Store(context.library.home).search_url())
-    _write(layout.METRICS / "report.html", render_page(study, cells, grids, pictures, clicks))
-    print_grids([grid for grid in grids if grid.table in (*PAPER_TABLES, "floor", "heads")])
+    lineage, rows = _trace(project, study, cells, stages)
+    typesetter = Typesetter(study, ANALYSES)
+    page = Page(
+        code="; ".join(map(str, lineage.codes(stages))),
+        warnings=[OLD_PIPELINE] if is_outdated() else [],
+        findings=[finding for a in ANALYSES for finding in a.findings(study, cells)],
+        grids=typesetter.grids(cells),
+        pictures=[picture for a in ANALYSES for picture in a.pictures(study, cells)],
+        notes=[note for a in ANALYSES for note in a.notes(study)],
+        lineage=_for_clicks(lineage, rows, Store(project.library.home, lineage.experiment)),
+    )
+    files = {
+        layout.CELLS: as_csv(rows),
+        layout.SUMMARY: json.dumps(headline(cells), indent=2) + "\n",
+        layout.METRICS / "tables.md": as_markdown(page.grids),
+        layout.METRICS / "tables.tex": as_latex(page.grids),
+        layout.METRICS / "report.html": render_page(page, study, typesetter),
+        **{layout.FIGURES / f"{picture.name}.svg": picture.svg for picture in page.pictures},
+        **{path: text for a in ANALYSES for path, text in a.files(study, cells)},
+    }
+    _replace_report(files, lineage)
+    print_grids(page.grids)
 
 
 def _trace(
-    study: Study, cells: list[Cell], stages: dict[str, Provenance]
+    project: Project, study: Study, cells: list[Cell], stages: dict[str, Provenance]
 ) -> tuple[Lineage, list[Row]]:
-    names = {tuple(stage.command.split()[2:]): name for name, stage in stages.items()}
+    names = {stage.origin: name for name, stage in project.computing.items()}
     rows, records = [], {}
     for cell in cells:
-        own = [names[origin] for origin in cell.origins]
-        rows.append(cell_row(study, cell, joint_fingerprint(stages[name] for name in own)))
-        records[cell.id] = CellRecord(stages=own, row=digest(rows[-1]))
+        ends = [names[origin] for origin in cell.origins]
+        rows.append(cell_row(study, cell, joint_fingerprint(stages[name] for name in ends)))
+        records[cell.id] = CellRecord(
+            stages=ends,
+            row=digest(rows[-1]),
+            metric=metric_name(cell),
+            step=cell.layer,
+            is_headline=cell.is_headline,
+        )
     lineage = Lineage(
         model=Snapshot.load(layout.result("snapshot")).model_dump(exclude={"format"}),
-        selection=selection(study.params),
-        code=code_stamp(CELL_CODE),
+        made_by=running_code(stage.made_by for stage in stages.values()),
+        selection=selection(project.params),
+        code=cell_code(),
+        experiment=project.params.tracking.experiment,
         stages=stages,
         cells=records,
     )
-    return lineage, rows
+    return lineage.model_copy(update={"contents": run_contents(lineage, rows)}), rows
 
 
-def _for_clicks(lineage: Lineage, rows: list[Row], search_url: str) -> dict[str, Any]:
+def _for_clicks(lineage: Lineage, rows: list[Row], store: Store) -> dict[str, Any]:
+    _, stages_page = store.pages()
     ends = {row["fingerprint"]: lineage.cells[row["cell"]].stages for row in rows}
     return {
-        "cells": {row["cell"]: [row["value"], row["fingerprint"]] for row in rows},
+        "cells": {
+            row["cell"]: [row["value"], row["fingerprint"], lineage.cells[row["cell"]].metric]
+            for row in rows
+        },
         "runs": {
-            fingerprint: {"link": link(search_url, fingerprint), "chain": lineage.chain(own)[::-1]}
-            for fingerprint, own in ends.items()
+            fingerprint: {
+                "link": link(stages_page, fingerprint, lineage.contents[fingerprint]),
+                "chain": lineage.chain(stages)[::-1],
+            }
+            for fingerprint, stages in ends.items()
         },
         "stages": {name: list(lineage.describe(name).items()) for name in lineage.stages},
     }
 
 
-def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(exist_ok=True)
-    path.write_bytes(text.encode())
+def _replace_report(files: dict[Path, str], lineage: Lineage) -> None:
+    """The last report stands until this one is whole. The lineage vouches for each file."""
+    shutil.rmtree(layout.FIGURES, ignore_errors=True)
+    for path, text in files.items():
+        write_text(path, text)
+    md5s = {path.as_posix(): hashlib.md5(text.encode()).hexdigest() for path, text in files.items()}
+    lineage.model_copy(update={"files": md5s}).save_sealed(layout.LINEAGE)

@@ -6,6 +6,7 @@ function element(tag, text = "") {
 }
 
 function asText(value) {
+  if (value === null) return "";
   if (typeof value !== "object") return String(value);
   if (Array.isArray(value)) return value.join(", ");
   const show = (item) => (typeof item === "string" ? item : JSON.stringify(item));
@@ -25,11 +26,12 @@ function stageNode(name, open) {
 document.addEventListener("click", (event) => {
   const id = event.target.closest("[data-cell]")?.dataset.cell;
   if (!id) return;
-  const [value, fingerprint] = lineage.cells[id];
+  const [value, fingerprint, metric] = lineage.cells[id];
   const { link, chain } = lineage.runs[fingerprint];
   byId("cell").textContent = id;
   byId("value").textContent = `${value || "Empty"}. It came from these stages, the last first.`;
   byId("mlflow").href = link;
+  byId("metric").textContent = value ? `, where it is the metric ${metric}` : "";
   byId("remake").textContent = `wordprobe verify ${id} --recompute`;
   byId("chain").replaceChildren(...chain.map((name, index) => stageNode(name, index === 0)));
   document.querySelector("dialog").showModal();

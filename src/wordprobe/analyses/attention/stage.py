@@ -1,0 +1,20 @@
+"""Measure the base model's attention on a corpus."""
+
+from wordprobe import layout
+from wordprobe.analyses.attention.cases import paper_cases
+from wordprobe.analyses.attention.settings import Attention
+from wordprobe.analyses.attention.statistics import attention_statistics
+from wordprobe.context import Context
+from wordprobe.corpora.prepared import load_sentences
+from wordprobe.encoder.opening import open_encoder
+from wordprobe.encoder.settings import Loading
+
+
+def run(
+    context: Context, corpus: str, *, seed: int, attention: Attention, loading: Loading
+) -> None:
+    encoder = open_encoder(context, layout.BASE_MODEL, loading)
+    sentences = load_sentences(layout.attention_sentences(corpus))
+    result = attention_statistics(encoder, sentences, attention, seed, context.work_folder())
+    result = result.model_copy(update={"cases": paper_cases(encoder, result)})
+    result.save(layout.result("attention", corpus))

@@ -1,0 +1,1 @@
+"""Probe scores of several studies, side by side."""

@@ -1,0 +1,76 @@
+"""What does the probe read from random weights, or without the word heads?"""
+
+from collections.abc import Iterator
+
+from wordprobe.analyses.attention.results import head_name
+from wordprobe.analyses.controls.ablation import RemovedHeads
+from wordprobe.analyses.controls.cells import make_cells
+from wordprobe.analyses.controls.settings import Ablation, Control
+from wordprobe.config import Params, list_problems
+from wordprobe.settings import Items, Settings
+from wordprobe.study.analysis import Analysis, ModelMaker, StageKind
+from wordprobe.study.cells import Cell, Origin
+from wordprobe.study.exhibits import Table
+from wordprobe.study.study import Study
+from wordprobe.study.workload import Cost, Workload
+
+
+class ControlKeys(Settings):
+    controls: Items[Control]
+    ablation: Ablation
+
+
+def _problems(params: Params) -> Iterator[str]:
+    keys = params.part(ControlKeys)
+    yield from list_problems("controls", keys.controls, "controls", keys.controls)
+    if keys.controls and keys.ablation.corpus not in params.corpora:
+        first = params.corpora[0]
+        yield (
+            f"ablation.corpus: '{keys.ablation.corpus}' is not under `corpora`. Set it to "
+            f"{first}, or add `-S ablation.corpus={first}` to the experiment"
+        )
+
+
+def _checkpoints(params: Params, model: str) -> int:
+    return params.part(ControlKeys).ablation.draws if model == "ablate_random" else 1
+
+
+def _cost(workload: Workload, origin: Origin) -> Cost:
+    return Cost(bytes=workload.checkpoints(origin.model) * workload.model_bytes)
+
+
+def _removed_heads(study: Study, _cells: list[Cell]) -> Iterator[str]:
+    best = Origin("control", model="ablate_best")
+    if study.has(best):
+        (heads,) = study.result(best, RemovedHeads).runs
+        yield f"The best boundary heads are {', '.join(map(head_name, heads))}."
+
+
+CONTROLS = Analysis(
+    keys=ControlKeys,
+    problems=_problems,
+    stages=(
+        StageKind(
+            "control",
+            "wordprobe.analyses.controls.stage",
+            arguments=("model",),
+            settings={
+                "seed": "seed",
+                "ablation": "ablation",
+                "trust_remote_code": "model.trust_remote_code",
+            },
+            makes_model=ModelMaker(_checkpoints),
+            cost=_cost,
+        ),
+    ),
+    cells=make_cells,
+    tables=(
+        Table(
+            "ablation",
+            "Removing heads",
+            "model",
+            "Word F1 at the best layer, and its change.",
+            remarks=_removed_heads,
+        ),
+    ),
+)

@@ -1,0 +1,12 @@
+"""Score the baselines that need no model."""
+
+from wordprobe import layout
+from wordprobe.analyses.floors.floors import measure_floors
+from wordprobe.context import Context
+from wordprobe.corpora.prepared import load_splits
+from wordprobe.segmentation.tags import Decoding
+
+
+def run(context: Context, corpus: str, *, decoding: Decoding) -> None:
+    splits = load_splits(layout.probe_splits(corpus))
+    measure_floors(splits, decoding).save(layout.result("floors", corpus))

@@ -1,0 +1,57 @@
+"""The model's snapshot, and the prepared corpora and tasks."""
+
+from collections.abc import Iterator
+
+from wordprobe.analyses.inputs.cells import make_cells
+from wordprobe.corpora.splits import CorpusSummary
+from wordprobe.corpora.tasks import TaskSummary
+from wordprobe.progress import counted
+from wordprobe.study.analysis import Analysis, StageKind
+from wordprobe.study.exhibits import Table
+from wordprobe.study.study import Study
+from wordprobe.study.workload import Cost
+
+
+def _notes(study: Study) -> Iterator[str]:
+    for origin, corpus in study.results("corpus", CorpusSummary).items():
+        sources = ", ".join(f"{name} as {encoding}" for name, encoding in corpus.encodings.items())
+        notes = counted({"skipped: over max_length": corpus.too_long} | corpus.notes)
+        yield f"{origin.corpus}: read {sources}{notes}."
+    for origin, task in study.results("task", TaskSummary).items():
+        sizes = f"{task.train:,} examples to train from and {task.dev:,} for dev"
+        yield f"{origin.task}: {sizes}{counted(task.notes)}."
+
+
+INPUTS = Analysis(
+    stages=(
+        StageKind(
+            "snapshot",
+            "wordprobe.analyses.inputs.snapshot_stage",
+            settings={"model": "model"},
+            cost=lambda workload, _: Cost(bytes=workload.model_bytes),
+        ),
+        StageKind(
+            "corpus",
+            "wordprobe.analyses.inputs.corpus_stage",
+            arguments=("corpus",),
+            settings={"seed": "seed", "settings": "corpus.{corpus}"},
+        ),
+        StageKind(
+            "task",
+            "wordprobe.analyses.inputs.task_stage",
+            arguments=("task",),
+            settings={"seed": "seed", "kind": "task.{task}.kind", "data": "task.{task}.data"},
+        ),
+    ),
+    cells=make_cells,
+    tables=(
+        Table("data", "Data", "split", "The sentences that the probe uses.", number=2),
+        Table(
+            "overlap",
+            "Overlap",
+            "training set of",
+            "Test sentences that also stand in a training set.",
+        ),
+    ),
+    notes=_notes,
+)

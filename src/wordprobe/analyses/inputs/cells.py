@@ -1,0 +1,69 @@
+"""Table 2, and the test sentences that also stand in a training set."""
+
+from collections.abc import Iterator
+
+from wordprobe import layout
+from wordprobe.corpora.pools import overlap
+from wordprobe.corpora.splits import CorpusSummary
+from wordprobe.intervals import Estimate
+from wordprobe.study.cells import Cell, Origin, Unit
+from wordprobe.study.references import beside_the_paper
+from wordprobe.study.study import Study
+
+
+def make_cells(study: Study) -> Iterator[Cell]:
+    for origin, summary in study.results("corpus", CorpusSummary).items():
+        yield from beside_the_paper(study, _counts(origin, summary))
+        yield _overlap_cell("probes", summary.test_in_train, origin)
+    yield from _task_overlaps(study)
+
+
+def corpus_budget(study: Study, origin: Origin) -> str:
+    """The budget of a stage that works on the splits of its corpus."""
+    summary = study.result(Origin("corpus", corpus=origin.corpus), CorpusSummary)
+    return f"{origin.corpus}: {summary.budget}"
+
+
+def _counts(origin: Origin, summary: CorpusSummary) -> Iterator[Cell]:
+    for split, counts in summary.counts.items():
+        for name, count in counts.items():
+            yield Cell(
+                table="data",
+                row=f"{origin.corpus}/{split}",
+                column=name,
+                measure=f"{split}_{name}",
+                unit=Unit.COUNT,
+                corpus=origin.corpus,
+                estimate=Estimate(value=count),
+                origins=(origin,),
+            )
+
+
+def _task_overlaps(study: Study) -> Iterator[Cell]:
+    from wordprobe.corpora.prepared import load_examples, load_sentences  # slow to import
+
+    tests = {
+        origin: [
+            s.text for s in load_sentences(layout.probe_splits(origin.corpus) / "test.parquet")
+        ]
+        for origin in study.origins("corpus")
+    }
+    for task in study.origins("task"):
+        examples = load_examples(layout.task_examples(task.task, "train"))
+        seen = {text for example in examples for text in (example.text, example.pair)}
+        for corpus, test in tests.items():
+            yield _overlap_cell(task.task, overlap(seen, test), task, corpus)
+
+
+def _overlap_cell(row: str, count: int, *origins: Origin) -> Cell:
+    corpus = origins[-1].corpus
+    return Cell(
+        table="overlap",
+        row=row,
+        column=corpus,
+        measure="test_sentences_in_train",
+        unit=Unit.COUNT,
+        corpus=corpus,
+        estimate=Estimate(value=count),
+        origins=origins,
+    )

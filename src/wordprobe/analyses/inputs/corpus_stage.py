@@ -1,0 +1,16 @@
+"""Prepare a corpus."""
+
+from wordprobe import layout
+from wordprobe.context import Context
+from wordprobe.corpora.prepared import write_sentences
+from wordprobe.corpora.settings import Corpus
+from wordprobe.corpora.sources import Library
+from wordprobe.corpora.splits import prepare_corpus
+
+
+def run(context: Context, corpus: str, *, seed: int, settings: Corpus) -> None:
+    prepared = prepare_corpus(settings, seed, Library(context.home))
+    write_sentences(layout.attention_sentences(corpus), prepared.for_attention)
+    for split, sentences in prepared.splits.items():
+        write_sentences(layout.probe_splits(corpus) / f"{split}.parquet", sentences)
+    prepared.summary.save(layout.result("corpus", corpus))

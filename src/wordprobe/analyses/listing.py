@@ -1,0 +1,19 @@
+"""The analyses, in the order in which the report shows them."""
+
+from wordprobe.analyses.attention.analysis import ATTENTION
+from wordprobe.analyses.comparison.analysis import COMPARISON
+from wordprobe.analyses.controls.analysis import CONTROLS
+from wordprobe.analyses.floors.analysis import FLOORS
+from wordprobe.analyses.inputs.analysis import INPUTS
+from wordprobe.analyses.probe.analysis import PROBE
+from wordprobe.analyses.tuning.analysis import TUNING
+from wordprobe.study.cells import Cell
+from wordprobe.study.study import Study
+
+ANALYSES = [FLOORS, ATTENTION, PROBE, TUNING, CONTROLS, INPUTS, COMPARISON]
+
+STAGE_KINDS = {kind.name: kind for analysis in ANALYSES for kind in analysis.stages}
+
+
+def make_cells(study: Study) -> list[Cell]:
+    return [cell for analysis in ANALYSES for cell in analysis.cells(study)]

@@ -1,0 +1,20 @@
+"""Dump a model's vectors for a corpus."""
+
+import shutil
+
+from wordprobe import layout
+from wordprobe.analyses.probe.features import write_dump
+from wordprobe.analyses.probe.settings import Features
+from wordprobe.context import Context
+from wordprobe.corpora.prepared import load_splits
+from wordprobe.encoder.opening import open_encoder
+from wordprobe.encoder.settings import Loading
+
+
+def run(context: Context, model: str, corpus: str, *, features: Features, loading: Loading) -> None:
+    splits = load_splits(layout.probe_splits(corpus))
+    for index, folder in enumerate(layout.runs(layout.model(model))):
+        encoder = open_encoder(context, folder, loading)
+        write_dump(encoder, splits, features, layout.run(context.work_folder(), index))
+        del encoder  # or two models would be held at once
+    shutil.move(context.work_folder(), layout.features(model, corpus))

@@ -1,0 +1,90 @@
+"""What does fine-tuning do to what the probe can read?"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import mean
+
+from pydantic import PositiveInt
+
+from wordprobe.analyses.tuning.cells import NOT_LEARNED, budget, caveats, make_cells
+from wordprobe.analyses.tuning.results import TaskResult
+from wordprobe.analyses.tuning.settings import Training
+from wordprobe.analyses.tuning.tables import TABLES, make_findings
+from wordprobe.config import Params, Task, list_problems
+from wordprobe.corpora.tasks import prepare_task
+from wordprobe.progress import counted
+from wordprobe.settings import Items, Name, Settings
+from wordprobe.study.analysis import Analysis, ModelMaker, StageKind
+from wordprobe.study.cells import Origin
+from wordprobe.study.study import Study
+from wordprobe.study.workload import Cost, Workload
+
+TRAINING_PASSES = 3.6  # forward, backward and the optimiser, in forward passes
+
+
+class TrainedTask(Task):
+    training: Training
+
+
+class TuningKeys(Settings):
+    reprobe: Items[Name]
+    repeats: PositiveInt
+    task: dict[Name, TrainedTask]
+
+
+def _problems(params: Params) -> Iterator[str]:
+    return list_problems("reprobe", params.part(TuningKeys).reprobe, "corpora", params.corpora)
+
+
+def _cost(workload: Workload, origin: Origin) -> Cost:
+    keys = workload.params.part(TuningKeys)
+    task = keys.task[origin.model]
+    data = prepare_task(task.kind, task.data, workload.params.seed, workload.library)
+    training = task.training
+    whole = [len(example.text) + len(example.pair) + 3 for example in data.train]
+    cut = [min(length, training.max_tokens) for length in whole]
+    per_example = mean(cut if task.kind == "classification" else whole)
+    trained = (training.epochs or 0) * len(whole) * per_example
+    trained += (training.steps or 0) * training.batch_size * mean(cut)
+    seconds = workload.forward_seconds(TRAINING_PASSES * trained + len(data.dev) * per_example)
+    return Cost(keys.repeats * seconds, keys.repeats * workload.model_bytes)
+
+
+def _losses(result: Path) -> dict[str, list[float]]:
+    first, *further = TaskResult.load(result).losses
+    return {"loss": first} | {f"loss_run{n}": losses for n, losses in enumerate(further, 2)}
+
+
+def _notes(study: Study) -> Iterator[str]:
+    for origin, result in study.results("finetune", TaskResult).items():
+        yield f"{origin.model}, fine-tuning: {result.steps:,} steps{counted(result.notes)}."
+
+
+TUNING = Analysis(
+    keys=TuningKeys,
+    problems=_problems,
+    stages=(
+        StageKind(
+            "finetune",
+            "wordprobe.analyses.tuning.stage",
+            arguments=("model",),
+            settings={
+                "seed": "seed",
+                "repeats": "repeats",
+                "kind": "task.{model}.kind",
+                "training": "task.{model}.training",
+            },
+            runs_model=True,
+            makes_model=ModelMaker(lambda params, _: params.part(TuningKeys).repeats, caveats),
+            cost=_cost,
+            budget=budget,
+            tolerance=1.0,  # training magnifies rounding
+            curves=_losses,
+        ),
+    ),
+    cells=make_cells,
+    tables=TABLES,
+    marks={NOT_LEARNED: "†"},
+    findings=make_findings,
+    notes=_notes,
+)

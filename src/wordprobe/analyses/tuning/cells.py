@@ -1,0 +1,85 @@
+"""Table 4, and each task's own scores."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from statistics import mean, stdev
+
+from wordprobe.analyses.probe.cells import best_f1_cell, probes_of
+from wordprobe.analyses.probe.changes import delta_cells
+from wordprobe.analyses.tuning.results import TaskResult
+from wordprobe.config import BASE
+from wordprobe.intervals import Estimate
+from wordprobe.study.cells import Cell, Origin, Unit
+from wordprobe.study.references import paper_value
+from wordprobe.study.study import Study
+
+NOT_LEARNED = "task not learned"
+BOUNDARIES_ALONE = "segmentation"  # the task that is the control for those below
+TEACH_BOUNDARIES = ("pos", "chunking")
+
+
+def make_cells(study: Study) -> Iterator[Cell]:
+    tuned = [origin.model for origin in study.origins("finetune")]
+    for model in (BASE, *tuned):
+        for origin in probes_of(study, model):
+            cell = best_f1_cell(study, origin, "reprobe", model, origin.corpus)
+            yield replace(cell, paper=_paper_f1(study, model, origin.corpus), is_headline=True)
+    for model in tuned:
+        for cell in delta_cells(study, "reprobe", model, model, BASE):
+            yield replace(cell, paper=_paper_delta(study, model)) if cell.is_headline else cell
+    for model in TEACH_BOUNDARIES:
+        for cell in delta_cells(study, "beyond", model, model, BOUNDARIES_ALONE):
+            yield replace(cell, is_headline=False)
+    for origin, result in study.results("finetune", TaskResult).items():
+        yield from _task_cells(study, origin, result)
+
+
+def budget(study: Study, origin: Origin) -> str:
+    result = study.result(origin, TaskResult)
+    seeds = f", {len(result.by_seed)} seeds" if len(result.by_seed) > 1 else ""
+    return f"{origin.model} task: {result.steps:,} steps of {result.batch_size}{seeds}"
+
+
+def caveats(study: Study, model: str) -> Iterator[str]:
+    if not study.result(Origin("finetune", model=model), TaskResult).learned:
+        yield NOT_LEARNED
+
+
+def _paper_f1(study: Study, model: str, corpus: str) -> float | None:
+    row = BASE if model == BASE else study.params.task[model].paper_row or model
+    return paper_value(study, f"reprobe/{row}/{corpus}")
+
+
+def _paper_delta(study: Study, model: str) -> float | None:
+    """The paper's Δ, recomputed over the corpora that were run."""
+    changes = []
+    for origin in probes_of(study, model):
+        tuned, base = (_paper_f1(study, name, origin.corpus) for name in (model, BASE))
+        if tuned is None or base is None:
+            return None
+        changes.append(tuned - base)
+    return mean(changes)
+
+
+def _task_cells(study: Study, origin: Origin, result: TaskResult) -> Iterator[Cell]:
+    def cell(table: str, column: str, measure: str, estimate: Estimate) -> Cell:
+        return Cell(
+            table=table,
+            row=origin.model,
+            column=column,
+            measure=measure,
+            model=origin.model,
+            estimate=estimate,
+            origins=(origin,),
+        )
+
+    notes = study.caveats(origin.model)
+    for metric, estimate in result.scores.items():
+        yield replace(
+            cell("task", metric, f"dev/{metric}", estimate), notes=notes, is_headline=True
+        )
+        yield cell("baseline", metric, f"trivial/{metric}", result.baseline_scores[metric])
+    yield replace(cell("task", "gain", "dev/gain", result.gain), notes=notes, unit=Unit.CHANGE)
+    if len(result.by_seed) > 1:
+        spread = Estimate(value=stdev(result.by_seed))
+        yield replace(cell("spread", "task", "dev/spread", spread), unit=Unit.POINTS)

@@ -1,0 +1,35 @@
+"""Fine-tune the base model on a task, once per seed. The tuned model has the task's name."""
+
+from wordprobe import layout
+from wordprobe.analyses.tuning.finetune import FineTuner
+from wordprobe.analyses.tuning.settings import Training
+from wordprobe.context import Context
+from wordprobe.corpora.prepared import load_examples
+from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.devices import choose_device, describe_device
+from wordprobe.encoder.settings import Loading
+from wordprobe.storage import require_space
+
+COPIES_PER_RUN = 4  # the result, and the weights with AdamW's two moments in the saved state
+
+
+def run(
+    context: Context,
+    model: str,
+    *,
+    seed: int,
+    repeats: int,
+    kind: str,
+    training: Training,
+    loading: Loading,
+) -> None:
+    base = Checkpoint(layout.BASE_MODEL, loading)
+    context.device = describe_device(choose_device(context.compute.device, loading.precision))
+    work = context.work_folder()
+    size = sum(path.stat().st_size for path in base.files())
+    require_space(work, size * COPIES_PER_RUN * repeats)
+    train, dev = (list(load_examples(layout.task_examples(model, s))) for s in ("train", "dev"))
+    tuner = FineTuner(kind, base, train, dev, training)
+    for index in range(repeats):
+        tuner.fit(seed + index, layout.run(layout.model(model), index), work, context.compute)
+    tuner.result().save(layout.result("finetune", model))

@@ -1,0 +1,125 @@
+"""Writing a run as a record that can go with a paper."""
+
+import re
+import shutil
+import tempfile
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from wordprobe import layout
+from wordprobe.api.verifying import verify
+from wordprobe.corpora.sources import without_secrets
+from wordprobe.errors import WordprobeError
+from wordprobe.lineage.code import Code, running_code
+from wordprobe.lineage.ledger import Lineage
+from wordprobe.lineage.publication import (
+    MANIFEST,
+    Publication,
+    edited_files,
+    is_record,
+    modules_unlike_commit,
+)
+from wordprobe.progress import notice
+from wordprobe.storage import write_text
+
+
+def publish(directory: str | Path) -> Path:
+    """Write the current project's run as a record, which holds no corpus text.
+
+    `directory` must be new, empty, or a record that is as it was published.
+    """
+    target = Path(directory)
+    if is_record():
+        raise WordprobeError("This is a record already. Copy the folder.")
+    _require_replaceable(target)
+    found = verify()
+    if not found:
+        raise WordprobeError(
+            f"Only a run that verifies is published, and here {next(iter(found.failures))}. "
+            "`wordprobe verify` lists all causes, and `dvc repro` brings the run up to date."
+        )
+    lineage = Lineage.load(layout.LINEAGE)
+    made_by = _code_that_ran(lineage)
+    if made_by.dirty:
+        notice(
+            "Warning: the code has uncommitted changes, so a reader cannot get it from its commit. "
+            "The record says so. Commit the code, and publish again: nothing needs to rerun."
+        )
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        folder = Path(scratch, "record")
+        _write_files(folder, lineage, made_by)
+        Publication.of(folder, made_by).save_sealed(folder / MANIFEST)
+        if target.exists():
+            target.rename(Path(scratch, "replaced"))
+        folder.rename(target)
+    return target
+
+
+def _require_replaceable(target: Path) -> None:
+    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
+        return
+    if (target / MANIFEST).is_file() and not any(edited_files(target)):
+        ours = {MANIFEST.name, *Publication.load(target / MANIFEST).sha256}
+        if all(p.relative_to(target).as_posix() in ours for p in target.rglob("*") if p.is_file()):
+            return
+    raise WordprobeError(f"{target} holds files that wordprobe did not write. Choose a new folder.")
+
+
+def _code_that_ran(lineage: Lineage) -> Code:
+    """The run verifies, so today's code is its code, even if that was committed only later."""
+    recorded = lineage.codes(lineage.stages)
+    if len(recorded) == 1 and not recorded[0].dirty:
+        return recorded[0]
+    code = running_code(recorded)
+    if code.dirty and modules_unlike_commit(lineage, code) == []:
+        return code.model_copy(update={"dirty": False})
+    return code
+
+
+def _write_files(folder: Path, lineage: Lineage, made_by: Code) -> None:
+    for path in (layout.LINEAGE, *map(Path, lineage.files)):
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, folder / path)
+    for path in (layout.PARAMS, layout.PIPELINE):
+        write_text(folder / path, _without_tokens(path.read_text("utf-8-sig")))
+    write_text(folder / "requirements.txt", _requirements(lineage))
+    write_text(folder / ".gitattributes", "# Each file is checked byte for byte.\n* -text\n")
+    readme = (layout.TEMPLATES / "record.md").read_text("utf-8")
+    write_text(folder / "README.md", readme.format(model=lineage.model["name"], code=made_by))
+
+
+def _without_tokens(yaml: str) -> str:
+    """Cut the secrets from each URL, but not the quote or the bracket that follows it."""
+    return re.sub(r"\w+://\S*[^\s'\",\]}]", lambda url: without_secrets(url[0]), yaml)
+
+
+def _requirements(lineage: Lineage) -> str:
+    """Every library that wordprobe needs, at the version that ran, or else the one installed."""
+    versions = _installed("wordprobe")
+    for stage in lineage.stages.values():
+        versions |= {name: version for name, version in stage.versions.items() if name in versions}
+    del versions["wordprobe"]
+    pythons = sorted({stage.versions["python"] for stage in lineage.stages.values()})
+    # A local label, such as +cpu, names a build that the package index does not have.
+    pins = (f"{name}=={Version(version).public}\n" for name, version in sorted(versions.items()))
+    return f"# Python {', '.join(pythons)}\n" + "".join(pins)
+
+
+def _installed(package: str) -> dict[str, str]:
+    """The versions of `package` and of all that it requires, however indirectly."""
+    versions, seen, waiting = {}, set(), [(package, "")]
+    while waiting:
+        name, extra = wanted = waiting.pop()
+        if wanted in seen or not any(metadata.distributions(name=name)):
+            continue
+        seen.add(wanted)
+        versions[name] = metadata.version(name)
+        for needed in map(Requirement, metadata.requires(name) or []):
+            if needed.marker is None or needed.marker.evaluate({"extra": extra}):
+                waiting += [(canonicalize_name(needed.name), e) for e in ("", *needed.extras)]
+    return versions

@@ -1,0 +1,41 @@
+"""Making one cell again, from its raw sources."""
+
+import shutil
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+from wordprobe import layout
+from wordprobe.analyses.listing import STAGE_KINDS, make_cells
+from wordprobe.errors import WordprobeError
+from wordprobe.lineage.project import Project
+from wordprobe.progress import notice
+from wordprobe.stages.runner import run_stage
+from wordprobe.study.cells import Cell, Unit
+
+RELATIVE_TOLERANCE = 0.001  # for bits, which grow with the corpus
+
+
+def recompute_cell(project: Project, chain: list[str], cell_id: str) -> Cell:
+    """Run `chain` in a scratch folder. It is inside the project, which has room for dumps."""
+    home = project.library.home
+    (home / layout.SCRATCH).mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=home / layout.SCRATCH) as scratch:
+        for path in (layout.PARAMS, layout.PIPELINE):
+            shutil.copyfile(path, scratch / path)
+        if Path.cwd() != home:  # an experiment brings its own version of the sources in git
+            shutil.copytree(".", scratch, dirs_exist_ok=True)
+        with chdir(scratch):
+            for name in chain:
+                notice(f"Recomputing {name}")
+                run_stage(project.pipeline[name], home, Path(scratch))
+            for cell in make_cells(project.study(chain)):
+                if cell.id == cell_id:
+                    return cell
+    raise WordprobeError(f"Today's code makes no cell {cell_id} from these parameters.")
+
+
+def default_tolerance(project: Project, chain: list[str], cell: Cell) -> float:
+    if cell.unit == Unit.BITS:
+        return RELATIVE_TOLERANCE * (cell.estimate.value or 0)
+    return max(STAGE_KINDS[project.pipeline[name].kind].tolerance for name in chain)

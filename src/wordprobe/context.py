@@ -1,0 +1,32 @@
+"""What a stage is given besides its settings. Its paths are relative to the working directory."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wordprobe.progress import notice
+from wordprobe.storage import digest
+
+if TYPE_CHECKING:
+    from wordprobe.encoder.settings import Compute
+
+
+@dataclass
+class Context:
+    home: Path  # the user's project, even from an experiment's copy
+    compute: "Compute"
+    unfinished: Path  # belongs to these very inputs, settings and code
+    versions: dict[str, str]
+    device: str = "cpu"  # a stage that runs a model says where
+
+    def work_folder(self) -> Path:
+        """A folder that survives a kill. Set `device` first.
+
+        Each device and set of library versions has its own, since a provenance names just one.
+        """
+        place = [self.device, self.compute.ray_address, self.versions]
+        folder = self.unfinished / digest(place)
+        if not folder.exists() and any(self.unfinished.glob("*")):
+            notice("Starting again: the unfinished work is from another device or library version.")
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder

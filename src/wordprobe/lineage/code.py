@@ -1,0 +1,110 @@
+"""Which code is running: the hashes of its modules, its version and its commit."""
+
+import hashlib
+import json
+import subprocess
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from wordprobe.lineage.syntax import imported_names, syntax_hash
+from wordprobe.storage import Record
+
+PACKAGE = Path(__file__).parents[1]
+Hashes = dict[str, str]
+
+
+class Code(Record):
+    version: str
+    commit: Annotated[str, Field(pattern=r"^[0-9a-f]{7,64}$")] | None = None
+    dirty: bool | None = None  # whether the package differed from the commit; unknown if installed
+    folder: str = "src/wordprobe/"  # of the package, in its repository
+
+    def __str__(self) -> str:
+        if self.commit is None:
+            return f"wordprobe {self.version}, installed from no known commit"
+        changes = " with uncommitted changes" if self.dirty else ""
+        return f"wordprobe {self.version}, commit {self.commit}{changes}"
+
+
+def running_code(known: Iterable[Code | None] = ()) -> Code:
+    """The code that runs now. One of `known` is preferred, if it is this very code.
+
+    That keeps a report as it is when only its results have been committed since.
+    """
+    version = metadata.version("wordprobe")
+    # An environment inside a user's repository is not part of it, so the package must be tracked.
+    if not git(PACKAGE, "ls-tree", "HEAD", "__init__.py"):
+        installed = json.loads(
+            metadata.distribution("wordprobe").read_text("direct_url.json") or "{}"
+        )
+        return Code(version=version, commit=installed.get("vcs_info", {}).get("commit_id"))
+    changes = git(PACKAGE, "status", "--porcelain", "--untracked-files=all", "--", ".", ":!*.pyc")
+    for code in dict.fromkeys(known):
+        is_candidate = code and code.commit and code.dirty is False and not changes
+        if code and is_candidate and git(PACKAGE, "diff", str(code.commit), "--", ".") == "":
+            return code
+    return Code(
+        version=version,
+        commit=str(git(PACKAGE, "rev-parse", "HEAD")).strip(),
+        dirty=changes != "",
+        folder=str(git(PACKAGE, "rev-parse", "--show-prefix")).strip(),
+    )
+
+
+def git(folder: Path, *arguments: str) -> str | None:
+    """What git prints, or None if it fails or is not installed."""
+    command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
+    try:
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+    except FileNotFoundError:
+        return None
+    return None if done.returncode else done.stdout
+
+
+def module_hashes(*modules: str) -> Hashes:
+    """The hash of each of `modules`, and of all of ours that they import, however indirectly."""
+    files = {_module_name(path): path for path in PACKAGE.rglob("*.py")}
+    hashes, waiting = Hashes(), list(modules)
+    while waiting:
+        for path in _files_for(waiting.pop(), files):
+            name = path.relative_to(PACKAGE).as_posix()
+            if name not in hashes:
+                package = _module_name(path.with_name("__init__.py"))
+                hashes[name], imports = _read(path.read_text("utf-8"), package)
+                waiting += imports
+    return dict(sorted(hashes.items()))
+
+
+def source_hash(source: str, format: int) -> str:
+    """A module's hash, as a lineage in that format has it."""
+    return hashlib.sha256(source.encode()).hexdigest()[:20] if format == 1 else syntax_hash(source)
+
+
+def _module_name(path: Path) -> str:
+    parts = ("wordprobe", *path.relative_to(PACKAGE).with_suffix("").parts)
+    return ".".join(parts).removesuffix(".__init__")
+
+
+def _files_for(name: str, files: dict[str, Path]) -> list[Path]:
+    """The modules that importing `name` runs: itself, and those that it lies in.
+
+    The package's own `__init__` only gathers the public names, so it counts if one is imported.
+    """
+    parts = name.split(".")
+    patterns = [".".join(parts[:end]) for end in range(2, len(parts) + 1)] or [name]
+    found = [
+        path for module, path in files.items() if any(fnmatchcase(module, p) for p in patterns)
+    ]
+    return found or ([files["wordprobe"]] if parts[0] == "wordprobe" else [])
+
+
+@cache
+def _read(source: str, package: str) -> tuple[str, list[str]]:
+    ours = [name for name in imported_names(source, package) if name.startswith(("wordprobe", "*"))]
+    return syntax_hash(source), ours

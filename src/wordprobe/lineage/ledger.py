@@ -1,0 +1,109 @@
+"""`metrics/lineage.json`: the way from each cell, through every stage, to the raw sources."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import Field
+
+from wordprobe.config import Params
+from wordprobe.errors import WordprobeError
+from wordprobe.lineage.code import Code, Hashes
+from wordprobe.lineage.provenance import Provenance
+from wordprobe.lineage.seal import Sealed
+from wordprobe.lineage.settings import value_at
+from wordprobe.lineage.stamps import MODEL
+from wordprobe.storage import Record, digest
+
+LISTS = ("corpora", "tasks", "reprobe", "controls")
+
+
+class CellRecord(Record):
+    stages: list[str]
+    row: str  # a hash of the cell's row in cells.csv
+    metric: str = ""  # its name in its MLflow run
+    step: int | None = None  # its place on a curve
+    is_headline: bool = False
+
+
+class Lineage(Sealed):
+    """Format 1 lacks the seal, and all that has a default here and in `CellRecord`."""
+
+    format: int = 2
+    model: dict[str, Any]
+    made_by: Code | None = None  # of the report; each stage has its own
+    selection: dict[str, Any]
+    code: Hashes  # of all that turns results into cells
+    files: dict[str, str] = Field(default_factory=dict)  # the MD5 of the rest of the report
+    experiment: str = "wordprobe"
+    contents: dict[str, str] = Field(default_factory=dict)  # of MLflow's runs, by fingerprint
+    stages: dict[str, Provenance]
+    cells: dict[str, CellRecord]
+
+    def cell(self, name: str) -> CellRecord:
+        if name not in self.cells:
+            close = get_close_matches(name, self.cells, n=3, cutoff=0.4)
+            hint = f"Did you mean {', '.join(close)}?" if close else "See metrics/cells.csv."
+            raise WordprobeError(f"There is no cell '{name}'. {hint}")
+        return self.cells[name]
+
+    def upstream(self, stage: str) -> list[str]:
+        inputs = self.stages[stage].inputs.keys()
+        return [name for name, other in self.stages.items() if inputs & other.outputs.keys()]
+
+    def chain(self, stages: Iterable[str]) -> list[str]:
+        """`stages` and all that they came from, in an order in which they can run."""
+        needed = set(stages)
+        for name in reversed(self.stages):
+            if name in needed:
+                needed.update(self.upstream(name))
+        return [name for name in self.stages if name in needed]
+
+    def uses_model(self, stages: Iterable[str]) -> bool:
+        return any(MODEL.as_posix() in self.stages[name].stamps for name in stages)
+
+    def codes(self, stages: Iterable[str]) -> list[Code]:
+        """The distinct versions of the code that made these stages, and the cells from them."""
+        codes = [*(self.stages[name].made_by for name in stages), self.made_by]
+        return list(dict.fromkeys(code for code in codes if code))
+
+    def describe(self, name: str) -> dict[str, Any]:
+        """One stage, as the terminal and the report show it."""
+        stage = self.stages[name]
+        sources = {file: sha for stamp in stage.sources.values() for file, sha in stamp.items()}
+        if self.uses_model([name]):
+            sources = {"model": self.model["name"], "revision": self.model["revision"]}
+            sources |= self.model["sha256"]
+        code = stage.made_by
+        return {
+            "fingerprint": stage.fingerprint,
+            "remake": f"dvc repro {name}",
+            "code": digest(stage.modules),
+            "commit": code.commit if code else None,
+            "dirty": code.dirty if code else None,
+            "device": stage.device,
+            "seconds": stage.seconds,
+            "params": stage.shown_settings(),
+            "sources": sources,
+            "inputs": stage.inputs,
+            "outputs": stage.outputs,
+            "versions": stage.versions,
+            "upstream": self.upstream(name),
+        }
+
+
+def joint_fingerprint(stages: Iterable[Provenance]) -> str:
+    """A cell has its stage's fingerprint, or a hash of several if it compares their results."""
+    fingerprints = sorted({stage.fingerprint for stage in stages})
+    return fingerprints[0] if len(fingerprints) == 1 else digest(fingerprints)
+
+
+def selection(params: Params) -> dict[str, Any]:
+    """The parameters that no stage reads, but that choose or label the cells."""
+    lists = {key: list(value_at(params, key)) for key in LISTS}
+    labels = {
+        f"task.{name}.{key}": getattr(params.task[name], key)
+        for name in params.tasks
+        for key in ("stand_in", "paper_row")
+    }
+    return lists | labels

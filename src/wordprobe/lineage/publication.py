@@ -1,0 +1,88 @@
+"""A published run: a record that is checked against its own commit, and not against today's."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+
+from wordprobe import layout
+from wordprobe.errors import WordprobeError
+from wordprobe.lineage import code
+from wordprobe.lineage.code import Code, git, source_hash
+from wordprobe.lineage.ledger import Lineage
+from wordprobe.lineage.seal import Sealed
+from wordprobe.storage import file_hash
+
+MANIFEST = Path("record.json")
+
+
+class Publication(Sealed):
+    made_by: Code
+    sha256: dict[str, str]  # of every other file
+
+    @classmethod
+    def of(cls, folder: Path, made_by: Code) -> "Publication":
+        names = sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
+        return cls(made_by=made_by, sha256={name: file_hash(folder / name) for name in names})
+
+
+def is_record() -> bool:
+    return MANIFEST.exists()
+
+
+def edited_files(folder: Path = Path()) -> Iterator[str]:
+    """What is wrong with each file of a record that is not as it was published."""
+    manifest = folder / MANIFEST
+    try:
+        publication = Publication.load(manifest)
+    except WordprobeError as error:
+        yield str(error)
+        return
+    if not publication.is_sealed_in(manifest):
+        yield f"{MANIFEST} was edited"
+        return
+    for name, sha256 in publication.sha256.items():
+        if not (folder / name).is_file():
+            yield f"{name} is missing"
+        elif file_hash(folder / name) != sha256:
+            yield f"{name} was edited"
+    for path in sorted((folder / layout.METRICS).rglob("[!.]*")):
+        name = path.relative_to(folder).as_posix()
+        if path.is_file() and name not in publication.sha256:
+            yield f"{name} was added"
+
+
+def modules_unlike_commit(lineage: Lineage, made_by: Code) -> list[str] | None:
+    """The modules that ran which the commit does not hold; None if the history is not at hand."""
+    for repository in (code.PACKAGE, Path()) if made_by.commit else ():
+        if git(repository, "cat-file", "-e", f"{made_by.commit}^{{commit}}") is not None:
+            return _unlike(lineage, partial(_committed, repository, made_by))
+    return None
+
+
+def modules_unlike_today(lineage: Lineage) -> list[str]:
+    def read(module: str) -> str | None:
+        path = code.PACKAGE / module
+        return path.read_text("utf-8") if path.is_file() else None
+
+    return _unlike(lineage, read)
+
+
+def _committed(repository: Path, made_by: Code, module: str) -> str | None:
+    return git(repository, "cat-file", "blob", f"{made_by.commit}:{made_by.folder}{module}")
+
+
+def _unlike(lineage: Lineage, read: Callable[[str], str | None]) -> list[str]:
+    @cache
+    def hashed(module: str, format: int) -> str | None:
+        source = read(module)
+        return None if source is None else source_hash(source, format)
+
+    recorded = [(stage.modules, stage.format) for stage in lineage.stages.values()]
+    return sorted(
+        {
+            module
+            for hashes, format in [*recorded, (lineage.code, lineage.format)]
+            for module, wanted in hashes.items()
+            if hashed(module, format) != wanted
+        }
+    )

@@ -1,0 +1,83 @@
+"""A stage's own settings, resolved: what params.yaml says, and the defaults for the rest."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from wordprobe.analyses.listing import STAGE_KINDS
+from wordprobe.config import Params
+from wordprobe.corpora.sources import without_secrets
+from wordprobe.encoder.settings import LOADING_KEYS, Loading
+from wordprobe.study.cells import Origin
+
+
+def run_arguments(origin: Origin, params: Params) -> dict[str, Any]:
+    """The keyword arguments of the stage's `run`."""
+    arguments = {name: value_at(params, key) for name, key in _argument_keys(origin).items()}
+    if STAGE_KINDS[origin.kind].runs_model:
+        arguments["loading"] = loading(params)
+    return arguments
+
+
+def loading(params: Params) -> Loading:
+    return Loading(**{field: value_at(params, key) for field, key in LOADING_KEYS.items()})
+
+
+def resolved_settings(origin: Origin, params: Params) -> dict[str, Any]:
+    """All that `run_arguments` gives, by key, as it may be recorded."""
+    keys = list(_argument_keys(origin).values())
+    if STAGE_KINDS[origin.kind].runs_model:
+        keys += LOADING_KEYS.values()
+    return {key: public(to_jsonable_python(value_at(params, key))) for key in keys}
+
+
+def value_at(params: Params, key: str) -> Any:
+    found: Any = params
+    for part in filter(None, key.split(".")):
+        found = found[part] if isinstance(found, Mapping) else getattr(found, part)
+    return found
+
+
+def is_default(params: Params, key: str) -> bool:
+    parent_key, _, name = key.rpartition(".")
+    try:
+        parent = value_at(params, parent_key)
+    except AttributeError:  # a key of a source, which is an item of a list once resolved
+        return False
+    field = getattr(type(parent), "model_fields", {}).get(name)
+    return field is not None and field.get_default(call_default_factory=True) == getattr(
+        parent, name
+    )
+
+
+def public(value: Any) -> Any:
+    """Parameters as they may be recorded: with no secret in any URL."""
+    if isinstance(value, dict):
+        return {key: public(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [public(item) for item in value]
+    return without_secrets(value) if isinstance(value, str) else value
+
+
+def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Values by their dotted keys. A list of one source counts as that source, as it is written."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        is_one_source = isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict)
+        inner = value[0] if is_one_source else value
+        if isinstance(inner, dict) and key != "revisions":  # whose keys are models' names
+            flat |= flatten(inner, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def changed_keys(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    before, after = flatten(before), flatten(after)
+    return sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
+
+
+def _argument_keys(origin: Origin) -> dict[str, str]:
+    templates = STAGE_KINDS[origin.kind].settings
+    return {name: template.format(**origin._asdict()) for name, template in templates.items()}

@@ -1,0 +1,57 @@
+"""What an analysis declares. The runner, the report, the tracker and `plan` need nothing else."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from wordprobe.config import Params
+from wordprobe.settings import Settings
+from wordprobe.study.cells import Cell, Origin
+from wordprobe.study.exhibits import Finding, Picture, Table
+from wordprobe.study.study import Study
+from wordprobe.study.workload import Cost, Workload
+
+
+def nothing(*_: Any) -> Any:
+    return ()
+
+
+@dataclass(frozen=True)
+class ModelMaker:
+    """What the others must know of a stage that makes the model `models/<name>`."""
+
+    checkpoints: Callable[[Params, str], int]  # one for each seed or draw
+    caveats: Callable[[Study, str], Iterable[str]] = nothing  # for the cells of that model
+
+
+@dataclass(frozen=True)
+class StageKind:
+    """The command `wordprobe stage <name> <arguments>`."""
+
+    name: str
+    # Has `run(context, <arguments>, <settings>)`. It is given by name, as it may import torch.
+    module: str
+    arguments: tuple[str, ...] = ()  # of `task`, `model` and `corpus`, in that order
+    # Each further argument of `run`, and its key in params.yaml, such as `corpus.{corpus}`.
+    settings: Mapping[str, str] = field(default_factory=dict)
+    runs_model: bool = False  # then `run` also gets `loading`
+    makes_model: ModelMaker | None = None
+    cost: Callable[[Workload, Origin], Cost] | None = None  # beyond any stage's start
+    budget: Callable[[Study, Origin], str] | None = None  # shown wherever its numbers are
+    tolerance: float = 0.1  # in points: how far rounding may move the cells that follow from it
+    curves: Callable[[Path], dict[str, list[float]]] | None = None  # from its result, for MLflow
+
+
+@dataclass(frozen=True)
+class Analysis:
+    stages: tuple[StageKind, ...] = ()
+    keys: type[Settings] | None = None  # its top-level keys of params.yaml
+    problems: Callable[[Params], Iterable[str]] = nothing  # among keys that are each valid
+    cells: Callable[[Study], Iterable[Cell]] = nothing
+    tables: tuple[Table, ...] = ()
+    marks: Mapping[str, str] = field(default_factory=dict)  # a sign for each cell with that note
+    pictures: Callable[[Study, list[Cell]], Iterable[Picture]] = nothing
+    findings: Callable[[Study, list[Cell]], Iterable[Finding]] = nothing
+    notes: Callable[[Study], Iterable[str]] = nothing  # what was skipped, cut or repaired
+    files: Callable[[Study, list[Cell]], Iterable[tuple[Path, str]]] = nothing  # under metrics/

@@ -1,0 +1,76 @@
+"""What `plan` knows of the work ahead: the sizes of data and model, and this machine's speed."""
+
+import time
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from wordprobe.config import Params
+from wordprobe.corpora.sources import Library
+from wordprobe.corpora.splits import PreparedCorpus, prepare_corpus
+from wordprobe.encoder.checkpoints import Checkpoint, find_checkpoint
+from wordprobe.encoder.settings import Loading
+
+EFFICIENCY = 0.8  # of the forward pass, against bare matrix products
+
+if TYPE_CHECKING:
+    from wordprobe.study.analysis import ModelMaker
+
+
+class Cost(NamedTuple):
+    seconds: float = 0
+    bytes: float = 0
+
+
+class Workload:
+    def __init__(
+        self, params: Params, loading: Loading, library: Library, makers: Mapping[str, "ModelMaker"]
+    ) -> None:
+        self.params, self.library = params, library
+        self._loading, self._makers = loading, makers
+        self._corpora: dict[str, PreparedCorpus] = {}
+
+    def corpus(self, name: str) -> PreparedCorpus:
+        if name not in self._corpora:
+            settings = self.params.corpus[name]
+            self._corpora[name] = prepare_corpus(settings, self.params.seed, self.library)
+        return self._corpora[name]
+
+    def checkpoints(self, model: str) -> int:
+        return self._makers[model].checkpoints(self.params, model) if model in self._makers else 1
+
+    def forward_seconds(self, tokens: float) -> float:
+        # A layer has 12 width² weights, and each costs a multiplication and an addition.
+        operations = 24 * self.config.num_hidden_layers * self.config.hidden_size**2
+        return float(tokens * operations / (EFFICIENCY * self._operations_per_second))
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        model = self.params.model
+        revision = model.revisions.get(model.name)
+        return find_checkpoint(model.name, revision, self._loading, self.library.home)
+
+    @cached_property
+    def config(self) -> Any:
+        return self.checkpoint.config()
+
+    @property
+    def model_bytes(self) -> int:
+        return sum(path.stat().st_size for path in self.checkpoint.files())
+
+    @cached_property
+    def _operations_per_second(self) -> float:
+        import torch
+
+        from wordprobe.encoder.devices import choose_device
+
+        precision = self.params.precision
+        device = choose_device(self.params.compute.device, precision)
+        size = 1536 if device.type == "cpu" else 4096
+        square = torch.rand(size, size, device=device, dtype=getattr(torch, precision))
+        times = []
+        for _ in range(6):
+            start = time.perf_counter()
+            (square @ square)[0, 0].item()
+            times.append(time.perf_counter() - start)
+        return 2 * size**3 / min(times)

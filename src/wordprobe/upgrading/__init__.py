@@ -1,0 +1,1 @@
+"""Bringing the files of an older project up to date."""
