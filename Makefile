@@ -16,13 +16,11 @@ install: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-# A published run, such as `make replicate-pku`, in a project of its own. It resumes if cut short.
+# Make a record again with today's code, as in `make replicate-pku`. It resumes if cut short.
 replicate-%: replication/%/params.yaml install
 	test -d $(RUNS)/$* || $(BIN)/wordprobe init $(RUNS)/$*
 	cp dvc.yaml $< $(RUNS)/$*
-	cd $(RUNS)/$* && dvc repro
-	mkdir -p replication/$*/metrics
-	cp $(addprefix $(RUNS)/$*/metrics/,cells.csv lineage.json scores.json tables.md) replication/$*/metrics
+	cd $(RUNS)/$* && wordprobe upgrade && dvc repro && wordprobe publish "$(CURDIR)/replication/$*"
 
 # DVC needs a repository with a commit, and a downloaded zip has neither.
 .git: | install

@@ -67,6 +67,18 @@ def project(reproduced, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def package(tmp_path, monkeypatch):
+    """A copy of the package, committed in a repository of its own, as the code that is hashed."""
+    from wordprobe.lineage import code
+
+    folder, caches = tmp_path / "checkout/src/wordprobe", shutil.ignore_patterns("__pycache__")
+    monkeypatch.setattr(code, "PACKAGE", shutil.copytree(code.PACKAGE, folder, ignore=caches))
+    toy.shell(tmp_path / "checkout", "git", "init")
+    toy.commit(tmp_path / "checkout")
+    return folder
+
+
+@pytest.fixture
 def cli(monkeypatch, capsys):
     """Run the command in this process, and return all that it printed."""
     from wordprobe.cli.main import main

@@ -12,6 +12,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import requests
 
 
+def runs(root):
+    """A client of a project's own MLflow store, and all its runs."""
+    from mlflow import MlflowClient
+
+    client = MlflowClient(f"sqlite:///{root}/mlflow.db")
+    return client, client.search_runs([e.experiment_id for e in client.search_experiments()])
+
+
 def free_port():
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
@@ -53,7 +61,7 @@ def mlflow_server(command, cwd, port):
 
 
 @contextmanager
-def file_server(files, failures=0):
+def file_server(files, failures=0, missing=404):
     """Serve `files` by name. The first `failures` answers break off halfway."""
     requested = []
 
@@ -62,7 +70,7 @@ def file_server(files, failures=0):
             requested.append(self.path)
             body = files.get(self.path.split("?")[0].lstrip("/"))
             if body is None:
-                return self.send_error(404)
+                return self.send_error(missing)
             self.send_response(200)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()

@@ -1,13 +1,16 @@
 """params.yaml, the presets, and our reading of dvc.yaml."""
 
+from itertools import product
+
 import pytest
 import toy
 from dvc.repo import Repo
+from dvc.utils.hydra import apply_overrides
 from dvc.utils.serialize import load_yaml
 
 import wordprobe
+from wordprobe.analyses.listing import STAGE_KINDS
 from wordprobe.api.project import PROJECT_FILES, TEMPLATES
-from wordprobe.api.verifying import TUNED_TOLERANCE
 from wordprobe.lineage.pipeline import load_pipeline
 from wordprobe.params import load_params, read_yaml
 
@@ -60,7 +63,7 @@ def test_a_repeated_key_is_refused(tmp_path, between):
 def test_a_few_near_ties_cannot_take_the_default_accuracy_out_of_tolerance():
     near_ties = 4
     reviews = load_params(TEMPLATES / "presets/quick.yaml").task["sentiment"].data.dev_examples
-    assert 100 * near_ties / reviews < TUNED_TOLERANCE
+    assert 100 * near_ties / reviews < STAGE_KINDS["finetune"].tolerance
 
 
 @pytest.mark.parametrize("preset", ["quick", "open", "paper"])
@@ -81,6 +84,44 @@ def test_dvc_accepts_each_preset_and_expands_it_as_we_do(fresh, preset):
         }
     ours = {n: (s.command, set(s.deps), s.params, set(s.outs)) for n, s in load_pipeline().items()}
     assert ours == theirs
+
+
+def leaves(value, key=""):
+    if not value or not isinstance(value, dict | list):
+        return {key[1:]: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {k: v for name, item in items for k, v in leaves(item, f"{key}.{name}").items()}
+
+
+@pytest.mark.parametrize("preset", sorted(TEMPLATES.glob("presets/*")), ids=lambda path: path.stem)
+def test_an_override_changes_its_key_and_no_other(preset, tmp_path):
+    """Keys go in batches, by the bits of their numbers, so that each two are parted both ways."""
+    before, path = leaves(read_yaml(preset)), tmp_path / "params.yaml"
+    # Hydra's grammar has no way to write a key with a slash in it.
+    keys = [key for key in before if not key.startswith("model.revisions.")]
+    for bit, chosen in product(range(len(keys).bit_length()), (0, 1)):
+        changes = {key: f"new{n}" for n, key in enumerate(keys) if n >> bit & 1 == chosen}
+        path.write_bytes(preset.read_bytes())
+        apply_overrides(path, [f"{key}={value}" for key, value in changes.items()])
+        assert leaves(read_yaml(path)) == before | changes
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("stamps/corpus/", "stamps/corpora/", "corpora/pku.json is no stamp"),
+        (
+            "stamps/code/floors",
+            "stamps/code/probe",
+            "floors@pku needs data/stamps/code/floors.json",
+        ),
+        ("stage floors", "stage flors", "has no stage `wordprobe stage flors pku`"),
+        ("provenance/floors/", "provenance/flors/", "needs data/provenance/floors/pku.json"),
+    ],
+)
+def test_a_pipeline_that_would_watch_nothing_is_refused(fresh, cli, old, new, message):
+    toy.replace("dvc.yaml", old, new)
+    assert message in cli("stage", "check", status=2)
 
 
 def test_the_checkout_runs_the_packaged_pipeline():

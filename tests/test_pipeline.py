@@ -1,29 +1,23 @@
 """The real dvc.yaml, under real DVC and MLflow, on a tiny model."""
 
-import csv
 import json
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import toy
-from mlflow import MlflowClient
-from wordprobe.lineage.record import Lineage
+from servers import runs
 
 import wordprobe
+from wordprobe.context import Context
+from wordprobe.encoder.settings import Compute
+from wordprobe.lineage.ledger import Lineage
 from wordprobe.lineage.pipeline import load_pipeline
-from wordprobe.lineage.store import Store
 from wordprobe.params import read_yaml
-
-
-def runs(root):
-    client = MlflowClient(f"sqlite:///{root}/mlflow.db")
-    return client, client.search_runs([e.experiment_id for e in client.search_experiments()])
-
-
-def artifact(client, run, name):
-    return Path(client.download_artifacts(run.info.run_id, name)).read_text()
+from wordprobe.storage import require_space
 
 
 def test_the_run_ends_with_the_tables_and_no_noise(reproduced):
@@ -65,6 +59,18 @@ def test_a_probe_setting_reruns_only_the_probes(project, cli):
     )
     assert best["f1"] == pytest.approx(float(after["reprobe/base/toy"]["value"]), abs=1e-3)
 
+    # An experiment can be looked at while the workspace holds something else.
+    toy.shell(project, "git", "checkout", "--", ".")
+    failures = wordprobe.verify().failures
+    assert failures and all("Run `dvc checkout`" in cause for cause in failures)
+    trace = wordprobe.trace_cell("probe/toy/2", study="looser")
+    assert trace["value"] == float(after["probe/toy/2"]["value"]) and trace["study"] == "looser"
+    assert trace["stages"]["probe@toy"]["params"]["probe.c"] == 1
+    assert "Recomputed as" in cli(*shlex.split(trace["remake"])[1:], "--tolerance", "0.001")
+    assert wordprobe.verify(study="looser") and toy.cells(project) == before
+    toy.shell(project, "dvc", "checkout")
+    assert wordprobe.verify()
+
 
 def test_dvc_shows_metrics_and_plots(project):
     shown = json.loads(toy.shell(project, "dvc", "metrics", "show", "--json"))
@@ -75,111 +81,55 @@ def test_dvc_shows_metrics_and_plots(project):
     assert '"model": "pos"' in (project / "dvc_plots/index.html").read_text()
 
 
-def test_every_cell_has_a_chain_and_one_run_with_its_value(reproduced):
+def test_every_cell_has_a_chain(reproduced):
     root, _ = reproduced
-    (client, all_runs), held = runs(root), {}
     lineage, lock = (
         Lineage.load(root / "metrics/lineage.json"),
         read_yaml(root / "dvc.lock")["stages"],
     )
-    for cell, row in toy.cells(root).items():
+    for cell in toy.cells(root):
         chain = lineage.chain(lineage.cells[cell].stages)
         made = {out["path"]: out["md5"] for name in chain for out in lock[name]["outs"]}
         for dep in (dep for name in chain for dep in lock[name]["deps"]):
             assert dep["path"].startswith("data/stamps") or made[dep["path"]] == dep["md5"]
-        (run,) = [own for own in all_runs if own.data.tags["fingerprint"] == row["fingerprint"]]
-        if run.info.run_id not in held:
-            held[run.info.run_id] = list(
-                csv.DictReader(artifact(client, run, "cells.csv").splitlines())
-            )
-        assert row in held[run.info.run_id]
 
 
-def test_mlflow_holds_curves_losses_datasets_and_references(reproduced):
-    root, _ = reproduced
-    client, all_runs = runs(root)
-    named = {run.info.run_name: run for run in all_runs}
-    curve = client.get_metric_history(named["probe@toy"].info.run_id, "probe/toy")
-    assert {m.step: m.value for m in curve} == {
-        n: float(toy.cells(root)[f"probe/toy/{n}"]["value"]) for n in range(4)
-    }
-    tuning = client.get_run(named["finetune@pos"].info.run_id)
-    assert len(client.get_metric_history(tuning.info.run_id, "loss")) == 6
-    assert [own.dataset.name for own in tuning.inputs.dataset_inputs] == ["data/prepared/task/pos"]
-    outs = {
-        out["path"]: out["md5"]
-        for out in read_yaml(root / "dvc.lock")["stages"]["finetune@pos"]["outs"]
-    }
-    assert tuning.data.tags["output.models/pos"] == outs["models/pos"]
-    assert list(root.glob("mlartifacts/*/artifacts/figures/layers_toy.svg"))
-    assert not list(root.glob("mlartifacts/**/*.safetensors"))
-
-
-@pytest.mark.parametrize("deleted", [[], ["mlartifacts"], ["mlflow.db", "mlartifacts"]])
-def test_a_moved_project_or_a_deleted_store_is_put_right(reproduced, project, deleted):
-    for name in deleted:
-        shutil.rmtree(name) if Path(name).is_dir() else Path(name).unlink()
-    toy.run_here(project, "track")
-    client, found = runs(project)
-    assert len(found) == len(runs(reproduced[0])[1])
-    assert all(run.info.artifact_uri.startswith(project.as_uri()) for run in found)
-    assert all(client.list_artifacts(run.info.run_id) for run in found)
-
-
-@pytest.mark.parametrize("loss", ["nothing", "a run", "its artifacts"])
-def test_a_store_is_opened_again_only_if_it_has_changed(project, monkeypatch, capsys, loss):
-    toy.run_here(project, "track")
-    client, (run, *_) = runs(project)
-    if loss == "a run":
-        client.delete_run(run.info.run_id)
-    elif loss == "its artifacts":
-        shutil.rmtree(project / "mlartifacts" / run.info.run_id)
-    else:
-        monkeypatch.delattr(Store, "open")
-    capsys.readouterr()
-    toy.run_here(project, "track")
-    assert f"MLflow: {int(loss != 'nothing')} runs added" in capsys.readouterr().err
-
-
-def test_each_stage_declares_all_that_it_reads(project, monkeypatch, tmp_path):
-    """Run each alone with only its `deps`, watching which parameters it looks at."""
-    from wordprobe.settings import Settings
-    from wordprobe.stages import runner
-
-    class Watched:
-        def __init__(self, value, key, seen):
-            self.__dict__.update(value=value, key=key, seen=seen)
-
-        def __getattr__(self, name):
-            return self[name]
-
-        def __getitem__(self, name):
-            value = self.value[name] if isinstance(self.value, dict) else getattr(self.value, name)
-            key = f"{self.key}.{name}".lstrip(".")
-            if any(own.startswith(f"{key}.") for own in stage.params) and isinstance(
-                value, Settings | dict
-            ):
-                return Watched(value, key, self.seen)
-            self.seen.add(key)
-            return value
-
-    toy.edit_params(project, {"controls": ["ablate_best"]})
-    toy.run_here(project, "check", "control", "features", "probe")
-    context = runner.Context
+def test_each_stage_declares_all_the_files_that_it_reads(project, monkeypatch, tmp_path):
+    """Run each alone with only its `deps`. It is given no settings but its own."""
+    toy.edit_params(project, {"controls": ["ablate_best"], "tasks": ["pos"]})
+    for name in (
+        "control@ablate_best",
+        "control_features@ablate_best-toy",
+        "control_probe@ablate_best-toy",
+    ):
+        toy.run_stage(load_pipeline()[name], project)
     for name, stage in load_pipeline().items():
         if stage.computes:
-            alone, seen = tmp_path / name, set()
-            for path in ("params.yaml", *stage.deps):
+            alone = tmp_path / name
+            for path in ("params.yaml", "dvc.yaml", *stage.deps):
                 (alone / path).parent.mkdir(parents=True, exist_ok=True)
                 (alone / path).symlink_to(project / path)
             monkeypatch.chdir(alone)
-            monkeypatch.setattr(
-                runner, "Context", lambda p, *rest, s=seen: context(Watched(p, "", s), *rest)
-            )
-            runner.run_stage(stage, project)
-            assert seen - {"compute"} <= set(stage.params), name
+            toy.run_stage(stage, project)
             recorded = json.loads((project / stage.provenance).read_text())["outputs"]
             assert json.loads((alone / stage.provenance).read_text())["outputs"] == recorded, name
+
+
+def test_work_is_resumed_only_where_it_was_begun(tmp_path, capsys):
+    def folder(device, torch):
+        return Context(
+            tmp_path, Compute(), tmp_path / "work", {"torch": torch}, device
+        ).work_folder()
+
+    assert folder("cpu", "2.13") == folder("cpu", "2.13") and not capsys.readouterr().err
+    assert len({folder("cpu", "2.13"), folder("H100", "2.13"), folder("cpu", "2.14")}) == 3
+    assert "another device or library version" in capsys.readouterr().err
+
+
+def test_a_full_disk_is_told_the_size_that_is_needed(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=4096))
+    with pytest.raises(wordprobe.WordprobeError, match=r"needs 2\.5 MB of disk, and 4\.1 kB is"):
+        require_space(tmp_path, 2_500_000)
 
 
 POS = {"prepare_task@pos", "finetune@pos", "tuned_features@pos-toy", "reprobe@pos-toy"}

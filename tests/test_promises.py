@@ -12,19 +12,18 @@ import torch
 import toy
 import typer
 from mlflow import MlflowClient
-from wordprobe.lineage.record import Lineage
-from wordprobe.report.cells import make_cells
-from wordprobe.report.study import Study
 
 import wordprobe
+from wordprobe.analyses.listing import make_cells
 from wordprobe.analyses.probe.features import Dump
 from wordprobe.analyses.probe.saved import ProbeCard, load_probes
 from wordprobe.api.outputs import Manifest
 from wordprobe.cli.main import app
-from wordprobe.config import Params
 from wordprobe.corpora.prepared import load_examples, load_sentences, load_splits
+from wordprobe.lineage.ledger import Lineage
+from wordprobe.lineage.project import Project
 from wordprobe.lineage.provenance import Provenance
-from wordprobe.params import load_params
+from wordprobe.params import ALL_PARAMS
 from wordprobe.segmentation.scores import Gold
 from wordprobe.settings import Settings
 
@@ -56,11 +55,11 @@ def surface():
             yield " ".join(["class", name, *fields])
     for name, command in typer.main.get_command(app).commands.items():
         yield " ".join(["command", name, *(option for p in command.params for option in p.opts)])
-    yield from (f"key {key}" for key in keys(Params))
+    yield from (f"key {key}" for key in keys(ALL_PARAMS))
 
 
 def test_the_public_surface():
-    assert list(surface()) == (HERE / "surface.txt").read_text().splitlines()
+    assert sorted(surface()) == (HERE / "surface.txt").read_text().splitlines()
 
 
 @pytest.fixture
@@ -74,7 +73,7 @@ def stored(tmp_path, monkeypatch):
 
 def test_stored_results_give_their_cells(stored):
     rows = toy.cells(stored)
-    made = {cell.id: cell.estimate.value for cell in make_cells(Study.load(load_params()))}
+    made = {cell.id: cell.estimate.value for cell in make_cells(Project.load().study())}
     for cell, row in rows.items():
         assert made[cell] == (
             pytest.approx(float(row["value"]), abs=1e-4) if row["value"] else None
@@ -101,6 +100,19 @@ def test_a_stored_mlflow_store_opens(stored):
     (study,) = MlflowClient(f"sqlite:///{stored}/mlflow.db").search_runs(["1"])
     expected = float(toy.cells(stored)["reprobe/pos/delta"]["value"])
     assert study.data.metrics["reprobe.pos.delta"] == pytest.approx(expected, abs=0.006)
+
+
+def test_a_stored_mlflow_store_takes_new_runs_and_keeps_its_links(stored, project):
+    old = toy.cells(stored)["reprobe/pos/toy"]["fingerprint"]
+    shutil.copyfile(stored / "mlflow.db", project / "mlflow.db")
+    client = MlflowClient(f"sqlite:///{project}/mlflow.db")
+    before = {run.info.run_id for run in client.search_runs(["1", "2"])}
+    toy.run_here(project, "track")
+    assert before < {run.info.run_id for run in client.search_runs(["1", "2"])}
+    (run,) = client.search_runs(["2"], f"tags.fingerprint = '{old}'")
+    assert run.info.run_name == "reprobe@pos-toy"
+    link = wordprobe.trace_cell("reprobe/pos/toy", study=stored)["mlflow"]
+    assert "/experiments/2/" in link and link.endswith(f"%27{old}%27")
 
 
 def test_a_newer_format_is_refused(stored):

@@ -6,19 +6,12 @@ from pathlib import Path
 
 import pytest
 import toy
+from toy import replace
 from wordprobe.lineage.record import Lineage
 
 import wordprobe
-from wordprobe.corpora.settings import TASK_KINDS
-from wordprobe.lineage import stamps
 from wordprobe.lineage.provenance import dvc_hash
 from wordprobe.storage import as_csv, digest, file_hash
-
-
-def replace(path, old, new):
-    text = Path(path).read_text()
-    assert old in text
-    Path(path).write_text(text.replace(old, new, 1))
 
 
 def edit_cell(cell):
@@ -59,6 +52,9 @@ def test_a_fresh_clone_traces_and_verifies(reproduced, tmp_path, monkeypatch, cl
 
 TAMPERING = {
     "metrics/cells.csv was edited": lambda: edit_cell("reprobe/pos/toy"),
+    "metrics/lineage.json was edited": lambda: replace("metrics/lineage.json", '"cpu"', '"H100"'),
+    "metrics/tables.md is missing": lambda: Path("metrics/tables.md").unlink(),
+    "figures/layers_toy.svg is missing": lambda: shutil.rmtree("metrics/figures"),
     "metrics/tables.tex was edited": lambda: replace("metrics/tables.tex", "pos &", "ner &"),
     "probe/pos/toy.json is edited": lambda: replace(
         "data/results/probe/pos/toy.json", '"value":', '"value":1'
@@ -79,22 +75,127 @@ def test_tampering_is_caught(project, cli, cause):
     assert "FAILED reprobe/pos/toy" in cli("verify", "reprobe/pos/toy", status=1)
 
 
-def test_a_changed_module_fails_only_the_cells_that_it_made(project, tmp_path, monkeypatch):
-    monkeypatch.setattr(stamps, "PACKAGE", shutil.copytree(stamps.PACKAGE, tmp_path / "package"))
-    replace(stamps.PACKAGE / "tuning/loop.py", "NORM = 1.0", "NORM = 2.0")
-    failures = wordprobe.verify().failures
-    assert set(failures) == {
-        f"finetune@{t}: the module tuning/loop.py has changed" for t in ("pos", "mood")
-    }
-    assert wordprobe.verify("probe/toy/1") and not wordprobe.verify("reprobe/pos/delta")
+def test_changed_code_is_stale_and_recomputing_tests_it(project, package, cli):
+    replace(package / "analyses/tuning/loop.py", "NORM = 1.0", "NORM = 2.0")
+    found = wordprobe.verify()
+    cause = "the module analyses/tuning/loop.py has changed"
+    assert (
+        found.stale == list(found.failures) == [f"finetune@{t}: {cause}" for t in ("pos", "mood")]
+    )
+    assert wordprobe.verify("probe/toy/1") and "stale: " in cli("verify", status=1)
+    output = cli("verify", "task/mood/accuracy", "--recompute")
+    assert "tested today's code" in output and "Recomputed as" in output
+    toy.edit_params(project, {"task.mood.training.steps": 2})  # which would be another question
+    assert "steps has changed" in cli("verify", "task/mood/accuracy", "--recompute", status=1)
+
+
+def test_recomputing_catches_code_that_moves_a_number(project, package, monkeypatch):
+    replace(package / "analyses/floors/floors.py", "REACH = 2", "REACH = 0")
+    monkeypatch.setattr("wordprobe.analyses.floors.floors.REACH", 0)
+    found = wordprobe.verify("floor/toy/ngram", recompute=True)
+    assert "recomputing gives" in next(iter(found.failures)) and not found.stale
+
+
+def test_comments_and_wording_leave_nothing_to_compute(project, package):
+    for path in package.rglob("*.py"):
+        path.write_text(f"# A comment.\n\n{path.read_text()}".replace('"""', '"""So: ', 1))
+    replace(package / "analyses/probe/tables.py", "On test sentences", "On held-out sentences")
+    replace(package / "analyses/attention/analysis.py", "Best heads", "The best heads")
+    replace(package / "analyses/attention/figures.py", "darker is", "a darker line is")
+    replace(package / "report/markup.py", "Square brackets", "Brackets")
+    assert wordprobe.plan().empty and wordprobe.verify()
+
+
+def test_defaults_are_recorded_and_part_of_the_fingerprint(project):
+    tuning = Lineage.load(Path("metrics/lineage.json")).stages["finetune@pos"]
+    assert "warmup" not in tuning.params["task.pos.training"]
+    shown = wordprobe.trace_cell("task/pos/f1")["stages"]["finetune@pos"]["params"]
+    assert (shown["task.pos.training.warmup"], shown["task.pos.training.weight_decay"]) == (
+        0.1,
+        0.01,
+    )
+    other = tuning.model_copy(deep=True)
+    other.settings["task.pos.training"]["warmup"] = 0.2
+    assert other.fingerprint != tuning.fingerprint
+    toy.edit_params(project, {"task.pos.training.warmup": 0.1})
+    assert wordprobe.verify()
+
+
+def test_the_lineage_starts_with_the_model_and_the_commit(project, models, cli):
+    head = "\n".join(cli("lineage", "reprobe/pos/delta").splitlines()[:8])
+    commit = Lineage.load(Path("metrics/lineage.json")).stages["probe@toy"].made_by
+    assert str(models["bert"]) in head and str(commit) in head
+    assert str(commit) in Path("metrics/report.html").read_text()
+    assert wordprobe.trace_cell("floor/toy/ngram")["model"] is None
+
+
+@pytest.mark.parametrize("change", ["probe.c", "toy.txt", "solver.py"])
+def test_a_stale_workspace_is_called_so(project, package, cli, change):
+    assert "stale" not in cli("compare", "HEAD", "workspace")
+    if change == "probe.c":
+        toy.edit_params(project, {"probe.c": 1.0})
+    elif change == "toy.txt":
+        replace("toy.txt", "猫", "书")
+    else:
+        replace(package / "analyses/probe/solver.py", "= 1e-5", "= 1e-2")
+    output = cli("compare", "HEAD", "workspace")
+    assert "workspace is stale" in output and change in output and "HEAD is stale" not in output
+    stale = wordprobe.compare(["HEAD", "metrics"]).groupby("study")["stale"].first()
+    assert change in stale["metrics"] and not stale["HEAD"]
+    assert change in wordprobe.trace_cell("probe/toy/1")["stale"][0]
+    assert not wordprobe.trace_cell("probe/toy/1", study="HEAD")["stale"]
+
+
+def test_edited_scores_are_not_compared(project, cli):
+    replace("metrics/scores.json", '"twice_correct":[', '"twice_correct":[1')
+    assert "scores.json was edited" in cli("compare", "HEAD", "workspace", status=2)
+
+
+def test_a_commit_without_results_names_the_remedy(project, cli):
+    assert "was not committed" in cli("compare", "HEAD~1", "workspace", status=2)
+    assert "dvc exp list" in cli("lineage", "probe/toy/1", "--study", "nothing", status=2)
+
+
+def test_other_library_versions_are_named(project, monkeypatch, cli):
+    installed = provenance.library_versions()
+    monkeypatch.setattr(audit, "library_versions", lambda: installed | {"torch": "9.0"})
+    for command in ("verify", "plan"):
+        assert f"other versions: torch {installed['torch']} (now 9.0)" in cli(command)
+
+
+def test_an_edited_report_that_was_forced_in_is_caught(project, cli):
+    value = f"{float(toy.cells(project)['reprobe/pos/toy']['value']):.2f}"
+    paths = [f"metrics/{name}" for name in ("tables.md", "tables.tex", "report.html")]
+    for path in paths:
+        replace(path, value, "99.99")
+    toy.shell(project, "dvc", "commit", "--force", "report")
+    assert set(wordprobe.verify().failures) == {f"{path} was edited" for path in paths}
+    assert "not sent to MLflow" in cli("stage", "track", status=2)
+
+
+def test_a_result_that_its_stage_did_not_write_is_refused(project, cli):
+    replace("data/results/floors/toy.json", '"value":', '"value":1')
+    assert "floors/toy.json is not what floors@toy wrote" in cli("stage", "report", status=2)
+    shard = next(Path("data/features/base/toy").glob("train*"))
+    shard.write_bytes(shard.read_bytes()[:-1] + b"?")
+    assert "is not what features@toy wrote" in cli("stage", "probe", "base", "toy", status=2)
+
+
+def test_an_edit_during_a_run_is_named_and_leaves_the_report(project, cli):
+    before = toy.cells(project)
+    toy.edit_params(project, {"attention.characters": 999})
+    for words in (["attention", "toy"], ["report"]):
+        output = cli("stage", *words, status=2)
+        assert "params.yaml was edited" in output and "commit -f" not in output
+    assert toy.cells(project) == before
 
 
 def test_a_cell_forged_in_every_committed_file_is_caught(project):
-    before = {path: dvc_hash(Path(path)) for path in ("metrics/cells.csv", "metrics/lineage.json")}
-    old = Lineage.load(Path("metrics/lineage.json")).cells["probe/toy/1"].row
-    replace("metrics/lineage.json", old, digest(edit_cell("probe/toy/1")))
-    for path, md5 in before.items():
-        replace("dvc.lock", md5, dvc_hash(Path(path)))
+    lineage = Lineage.load(Path("metrics/lineage.json"))
+    row = digest(edit_cell("probe/toy/1"))
+    lineage.cells["probe/toy/1"] = lineage.cells["probe/toy/1"].model_copy(update={"row": row})
+    lineage.files["metrics/cells.csv"] = dvc_hash(Path("metrics/cells.csv"))
+    lineage.save_sealed(Path("metrics/lineage.json"))
     assert wordprobe.verify().failures == {
         "the cell does not follow from its results": ["probe/toy/1"]
     }
@@ -113,25 +214,3 @@ def test_outputs_forced_in_are_caught(project, cli, forged):
     assert "dvc commit -f" in cli("verify", "attention/toy/1/curr", status=1)
     assert wordprobe.verify("probe/toy/1")
     assert "outputs of attention@toy were not made" in cli("stage", "report", status=2)
-
-
-def test_a_stamp_covers_every_module_that_its_stage_loads(tmp_path):
-    """Python's own list of what was imported, without the package's convenience imports."""
-    script = f"""
-import sys, types
-sys.modules["wordprobe"] = package = types.ModuleType("wordprobe")
-package.__path__ = [{str(stamps.PACKAGE)!r}]
-import wordprobe.stages.probe
-print(*(m.__file__ for n, m in sys.modules.items() if n.startswith("wordprobe.")), sep="\\n")
-"""
-    paths = map(Path, toy.shell(tmp_path, "python", "-c", script).splitlines())
-    loaded = {
-        path.relative_to(stamps.PACKAGE).as_posix() for path in paths if path.name != "__init__.py"
-    }
-    assert "probing/solver.py" in loaded and loaded <= set(stamps.code_stamp("stages.probe"))
-
-
-def test_a_stamp_covers_modules_that_are_imported_by_name():
-    kinds = {f"tuning/{kind}.py" for kind in TASK_KINDS}
-    assert kinds <= set(stamps.code_stamp("stages.finetune"))
-    assert not kinds & set(stamps.code_stamp("stages.task"))

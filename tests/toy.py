@@ -3,7 +3,9 @@
 import json
 import os
 import random
+import shutil
 import subprocess
+import tarfile
 from contextlib import chdir
 from pathlib import Path
 
@@ -74,6 +76,10 @@ def as_entities(corpus):
 def reviews(count, seed=0):
     """Learnable: the label says whether the text starts with 我 or 你."""
     return [(s.text, int(s.text[0] in "我你")) for s in sentences(count, seed)]
+
+
+def as_table(examples):
+    return "text,label\n" + "".join(f"{text},{label}\n" for text, label in examples)
 
 
 def squad(count, seed=0):
@@ -150,12 +156,24 @@ def make_project(root, model, **changes):
     return root
 
 
+def released_project(root, model):
+    """The committed files of a project that 03086cc made and ran. Never make them again."""
+    wordprobe.init_project(root)
+    stored = ROOT / "tests/stored/format1_project"
+    for name in ("params.yaml", "dvc.yaml"):
+        shutil.copyfile(stored / name, root / name)
+    with tarfile.open(stored / "run.tar.xz") as archive:
+        archive.extractall(root, filter="data")
+    (root / "toy.txt").write_text(as_tagged(sentences(300)))
+    (root / "mood.csv").write_text(as_table(reviews(200, 2)))
+    (root / "tiny").symlink_to(model)
+    return root
+
+
 def configure(root, model, **changes):
     (root / "toy.txt").write_text(as_tagged(sentences(500)))
     (root / "other.txt").write_text(as_words(sentences(200, seed=1)))
-    (root / "mood.csv").write_text(
-        "text,label\n" + "".join(f"{t},{n}\n" for t, n in reviews(300, 2))
-    )
+    (root / "mood.csv").write_text(as_table(reviews(300, 2)))
     source = {"path": "toy.txt", "shared": True}
     training = {"steps": 6, "batch_size": 8, "learning_rate": 0.003}
     edit_params(
@@ -202,6 +220,12 @@ def run_here(root, *kinds):
         for stage in load_pipeline().values():
             if stage.kind in kinds or (not kinds and stage.kind != "track"):
                 run_stage(stage, Path.cwd())
+
+
+def replace(path, old, new):
+    text = Path(path).read_text()
+    assert old in text
+    Path(path).write_text(text.replace(old, new, 1))
 
 
 def cells(root):

@@ -1,0 +1,164 @@
+"""What real MLflow holds for the tiny study."""
+
+import csv
+import json
+import os
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import parse_qs
+
+import pytest
+import toy
+from servers import file_server, free_port, runs
+
+import wordprobe
+from wordprobe.lineage.ledger import Lineage
+from wordprobe.lineage.store import Store, configure_mlflow
+from wordprobe.params import read_yaml
+
+
+def linked_runs(client, link):
+    page, query = link.split("/#/experiments/")[1].split("/runs?")
+    return client.search_runs([page], parse_qs(query)["searchFilter"][0])
+
+
+def test_each_cells_link_opens_one_run_that_shows_its_value(project):
+    toy.run_here(project, "track")
+    (client, _), held = runs(project), {}
+    page = Path("metrics/report.html").read_text()
+    clicks = json.loads(page.split('type="application/json">')[1].split("</script>")[0])
+    for cell, row in toy.cells(project).items():
+        _, fingerprint, metric = clicks["cells"][cell]
+        if fingerprint not in held:
+            (run,) = linked_runs(client, clicks["runs"][fingerprint]["link"])
+            sheet = Path(client.download_artifacts(run.info.run_id, "cells.csv")).read_text()
+            held[fingerprint] = run.data.metrics, list(csv.DictReader(sheet.splitlines()))
+        metrics, rows = held[fingerprint]
+        assert row in rows
+        assert metrics.get(metric) == (float(row["value"]) if row["value"] else None), cell
+    trace = wordprobe.trace_cell("probe/toy/1")
+    (run,) = linked_runs(client, trace["mlflow"])
+    assert run.data.metrics[trace["metric"]] == trace["value"]
+
+
+def test_like_stages_have_like_names(reproduced):
+    client, found = runs(reproduced[0])
+    named, cells = {run.info.run_name: run for run in found}, toy.cells(reproduced[0])
+    for model, name in (("base", "probe@toy"), ("pos", "reprobe@pos-toy")):
+        data, best = named[name].data, cells[f"reprobe/{model}/toy"]
+        assert (data.params["model"], data.params["corpus"]) == (model, "toy")
+        assert data.metrics["best_f1"] == float(best["value"])
+        assert data.metrics["best_layer"] == int(best["layer"])
+        curve = client.get_metric_history(named[name].info.run_id, "by_layer/f1")
+        assert {point.step: point.value for point in curve} == {
+            layer: float(cells[f"layers/{model}/toy/{layer}"]["value"]) for layer in range(4)
+        }
+    pos, mood = (named[f"reprobe@{task}-toy"].data for task in ("pos", "mood"))
+    assert pos.metrics.keys() == mood.metrics.keys()
+    assert pos.params["task.training.learning_rate"] == mood.params["task.training.learning_rate"]
+    assert named["reprobe/pos/delta"].data.params["task.training.steps"] == "6"
+
+
+def test_runs_hold_losses_datasets_the_code_and_references(reproduced):
+    root, _ = reproduced
+    client, found = runs(root)
+    (tuning,) = [client.get_run(r.info.run_id) for r in found if r.info.run_name == "finetune@pos"]
+    assert len(client.get_metric_history(tuning.info.run_id, "loss")) == 6
+    assert [read.dataset.name for read in tuning.inputs.dataset_inputs] == [
+        "data/prepared/task/pos"
+    ]
+    outs = read_yaml(root / "dvc.lock")["stages"]["finetune@pos"]["outs"]
+    assert tuning.data.tags["output.models/pos"] in [out["md5"] for out in outs]
+    code = Lineage.load(root / "metrics/lineage.json").stages["finetune@pos"].made_by
+    assert tuning.data.tags["code"] == str(code)
+    assert tuning.data.tags.get("mlflow.source.git.commit") == code.commit
+    assert list(root.glob("mlartifacts/*/artifacts/figures/layers_toy.svg"))
+    assert not list(root.glob("mlartifacts/**/*.safetensors"))
+
+
+@pytest.mark.parametrize("deleted", [[], ["mlartifacts"], ["mlflow.db", "mlartifacts"]])
+def test_a_moved_project_or_a_deleted_store_is_put_right(reproduced, project, deleted):
+    for name in deleted:
+        shutil.rmtree(name) if Path(name).is_dir() else Path(name).unlink()
+    toy.run_here(project, "track")
+    client, found = runs(project)
+    assert len(found) == len(runs(reproduced[0])[1])
+    assert all(run.info.artifact_uri.startswith(project.as_uri()) for run in found)
+    assert all(client.list_artifacts(run.info.run_id) for run in found)
+    (probe,) = [run.info.run_id for run in found if run.info.run_name == "probe@toy"]
+    assert len(client.get_metric_history(probe, "by_layer/f1")) == 4
+
+
+@pytest.mark.parametrize("loss", ["nothing", "a run", "its artifacts"])
+def test_a_store_is_opened_again_only_if_it_has_changed(project, monkeypatch, cli, loss):
+    toy.run_here(project, "track")
+    client, (run, *_) = runs(project)
+    if loss == "a run":
+        client.delete_run(run.info.run_id)
+    elif loss == "its artifacts":
+        shutil.rmtree(project / "mlartifacts" / run.info.run_id)
+    else:
+        monkeypatch.delattr(Store, "open")
+    assert f"MLflow: {int(loss != 'nothing')} runs added" in cli("stage", "track")
+
+
+def test_a_changed_report_is_sent_again_and_the_old_one_stays(project, monkeypatch, cli):
+    monkeypatch.setattr("wordprobe.report.markup.LEGEND", "Another verdict.")
+    toy.run_here(project, "report")
+    assert "1 runs added" in cli("stage", "track")
+    client, _ = runs(project)
+    newer, older = (
+        Path(client.download_artifacts(run.info.run_id, "tables.md")).read_text()
+        for run in client.search_runs(["1"])
+    )
+    assert "Another verdict." in newer and "Another verdict." not in older
+
+
+def test_an_experiment_that_changes_nothing_is_found_under_its_name(project, monkeypatch, cli):
+    monkeypatch.setenv("DVC_EXP_NAME", "again")
+    cli("stage", "track")
+    assert "again" in [run.info.run_name for run in runs(project)[1]]
+
+
+def test_a_project_names_its_experiments(project):
+    toy.edit_params(project, {"tracking": {"experiment": "/Users/me/猫"}})
+    assert wordprobe.plan().empty
+    toy.run_here(project, "report", "track")
+    client, _ = runs(project)
+    (run,) = linked_runs(client, wordprobe.trace_cell("probe/toy/1")["mlflow"])
+    assert client.get_experiment(run.info.experiment_id).name == "/Users/me/猫 stages"
+    assert f"/experiments/{run.info.experiment_id}/runs" in Path("metrics/report.html").read_text()
+
+
+def test_a_refusal_is_told_from_an_outage(project, monkeypatch, cli):
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{free_port()}")
+    assert "catches up" in cli("stage", "track")
+    for status, refused in ((401, True), (403, True), (503, False)):
+        with file_server({}, missing=status) as (url, _):
+            monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
+            output = cli("stage", "track")
+        assert ("refused" in output, "catches up" in output) == (refused, not refused)
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [({}, "true"), ({"MLFLOW_DISABLE_TELEMETRY": "false"}, "false"), ({"DO_NOT_TRACK": "0"}, None)],
+)
+def test_telemetry_is_off_unless_the_user_has_spoken(monkeypatch, given, expected):
+    monkeypatch.setattr(os, "environ", dict(given))
+    configure_mlflow()
+    assert os.environ.get("MLFLOW_DISABLE_TELEMETRY") == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_new_store_is_closed_when_it_is_renamed(tmp_path):
+    (tmp_path / ".wordprobe").mkdir()
+    Store(tmp_path, "wordprobe")._create()
+    opened = []
+    for descriptor in Path("/proc/self/fd").iterdir():
+        with suppress(FileNotFoundError):
+            opened.append(descriptor.readlink())
+    assert (tmp_path / "mlflow.db").exists() and tmp_path / "mlflow.db" not in opened
