@@ -11,8 +11,11 @@ repro: install .git
 
 install: .venv/installed
 
+# What a failed install left goes first: it is on PATH, and would keep the wrong Python.
 .venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+	test -f $@ || rm -rf .venv
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "wordprobe needs Python 3.11 or later. Name one: make install PYTHON=python3.11")'
+	test -f $@ || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
