@@ -3,15 +3,19 @@
 The names in `__all__` are the public interface. Every submodule is private.
 """
 
-from wordprobe.api.comparing import compare
-from wordprobe.api.corpus import corpus_stats, score_segmentation
-from wordprobe.api.heads import measure_attention, view_head
-from wordprobe.api.planning import plan
-from wordprobe.api.probes import segment, train_probes
-from wordprobe.api.project import init_project, use_preset
-from wordprobe.api.tracing import trace_cell
-from wordprobe.api.verifying import Verification, verify
-from wordprobe.errors import WordprobeError
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from wordprobe.api.comparing import compare
+    from wordprobe.api.corpus import corpus_stats, score_segmentation
+    from wordprobe.api.heads import measure_attention, view_head
+    from wordprobe.api.planning import plan
+    from wordprobe.api.probes import segment, train_probes
+    from wordprobe.api.project import init_project, use_preset
+    from wordprobe.api.tracing import trace_cell
+    from wordprobe.api.verifying import Verification, verify
+    from wordprobe.errors import WordprobeError
 
 __all__ = [
     "Verification",
@@ -29,3 +33,33 @@ __all__ = [
     "verify",
     "view_head",
 ]
+
+# Each name is imported when first used, so that the command can catch Ctrl-C from its start.
+_MODULES = {
+    "Verification": "wordprobe.api.verifying",
+    "WordprobeError": "wordprobe.errors",
+    "compare": "wordprobe.api.comparing",
+    "corpus_stats": "wordprobe.api.corpus",
+    "init_project": "wordprobe.api.project",
+    "measure_attention": "wordprobe.api.heads",
+    "plan": "wordprobe.api.planning",
+    "score_segmentation": "wordprobe.api.corpus",
+    "segment": "wordprobe.api.probes",
+    "trace_cell": "wordprobe.api.tracing",
+    "train_probes": "wordprobe.api.probes",
+    "use_preset": "wordprobe.api.project",
+    "verify": "wordprobe.api.verifying",
+    "view_head": "wordprobe.api.heads",
+}
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'wordprobe' has no attribute '{name}'")
+        return getattr(import_module(_MODULES[name]), name)
