@@ -3,6 +3,8 @@
 import io
 import json
 import shutil
+import sys
+import tracemalloc
 from xml.etree import ElementTree
 
 import pandas
@@ -10,6 +12,7 @@ import pytest
 import toy
 
 import wordprobe
+from wordprobe.corpora.text import read_document
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +119,57 @@ def test_segment_with_nothing_to_cut(probes, cli, monkeypatch, given, encoding):
     assert cli("segment", "--probe", probes / "bert") == given
 
 
+def test_segment_answers_each_line_before_it_waits_for_the_next(probes, cli, monkeypatch):
+    written, seen = io.BytesIO(), []
+
+    class Slow(io.RawIOBase):
+        def readable(self):
+            return True
+
+        def readinto(self, buffer):
+            seen.append(written.getvalue().decode().replace(" ", ""))
+            line = "学生看书\n".encode() if len(seen) < 3 else b""
+            buffer[: len(line)] = line
+            return len(line)
+
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(Slow())))
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(io.BufferedWriter(written)))
+    cli("segment", "--probe", probes / "bert")
+    assert seen == ["", "学生看书\n", "学生看书\n" * 2]
+
+
+def test_stats_shows_the_first_sentences_as_read(tmp_path, cli):
+    (tmp_path / "f").write_text("小狗/n 追/v [b]/x\n" + "风/n " * 3 + "\n雨/n\n第四/m\n")
+    assert cli("stats", tmp_path / "f").endswith("words:\n小狗 追 [b]\n风 风 风\n雨\n")
+
+
+def test_a_small_file_takes_little_memory(tmp_path):
+    (tmp_path / "f").write_text("猫 看 书\n")
+    tracemalloc.start()
+    read_document(tmp_path / "f")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 50_000_000
+
+
+INTERRUPTED_START = """
+import sys
+
+class Interrupt:
+    def find_spec(self, name, *_):
+        if name.partition(".")[0] not in (*sys.stdlib_module_names, "wordprobe", "org"):
+            raise KeyboardInterrupt
+
+sys.meta_path.insert(0, Interrupt())
+from wordprobe.cli.main import main
+main()
+"""
+
+
+def test_ctrl_c_at_the_first_slow_import_prints_nothing(tmp_path):
+    assert toy.shell(tmp_path, sys.executable, "-c", INTERRUPTED_START, status=130) == ""
+
+
 def test_a_full_disk_or_ctrl_c_leaves_the_last_whole_result(
     files, models, tmp_path, cli, monkeypatch
 ):
@@ -152,6 +206,17 @@ def test_a_tiny_train_set_is_refused(files, tmp_path, cli):
     assert "train is too small to fit" in cli(
         "probe", "--train", tmp_path / "train", *held_out, status=2
     )
+
+
+@pytest.mark.parametrize(
+    ("line", "lacking"),
+    [("我们 看 书", "three or more characters"), ("我们 喜欢 图书馆", "one character")],
+)
+def test_a_train_set_without_some_tag_is_not_called_small(files, tmp_path, cli, line, lacking):
+    (tmp_path / "train").write_text(f"{line}\n" * 50)
+    held_out = ("--dev", files / "test", "--test", files / "test", "--out", tmp_path)
+    output = cli("probe", "--train", tmp_path / "train", *held_out, "--model", "none", status=2)
+    assert f"train has no word of {lacking}" in output
 
 
 def test_compare_pairs_only_the_same_sentences(probes, models, cli):

@@ -55,6 +55,7 @@ def test_stats_say_what_was_used(tmp_path):
     assert corpus_stats(tmp_path / "f", encoding="cp950") == {
         **{"sentences": 9, "words": 60, "characters": 84, "word_types": 18},
         **{"longest_sentence": 11, "format": "words", "encoding": "cp950"},
+        "first_sentences": CLEAN.splitlines()[:3],
     }
 
 
@@ -133,12 +134,16 @@ def test_sinica_trees_by_hand():
         ("看 S\n书 E\n", "line 2: E cannot follow S"),
         ("图 B\n看 S\n", "line 2: S cannot follow B"),
         ("看 S\n图 B\n", "line 2: a sentence cannot end with B"),
-        ("北 B-LOC\n京 I-PER\n", "line 2: I-PER cannot follow B-LOC"),
+        ("北 B-LOC\n京 E-PER\n", "line 2: E-PER cannot follow B-LOC"),
         ("看 S\n看 S\n书\n看 S\n", "line 3: expected a character and a tag"),
         ("我/r 看/v 书/n\n我/r 看\n", "line 2: '看' has no tag"),
         ("(IP (NN 猫))\n(IP (NN 书)\n", "line 2: this tree is never closed"),
         ("(IP (NN 猫))\n" + "(X " * 1001, "line 2: a tree deeper than 1,000"),
         (conllu_row(1, "猫") + "2\t书\n", "line 2: expected CoNLL-U's ten columns"),
+        (conllu_row(1, "猫") + conllu_row(1, "书"), "line 2: a new sentence needs a blank line"),
+        ("猫 / 看 / 书\n我 / 看 / 猫\n我 看 / 书\n", "line 3: expected ' / ' between"),
+        ("小猫 NN\n看 VV\n大树\n", "line 3: expected a word and its tag"),
+        ('{"sentence": "猫 看 书"}', "line 1: expected entities as"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) and value.isascii() else "",
 )
@@ -174,6 +179,8 @@ WRITERS = {
     "words": lambda corpus: "\n".join(map(" ".join, corpus)),
     "tagged": lambda corpus: "\n".join(" ".join(f"{w}/n" for w in s) for s in corpus),
     "columns": as_columns,
+    "slashed": lambda corpus: "\n".join(map(" / ".join, corpus)),
+    "vertical": lambda corpus: "\n".join("".join(f"{w}\tNN\n" for w in s) for s in corpus),
     "conllu": lambda corpus: "\n".join(
         "".join(conllu_row(*row) for row in enumerate(s, 1)) for s in corpus
     ),
@@ -185,13 +192,13 @@ WRITERS = {
 WORD = st.text("猫书看，。1#/_\u200b\u0301😀𠀀", min_size=1, max_size=4)
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", WRITERS)
 @given(st.lists(st.lists(WORD, min_size=1, max_size=5).map(tuple), min_size=1, max_size=4))
 def test_each_reader_round_trips(format, corpus):
-    assert words(WRITERS[format](corpus), format) == corpus
+    assert words(WRITERS[format](corpus), f"{format}:unchecked") == corpus
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", WRITERS)
 def test_each_format_is_detected(format):
     content = WRITERS[format]([sentence.words for sentence in toy.sentences(5)])
     assert detect_format(parse_document(content.encode(), "f")) == format

@@ -24,11 +24,11 @@ def test_no_sentence_is_in_two_places(library):
     corpus = prepare_corpus(Corpus(train=SHARED, characters=Budgets(train=2000)), 0, library)
     task = prepare_task("tagging", TaskData(train=SHARED), 0, library)
     groups = [*corpus.splits.values(), task.train, task.dev]
-    for first, second in combinations([{item.text for item in own} for own in groups], 2):
+    for first, second in combinations([{item.text for item in group} for group in groups], 2):
         assert first and not first & second
     assert len(corpus.for_attention) == 800
     ranks_heads = {sentence.text for sentence in within_budget(corpus.for_attention, 2000)}
-    assert not ranks_heads & {item.text for own in groups[1:] for item in own}
+    assert not ranks_heads & {item.text for group in groups[1:] for item in group}
 
 
 def test_a_larger_budget_extends_a_smaller_one(library):
@@ -37,16 +37,16 @@ def test_a_larger_budget_extends_a_smaller_one(library):
         return prepare_corpus(Corpus(train=SHARED, characters=budgets), seed, library).splits
 
     small, large = splits(200), splits(800)
-    for name, own in small.items():
-        assert own == large[name][: len(own)] != large[name]
-        assert sum(map(len, own[:-1])) < 200 <= sum(map(len, own))
+    for name, sample in small.items():
+        assert sample == large[name][: len(sample)] != large[name]
+        assert sum(map(len, sample[:-1])) < 200 <= sum(map(len, sample))
     assert splits(200, seed=1) != small
 
 
 def test_an_unshared_source_loses_nothing(library):
     prepared = prepare_corpus(Corpus(train="f", max_length=20), 0, library)
     assert sum(map(len, prepared.splits.values())) + prepared.summary.too_long == 800
-    assert max(len(s) for own in prepared.splits.values() for s in own) == 20
+    assert max(len(s) for split in prepared.splits.values() for s in split) == 20
 
 
 def test_the_papers_split_full_width_and_overlap(tmp_path):

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wordprobe import WordprobeError
+from wordprobe.corpora.faults import sound_records
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.formats.tables import read_table
 from wordprobe.corpora.settings import Columns, TaskData
@@ -23,7 +24,7 @@ from wordprobe.corpora.text import parse_document
 def table(content, notes=None, **columns):
     data = content if isinstance(content, bytes) else content.encode()
     notes = Counter() if notes is None else notes
-    return list(read_table(parse_document(data, "t"), Columns(**columns), notes))
+    return sound_records(read_table(parse_document(data, "t"), Columns(**columns), notes), 0, notes)
 
 
 def prepare(folder, kind, files, **data):
@@ -44,10 +45,22 @@ def prepare(folder, kind, files, **data):
         'id\t Sentence \tlabel\n7\t"好,书"\t1.0\n8\t猫\t0.0\n9\t看\t1.0\n',
         '"好,书",1\n猫,0\n看,1\n',
         '{"text": "好,书", "label": 1}\n{"text": "猫", "label": "0"}\n{"Text": "看", "label": 1.0}',
+        '[{"text": "好,书", "label": 1},{"text": "猫", "label": 0},\n{"text": "看", "label": 1}]',
+        "__label__1 好,书\n__label__0\t猫\n看 __label__1\n",
+        "好,书\t1\n猫\t0\n看\t1\nTotal\t2\n",
+        "label;text\n1;好,书\n小计;1\n0;猫\n1;看\n合计：;3\n",
+        "text;label\n好,书;1\n猫;0\n看;1\nTOTAL;\n",
     ],
 )
 def test_tables_as_people_save_them(content):
     assert [(e.text, e.label) for e in table(content)] == [("好,书", "1"), ("猫", "0"), ("看", "1")]
+
+
+def test_a_text_that_says_total_is_still_an_example():
+    notes = Counter()
+    examples = table("text,label\n合计,1\n猫,1\n书,0\n合计,2\n", notes)
+    assert [example.text for example in examples] == ["合计", "猫", "书"]
+    assert notes == {"skipped: a row of totals": 1}
 
 
 def test_bare_quotes_swallow_no_rows():
@@ -66,9 +79,12 @@ def test_named_and_numbered_columns():
         ("My reviews\ntext,label\n猫,1\n", "line 1: this stands above the header on line 2"),
         ("text,mood\n猫,1\n", "line 2: no label column among: text, mood"),
         ("text,label\n猫,书,1\n", "line 2: 3 columns where the table has 2"),
-        ("text,label\n猫,\n", "line 2: the text or the label has no value"),
-        ("text,label\n猫,1\n书,#N/A\n", "line 3: the text or the label has no value"),
-        ('[\n {\n  "text": "猫"', "line 1: expected one JSON object"),
+        ("text,label\n猫,\n", "line 2: the label has no value"),
+        ("text,label\n猫,1\n书,#N/A\n", "line 3: the label has no value"),
+        ('[\n {\n  "text": "猫"', "line 3: .* Mend the JSON array"),
+        ('[{"text": "猫", "label": 1},\n\n {"text": "书"},\n 7]', "line 3: no label.*\n.*line 4"),
+        ("__label__1 猫\n__label__1 __label__0 书\n", "line 2: .* exactly one __label__"),
+        ('{"text": "猫", "label": {"name": {"猫": [[0, 0]]}}}', "the label holds spans"),
         ("评论,类\n猫,1\n书,1\n看,0\n学,0\n", "line 1: .* may be a header"),
         ("好,猫\n好,书\n坏,看\n", "line 1: cannot tell the text from the label"),
         ('{"text": "猫", "label": 1}\n{"text"', "line 2: expected one JSON object"),
@@ -162,11 +178,18 @@ def test_repeats_and_contradictions_are_dropped_and_counted(tmp_path):
     }
 
 
+def test_a_treebank_without_parts_of_speech_is_no_tagging_task(tmp_path):
+    rows = "1 小猫 _ _ _ _ _ _ _ _\n2 看 _ _ _ _ _ _ _ _\n"
+    with pytest.raises(WordprobeError, match="only one part of speech, '_'"):
+        prepare(tmp_path, "tagging", {"train": rows, "dev": rows})
+
+
 @pytest.mark.parametrize(
     ("train", "message"),
     [
         ("猫,1\n书,0\n", "dev, line 2: the dev label '2' is never seen"),
         ("猫,2\n", "too small to fit"),
+        ("猫,2\n书,2\n看,2\n", "train has only one class: all 3 training examples"),
     ],
 )
 def test_tasks_that_cannot_be_fit(tmp_path, train, message):

@@ -5,12 +5,24 @@ from pathlib import Path
 from typing import Any
 
 from wordprobe.api.inputs import StrPath, budget, read_corpus
+from wordprobe.corpora.faults import Notes
 from wordprobe.corpora.pools import within_budget
-from wordprobe.corpora.reading import detect_format, read_sentences, require_segmented
+from wordprobe.corpora.reading import (
+    format_name,
+    read_predicted,
+    read_sentences,
+    refuse_markup,
+    require_segmented,
+    tell_notes,
+)
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.splits import count
 from wordprobe.corpora.text import read_document
+from wordprobe.corpora.vocabulary import read_vocabulary
 from wordprobe.errors import line_error
+
+SENTENCES_SHOWN = 3
+WORDS_SHOWN = 30
 
 
 def corpus_stats(
@@ -20,9 +32,8 @@ def corpus_stats(
     encoding: str | None = None,
     max_chars: int | None = None,
 ) -> dict[str, Any]:
-    """The counts of a file as read, with the format and the encoding that were used."""
+    """A file's counts, the format and the encoding used, and its first sentences as read."""
     document = read_document(Path(file), encoding)
-    format = format or detect_format(document)
     sentences = read_sentences(document, format)
     require_segmented(sentences, str(file))
     sentences = within_budget(sentences, budget(max_chars))
@@ -30,9 +41,14 @@ def corpus_stats(
         **count(sentences),
         "word_types": len({word for sentence in sentences for word in sentence.words}),
         "longest_sentence": max(map(len, sentences)),
-        "format": format,
+        "format": format_name(document, format),
         "encoding": document.encoding,
+        "first_sentences": [_shown(sentence) for sentence in sentences[:SENTENCES_SHOWN]],
     }
+
+
+def _shown(sentence: Sentence) -> str:
+    return " ".join(sentence.words[:WORDS_SHOWN]) + (" ..." if sentence.words[WORDS_SHOWN:] else "")
 
 
 def score_segmentation(
@@ -49,15 +65,20 @@ def score_segmentation(
     from wordprobe.segmentation.tags import Words
 
     wanted = read_corpus(gold, format, encoding)
-    # A poor segmentation is still one, so it is not asked to look segmented.
-    found = read_sentences(read_document(Path(predicted), encoding), format)
+    output, notes = read_document(Path(predicted), encoding), Notes()
+    found = read_predicted(output, format, notes)
+    tell_notes(output, notes)
+    # Output that spells the gold text holds no markup, however oddly it is cut.
+    if [sentence.text for sentence in found] != [sentence.text for sentence in wanted]:
+        refuse_markup(output, format, found)
     _require_same_text(wanted, found, str(gold), str(predicted))
     reference = Gold(within_budget(wanted, budget(max_chars)))
     words = Words.of(found[: len(reference.sentences)])
     ratios = reference.ratios(words)
     if vocabulary is not None:
-        listed = read_sentences(read_document(Path(vocabulary), encoding))
-        ratios |= reference.recalls(words, {word for line in listed for word in line.words})
+        listed, notes = read_document(Path(vocabulary), encoding), Notes()
+        ratios |= reference.recalls(words, read_vocabulary(listed, format, notes))
+        tell_notes(listed, notes)
     scores = estimates([ratios], reference.identity)
     interval = {"f1_low": scores["f1"].low, "f1_high": scores["f1"].high}
     return {name: estimate.value for name, estimate in scores.items()} | interval
@@ -66,16 +87,18 @@ def score_segmentation(
 def _require_same_text(
     wanted: list[Sentence], found: list[Sentence], gold: str, predicted: str
 ) -> None:
-    for own, other in zip_longest(wanted, found):
-        if own is None or other is None:
-            longer, shorter, line = (
-                (predicted, gold, other.line) if own is None else (gold, predicted, own.line)
-            )
-            raise line_error(longer, line, f"{shorter} has no such sentence. Give the same text.")
-        if own.text != other.text:
-            at = next(i for i, (a, b) in enumerate(zip_longest(own.text, other.text)) if a != b)
+    for right, guess in zip(wanted, found, strict=False):
+        if right.text != guess.text:
+            at = next(i for i, (a, b) in enumerate(zip_longest(right.text, guess.text)) if a != b)
             problem = (
-                f"the text differs from {gold}, line {own.line}, at character {at + 1}: "
-                f"'{other.text[at : at + 10]}' for '{own.text[at : at + 10]}'. Give the same text."
+                f"the text differs from {gold}, line {right.line}, at character {at + 1}: "
+                f"'{guess.text[at : at + 10]}' for '{right.text[at : at + 10]}'. "
+                "Give the same text."
             )
-            raise line_error(predicted, other.line, problem)
+            raise line_error(predicted, guess.line, problem)
+    if len(wanted) > len(found):
+        problem = f"{predicted} has no such sentence. Give the same text."
+        raise line_error(gold, wanted[len(found)].line, problem)
+    if len(found) > len(wanted):
+        problem = f"{gold} has no such sentence. Give the same text."
+        raise line_error(predicted, found[len(wanted)].line, problem)

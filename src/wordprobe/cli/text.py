@@ -2,15 +2,16 @@
 
 import sys
 from collections.abc import Callable
+from io import BufferedIOBase
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from typer import Argument, Option
 
 import wordprobe
 from wordprobe.cli.options import Corpus, Device, Encoding, Format, Json, MaxChars, Trust
-from wordprobe.cli.show import show_values
-from wordprobe.corpora.text import decode, read_bounded
+from wordprobe.cli.show import say, show_values
+from wordprobe.corpora.streams import PAUSE, stream_lines
 
 
 def stats(
@@ -20,15 +21,22 @@ def stats(
     encoding: Encoding = None,
     max_chars: MaxChars = None,
 ) -> None:
-    """Count a corpus's sentences, words and characters."""
+    """Count a corpus's sentences, words and characters, and show how it was read."""
     counts = wordprobe.corpus_stats(file, format=format, encoding=encoding, max_chars=max_chars)
-    show_values(counts, json)
+    if json:
+        show_values(counts, as_json=True)
+        return
+    first_sentences = counts.pop("first_sentences")
+    show_values(counts, as_json=False)
+    say("\n".join(["", "The first sentences, with a space between words:", *first_sentences]))
 
 
 def score(
     gold: Corpus,
     predicted: Annotated[Path, Argument(help="The same text, as a system segmented it.")],
-    vocabulary: Annotated[Path | None, Option(help="Known words, for OOV recall.")] = None,
+    vocabulary: Annotated[
+        Path | None, Option(help="A word list or a dictionary, for OOV recall.")
+    ] = None,
     json: Json = False,
     format: Format = None,
     encoding: Encoding = None,
@@ -54,14 +62,14 @@ def segment(
     encoding: Encoding = None,
     trust_remote_code: Trust = False,
 ) -> None:
-    """Segment standard input, line by line, into UTF-8."""
-    name = "standard input"
-    text, _ = decode(read_bounded(sys.stdin.buffer, name), name, encoding)
-    lines = text.removeprefix("\ufeff").splitlines(keepends=True)
+    """Segment standard input into UTF-8, each line as it comes."""
+    lines = stream_lines(cast(BufferedIOBase, sys.stdin.buffer), "standard input", encoding)
     for line in wordprobe.segment(
         lines, probe, layer=layer, model=model, device=device, trust_remote_code=trust_remote_code
     ):
         sys.stdout.buffer.write(line.encode())
+        if line == PAUSE:
+            sys.stdout.buffer.flush()
 
 
 COMMANDS: list[Callable[..., None]] = [stats, score, segment]

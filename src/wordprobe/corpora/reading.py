@@ -1,18 +1,23 @@
-"""From a document to its sentences, in whichever format it is."""
+"""From documents to their sentences, in whichever format they are."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple
 
-from wordprobe.corpora.formats import columns, conllu, lines, trees
+from wordprobe.corpora.doubts import Doubt, doubt_markup, doubt_single_characters
+from wordprobe.corpora.faults import Fault, Notes, sound_records
+from wordprobe.corpora.formats import columns, conllu, lines, spans, tagged, trees, vertical
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError, line_error
+from wordprobe.progress import counted, notice
+
+# Stating a format says how to read, not that all is text, so the doubts have their own switch.
+UNCHECKED = "unchecked"
 
 
 class Format(NamedTuple):
-    recognises: Callable[[list[str]], bool]
-    read: Callable[[Document], Iterator[Sentence]]
+    recognises: Callable[[Document], bool]
+    read: Callable[[Document, Notes], Iterator[Sentence | Fault]]
 
 
 # The first that recognises a file reads it, so the most particular come first.
@@ -20,35 +25,133 @@ FORMATS = {
     "conllu": Format(conllu.looks_like_conllu, conllu.read_conllu),
     "sinica": Format(trees.looks_like_sinica, trees.read_sinica),
     "penn": Format(trees.looks_like_penn, trees.read_penn),
+    "spans": Format(spans.looks_like_spans, spans.read_spans),
     "columns": Format(columns.looks_like_columns, columns.read_columns),
-    "tagged": Format(lines.looks_tagged, lines.read_tagged),
+    "tagged": Format(tagged.looks_tagged, tagged.read_tagged),
+    "slashed": Format(lines.looks_slashed, lines.read_slashed),
+    "vertical": Format(vertical.looks_vertical, vertical.read_vertical),
     "words": Format(lambda _: True, lines.read_words),
 }
 
 
 def detect_format(document: Document) -> str:
-    sample = list(islice((line[:2000] for line in document.lines if line.strip()), 200))
-    return next(name for name, format in FORMATS.items() if format.recognises(sample))
+    return next(name for name, format in FORMATS.items() if format.recognises(document))
+
+
+def is_unchecked(format: str | None) -> bool:
+    return format is not None and format.split(":")[-1] == UNCHECKED
+
+
+def format_name(document: Document, format: str | None) -> str:
+    """The format to read with. `format` is a name, `name:unchecked`, `unchecked` or nothing."""
+    if not format or format == UNCHECKED:
+        return detect_format(document)
+    name = format.removesuffix(f":{UNCHECKED}")
+    if name not in FORMATS:
+        known = ", ".join(FORMATS)
+        raise WordprobeError(f"{document.name}: '{format}' is no format. Choose from {known}.")
+    return name
 
 
 def read_sentences(document: Document, format: str | None = None) -> list[Sentence]:
-    format = format or detect_format(document)
-    if format not in FORMATS:
-        known = ", ".join(FORMATS)
-        raise WordprobeError(f"{document.name}: '{format}' is no format. Choose from {known}.")
-    return list(FORMATS[format].read(document))
+    """The sentences of one file. What was repaired on the way is said on standard error."""
+    notes = Notes()
+    sentences = read_documents([document], format, notes)
+    tell_notes(document, notes)
+    return sentences
+
+
+def read_documents(
+    documents: Sequence[Document],
+    format: str | None,
+    notes: Notes,
+    skip_malformed: float = 0.0,
+    needs_words: bool = True,
+) -> list[Sentence]:
+    """The sentences of a source's files, once their faults and any doubt have been dealt with."""
+    records = [_records(document, format, notes) for document in documents]
+    sentences = sound_records((r for part in records for r in part), skip_malformed, notes)
+    if is_unchecked(format):
+        return sentences
+
+    def home(doubt: Doubt) -> Document:
+        parts = zip(documents, records, strict=True)
+        return next(file for file, part in parts if any(r is doubt.sentence for r in part))
+
+    if doubt := doubt_markup(sentences):
+        raise _markup_error(home(doubt), format, doubt)
+    has_words = needs_words and not _marks_only_entities(sentences)
+    if has_words and (doubt := doubt_single_characters(sentences)):
+        problem = (
+            f"{doubt.seen}, so the text is not segmented. Give a segmented corpus. If these are "
+            f"its words, {_override(format)}."
+        )
+        raise home(doubt).error(doubt.sentence.line, problem)
+    return sentences
+
+
+def read_predicted(document: Document, format: str | None, notes: Notes) -> list[Sentence]:
+    """A system's output: ill-formed tags are decoded, and it need not look segmented."""
+    records = _records(document, format, notes)
+    for index, record in enumerate(records):
+        if isinstance(record, Fault) and record.decoded is not None:
+            records[index] = record.decoded
+            notes["sentences with ill-formed tags, decoded by boundary"] += 1
+    sentences = sound_records(records, 0.0, notes)
+    _require_word_tags(sentences, document.name)
+    return sentences
+
+
+def refuse_markup(document: Document, format: str | None, sentences: Sequence[Sentence]) -> None:
+    if not is_unchecked(format) and (doubt := doubt_markup(sentences)):
+        raise _markup_error(document, format, doubt)
+
+
+def tell_notes(document: Document, notes: Notes) -> None:
+    if +notes:
+        notice(f"Read {document.name}{counted(+notes)}.")
 
 
 def require_segmented(sentences: Sequence[Sentence], name: str) -> None:
     """Refuse text whose "words" cannot be words, which would give plausible, wrong scores."""
     if not sentences:
         raise WordprobeError(f"{name} holds no sentence. Check its format.")
-    if any(sentence.phrases for sentence in sentences) and not any(s.tags for s in sentences):
-        problem = "these tags mark entities, not words. Use the file as a tagging task."
-        raise line_error(name, next(s.line for s in sentences if s.phrases), problem)
+    _require_word_tags(sentences, name)
     lengths = [len(word) for sentence in sentences for word in sentence.words]
     has_no_spaces = len(lengths) == len(sentences) and sum(lengths) > 4 * len(lengths)
     if has_no_spaces or 2 * sum(length for length in lengths if length > 12) > sum(lengths):
         worst = max(sentences, key=lambda sentence: max(map(len, sentence.words)))
         problem = "the text is not segmented. Put white space between the words."
         raise line_error(name, worst.line, problem)
+
+
+def _records(document: Document, format: str | None, notes: Notes) -> list[Sentence | Fault]:
+    notes["lines left out by skip_lines"] += len(document.skipped)
+    read = FORMATS[format_name(document, format)].read
+    return list(document.reject_undecoded(read(document, notes)))
+
+
+def _marks_only_entities(sentences: Sequence[Sentence]) -> bool:
+    return any(s.entities is not None and not s.tags for s in sentences)
+
+
+def _require_word_tags(sentences: Sequence[Sentence], name: str) -> None:
+    if _marks_only_entities(sentences):
+        first = next((sentence for sentence in sentences if sentence.entities), sentences[0])
+        problem = "these tags mark entities, not words. Use the file as a tagging task."
+        raise line_error(name, first.line, problem)
+
+
+def _markup_error(document: Document, format: str | None, doubt: Doubt) -> WordprobeError:
+    used, detected = format_name(document, format), detect_format(document)
+    remedy = "Remove it" if used == detected else f"Try the format `{detected}`"
+    problem = (
+        f"read as `{used}`, {doubt.seen}. That looks like markup. {remedy}. If it is text, "
+        f"{_override(format)}."
+    )
+    return document.error(doubt.sentence.line, problem)
+
+
+def _override(format: str | None) -> str:
+    value = f"{format}:{UNCHECKED}" if format else UNCHECKED
+    return f"give `--format {value}`, or `format: {value}` in params.yaml"

@@ -23,6 +23,7 @@ class Sentence:
     tags: tuple[str, ...] = ()
     phrases: tuple[Span, ...] = ()
     line: int = field(default=0, compare=False)
+    entities: tuple[Span, ...] | None = None  # if the format marks them beside parts of speech
 
     @property
     def text(self) -> str:
@@ -30,6 +31,10 @@ class Sentence:
 
     def __len__(self) -> int:
         return sum(map(len, self.words))
+
+    def holds(self, character: str) -> bool:
+        labels = [span.label for span in self.phrases + (self.entities or ())]
+        return character in "".join([*self.words, *self.tags, *labels])
 
     def word_spans(self) -> list[Span]:
         edges = pairwise(accumulate(map(len, self.words), initial=0))
@@ -54,7 +59,11 @@ class Example:
     pair: str = ""
     label: str = ""
     spans: tuple[Span, ...] = ()
-    origin: str = field(default="", compare=False)
+    file: str = field(default="", compare=False)
+    line: int | None = field(default=None, compare=False)
+
+    def holds(self, character: str) -> bool:
+        return character in self.text + self.pair + self.label
 
 
 def locate(text: str, wanted: str, stated: int) -> int | None:

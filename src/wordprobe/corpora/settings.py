@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from wordprobe.settings import Items, Settings
+from wordprobe.settings import Fraction, Items, Settings
 
 Ranges = Annotated[str, Field(pattern=r"^\d+(-\d+)?(,\s*\d+(-\d+)?)*$")] | PositiveInt
 
@@ -39,6 +39,7 @@ class Source(Settings):
     member: str | None = None
     files: Ranges | None = None
     skip_lines: Ranges | None = None
+    skip_malformed: Fraction = 0.0  # the largest share of the records that may be left out
     format: str | None = None
     encoding: str | None = None
     columns: Columns = Columns()
@@ -101,6 +102,7 @@ class TaskData(Settings):
     dev: Sources = ()
     labels: Literal["pos", "entities", "chunks", "words"] = "pos"
     entity_tags: Items[str] = ("nr", "ns", "nt")
+    join_names: bool = True  # a family name and a given name, both `nr`, are one person
     min_length: PositiveInt = 1
     max_length: PositiveInt | None = None
     deduplicate: bool = False

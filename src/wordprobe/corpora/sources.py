@@ -5,6 +5,7 @@ import re
 import tarfile
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path, PurePosixPath
@@ -12,7 +13,14 @@ from typing import IO
 from urllib.parse import unquote, urlsplit
 
 from wordprobe.corpora.settings import Source
-from wordprobe.corpora.text import Document, check_size, parse_document, read_bounded, read_document
+from wordprobe.corpora.text import (
+    Document,
+    check_size,
+    decode_document,
+    read_bounded,
+    read_bytes,
+    require_text,
+)
 from wordprobe.errors import WordprobeError
 from wordprobe.progress import progress_bar
 from wordprobe.storage import digest, file_hash
@@ -54,17 +62,12 @@ class Library:
 
     def documents(self, source: Source) -> list[Document]:
         paths = self._files(source)
-        documents = [
-            parse_document(_unpack(path, source.member), describe(source), source.encoding)
-            if source.member
-            else read_document(path, source.encoding)
-            for path in paths
-        ]
-        for document in documents if source.skip_lines else ():
-            for number, _ in document.numbered():
-                if _is_among(number, str(source.skip_lines)):
-                    document.lines[number - 1] = ""  # so that the others keep their numbers
-        return documents
+        if source.skip_lines and len(paths) > 1:
+            raise WordprobeError(
+                f"{describe(source)}: `skip_lines` numbers the lines of one file, and this source "
+                f"has {len(paths):,}. Use `skip_malformed`, or give that file a source of its own."
+            )
+        return [_open(path, source) for path in paths]
 
     def _files(self, source: Source) -> list[Path]:
         if source.url:
@@ -115,6 +118,17 @@ class Library:
             ) from None
 
 
+def _open(path: Path, source: Source) -> Document:
+    if source.member:
+        document = decode_document(_unpack(path, source.member), describe(source), source.encoding)
+    else:
+        document = decode_document(read_bytes(path), str(path), source.encoding)
+    if source.skip_lines:
+        document = document.without(_among(source.skip_lines))
+    require_text(document, allow_undecoded=source.skip_malformed > 0)
+    return document
+
+
 def _download(url: str, target: str, _cache: object) -> None:
     import requests
 
@@ -133,10 +147,11 @@ def _packaged(source: Source) -> Path:
         raise WordprobeError(f"The package {source.package} is missing. Install it.") from None
 
 
-def _is_among(number: int, ranges: str) -> bool:
-    """`ranges` is written like `1-270, 400`."""
-    bounds = (part.split("-") for part in ranges.split(","))
-    return any(int(ends[0]) <= number <= int(ends[-1]) for ends in bounds)
+def _among(ranges: str | int) -> Callable[[int], bool]:
+    """A test of whether a number lies in `ranges`, which is written like `1-270, 400`."""
+    parts = (part.split("-") for part in str(ranges).split(","))
+    bounds = [(int(ends[0]), int(ends[-1])) for ends in parts]
+    return lambda number: any(first <= number <= last for first, last in bounds)
 
 
 def _treebank_files(folder: Path, ranges: str | int | None) -> list[Path]:
@@ -147,7 +162,7 @@ def _treebank_files(folder: Path, ranges: str | int | None) -> list[Path]:
         path
         for path in sorted(home.rglob("*"))
         if (match := TREEBANK_FILE.match(path.name))
-        and (ranges is None or _is_among(int(match[1]), str(ranges)))
+        and (ranges is None or _among(ranges)(int(match[1])))
     ]
     if not paths:
         raise WordprobeError(

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pydantic import Field
+
+from wordprobe.corpora.faults import Notes
 from wordprobe.corpora.pools import overlap, pool_of, shuffled, within_budget
-from wordprobe.corpora.reading import read_sentences, require_segmented
+from wordprobe.corpora.reading import read_documents, require_segmented
 from wordprobe.corpora.records import FULL_WIDTH, SPLITS, Sentence, Splits
 from wordprobe.corpora.settings import Corpus, Source
 from wordprobe.corpora.sources import Library, describe
@@ -17,7 +20,7 @@ class CorpusSummary(Stored):
     too_long: int
     test_in_train: int
     encodings: dict[str, str]
-    notes: dict[str, int] = {}  # what was skipped or repaired, and how often
+    notes: dict[str, int] = Field(default_factory=dict)  # what was skipped or repaired
 
     @property
     def characters(self) -> list[int]:
@@ -46,11 +49,12 @@ def count(sentences: Sequence[Sentence]) -> dict[str, int]:
 
 def prepare_corpus(corpus: Corpus, seed: int, library: Library) -> PreparedCorpus:
     encodings: dict[str, str] = {}
+    notes = Notes()
 
     def read(source: Source) -> list[Sentence]:
         documents = library.documents(source)
         encodings[describe(source)] = ", ".join(sorted({d.encoding for d in documents}))
-        sentences = [s for document in documents for s in read_sentences(document, source.format)]
+        sentences = read_documents(documents, source.format, notes, source.skip_malformed)
         require_segmented(sentences, describe(source))
         if corpus.full_width:
             return [Sentence(tuple(w.translate(FULL_WIDTH) for w in s.words)) for s in sentences]
@@ -84,6 +88,7 @@ def prepare_corpus(corpus: Corpus, seed: int, library: Library) -> PreparedCorpu
         too_long=too_long,
         test_in_train=overlap((s.text for s in splits["train"]), [s.text for s in splits["test"]]),
         encodings=encodings,
+        notes=+notes,
     )
     return PreparedCorpus(splits, for_attention, summary)
 

@@ -4,10 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from wordprobe.corpora.faults import Fault, Notes, list_faults, sound_records
+from wordprobe.corpora.formats.labels import plain_label
 from wordprobe.corpora.formats.squad import read_squad
-from wordprobe.corpora.formats.tables import plain_label, read_table
+from wordprobe.corpora.formats.tables import read_table
 from wordprobe.corpora.pools import is_task_dev, overlap, pool_of, shuffled
-from wordprobe.corpora.reading import read_sentences, require_segmented
+from wordprobe.corpora.reading import read_documents, require_segmented
 from wordprobe.corpora.records import Example, Sentence, Span
 from wordprobe.corpora.settings import TASK_KINDS, Source, TaskData
 from wordprobe.corpora.sources import Library, describe
@@ -30,7 +32,7 @@ class PreparedTask:
 
 
 def prepare_task(kind: str, data: TaskData, seed: int, library: Library) -> PreparedTask:
-    notes: Counter[str] = Counter()
+    notes = Notes()
     form = TASK_KINDS[kind].reads
 
     def read(sources: Sequence[Source]) -> list[Example]:
@@ -52,9 +54,9 @@ def prepare_task(kind: str, data: TaskData, seed: int, library: Library) -> Prep
         # By the first text, so that no premise, abstract or passage is on both sides.
         dev = [example for example in train if is_task_dev(example.text, seed)]
         train = [example for example in train if not is_task_dev(example.text, seed)]
-    _check(form, train, dev, describe(data.train[0]))
+    _require_learnable(form, data, train, dev)
     dev = dev[: data.dev_examples]
-    if form == "table":  # a row of totals, or a typing slip, would pass for a class
+    if form == "table":  # a typing slip would pass for a class
         sizes = Counter(example.label for example in train)
         notes["labels with only one training example"] = list(sizes.values()).count(1)
     if form == "tags":  # rare tags are normal, and simply count as misses
@@ -66,44 +68,61 @@ def prepare_task(kind: str, data: TaskData, seed: int, library: Library) -> Prep
 
 
 def _read(
-    form: str, documents: list[Document], source: Source, data: TaskData, notes: Counter[str]
-) -> Iterable[Example]:
+    form: str, documents: list[Document], source: Source, data: TaskData, notes: Notes
+) -> list[Example]:
+    if form in ("tags", "words"):
+        return _from_sentences(form, documents, source, data, notes)
+    records: list[Example | Fault] = []
+    for document in documents:
+        notes["lines left out by skip_lines"] += len(document.skipped)
+        records += document.reject_undecoded(_records(form, document, source, notes))
+    return sound_records(records, source.skip_malformed, notes)
+
+
+def _records(
+    form: str, document: Document, source: Source, notes: Notes
+) -> Iterable[Example | Fault]:
     if form == "squad":
-        return [example for document in documents for example in read_squad(document, notes)]
-    if form == "table" and source.label is None:
-        return [e for document in documents for e in read_table(document, source.columns, notes)]
-    if form == "table":
-        label = plain_label(source.label)
-        return [
-            Example(text.strip(), label=label, origin=f"{document.name}, line {line}")
-            for document in documents
-            for line, text in document.numbered()
-        ]
+        return read_squad(document, notes)
+    if source.label is None:
+        return read_table(document, source.columns, notes)
+    label = plain_label(source.label)
+    return (
+        Example(text.strip(), label=label, file=document.name, line=line)
+        for line, text in document.numbered()
+    )
+
+
+def _from_sentences(
+    form: str, documents: list[Document], source: Source, data: TaskData, notes: Notes
+) -> list[Example]:
     name = describe(source)
-    sentences = [s for document in documents for s in read_sentences(document, source.format)]
     labels = "words" if form == "words" else data.labels
+    needs_words = form == "tags" and labels in ("words", "pos")
+    sentences = read_documents(documents, source.format, notes, source.skip_malformed, needs_words)
     if labels == "words" and form == "tags":
         require_segmented(sentences, name)
     examples = [
-        Example(s.text, spans=_spans(s, labels, data.entity_tags), origin=f"{name}, line {s.line}")
-        for s in sentences
+        Example(s.text, spans=_spans(s, labels, data), file=name, line=s.line) for s in sentences
     ]
     if not any(example.spans for example in examples):
         raise WordprobeError(f"{name} holds no {labels}. Set the task's `labels` to what it has.")
     return examples
 
 
-def _spans(sentence: Sentence, labels: str, entity_tags: Sequence[str]) -> tuple[Span, ...]:
+def _spans(sentence: Sentence, labels: str, data: TaskData) -> tuple[Span, ...]:
     if labels == "words":
         return tuple(span._replace(label="word") for span in sentence.word_spans())
     if labels == "pos":
         return tuple(sentence.word_spans()) if sentence.tags else ()
-    if labels == "entities" and sentence.tags:
-        return _entities(sentence, {tag.casefold() for tag in entity_tags})
-    return sentence.phrases
+    if labels == "chunks":
+        return sentence.phrases
+    if sentence.entities is not None:
+        return sentence.entities
+    return _entities(sentence, {tag.casefold() for tag in data.entity_tags}, data.join_names)
 
 
-def _entities(sentence: Sentence, tags: set[str]) -> tuple[Span, ...]:
+def _entities(sentence: Sentence, tags: set[str], join_names: bool) -> tuple[Span, ...]:
     """Entities from parts of speech, as People's Daily marks them. The outermost name wins."""
     spans = [
         s._replace(label=s.label.casefold()) for s in (*sentence.phrases, *sentence.word_spans())
@@ -117,12 +136,12 @@ def _entities(sentence: Sentence, tags: set[str]) -> tuple[Span, ...]:
             entities[-1] = entities[-1]._replace(end=span.end)
         else:
             entities.append(span)
-            if span.label == "nr" and span.end - span.start <= 2:
+            if join_names and span.label == "nr" and span.end - span.start <= 2:
                 family_name_end = span.end
     return tuple(entities)
 
 
-def _distinct(examples: list[Example], notes: Counter[str]) -> list[Example]:
+def _distinct(examples: list[Example], notes: Notes) -> list[Example]:
     labels = defaultdict(set)
     for example in examples:
         labels[example.text, example.pair, example.spans].add(example.label)
@@ -132,16 +151,30 @@ def _distinct(examples: list[Example], notes: Counter[str]) -> list[Example]:
     return [e for e in distinct if len(labels[e.text, e.pair, e.spans]) == 1]
 
 
-def _check(form: str, train: list[Example], dev: list[Example], name: str) -> None:
+def _require_learnable(form: str, data: TaskData, train: list[Example], dev: list[Example]) -> None:
+    name = describe(data.train[0])
     labels = {example.label for example in train}
-    if not train or not dev or (form == "table" and len(labels) < 2):
+    if form == "table" and len(train) > 1 and len(labels) == 1:
         raise WordprobeError(
-            f"{name} is too small to fit: {len(train)} training examples with {len(labels)} "
-            f"label(s), and {len(dev)} for dev. Give more, or widen the task's length limits."
+            f"{name} has only one class: all {len(train):,} training examples are labelled "
+            f"'{train[0].label}'. Add another class, or name the label's column with `columns`."
         )
-    for example in dev:
-        if example.label not in labels:
+    if not train or not dev or (form == "table" and len(train) == 1):
+        raise WordprobeError(
+            f"{name} is too small to fit: {len(train):,} training examples, and {len(dev):,} for "
+            "dev. Give more, or widen the task's length limits."
+        )
+    if form == "tags" and data.labels == "pos":
+        tags = {span.label for example in train for span in example.spans}
+        if len(tags) == 1:
             raise WordprobeError(
-                f"{example.origin}: the dev label '{example.label}' is never seen in training. "
-                "Mend it, or add training examples for it."
+                f"{name} has only one part of speech, '{tags.pop()}'. Give a tagged corpus, or "
+                "set the task's `labels` to words."
             )
+    unseen = [
+        Fault(e.file, e.line, f"the dev label '{e.label}' is never seen in training.")
+        for e in sorted(dev, key=lambda example: (example.file, example.line or 0))
+        if e.label not in labels
+    ]
+    if unseen:
+        raise WordprobeError(f"{list_faults(unseen)}\nMend the labels, or add training examples.")

@@ -1,16 +1,21 @@
-"""Bytes become lines of text here, and nowhere else."""
+"""A file's bytes become lines of text."""
 
+import codecs
 import gzip
 import io
 import math
 import re
 import zlib
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby, islice
 from pathlib import Path
 from typing import IO
 
 import charset_normalizer
 
+from wordprobe.corpora.faults import Fault, Item, list_faults
 from wordprobe.errors import WordprobeError, line_error
 
 MAX_FILE_BYTES = 2**30  # also for a gzip file or an archive's member, once unpacked
@@ -18,77 +23,138 @@ MAX_LINE_CHARACTERS = 10_000_000
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "big5hkscs", "cp950"]
 LINE_END = re.compile(r"\r\n|\r|\n")
 
+# Bytes that do not decode become half a surrogate pair, which no valid text holds.
+UNDECODED = "\udcff"
+MARK_UNDECODED = "wordprobe.mark_undecoded"
+codecs.register_error(MARK_UNDECODED, lambda error: (UNDECODED, error.end))
+
+NumberedLine = tuple[int, str]
+
 
 @dataclass(frozen=True)
 class Document:
     name: str
     encoding: str
     lines: list[str]
+    skipped: frozenset[int] = frozenset()  # lines made blank, so that others keep their numbers
 
     def error(self, line: int, problem: str) -> WordprobeError:
         return line_error(self.name, line, problem)
 
-    def numbered(self) -> list[tuple[int, str]]:
+    def fault(self, line: int, problem: str) -> Fault:
+        return Fault(self.name, line, problem)
+
+    def numbered(self) -> list[NumberedLine]:
         """The lines that are not blank, with their numbers."""
         return [(number, line) for number, line in enumerate(self.lines, 1) if line.strip()]
 
+    def blocks(self) -> Iterator[list[NumberedLine]]:
+        """The runs of lines between blank ones. A skipped line ends no run."""
+        kept = (item for item in enumerate(self.lines, 1) if item[0] not in self.skipped)
+        for is_blank, block in groupby(kept, key=lambda item: not item[1].strip()):
+            if not is_blank:
+                yield list(block)
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The first lines that are not blank: enough to tell a layout by."""
+        return list(islice((line[:2000] for line in self.lines if line.strip()), 200))
+
+    @cached_property
+    def undecoded_lines(self) -> list[int]:
+        return [number for number, line in enumerate(self.lines, 1) if UNDECODED in line]
+
+    def without(self, is_skipped: Callable[[int], bool]) -> "Document":
+        skipped = frozenset(number for number, _ in self.numbered() if is_skipped(number))
+        lines = ["" if number in skipped else line for number, line in enumerate(self.lines, 1)]
+        return replace(self, lines=lines, skipped=skipped)
+
+    def reject_undecoded(self, records: Iterable[Item | Fault]) -> Iterator[Item | Fault]:
+        """`records`, with a fault in place of each that holds bytes which did not decode."""
+        for record in records:
+            if self.undecoded_lines and not isinstance(record, Fault) and record.holds(UNDECODED):
+                yield Fault(self.name, record.line, f"this is not {self.encoding}.")
+            else:
+                yield record
+
 
 def read_document(path: Path, encoding: str | None = None) -> Document:
-    try:
-        check_size(path.stat().st_size, str(path))
-        with path.open("rb") as file:
-            return parse_document(read_bounded(file, str(path)), str(path), encoding)
-    except OSError as error:
-        raise WordprobeError(f"{path}: {error.strerror}. Give a readable file.") from None
+    return parse_document(read_bytes(path), str(path), encoding)
 
 
 def parse_document(data: bytes, name: str, encoding: str | None = None) -> Document:
+    document = decode_document(data, name, encoding)
+    require_text(document)
+    return document
+
+
+def decode_document(data: bytes, name: str, encoding: str | None) -> Document:
+    """The lines of `data`, unchecked. Bytes that do not decode are marked as `UNDECODED`."""
     if data.startswith(b"\x1f\x8b"):
         try:
             data = read_bounded(gzip.GzipFile(fileobj=io.BytesIO(data)), name)  # type: ignore[arg-type]
         except (OSError, EOFError, zlib.error):
             raise WordprobeError(f"{name} is a damaged gzip file. Get a new copy.") from None
-    text, encoding = decode(data, name, encoding)
+    encoding = encoding or detect_encoding(data)
+    require_encoding(encoding, name)
+    text = data.decode(encoding, MARK_UNDECODED)
     # Files that were joined with `cat` have a byte-order mark at each seam.
-    document = Document(name, encoding, [line.lstrip("\ufeff") for line in LINE_END.split(text)])
-    if not any(line.strip() for line in document.lines):
-        raise WordprobeError(f"{name} is empty. Give a file with text in it.")
+    return Document(name, encoding, [line.lstrip("\ufeff") for line in LINE_END.split(text)])
+
+
+def require_text(document: Document, allow_undecoded: bool = False) -> None:
+    if not document.sample:
+        raise WordprobeError(f"{document.name} is empty. Give a file with text in it.")
     for number, line in enumerate(document.lines, 1):
         if "\0" in line:
             problem = "this is binary data. Give a text file, or state its encoding."
             raise document.error(number, problem)
-        if len(line) > MAX_LINE_CHARACTERS:
-            raise document.error(number, f"over {MAX_LINE_CHARACTERS:,} characters. Split it.")
-    return document
+        check_line_length(line, document.name, number)
+    if document.undecoded_lines and not allow_undecoded:
+        problem = f"this is not {document.encoding}."
+        raise WordprobeError(
+            list_faults([document.fault(number, problem) for number in document.undecoded_lines])
+            + " State the right encoding, or mend the bytes. In params.yaml, a source can leave "
+            "them out with `skip_lines` or `skip_malformed`."
+        )
 
 
-def decode(data: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
-    """The text, and the encoding that was used."""
-    if encoding is None:
-        found = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
-        # UTF-8 with zero-width or rare characters looks messy, and would lose to GBK's nonsense.
-        match = max(found, key=lambda own: own.encoding == "utf_8", default=None)
-        if match is None:
-            raise WordprobeError(
-                f"{name} is binary, damaged, or in an encoding other than UTF-8, UTF-16, GBK "
-                "or Big5. Give a text file, or state its encoding."
-            )
-        return str(match), match.encoding
+def detect_encoding(data: bytes) -> str:
+    found = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+    # UTF-8 with zero-width or rare characters looks messy, and would lose to GBK's nonsense.
+    names = [match.encoding for match in found]
+    return "utf_8" if "utf_8" in names or not names else names[0]
+
+
+def require_encoding(encoding: str, name: str) -> None:
     try:
-        return data.decode(encoding), encoding
-    except LookupError:
+        b" ".decode(encoding, MARK_UNDECODED)
+    except (LookupError, UnicodeError):
         raise WordprobeError(f"{name}: '{encoding}' is no encoding. Try utf-8 or gbk.") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise line_error(name, line, f"this is not {encoding}. State another encoding.") from None
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        check_size(path.stat().st_size, str(path))
+        with path.open("rb") as file:
+            return read_bounded(file, str(path))
+    except OSError as error:
+        raise WordprobeError(f"{path}: {error.strerror}. Give a readable file.") from None
 
 
 def read_bounded(file: IO[bytes], name: str) -> bytes:
-    data = file.read(MAX_FILE_BYTES + 1)
-    check_size(len(data), name)
-    return data
+    data = io.BytesIO()
+    while chunk := file.read(2**20):  # one read up to the limit would reserve all that memory
+        data.write(chunk)
+        check_size(data.tell(), name)
+    return data.getvalue()
 
 
 def check_size(size: int, name: str) -> None:
     if size > MAX_FILE_BYTES:
         raise WordprobeError(f"{name} holds over {MAX_FILE_BYTES:,} bytes. Split it into parts.")
+
+
+def check_line_length(line: str, name: str, number: int) -> None:
+    if len(line) > MAX_LINE_CHARACTERS:
+        raise line_error(name, number, f"over {MAX_LINE_CHARACTERS:,} characters. Split it.")

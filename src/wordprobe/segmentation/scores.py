@@ -16,6 +16,7 @@ from wordprobe.storage import digest
 # Per sentence, a numerator and a denominator.
 Ratio = tuple[NDArray[np.number], NDArray[np.number]]
 LONG_WORD = 4
+FEW_WORDS = 10
 
 
 class Gold:
@@ -69,7 +70,7 @@ class Gold:
         return ratios | {"oov_rate": (self.per_sentence(starts[~known]), self.per_sentence(starts))}
 
     def confusion(self, tags: Ints) -> dict[str, Ratio]:
-        """`B_as_S` is the share of gold B tags that were predicted to be S."""
+        """How tags are confused: `B_as_S` is the share of gold B tags predicted to be S."""
         return {
             f"{TAGS[gold]}_as_{TAGS[guess]}": (
                 self.per_sentence(np.flatnonzero((self.tags == gold) & (tags == guess))),
@@ -81,12 +82,20 @@ class Gold:
 
 
 def require_trainable(train: Gold, name: str = "The training set") -> None:
-    unseen = [tag for index, tag in enumerate(TAGS) if index not in train.tags]
-    if unseen:
-        raise WordprobeError(
-            f"{name} is too small to fit: no character is tagged {' or '.join(unseen)}. "
-            "Give more text, with words of one, two and three characters."
-        )
+    """Refuse a training set that lacks one of the four tags, and say which words it lacks."""
+    lengths = train.words.ends - train.words.starts
+    if lengths.max() < 3:
+        lacking = "two or more characters" if lengths.max() == 1 else "three or more characters"
+    elif lengths.min() > 1:
+        lacking = "one character"
+    else:
+        return
+    unseen = " or ".join(tag for index, tag in enumerate(TAGS) if index not in train.tags)
+    cause = "is too small to fit: it has" if len(lengths) < FEW_WORDS else "has"
+    raise WordprobeError(
+        f"{name} {cause} no word of {lacking}, so a probe cannot learn the tag {unseen}. "
+        "Give text that has such words."
+    )
 
 
 def replicates(runs: Sequence[dict[str, Ratio]], identity: str) -> dict[str, Floats]:

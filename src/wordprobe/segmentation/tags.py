@@ -40,7 +40,10 @@ class Words:
 
 
 def decode(tags: Ints, sentence_starts: Ints, decoding: Decoding) -> Words:
-    """`boundary` cuts before B or S and after E or S. `strict` keeps only S and B M... E."""
+    """The words that `tags` mark.
+
+    `boundary` cuts before B or S and after E or S. `strict` keeps only S and B M... E.
+    """
     cuts = (tags == B) | (tags == S)
     cuts[1:] |= (tags[:-1] == E) | (tags[:-1] == S)
     cuts[sentence_starts] = True

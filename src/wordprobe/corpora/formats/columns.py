@@ -1,90 +1,88 @@
-"""A character and its tag per line: BMES, BIES, BIO or BIOES, with or without a type."""
+"""A character and its position tag per line, with a blank line after each sentence."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
 from typing import NamedTuple
 
-from wordprobe.corpora.records import Sentence, Span
-from wordprobe.corpora.text import Document
+from wordprobe.corpora.faults import Fault, Notes
+from wordprobe.corpora.formats.positions import POSITION_TAG, Token, read_positions
+from wordprobe.corpora.letters import has_script, share
+from wordprobe.corpora.records import Sentence
+from wordprobe.corpora.text import Document, NumberedLine
 
-TAG = re.compile(r"([BMIES])(?:[-_](\S+))?|(O)", re.IGNORECASE)
-
-
-class _Row(NamedTuple):
-    line: int
-    token: str
-    place: str
-    type: str
+WITH_PLACE_DIGITS = re.compile(r"(.+?)\d+")
 
 
-def looks_like_columns(sample: list[str]) -> bool:
-    rows = [line.split() for line in sample if not line.startswith(("#", "-DOCSTART-"))]
-    return 2 * max(_tag_columns(rows).values(), default=0) > len(rows)
+class _Layout(NamedTuple):
+    text_column: int
+    tag_column: int
+    has_place_digits: bool  # Weibo NER writes each character's place in its word after it
 
 
-def read_columns(document: Document) -> Iterator[Sentence]:
-    """Spans that cover the text are words. With an `O` anywhere, they are phrases instead."""
-    blocks = list(_blocks(document))
-    places = {row.place for block in blocks for row in block}
-    for block in blocks:
-        text = "".join(row.token for row in block)
-        spans = tuple(_spans(document, block, marks_ends=bool(places & {"E", "S"})))
-        if "O" in places:
-            yield Sentence(tuple(text), phrases=spans, line=block[0].line)
-        else:
-            words = tuple(text[span.start : span.end] for span in spans)
-            tags = tuple(span.label for span in spans)
-            yield Sentence(words, tags if any(tags) else (), line=block[0].line)
+def looks_like_columns(document: Document) -> bool:
+    rows = _sample_rows(document)
+    short = [cells for cells in rows if sum(map(has_script, cells)) <= 3]  # not sentences
+    return 2 * max(_tag_columns(short).values(), default=0) > len(rows)
+
+
+def read_columns(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
+    layout = _layout(document)
+    blocks = (_tokens(document, block, layout) for block in document.blocks())
+    filled = [b for b in blocks if isinstance(b, Fault) or any(token.text for token in b)]
+    return read_positions(document, filled, notes)
+
+
+def _sample_rows(document: Document) -> list[list[str]]:
+    return [line.split() for line in document.sample if not line.startswith(("#", "-DOCSTART-"))]
 
 
 def _tag_columns(rows: list[list[str]]) -> Counter[int]:
     return Counter(
-        index for row in rows for index, cell in enumerate(row) if index and TAG.fullmatch(cell)
+        index
+        for cells in rows
+        for index, cell in enumerate(cells)
+        if index and POSITION_TAG.fullmatch(cell)
     )
 
 
-def _blocks(document: Document) -> Iterator[list[_Row]]:
-    rows = [line.split() for line in document.lines]
-    counts = _tag_columns(rows[:2000])
-    column = max(counts, key=lambda index: (counts[index], index), default=1)
-    for filled, group in groupby(enumerate(rows, 1), key=lambda item: bool(item[1])):
-        block = []
-        for number, cells in group if filled else ():
-            if document.lines[number - 1][0].isspace() and column not in _tag_columns([cells]):
-                cells.insert(0, "")  # the character is a space, which no sentence keeps
-            match = TAG.fullmatch(cells[column]) if column < len(cells) else None
-            if cells[0] == "-DOCSTART-" or (cells[0].startswith("#") and not match):
-                continue
-            if match is None:
-                problem = "expected a character and a tag such as B, M, E, S, O or B-PER."
-                raise document.error(number, problem)
-            block.append(_Row(number, cells[0], (match[1] or match[3]).upper(), match[2] or ""))
-        if any(row.token for row in block):
-            yield block
+def _layout(document: Document) -> _Layout:
+    rows = [line.split() for line in document.lines[:2000] if line.strip()]
+    counts = _tag_columns(rows)
+    tag_column = max(counts, key=lambda index: (counts[index], index), default=1)
+    rows = [cells for cells in rows if len(cells) > tag_column]
+    # A number or an id may stand before the character.
+    with_text = (i for i in range(tag_column) if share(has_script(c[i]) for c in rows) > 0.1)
+    text_column = next(with_text, 0)
+    texts = [cells[text_column] for cells in rows if not cells[text_column].isdigit()]
+    stems = list(map(WITH_PLACE_DIGITS.fullmatch, texts))
+    are_characters = share(stem and len(stem[1]) == 1 for stem in stems) > 0.9
+    has_place_digits = are_characters and any(stem and has_script(stem[1]) for stem in stems)
+    return _Layout(text_column, tag_column, has_place_digits)
 
 
-def _spans(document: Document, block: list[_Row], marks_ends: bool) -> Iterator[Span]:
-    spans: list[Span] = []
-    previous, offset = _Row(0, "", "O", ""), 0
-    for row in block:
-        is_open, continues = previous.place in "BMI", row.place in "MIE"
-        follows = is_open and row.type.upper() == previous.type.upper()
-        if (continues and not follows) or (marks_ends and is_open and not continues):
-            before = _written(previous) if previous.line else "the start of a sentence"
-            raise document.error(row.line, f"{_written(row)} cannot follow {before}. Mend the tag.")
-        end = offset + len(row.token)
-        if continues:
-            spans[-1] = spans[-1]._replace(end=end)
-        elif row.place != "O":
-            spans.append(Span(offset, end, row.type.upper()))
-        previous, offset = row, end
-    if marks_ends and previous.place in "BMI":
-        problem = f"a sentence cannot end with {_written(previous)}. Mend the tag."
-        raise document.error(previous.line, problem)
-    return (span for span in spans if span.end > span.start)
+def _tokens(document: Document, block: list[NumberedLine], layout: _Layout) -> list[Token] | Fault:
+    tokens = []
+    for number, line in block:
+        cells = line.split()
+        if line[0].isspace() and layout.tag_column not in _tag_columns([cells]):
+            cells.insert(0, "")  # the character is a space, which no sentence keeps
+        has_tag_column = layout.tag_column < len(cells)
+        tag = POSITION_TAG.fullmatch(cells[layout.tag_column]) if has_tag_column else None
+        if cells[0] == "-DOCSTART-" or (cells[0].startswith("#") and not tag):
+            continue
+        if tag is None:
+            problem = "expected a character and a tag such as B, M, E, S, O or B-PER."
+            return document.fault(number, problem)
+        text = cells[layout.text_column]
+        if layout.has_place_digits:
+            text = _without_place(text, line)
+        tokens.append(Token.of(number, text, tag))
+    return tokens
 
 
-def _written(row: _Row) -> str:
-    return f"{row.place}-{row.type}" if row.type else row.place
+def _without_place(text: str, line: str) -> str:
+    if line[0].isspace() and len(text) == 1 and text.isdigit():
+        return ""  # a space and its place
+    stem = WITH_PLACE_DIGITS.fullmatch(text)
+    return stem[1] if stem else text

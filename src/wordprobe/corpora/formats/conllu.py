@@ -1,36 +1,49 @@
-"""CoNLL-U. Multiword ranges and empty nodes are not words."""
+"""CoNLL-U, parted by tabs or by spaces. Multiword ranges and empty nodes are not words."""
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
 
 from conllu.exceptions import ParseException
 from conllu.parser import parse_id_value
 
+from wordprobe.corpora.faults import Fault, Notes
+from wordprobe.corpora.letters import share
 from wordprobe.corpora.records import Sentence
-from wordprobe.corpora.text import Document
+from wordprobe.corpora.text import Document, NumberedLine
 
-ROW = re.compile(r"\d+(\t[^\t]+){9}\s*")
-
-
-def looks_like_conllu(sample: list[str]) -> bool:
-    return any(ROW.fullmatch(line) and "\t_" in line for line in sample)
+TABBED_ROW = re.compile(r"\d+(\t[^\t]+){9}\s*")
+SPACED_ROW = re.compile(r"\s*[\d.-]+(\s+\S+){9}\s*")
 
 
-def read_conllu(document: Document) -> Iterator[Sentence]:
-    for _, block in groupby(enumerate(document.lines, 1), key=lambda item: not item[1].strip()):
-        rows = [(number, line) for number, line in block if line.strip() and line[0] != "#"]
-        words, tags = [], []
-        for number, line in rows:
-            cells = line.strip().split("\t")
-            try:
-                identifier = parse_id_value(cells[0])
-            except ParseException:
-                identifier = None
-            if identifier is None or len(cells) != 10 or not cells[1].strip():
-                raise document.error(number, "expected CoNLL-U's ten columns, parted by tabs.")
-            if isinstance(identifier, int):
-                words.append("".join(cells[1].split()))
-                tags.append(cells[3])
-        if words:
-            yield Sentence(tuple(words), tuple(tags), line=rows[0][0])
+def looks_like_conllu(document: Document) -> bool:
+    rows = [line for line in document.sample if not line.startswith("#")]
+    if any(TABBED_ROW.fullmatch(line) and "\t_" in line for line in rows):
+        return True
+    return share(SPACED_ROW.fullmatch(line) and "_" in line.split() for line in rows) > 0.5
+
+
+def read_conllu(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
+    for block in document.blocks():
+        rows = [(number, line) for number, line in block if not line.lstrip().startswith("#")]
+        record = _sentence(document, rows)
+        if record is not None:
+            yield record
+
+
+def _sentence(document: Document, rows: list[NumberedLine]) -> Sentence | Fault | None:
+    words: list[str] = []
+    tags = []
+    for number, line in rows:
+        cells = line.strip().split("\t") if "\t" in line.strip() else line.split()
+        try:
+            identifier = parse_id_value(cells[0])
+        except ParseException:
+            identifier = None
+        if identifier is None or len(cells) != 10 or not cells[1].strip():
+            return document.fault(number, "expected CoNLL-U's ten columns.")
+        if identifier == 1 and words:
+            return document.fault(number, "a new sentence needs a blank line before it.")
+        if isinstance(identifier, int):
+            words.append("".join(cells[1].split()))
+            tags.append(cells[3])
+    return Sentence(tuple(words), tuple(tags), line=rows[0][0]) if words else None

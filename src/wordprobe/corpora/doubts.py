@@ -1,0 +1,166 @@
+"""Doubting what was read, since no list of layouts is complete.
+
+Each sign below is a regularity that markup has and no language does. They look at words alone, so
+they serve every reader. In real corpora no word makes up a tenth of the text.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from wordprobe.corpora.letters import has_script, is_script, share
+from wordprobe.corpora.records import Sentence
+
+SAMPLE_SENTENCES = 500
+NEARLY_ALL = 0.9
+OPENING = "“‘「『《〈（(\"'—"
+CLOSING = "。，、；：？！…—～”’」』》〉）.,;:?!)\"'．﹐﹔﹗﹖"
+DATE = re.compile(r"\d+[年月日]")
+
+
+class Doubt(NamedTuple):
+    sentence: Sentence
+    seen: str
+
+
+class _Word(NamedTuple):
+    text: str
+    sentence: Sentence
+
+
+class _Sample:
+    """Distinct sentences from all through a corpus, and what counts as a letter in them."""
+
+    def __init__(self, sentences: Sequence[Sentence]) -> None:
+        spread = sentences[:: len(sentences) // SAMPLE_SENTENCES + 1]
+        firsts = {sentence.words: sentence for sentence in reversed(spread)}
+        self.sentences = [s for s in spread if firsts[s.words] is s]
+        self.words = [_Word(w, s) for s in self.sentences for w in s.words]
+        distinct = {word.text for word in self.words}
+        alphabetic = [text for text in distinct if any(map(str.isalpha, text))]
+        is_letter = is_script if share(map(has_script, alphabetic)) >= 0.05 else str.isalpha
+        characters = set("".join(distinct))
+        self._deleting_letters = dict.fromkeys(ord(c) for c in characters if is_letter(c))
+        self.lettered = [word for word in self.words if self.has_letter(word.text)]
+        text = "".join(word.text for word in self.lettered)
+        self.letters = len(text) - len(self.without_letters(text))
+        # Whole clauses have punctuation and numbers in them, so fewer signs hold for them.
+        self.is_running_text = self.letters > 6 * len(self.lettered)
+
+    def has_letter(self, text: str) -> bool:
+        return self.without_letters(text) != text
+
+    def without_letters(self, text: str) -> str:
+        return text.translate(self._deleting_letters)
+
+
+def doubt_markup(sentences: Sequence[Sentence]) -> Doubt | None:
+    """The first sign that separators, tags or numbers were read as text."""
+    sample = _Sample(sentences)
+    signs = [_recurring_word, _recurring_mark]
+    if not sample.is_running_text:
+        signs += [_attachments, _alternation, _line_starts, _line_ends, _two_columns]
+    return next((doubt for sign in signs for doubt in sign(sample)), None)
+
+
+def doubt_single_characters(sentences: Sequence[Sentence]) -> Doubt | None:
+    """A space after every character. Even in Classical Chinese, 3% of the words are longer."""
+    words = [word for word in _Sample(sentences).words if has_script(word.text)]
+    if len({word.text for word in words}) < 25 or share(len(w.text) > 1 for w in words) >= 0.005:
+        return None
+    return Doubt(words[0].sentence, "the words are all one character")
+
+
+def _recurring_word(sample: _Sample) -> Iterator[Doubt]:
+    """A separator between spaces: `猫 | 看 | 书`."""
+    for text, count in Counter(word.text for word in sample.words).most_common(1):
+        least_share, least_count = (0.4, 12) if sample.has_letter(text) else (0.3, 5)
+        if count >= max(least_count, least_share * len(sample.words)):
+            first = next(word for word in sample.words if word.text == text)
+            part = count / len(sample.words)
+            yield Doubt(first.sentence, f"{text[:40]!r} makes up {part:.0%} of the words")
+
+
+def _recurring_mark(sample: _Sample) -> Iterator[Doubt]:
+    """A separator or a tag's mark inside words: `猫|看|书`, `猫#NN`."""
+    marks: Counter[str] = Counter()
+    for text, sentence in sample.lettered:
+        inner = text.rstrip(CLOSING) if text == sentence.words[-1] else text
+        if attached := sample.without_letters(inner):
+            marks.update(mark for mark in attached if not mark.isalnum())
+    for mark, count in marks.most_common(1):
+        if count >= max(5, 0.2 * sample.letters):
+            text, sentence = next(word for word in sample.lettered if mark in word.text)
+            yield Doubt(sentence, f"{mark!r} recurs inside the words, as in {text[:40]!r}")
+
+
+def _attachments(sample: _Sample) -> Iterator[Doubt]:
+    """Something on every word, whatever it is: `猫NN`, `猫1`."""
+    marked = [word for word in sample.lettered if sample.without_letters(word.text).strip(CLOSING)]
+    if len(marked) >= max(4, NEARLY_ALL * len(sample.lettered)):
+        text, sentence = marked[0]
+        yield Doubt(sentence, f"nearly every word has something attached, as in {text[:40]!r}")
+
+
+def _alternation(sample: _Sample) -> Iterator[Doubt]:
+    """A tag or a number beside every word: `猫 NN 看 VV`, `1 猫 2 看`, `猫 NN 1 看 VV 2`."""
+    for step in (2, 3, 4):
+        rows = [s for s in sample.sentences if len(s.words) >= 2 * step]
+        columns = [[w for s in rows for w in s.words[start::step]] for start in range(step)]
+        if len(columns[0]) < 6 or 2 * len(rows) < len(sample.sentences):
+            continue
+        *others, fullest = sorted(share(map(sample.has_letter, column)) for column in columns)
+        if fullest > 0.5 and max(others) < 1 - NEARLY_ALL:
+            shown = " ".join(rows[0].words[: 2 * step])[:60]
+            yield Doubt(rows[0], f"words alternate with something else, as in {shown!r}")
+
+
+def _line_starts(sample: _Sample) -> Iterator[Doubt]:
+    """A number, an id or a label before every line."""
+    rows = [sentence for sentence in sample.sentences if len(sentence.words) > 1]
+    starts = ["" if DATE.match(s.text) else s.words[0].lstrip(OPENING) for s in rows]
+    if _are_marked_alike(sample, starts) or _are_one_word(rows, starts):
+        first = next((s for s, start in zip(rows, starts, strict=True) if start), rows[0])
+        yield Doubt(first, f"nearly every line starts with the like of {first.words[0][:40]!r}")
+
+
+def _line_ends(sample: _Sample) -> Iterator[Doubt]:
+    """A number, a tag or a label after every line."""
+    rows = [sentence for sentence in sample.sentences if len(sentence.words) > 1]
+    ends = [sentence.words[-1].rstrip(CLOSING) for sentence in rows]
+    if _are_marked_alike(sample, ends) or _are_one_word(rows, ends):
+        first = next((s for s, end in zip(rows, ends, strict=True) if end), rows[0])
+        yield Doubt(first, f"nearly every line ends with the like of {first.words[-1][:40]!r}")
+
+
+def _two_columns(sample: _Sample) -> Iterator[Doubt]:
+    """A word and its tag on every line, with tags in the text's own script: `猫 名词`."""
+    rows = [sentence for sentence in sample.sentences if len(sentence.words) == 2]
+    tags = {sentence.words[1] for sentence in rows}
+    if len(rows) >= max(12, NEARLY_ALL * len(sample.sentences), 2 * len(tags)):
+        shown = " ".join(rows[0].words)[:60]
+        yield Doubt(rows[0], f"nearly every line has two columns, as in {shown!r}")
+
+
+def _are_marked_alike(sample: _Sample, words: list[str]) -> bool:
+    """Whether nearly all `words` hold more than letters. A few must also have the same shape."""
+    if 2 * len(words) < len(sample.sentences):
+        return False
+    marks = [mark for word in words if (mark := sample.without_letters(word))]
+    if len(marks) < max(3, NEARLY_ALL * len(words)):
+        return False
+    if len(marks) >= 12:
+        return True
+    are_names = all(m.isalpha() and len(m) > 2 for m in marks) and len(set(marks)) == len(marks)
+    return not are_names and len({re.sub(r"[^\W_]+", _shape, mark) for mark in marks}) == 1
+
+
+def _shape(run: re.Match[str]) -> str:
+    return "a" if run[0].isalpha() else "0"
+
+
+def _are_one_word(rows: list[Sentence], words: list[str]) -> bool:
+    in_long_rows = [word for row, word in zip(rows, words, strict=True) if len(row.words) > 3]
+    counts = Counter(filter(None, in_long_rows))
+    return max(counts.values(), default=0) >= max(12, NEARLY_ALL * len(in_long_rows))

@@ -1,0 +1,112 @@
+"""A table with tabs, semicolons or commas, and with or without a header."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from wordprobe.corpora.faults import Fault
+from wordprobe.corpora.formats.json_objects import Fields
+from wordprobe.corpora.formats.labels import USUAL_NAMES, column_names, plain_label
+from wordprobe.corpora.letters import share
+from wordprobe.corpora.settings import Columns
+from wordprobe.corpora.text import MAX_LINE_CHARACTERS, Document
+
+QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def read_delimited(document: Document, columns: Columns) -> Iterator[Fields | Fault]:
+    """Each row's cells, under their column's number and under its name."""
+    rows = _split(document)
+    names = _header(document, rows, columns)
+    if names:
+        header, *rows = rows
+        width = len(header.cells)
+    else:
+        width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+        names = _unnamed_columns(document, [r for r in rows if len(r.cells) == width], columns)
+    for line, cells in rows:
+        if len(cells) == width:
+            numbered = {str(number): cell for number, cell in enumerate(cells, 1)}
+            yield Fields(line, numbered | dict(zip(names, cells, strict=False)))
+        else:
+            problem = (
+                f"{len(cells)} columns where the table has {width}. Remove a title, or put "
+                "quotes round a text that holds the separator."
+            )
+            yield document.fault(line, problem)
+
+
+def _header(document: Document, rows: list[_Row], columns: Columns) -> list[str]:
+    """The names in the first row, or none if it is no header."""
+    known = {name for role in USUAL_NAMES for name in column_names(role, columns)}
+    known = {name for name in known if not name.isdigit()}
+    for line, cells in rows[:10]:
+        names = [cell.strip().casefold() for cell in cells]
+        if not known.intersection(names):
+            continue
+        if line != rows[0].line:
+            problem = f"this stands above the header on line {line}. Remove it."
+            raise document.error(rows[0].line, problem)
+        for name in sorted(known):
+            if names.count(name) > 1:
+                raise document.error(line, f"two columns are named {name}. Rename one.")
+        return names
+    return []
+
+
+def _unnamed_columns(document: Document, rows: list[_Row], columns: Columns) -> list[str]:
+    """Without a header, the columns are the text, perhaps its pair, and the label."""
+    if isinstance(columns.label, int):
+        return []
+    by_column = list(zip(*(row.cells for row in rows), strict=True))
+    labels = [plain_label(label) for label in by_column[-1]]
+    remedy = "Add the header `text,label`, or name the columns with `columns`."
+    is_numbered = share(cell.strip().isdigit() for cell in by_column[0]) > 0.5
+    if len(by_column) not in (2, 3) or is_numbered or len(set(by_column[0])) < len(set(labels)):
+        raise document.error(rows[0].line, f"cannot tell the text from the label. {remedy}")
+    if labels.count(labels[0]) == 1 < len(labels) - len(set(labels)):
+        problem = f"no other row has the label '{labels[0]}', so this may be a header. {remedy}"
+        raise document.error(rows[0].line, problem)
+    return ["text", "label"] if len(by_column) == 2 else ["text", "pair", "label"]
+
+
+def _split(document: Document) -> list[_Row]:
+    lines = document.numbered()
+    sample = [text for _, text in lines[:100]]
+    delimiter = max("\t;,", key=lambda mark: sum(mark in text for text in sample))
+    if delimiter == "\t" and _is_plainly_tabbed([text for _, text in lines]):
+        rows = [_Row(line, [_unquote(cell) for cell in text.split("\t")]) for line, text in lines]
+    else:
+        csv.field_size_limit(MAX_LINE_CHARACTERS)
+        reader = csv.reader((f"{t}\n" for t in document.lines), delimiter=delimiter, strict=True)
+        try:
+            rows = [_Row(reader.line_num, cells) for cells in reader]
+        except csv.Error as error:
+            raise document.error(reader.line_num, f"{error}. Mend the quotes.") from None
+    rows = [row for row in rows if "".join(row.cells).strip()]
+    if not rows:
+        raise document.error(1, "the table is empty. Give one with texts and labels.")
+    while all(len(cells) > 2 and not cells[-1].strip() for _, cells in rows):
+        rows = [_Row(line, cells[:-1]) for line, cells in rows]  # a separator ends every row
+    return rows
+
+
+def _is_plainly_tabbed(lines: list[str]) -> bool:
+    """Whether quotes are mere text, as in most such files. A CSV parser would swallow them.
+
+    They are, unless one might explain a line with an unusual number of tabs.
+    """
+    usual = Counter(line.count("\t") for line in lines).most_common(1)[0][0]
+    return not any('"' in line for line in lines if line.count("\t") != usual)
+
+
+def _unquote(cell: str) -> str:
+    match = QUOTED.fullmatch(cell)
+    return match[1].replace('""', '"') if match else cell
