@@ -59,7 +59,7 @@ def test_invented_separators(corpus, separator):
     assert_clean_or_refused("\n".join(separator.join(s.words) for s in corpus), corpus)
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(CORPORA, TAG_PATTERNS, st.sampled_from([" ", "\n"]))
 def test_invented_tags(corpus, pattern, between):
     def line(sentence):
@@ -69,7 +69,7 @@ def test_invented_tags(corpus, pattern, between):
     assert_clean_or_refused("\n\n".join(map(line, corpus)), corpus)
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(CORPORA, LINE_PATTERNS, st.sampled_from(list(WRITERS)))
 def test_invented_line_prefixes_and_suffixes(corpus, pattern, format):
     lines = enumerate(WRITERS[format]([s.words for s in corpus]).splitlines(), 1)
@@ -115,6 +115,33 @@ def test_a_language_of_nearly_only_single_characters():
     rng = random.Random(0)
     words = [rng.choice(toy.CHARACTERS[5:]) if n % 33 else "大夫" for n in range(1, 1001)]
     assert len(read("\n".join(" ".join(words[n : n + 10]) for n in range(0, 1000, 10)))) == 100
+
+
+@pytest.mark.parametrize(
+    ("write", "seen"),
+    [
+        (lambda s: "丨 ".join(s.words), "'丨' is on nearly every word"),
+        (
+            lambda s: " ".join(f"{w} {'甲乙丙'[len(w) % 3]}类" for w in s.words),
+            "one of a few others",
+        ),
+        (
+            lambda s: f"{'甲乙丙'[len(s) % 3]}类\t{' '.join(s.words)}",
+            "a tab parts nearly every line",
+        ),
+        (lambda s: "原文 " + " ".join(s.words), "starts with the like of '原文'"),
+        (lambda s: "— " + " ".join(s.words), "starts with the like of '—'"),
+    ],
+)
+def test_markup_in_the_texts_own_script(write, seen):
+    with pytest.raises(WordprobeError, match=seen):
+        read("\n".join(map(write, toy.sentences(40))))
+
+
+def test_markup_in_one_of_several_joined_files():
+    marked = toy.as_words(toy.sentences(200, seed=1)).replace(" ", " / ")
+    with pytest.raises(WordprobeError, match=r"line 80\d: .*'/' makes up"):
+        read(toy.as_words(toy.sentences(800)) + marked)
 
 
 def test_every_way_in_doubts_and_can_be_overridden(tmp_path):

@@ -61,7 +61,7 @@ def test_a_broken_tree_takes_no_other_with_it(tmp_path, fault, has_markup):
     (tmp_path / "f/chtb_001").write_bytes(trees(SENTENCES[:20]))
     spoilt = trees(SENTENCES[20:30]) + BROKEN_TREES[fault] + trees(SENTENCES[30:])
     (tmp_path / "f/chtb_002").write_bytes(spoilt)
-    with pytest.raises(WordprobeError, match=r"chtb_002, line \d+: .*skip_malformed|\n.*1 of 51"):
+    with pytest.raises(WordprobeError, match=r"chtb_002, line \d+: .*skip_malformed"):
         corpus(tmp_path)
     expected = sorted(sentence.words for sentence in SENTENCES)
     assert corpus(tmp_path, skip_malformed=0.02) == (expected, {"skipped: malformed": 1})

@@ -86,6 +86,7 @@ def test_a_layout_gives_the_clean_words(write, layout):
         ("他_r 爱_v New_eng  _x York_eng", "他 爱 New York"),
         ("每 / 米 / / / 秒 / New /   / York", "每 米 / 秒 New York"),
         ("((PARENTHESISCATEGORY) 雨(Na) )(PARENTHESISCATEGORY)", "( 雨 )"),
+        ("他\tPN\n爱\tVV\nNew York\tNR\n", "他 爱 NewYork"),
         ("三/m 屋里/s 五/m", "三 屋里 五"),
     ],
 )

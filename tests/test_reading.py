@@ -98,6 +98,14 @@ def test_conllu_ranges_and_empty_nodes_are_not_words():
     assert (sentence.words, sentence.tags) == (("看", "书", "#"), ("VERB", "NOUN", "X"))
 
 
+def test_conllu_ids_show_where_a_sentence_ends():
+    sentence = conllu_row(1, "猫") + conllu_row(2, "看")
+    content = "\n".join([sentence, conllu_row(3, "书"), sentence, sentence])
+    assert words(content) == [("猫", "看", "书"), ("猫", "看"), ("猫", "看")]
+    with pytest.raises(WordprobeError, match="line 3: expected CoNLL-U's ten columns"):
+        read(sentence + conllu_row("#N/A", "书"))
+
+
 def test_penn_trees_by_hand():
     (sentence,) = read(
         "<S ID=1>\n( (IP (NP-SBJ (-NONE- *pro*)) (NP-PN (NR-SHORT 北京) (NN 大学))\n"

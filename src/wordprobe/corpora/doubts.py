@@ -1,7 +1,7 @@
 """Doubting what was read, since no list of layouts is complete.
 
-Each sign below is a regularity that markup has and no language does. They look at words alone, so
-they serve every reader. In real corpora no word makes up a tenth of the text.
+Each sign below is a regularity that markup has and no language does. They look at what was read,
+so they serve every reader. The limits lie far from what whole corpora show.
 """
 
 import re
@@ -13,6 +13,8 @@ from wordprobe.corpora.letters import has_script, is_script, share
 from wordprobe.corpora.records import Sentence
 
 SAMPLE_SENTENCES = 500
+PARTS = 8
+PART_SENTENCES = 100
 NEARLY_ALL = 0.9
 OPENING = "“‘「『《〈（(\"'—"
 CLOSING = "。，、；：？！…—～”’」』》〉）.,;:?!)\"'．﹐﹔﹗﹖"
@@ -32,8 +34,8 @@ class _Word(NamedTuple):
 class _Sample:
     """Distinct sentences from all through a corpus, and what counts as a letter in them."""
 
-    def __init__(self, sentences: Sequence[Sentence]) -> None:
-        spread = sentences[:: len(sentences) // SAMPLE_SENTENCES + 1]
+    def __init__(self, sentences: Sequence[Sentence], size: int = SAMPLE_SENTENCES) -> None:
+        spread = sentences[:: len(sentences) // size + 1]
         firsts = {sentence.words: sentence for sentence in reversed(spread)}
         self.sentences = [s for s in spread if firsts[s.words] is s]
         self.words = [_Word(w, s) for s in self.sentences for w in s.words]
@@ -57,11 +59,7 @@ class _Sample:
 
 def doubt_markup(sentences: Sequence[Sentence]) -> Doubt | None:
     """The first sign that separators, tags or numbers were read as text."""
-    sample = _Sample(sentences)
-    signs = [_recurring_word, _recurring_mark]
-    if not sample.is_running_text:
-        signs += [_attachments, _alternation, _line_starts, _line_ends, _two_columns]
-    return next((doubt for sign in signs for doubt in sign(sample)), None)
+    return next(_signs_of_markup(sentences), None)
 
 
 def doubt_single_characters(sentences: Sequence[Sentence]) -> Doubt | None:
@@ -70,6 +68,34 @@ def doubt_single_characters(sentences: Sequence[Sentence]) -> Doubt | None:
     if len({word.text for word in words}) < 25 or share(len(w.text) > 1 for w in words) >= 0.005:
         return None
     return Doubt(words[0].sentence, "the words are all one character")
+
+
+def doubt_fields(sentences: Sequence[Sentence], lines: Sequence[str]) -> Doubt | None:
+    """A tab on every line whose words are parted by spaces: a label or an id beside the text."""
+    with_tab = [
+        sentence
+        for sentence in sentences
+        if "\t" in (line := lines[sentence.line - 1].strip())
+        and len(line.split()) == len(sentence.words) > 2 * line.count("\t") + 1
+    ]
+    if len(with_tab) < max(2, 0.75 * len(sentences)):
+        return None
+    return Doubt(with_tab[0], "a tab parts nearly every line into fields")
+
+
+def _signs_of_markup(sentences: Sequence[Sentence]) -> Iterator[Doubt]:
+    sample = _Sample(sentences)
+    yield from _recurring_word(sample)
+    yield from _recurring_mark(sample)
+    if not sample.is_running_text:
+        for sign in SIGNS_IN_SHORT_WORDS:
+            yield from sign(sample)
+    # Files get joined, and only one of them may have had markup.
+    size = max(PART_SENTENCES, len(sentences) // PARTS)
+    for start in range(0, len(sentences) - size + 1, size):
+        part = _Sample(sentences[start : start + size], PART_SENTENCES)
+        yield from _recurring_word(part)
+        yield from _recurring_mark(part)
 
 
 def _recurring_word(sample: _Sample) -> Iterator[Doubt]:
@@ -120,6 +146,8 @@ def _line_starts(sample: _Sample) -> Iterator[Doubt]:
     """A number, an id or a label before every line."""
     rows = [sentence for sentence in sample.sentences if len(sentence.words) > 1]
     starts = ["" if DATE.match(s.text) else s.words[0].lstrip(OPENING) for s in rows]
+    if len(rows) >= 30 and len({sentence.words[0] for sentence in rows}) == 1:
+        starts = [sentence.words[0] for sentence in rows]  # even a quotation mark, or a dash
     if _are_marked_alike(sample, starts) or _are_one_word(rows, starts):
         first = next((s for s, start in zip(rows, starts, strict=True) if start), rows[0])
         yield Doubt(first, f"nearly every line starts with the like of {first.words[0][:40]!r}")
@@ -134,13 +162,35 @@ def _line_ends(sample: _Sample) -> Iterator[Doubt]:
         yield Doubt(first, f"nearly every line ends with the like of {first.words[-1][:40]!r}")
 
 
-def _two_columns(sample: _Sample) -> Iterator[Doubt]:
-    """A word and its tag on every line, with tags in the text's own script: `猫 名词`."""
-    rows = [sentence for sentence in sample.sentences if len(sentence.words) == 2]
-    tags = {sentence.words[1] for sentence in rows}
-    if len(rows) >= max(12, NEARLY_ALL * len(sample.sentences), 2 * len(tags)):
-        shown = " ".join(rows[0].words)[:60]
-        yield Doubt(rows[0], f"nearly every line has two columns, as in {shown!r}")
+def _recurring_letter(sample: _Sample) -> Iterator[Doubt]:
+    """A separator that Unicode counts as a letter: `猫丨 看丨`."""
+    texts = {word.text for word in sample.lettered}
+    for edge in (0, -1):
+        for letter, count in Counter(text[edge] for text in texts).most_common(1):
+            if count >= max(15, 0.7 * len(texts)):
+                text, sentence = next(w for w in sample.lettered if w.text[edge] == letter)
+                yield Doubt(sentence, f"{letter!r} is on nearly every word, as in {text[:40]!r}")
+
+
+def _pairs(sample: _Sample) -> Iterator[Doubt]:
+    """Tags in the text's own script: words come in pairs, and few serve as the second."""
+    rows = [sentence for sentence in sample.sentences if len(sentence.words) % 2 == 0]
+    if len(rows) < max(12, NEARLY_ALL * len(sample.sentences)):
+        return
+    firsts, seconds = ({w for s in rows for w in s.words[start::2]} for start in (0, 1))
+    if 3 * len(seconds) <= len(firsts) and share(word in firsts for word in seconds) < 0.5:
+        shown = " ".join(rows[0].words[:4])[:60]
+        yield Doubt(rows[0], f"every word is followed by one of a few others, as in {shown!r}")
+
+
+SIGNS_IN_SHORT_WORDS = (
+    _attachments,
+    _recurring_letter,
+    _alternation,
+    _pairs,
+    _line_starts,
+    _line_ends,
+)
 
 
 def _are_marked_alike(sample: _Sample, words: list[str]) -> bool:

@@ -54,11 +54,11 @@ def sound_records(
         )
     else:
         summary += " Mend them, or check that the format is the right one."
-    raise WordprobeError(f"{list_faults(faults)}\n{summary}")
+    raise fault_error(faults, summary)
 
 
-def list_faults(faults: Sequence[Fault]) -> str:
-    """Up to a screenful of problems, each with the lines that have it."""
+def fault_error(faults: Sequence[Fault], remedy: str) -> WordprobeError:
+    """Up to a screenful of problems, each with the lines that have it, and then the remedy."""
     lines_with = defaultdict(list)
     for fault in faults:
         lines_with[fault.file, fault.problem].append(fault.line)
@@ -68,8 +68,9 @@ def list_faults(faults: Sequence[Fault]) -> str:
     ]
     if (hidden := len(listed) - MAX_PROBLEMS_SHOWN) > 0:
         listed[MAX_PROBLEMS_SHOWN:] = [f"... and {hidden:,} more."]
+    message = ("\n" if len(listed) > 1 else " ").join([*listed, remedy])
     # A problem may quote the stand-in for an undecodable byte, which cannot be printed.
-    return "\n".join(listed).encode(errors="replace").decode()
+    return WordprobeError(message.encode(errors="replace").decode())
 
 
 def _name_lines(lines: list[int]) -> str:

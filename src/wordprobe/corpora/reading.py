@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from wordprobe.corpora.doubts import Doubt, doubt_markup, doubt_single_characters
+from wordprobe.corpora.doubts import Doubt, doubt_fields, doubt_markup, doubt_single_characters
 from wordprobe.corpora.faults import Fault, Notes, sound_records
 from wordprobe.corpora.formats import columns, conllu, lines, spans, tagged, trees, vertical
 from wordprobe.corpora.records import Sentence
@@ -80,6 +80,8 @@ def read_documents(
 
     if doubt := doubt_markup(sentences):
         raise _markup_error(home(doubt), format, doubt)
+    if len(documents) == 1 and (doubt := doubt_fields(sentences, documents[0].lines)):
+        raise _markup_error(documents[0], format, doubt)
     has_words = needs_words and not _marks_only_entities(sentences)
     if has_words and (doubt := doubt_single_characters(sentences)):
         problem = (

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from wordprobe.corpora.faults import Fault, Notes, list_faults, sound_records
+from wordprobe.corpora.faults import Fault, Notes, fault_error, sound_records
 from wordprobe.corpora.formats.labels import plain_label
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.formats.tables import read_table
@@ -177,4 +177,4 @@ def _require_learnable(form: str, data: TaskData, train: list[Example], dev: lis
         if e.label not in labels
     ]
     if unseen:
-        raise WordprobeError(f"{list_faults(unseen)}\nMend the labels, or add training examples.")
+        raise fault_error(unseen, "Mend the labels, or add training examples.")

@@ -15,7 +15,7 @@ from typing import IO
 
 import charset_normalizer
 
-from wordprobe.corpora.faults import Fault, Item, list_faults
+from wordprobe.corpora.faults import Fault, Item, fault_error
 from wordprobe.errors import WordprobeError, line_error
 
 MAX_FILE_BYTES = 2**30  # also for a gzip file or an archive's member, once unpacked
@@ -112,10 +112,10 @@ def require_text(document: Document, allow_undecoded: bool = False) -> None:
         check_line_length(line, document.name, number)
     if document.undecoded_lines and not allow_undecoded:
         problem = f"this is not {document.encoding}."
-        raise WordprobeError(
-            list_faults([document.fault(number, problem) for number in document.undecoded_lines])
-            + " State the right encoding, or mend the bytes. In params.yaml, a source can leave "
-            "them out with `skip_lines` or `skip_malformed`."
+        raise fault_error(
+            [document.fault(number, problem) for number in document.undecoded_lines],
+            "State the right encoding, or mend the bytes. In params.yaml, a source can leave "
+            "them out with `skip_lines` or `skip_malformed`.",
         )
 
 

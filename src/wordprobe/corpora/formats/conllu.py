@@ -23,11 +23,33 @@ def looks_like_conllu(document: Document) -> bool:
 
 
 def read_conllu(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
-    for block in document.blocks():
-        rows = [(number, line) for number, line in block if not line.lstrip().startswith("#")]
+    for rows in _sentence_rows(document):
         record = _sentence(document, rows)
         if record is not None:
             yield record
+
+
+def _sentence_rows(document: Document) -> list[list[NumberedLine]]:
+    """The rows of each sentence. Where the ids run on over a blank line, so does the sentence."""
+    blocks = ([row for row in block if not _is_comment(row[1])] for block in document.blocks())
+    filled = list(filter(None, blocks))
+    restarts_ids = share(_id(rows[0]) == 1 for rows in filled[1:]) > 0.5
+    sentences: list[list[NumberedLine]] = []
+    for rows in filled:
+        if restarts_ids and sentences and 1 < _id(rows[0]) == _id(sentences[-1][-1]) + 1:
+            sentences[-1] += rows
+        else:
+            sentences.append(rows)
+    return sentences
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith("#") and line.count("\t") != 9  # `#N/A` may be a spoilt id
+
+
+def _id(row: NumberedLine) -> int:
+    digits = re.match(r"\s*(\d{1,9})", row[1])
+    return int(digits[1]) if digits else 0
 
 
 def _sentence(document: Document, rows: list[NumberedLine]) -> Sentence | Fault | None:

@@ -30,7 +30,7 @@ def read_vertical(document: Document, notes: Notes) -> Iterator[Sentence | Fault
     width = 2 if _has_tags(document) else 1
     for block in document.blocks():
         # A tag alone, after white space, is that of a space, which no sentence keeps.
-        rows = [(number, line.split()) for number, line in block if not _is_space(line, width)]
+        rows = [(number, _cells(line)) for number, line in block if not _is_space(line, width)]
         wrong = [number for number, cells in rows if len(cells) != width]
         if wrong:
             expected = "a word and its tag" if width == 2 else "one word"
@@ -39,6 +39,12 @@ def read_vertical(document: Document, notes: Notes) -> Iterator[Sentence | Fault
             words = tuple(cells[0] for _, cells in rows)
             tags = tuple(cells[1] for _, cells in rows) if width == 2 else ()
             yield Sentence(words, tags, line=rows[0][0])
+
+
+def _cells(line: str) -> list[str]:
+    """Before a tab, a word may have spaces in it. No sentence keeps them."""
+    cells = line.split("\t") if "\t" in line.strip() else line.split()
+    return ["".join(cell.split()) for cell in cells if cell.strip()]
 
 
 def _has_tags(document: Document) -> bool:
