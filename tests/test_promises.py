@@ -18,7 +18,7 @@ from wordprobe.analyses.listing import make_cells
 from wordprobe.analyses.probe.features import Dump
 from wordprobe.analyses.probe.saved import ProbeCard, load_probes
 from wordprobe.api.outputs import Manifest
-from wordprobe.cli.main import app
+from wordprobe.cli.app import app
 from wordprobe.corpora.prepared import load_examples, load_sentences, load_splits
 from wordprobe.lineage.ledger import Lineage
 from wordprobe.lineage.project import Project

@@ -5,6 +5,8 @@ import io
 import json
 import re
 import zipfile
+from collections import defaultdict
+from wordprobe.storage import file_hash
 from dataclasses import replace
 from pathlib import Path
 from statistics import mean, stdev
@@ -19,8 +21,15 @@ from wordprobe.report.findings import make_findings
 from wordprobe.report.study import Study
 
 import wordprobe
-from wordprobe.intervals import Estimate
-from wordprobe.params import load_params
+from matplotlib.figure import Figure
+from wordprobe.analyses.listing import make_cells
+from wordprobe.analyses.floors.analysis import FLOORS
+from wordprobe.analyses.probe import figures
+from wordprobe.analyses.probe.results import ProbeResult
+from wordprobe.analyses.tuning.analysis import TUNING
+from wordprobe.analyses.tuning.results import TaskResult
+from wordprobe.lineage.ledger import Lineage
+from wordprobe.lineage.project import Project
 
 HOSTILE = r"=1+<script>alert('猫')</script> & 100% $x$ \input{a}|_"
 
@@ -192,17 +201,25 @@ class TestEverything:
         monkeypatch.chdir(everything)
         cells = toy.cells(everything)
         assert cells["reprobe/mlm/delta"]["note"] == "task not learned; no detectable change"
-        study = Study.load(load_params())
         # Whether a tiny model beats its baseline is a near thing, so the gains are set here.
-        gains = {
-            "pos": Estimate(value=2, low=1, high=3),
-            "segmentation": Estimate(value=2, low=0, high=3),
-        }
-        tasks = {name: study.tasks[name].model_copy(update={"gain": gains[name]}) for name in gains}
-        study = replace(study, tasks=study.tasks | tasks)
-        answers = [finding.answer for finding in make_findings(study, make_cells(study))]
-        assert answers[0].startswith("Not shown")  # n-grams are all but perfect on the toy language
-        assert answers[2] == "Raises it: pos. Not learned, so unknown: segmentation, mlm."
+        monkeypatch.setattr(TaskResult, "learned", property(lambda task: task.gain == gain))
+        study = Project.load().study()
+        gain = next(iter(study.results("finetune", TaskResult).values())).gain
+        encodes, tuning = (next(a.findings(study, make_cells(study))) for a in (FLOORS, TUNING))
+        assert encodes.answer.startswith("Not shown")  # n-grams are all but perfect on this toy
+        assert tuning.answer == "Raises it: pos. Not learned, so unknown: segmentation, mlm."
+
+    def test_a_cell_is_the_same_from_its_own_stages_alone(self, everything, monkeypatch):
+        monkeypatch.chdir(everything)
+        project, lineage = Project.load(), Lineage.load(Path("metrics/lineage.json"))
+        groups = defaultdict(list)
+        for cell in make_cells(project.study()):
+            groups[tuple(lineage.cells[cell.id].stages)].append(cell)
+        for stages, cells in groups.items():
+            alone = make_cells(project.study(lineage.chain(stages)))
+            assert set(cells) <= set(alone)
+            metrics = {(lineage.cells[cell.id].metric, cell.estimate.value) for cell in cells}
+            assert len(dict(metrics)) == len(metrics), "two cells of a run share a metric"
 
     def test_users_words_stay_words(self, everything):
         metrics = everything / "metrics"
@@ -220,23 +237,18 @@ class TestEverything:
 
     def test_no_two_of_many_models_are_drawn_alike(self, everything, monkeypatch):
         monkeypatch.chdir(everything)
-        study = Study.load(load_params())
-        probes = dict.fromkeys(["base", *"abcdefghijklm"], study.probes["base"])
-        lines = _layers(replace(study, probes=probes), "toy", []).axes[0].lines
-        assert len({(line.get_color(), line.get_linestyle()) for line in lines}) == 14
+        curve = [cell for cell in make_cells(Project.load().study()) if cell.table == "layers"][:2]
+        names, figure = ["base", *"abcdefghijklm"], Figure()
+        cells = [replace(cell, model=name) for name in names for cell in curve]
+        figures.draw_layers(cells, figures.pens_for(names), figure)
+        assert len({(line.get_color(), line.get_linestyle()) for line in figure.axes[0].lines}) == 14
 
-    def test_the_papers_delta_is_over_the_corpora_that_ran(self, everything, monkeypatch):
-        monkeypatch.chdir(everything)
-        study = Study.load(load_params())
-        result = study.probes["pos"]["toy"]
-        probes = {"base": {"pku": result}, "pos": {"pku": result}}
-        task = study.params.task["pos"].model_copy(update={"paper_row": "cmnli"})
-        params = study.params.model_copy(update={"task": study.params.task | {"pos": task}})
-        cells = make_cells(replace(study, params=params, probes=probes, is_papers_model=True))
-        paper = {cell.id: cell.paper for cell in cells}
-        assert (paper["probe/pku/3"], paper["probe/pku/0"], paper["reprobe/pos/pku"]) == (
-            88.43,
-            None,
-            88.64,
-        )
-        assert paper["reprobe/pos/delta"] == pytest.approx(-0.10)
+
+def test_the_papers_delta_is_over_the_corpora_that_ran(tmp_path, models, monkeypatch):
+    weights = file_hash(models["bert"] / "model.safetensors")
+    monkeypatch.setattr("wordprobe.encoder.snapshot.PAPER_WEIGHTS", weights)
+    changes = {"corpora": ["pku"], "reprobe": ["pku"], "tasks": ["pos"], "features.layers": [0, 3]}
+    changes |= {"corpus": {"pku": {"train": "other.txt"}}, "task.pos.paper_row": "cmnli"}
+    cells = toy.cells(run_study(tmp_path, models["bert"], changes))
+    shown = ("probe/pku/3", "probe/pku/0", "reprobe/pos/pku", "reprobe/pos/delta")
+    assert [cells[cell]["paper"] for cell in shown] == ["88.43", "", "88.64", "-0.1"]

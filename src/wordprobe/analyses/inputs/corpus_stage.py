@@ -6,10 +6,12 @@ from wordprobe.corpora.prepared import write_sentences
 from wordprobe.corpora.settings import Corpus
 from wordprobe.corpora.sources import Library
 from wordprobe.corpora.splits import prepare_corpus
+from wordprobe.segmentation.scores import Gold, require_trainable
 
 
 def run(context: Context, corpus: str, *, seed: int, settings: Corpus) -> None:
     prepared = prepare_corpus(settings, seed, Library(context.home))
+    require_trainable(Gold(prepared.splits["train"]), f"corpus.{corpus}")  # before the long work
     write_sentences(layout.attention_sentences(corpus), prepared.for_attention)
     for split, sentences in prepared.splits.items():
         write_sentences(layout.probe_splits(corpus) / f"{split}.parquet", sentences)
