@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs
 
 import requests
 
@@ -18,6 +19,11 @@ def runs(root):
 
     client = MlflowClient(f"sqlite:///{root}/mlflow.db")
     return client, client.search_runs([e.experiment_id for e in client.search_experiments()])
+
+
+def linked_runs(client, link):
+    page, query = link.split("/#/experiments/")[1].split("/runs?")
+    return client.search_runs([page], parse_qs(query)["searchFilter"][0])
 
 
 def free_port():

@@ -1,5 +1,6 @@
 """Queues, remotes, reruns and the wheel, under real DVC."""
 
+import re
 import shutil
 import sys
 import sysconfig
@@ -8,12 +9,14 @@ from pathlib import Path
 import pytest
 import toy
 from mlflow import MlflowClient
-from servers import free_port, mlflow_server, wait_for
+from mlflow.entities import ViewType
+from servers import free_port, linked_runs, mlflow_server, wait_for
 
 import wordprobe
-from wordprobe.lineage.stamps import PACKAGE
+from wordprobe.lineage.code import PACKAGE
 
 pytestmark = pytest.mark.slow
+SERVER = "mlflow server --host 127.0.0.1 --workers 1 --backend-store-uri sqlite:///team.db".split()  # noqa: SIM905
 
 
 def all_runs(uri, experiment):
@@ -42,7 +45,7 @@ def test_each_change_reruns_just_what_it_can_affect(project):
 
     # With its own src, a project is a checkout, and runs that code.
     shutil.copytree(PACKAGE, "src/wordprobe")
-    floors = Path("src/wordprobe/probing/floors.py")
+    floors = Path("src/wordprobe/analyses/floors/floors.py")
     floors.write_text(floors.read_text().replace("REACH = 2", "REACH = 0"))
     stages, changed = rerun()
     assert stages == {"floors@toy", "floors@other"}
@@ -53,15 +56,17 @@ def test_each_change_reruns_just_what_it_can_affect(project):
 def test_queued_experiments_share_one_store_and_run_their_own_code(project):
     Path("mlflow.db").unlink()  # so that the workers race to create it
     shutil.copytree(PACKAGE, "src/wordprobe")
-    toy.edit_params(project, {"tasks": []})
+    toy.edit_params(project, {"tasks": ["pos"]})
     toy.commit(project)
-    floors = Path("src/wordprobe/probing/floors.py")
+    floors = Path("src/wordprobe/analyses/floors/floors.py")
     original = floors.read_text()
-    for name, c in (("low", 0.003), ("high", 0.3), ("blind", 0.03)):
+    rates = {"low": "0.0003", "high": "0.03", "blind": "0.01"}
+    for name, rate in rates.items():
         floors.write_text(
             original.replace("REACH = 2", "REACH = 0") if name == "blind" else original
         )
-        toy.shell(project, "dvc", "exp", "run", "--queue", "--name", name, "-S", f"probe.c={c}")
+        override = f"task.pos.training.learning_rate={rate}"
+        toy.shell(project, "dvc", "exp", "run", "--queue", "--name", name, "-S", override)
     floors.write_text(original)
     try:
         toy.shell(project, "dvc", "queue", "start", "--jobs", "2")
@@ -80,21 +85,83 @@ def test_queued_experiments_share_one_store_and_run_their_own_code(project):
         r.info.run_name: r.data
         for r in all_runs(f"sqlite:///{project}/mlflow.db", "wordprobe studies")
     }
-    assert {name: own.params["probe.c"] for name, own in studies.items()} == {
-        "low": "0.003",
-        "high": "0.3",
-        "blind": "0.03",
-        "aside": "0.01",
-    }
+    shown = {name: run.params["task.pos.training.learning_rate"] for name, run in studies.items()}
+    assert shown == rates | {"aside": "0.003"}
+    assert len({run.metrics["task.pos.f1"] for run in studies.values()}) == 4
     assert len({(*own.params, *sorted(own.metrics)) for own in studies.values()}) == 1
     assert (
         studies["blind"].metrics["floor.toy.ngram"] < 90 < studies["low"].metrics["floor.toy.ngram"]
     )
     stages = all_runs(f"sqlite:///{project}/mlflow.db", "wordprobe stages")
     assert len({run.data.tags["fingerprint"] for run in stages}) == len(stages)
-    toy.shell(project, "dvc", "exp", "apply", "high")
-    assert wordprobe.trace_cell("probe/toy/1")["stages"]["probe@toy"]["params"]["probe.c"] == 0.3
-    assert wordprobe.verify()
+    baseline, tuned = toy.shell(project, "git", "rev-parse", "HEAD").strip(), set()
+    for name, rate in rates.items():
+        stage = wordprobe.trace_cell("task/pos/f1", study=name)["stages"]["finetune@pos"]
+        assert stage["params"]["task.pos.training.learning_rate"] == float(rate)
+        assert (stage["commit"], stage["dirty"]) == (baseline, name == "blind")
+        tuned.add(stage["outputs"]["models/pos"])
+    assert len(tuned) == 3
+    assert wordprobe.verify(study="high") and wordprobe.verify(study="blind").stale
+
+
+def test_an_overwritten_result_is_refused_and_the_remedy_works(project):
+    """In place, as root can, so that its copy in DVC's cache changes too."""
+    before, result = toy.cells(project), Path("data/results/floors/toy.json")
+    toy.shell(project, "dvc", "checkout", "--relink")
+    content = result.read_bytes()
+    result.chmod(0o644)
+    result.write_bytes(content.replace(b'"value":', b'"value":1'))
+    result.chmod(0o444)
+    refusal = toy.shell(project, "dvc", "repro", status=255)
+    assert "is not what floors@toy wrote" in refusal and toy.cells(project) == before
+    toy.shell(project, *re.search(r"`(dvc repro --force .*?)`", refusal)[1].split())
+    toy.shell(project, "dvc", "repro")
+    assert result.read_bytes() == content and toy.cells(project) == before and wordprobe.verify()
+
+
+def test_a_released_project_runs_under_dvc_before_and_after_its_upgrade(tmp_path, models):
+    root = toy.released_project(tmp_path, models["bert"])
+    toy.replace(root / "params.yaml", "[random, ablate_best, ablate_random]", "[]")
+    toy.replace(root / "params.yaml", "[pos, segmentation, mood]", "[pos]")
+    assert "YAML anchors" in toy.shell(root, "dvc", "repro")
+    before = toy.cells(root)
+    toy.shell(root, "wordprobe", "upgrade")
+    toy.commit(root)
+    output = toy.shell(root, "dvc", "exp", "run", "-S", "task.pos.training.learning_rate=2e-5")
+    assert "anchors" not in output and wordprobe.verify(study=root)
+    assert toy.cells(root)["task/pos/f1"]["value"] != before["task/pos/f1"]["value"]
+    assert toy.cells(root)["probe/toy/2"]["value"] == before["probe/toy/2"]["value"]
+
+
+def test_a_new_projects_first_experiment_is_quiet(tmp_path):
+    """With the preset's own stages. DVC checks out before it runs, and the first stage stops it."""
+    root = wordprobe.init_project(tmp_path)
+    output = toy.shell(root, "dvc", "exp", "run", "-S", "probe.c=-1", status=255)
+    assert "probe.c: Input should be greater than 0" in output and "No file hash" not in output
+
+
+def test_two_users_whose_results_differ_by_rounding_keep_their_runs(project, tmp_path, monkeypatch):
+    second, port = Path(shutil.copytree(project, tmp_path / "second")), free_port()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"http://127.0.0.1:{port}")
+    (second / "dvc.lock").unlink()
+    monkeypatch.setattr("wordprobe.analyses.probe.solver.BLOCK_ROWS", 100)  # sums in another order
+    with mlflow_server(SERVER, tmp_path, port):
+        toy.run_here(second, "probe")
+        for root in (project, second, project):
+            toy.run_here(root, "report", "track")
+        client, traces = (
+            MlflowClient(uri),
+            [wordprobe.trace_cell("probe/toy/1", study=root) for root in (project, second)],
+        )
+        assert traces[0]["fingerprint"] == traces[1]["fingerprint"]
+        for trace in traces:
+            (run,) = linked_runs(client, trace["mlflow"])
+            probes = trace["stages"]["probe@toy"]["outputs"]["models/probes/base/toy"]
+            assert run.data.tags["output.models/probes/base/toy"] == probes
+        same = f"tags.fingerprint = '{traces[0]['fingerprint']}'"
+        assert len(client.search_runs([run.info.experiment_id], same)) == 2
+        assert len(all_runs(uri, "wordprobe studies")) == 2
+        assert not client.search_runs(["1", "2"], run_view_type=ViewType.DELETED_ONLY)
 
 
 def test_a_team_pulls_verifies_and_catches_up_with_its_server(project, tmp_path):
@@ -109,17 +176,7 @@ def test_a_team_pulls_verifies_and_catches_up_with_its_server(project, tmp_path)
     down = toy.shell(second, "dvc", "repro", env=team)
     assert not toy.computed(down) and "catches up" in " ".join(down.split())
     assert toy.cells(second) == toy.cells(project)
-    server = [
-        "mlflow",
-        "server",
-        "--host",
-        "127.0.0.1",
-        "--workers",
-        "1",
-        "--backend-store-uri",
-        "sqlite:///team.db",
-    ]
-    with mlflow_server(server, tmp_path, port):
+    with mlflow_server(SERVER, tmp_path, port):
         MlflowClient(f"http://127.0.0.1:{port}").create_experiment("someone else's")
         up = toy.shell(second, "dvc", "repro", env=team)
         runs = all_runs(f"http://127.0.0.1:{port}", "wordprobe stages")
@@ -158,8 +215,8 @@ def test_a_wheel_makes_a_project_that_runs(tmp_path, models):
     toy.configure(root, models["bert"], tasks=[])
     toy.shell(root, *nameless, "python", "-m", "dvc", "repro", env=stranger)
     assert "Word structure in" in (root / "metrics/report.html").read_text()
-    with (site / "wordprobe/probing/floors.py").open("a") as file:
-        file.write("# an upgrade\n")
+    with (site / "wordprobe/analyses/floors/floors.py").open("a") as file:
+        file.write("UPGRADED = True\n")
     assert toy.computed(toy.shell(root, "python", "-m", "dvc", "repro", env=stranger)) == {
         "floors@toy"
     }

@@ -6,7 +6,6 @@ import json
 import re
 import zipfile
 from collections import defaultdict
-from wordprobe.storage import file_hash
 from dataclasses import replace
 from pathlib import Path
 from statistics import mean, stdev
@@ -14,22 +13,18 @@ from xml.etree import ElementTree
 
 import pytest
 import toy
+from matplotlib.figure import Figure
 from servers import file_server
-from wordprobe.report.cells import make_cells
-from wordprobe.report.figures import _layers
-from wordprobe.report.findings import make_findings
-from wordprobe.report.study import Study
 
 import wordprobe
-from matplotlib.figure import Figure
-from wordprobe.analyses.listing import make_cells
 from wordprobe.analyses.floors.analysis import FLOORS
+from wordprobe.analyses.listing import make_cells
 from wordprobe.analyses.probe import figures
-from wordprobe.analyses.probe.results import ProbeResult
 from wordprobe.analyses.tuning.analysis import TUNING
 from wordprobe.analyses.tuning.results import TaskResult
 from wordprobe.lineage.ledger import Lineage
 from wordprobe.lineage.project import Project
+from wordprobe.storage import file_hash
 
 HOSTILE = r"=1+<script>alert('猫')</script> & 100% $x$ \input{a}|_"
 
@@ -240,8 +235,12 @@ class TestEverything:
         curve = [cell for cell in make_cells(Project.load().study()) if cell.table == "layers"][:2]
         names, figure = ["base", *"abcdefghijklm"], Figure()
         cells = [replace(cell, model=name) for name in names for cell in curve]
-        figures.draw_layers(cells, figures.pens_for(names), figure)
-        assert len({(line.get_color(), line.get_linestyle()) for line in figure.axes[0].lines}) == 14
+        figures.draw_layers(
+            cells, dict(zip(names, [figures.BASE_PEN, *figures.PENS], strict=False)), figure
+        )
+        assert (
+            len({(line.get_color(), line.get_linestyle()) for line in figure.axes[0].lines}) == 14
+        )
 
 
 def test_the_papers_delta_is_over_the_corpora_that_ran(tmp_path, models, monkeypatch):

@@ -7,21 +7,15 @@ import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import parse_qs
 
 import pytest
 import toy
-from servers import file_server, free_port, runs
+from servers import file_server, free_port, linked_runs, runs
 
 import wordprobe
 from wordprobe.lineage.ledger import Lineage
 from wordprobe.lineage.store import Store, configure_mlflow
 from wordprobe.params import read_yaml
-
-
-def linked_runs(client, link):
-    page, query = link.split("/#/experiments/")[1].split("/runs?")
-    return client.search_runs([page], parse_qs(query)["searchFilter"][0])
 
 
 def test_each_cells_link_opens_one_run_that_shows_its_value(project):

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 import toy
 from toy import replace
-from wordprobe.lineage.ledger import Lineage
 
 import wordprobe
-from wordprobe.lineage.cache import dvc_hash
 from wordprobe.lineage import audit, provenance
+from wordprobe.lineage.cache import dvc_hash
+from wordprobe.lineage.ledger import Lineage
 from wordprobe.storage import as_csv, digest, file_hash
 
 
