@@ -87,7 +87,9 @@ def test_released_parameters_run_under_todays_pipeline(released, cli):
 
 def test_a_key_that_the_pipeline_does_not_watch_is_refused(released, cli):
     toy.replace(
-        "dvc.yaml", "[seed, attention, precision, model.trust_remote_code]", "[seed, attention]"
+        "dvc.yaml",
+        "[seed, attention, precision, model.trust_remote_code]",
+        "[seed, attention, precision]",
     )
     cli("check")
     toy.edit_params(released, {"model.trust_remote_code": True})

@@ -1,6 +1,8 @@
 """Reading `params.yaml` as DVC reads it, with one clear message for what is wrong."""
 
+from copy import deepcopy
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -35,12 +37,17 @@ class _UniqueKeys(Composer):
         return node
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    """With DVC's own parser. It reads YAML 1.2, where `1e-3` is a number and `no` is a word."""
+@lru_cache(maxsize=8)  # the parser is slow, and a command reads each file several times
+def _parsed(text: str) -> Any:
     parser = YAML(typ="safe", pure=True)
     parser.Composer = _UniqueKeys
+    return parser.load(text)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Read a file with DVC's own parser: YAML 1.2, where `1e-3` is a number and `no` a word."""
     try:
-        content = parser.load(path.read_text("utf-8-sig"))
+        content = deepcopy(_parsed(path.read_text("utf-8-sig")))
     except FileNotFoundError:
         raise WordprobeError(
             f"There is no {path} here. Run this in a project, or make one with `wordprobe init`."

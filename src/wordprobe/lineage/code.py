@@ -1,10 +1,10 @@
 """Which code is running: the hashes of its modules, its version and its commit."""
 
+import fnmatch
 import hashlib
 import json
 import subprocess
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -98,9 +98,10 @@ def _files_for(name: str, files: dict[str, Path]) -> list[Path]:
     """
     parts = name.split(".")
     patterns = [".".join(parts[:end]) for end in range(2, len(parts) + 1)] or [name]
-    found = [
-        path for module, path in files.items() if any(fnmatchcase(module, p) for p in patterns)
-    ]
+    matches = (
+        fnmatch.filter(files, pattern) if "*" in pattern else [pattern] for pattern in patterns
+    )
+    found = [files[module] for match in matches for module in match if module in files]
     return found or ([files["wordprobe"]] if parts[0] == "wordprobe" else [])
 
 

@@ -42,6 +42,7 @@ def line_end(text: str, index: int) -> int:
 def _dumped(value: Any, flow: bool) -> str:
     writer, text = parser(), io.StringIO()
     writer.default_flow_style, writer.width = flow, sys.maxsize
+    writer.brace_single_entry_mapping_in_flow_sequence = True
     writer.representer.ignore_aliases = lambda _: True
     writer.representer.sort_base_mapping_type_on_output = False
     writer.dump(value, text)
