@@ -9,6 +9,7 @@ from wordprobe.analyses.attention.settings import Attention, Protocol
 from wordprobe.api.inputs import StrPath, budget, open_model, read_corpus
 from wordprobe.corpora.pools import shuffled
 from wordprobe.corpora.records import Sentence
+from wordprobe.encoder.settings import TokenChoice
 from wordprobe.encoder.snapshot import PAPER_MODEL
 from wordprobe.errors import WordprobeError
 from wordprobe.params import validated
@@ -32,6 +33,7 @@ def measure_attention(
     max_chars: int | None = None,
     seed: int = 0,
     trust_remote_code: bool = False,
+    tokens: TokenChoice = "auto",
 ) -> "pandas.DataFrame":
     """Every pattern in every head. Writes `heads.csv`, which it returns, and `attention.json`."""
     settings = validated(Attention, {"protocol": protocol, "characters": budget(max_chars)})
@@ -43,13 +45,15 @@ def measure_attention(
     from wordprobe.api.outputs import output_folder
 
     with output_folder(Path(out), ["attention.json", "heads.csv"]) as scratch:
-        encoder = open_model(model, device, trust_remote_code)
+        encoder = open_model(model, device, trust_remote_code, tokens=tokens)
         result = attention_statistics(encoder, sentences, settings, seed, scratch)
-        table = pandas.DataFrame(_head_rows(result))
+        assert result.tokenization
+        table = pandas.DataFrame(_head_rows(result)).assign(**result.tokenization.columns())
         table.to_csv(scratch / "heads.csv", index=False, float_format="%.4f")
         result.save(scratch / "attention.json")
     notes = counted(result.notes)
     notice(f"Read {result.sentences:,} sentences, {result.characters:,} characters{notes}.")
+    notice(result.tokenization.describe())
     return table
 
 
@@ -59,14 +63,14 @@ def _head_rows(result: "AttentionResult") -> Iterator[dict[str, Any]]:
     for name in PATTERNS:
         matched = result.heads.get(matched_name(name))
         for layer, estimates in enumerate(result.heads[name], 1):
-            for head, own in enumerate(estimates, 1):
+            for head, estimate in enumerate(estimates, 1):
                 yield {
                     "pattern": name,
                     "layer": layer,
                     "head": head,
-                    "percent": own.value,
-                    "low": own.low,
-                    "high": own.high,
+                    "percent": estimate.value,
+                    "low": estimate.low,
+                    "high": estimate.high,
                     "matched": matched[layer - 1][head - 1].value if matched else None,
                     "uniform": result.uniform[name].value,
                     "coverage": result.coverage[name],
@@ -80,6 +84,7 @@ def view_head(
     model: StrPath = PAPER_MODEL,
     device: str = "auto",
     trust_remote_code: bool = False,
+    tokens: TokenChoice = "auto",
 ) -> str:
     """The paper's Figure 3 as SVG, for a head such as `3-10` and words parted by spaces."""
     place = re.fullmatch(r"(\d+)-(\d+)", head)
@@ -89,6 +94,6 @@ def view_head(
     from wordprobe.analyses.attention.cases import view
     from wordprobe.analyses.attention.drawing import draw_heads
 
-    encoder = open_model(model, device, trust_remote_code)
+    encoder = open_model(model, device, trust_remote_code, tokens=tokens)
     words = Sentence(tuple(sentence.split()))
     return draw_heads([("", view(encoder, words, (int(place[1]), int(place[2]))))])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from wordprobe.corpora.reading import read_sentences, require_segmented
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.text import read_document
-from wordprobe.encoder.settings import Compute, Loading
+from wordprobe.encoder.settings import Compute, Loading, TokenChoice
 from wordprobe.encoder.snapshot import PAPER_MODEL, PAPER_REVISION
 from wordprobe.errors import WordprobeError
 from wordprobe.params import validated
@@ -30,12 +30,20 @@ def budget(max_chars: int | None) -> int | None:
 
 
 def open_model(
-    model: StrPath, device: str, trust_remote_code: bool, revision: str | None = None
+    model: StrPath,
+    device: str,
+    trust_remote_code: bool,
+    revision: str | None = None,
+    tokens: TokenChoice = "auto",
+    start_token: bool = False,
 ) -> "Encoder":
     from wordprobe.encoder.checkpoints import find_checkpoint
     from wordprobe.encoder.model import Encoder
 
     compute = validated(Compute, {"device": device})
     revision = revision or (PAPER_REVISION if model == PAPER_MODEL else None)
-    loading = Loading(trust_remote_code=trust_remote_code)
+    loading = validated(
+        Loading,
+        {"trust_remote_code": trust_remote_code, "tokens": tokens, "start_token": start_token},
+    )
     return Encoder(find_checkpoint(str(model), revision, loading), compute)

@@ -10,6 +10,7 @@ from wordprobe.corpora.records import SPLITS
 from wordprobe.corpora.settings import Corpus
 from wordprobe.corpora.sources import Library
 from wordprobe.corpora.splits import prepare_corpus
+from wordprobe.encoder.settings import TokenChoice
 from wordprobe.encoder.snapshot import PAPER_MODEL
 from wordprobe.errors import WordprobeError
 from wordprobe.params import validated
@@ -41,6 +42,7 @@ def train_probes(
     max_chars: int | None = None,
     seed: int = 0,
     trust_remote_code: bool = False,
+    tokens: TokenChoice = "auto",
 ) -> "pandas.DataFrame":
     """Fit a probe per layer. Writes `scores.csv`, which it returns, the floors and the probes.
 
@@ -69,18 +71,13 @@ def train_probes(
     notice(f"{label} Test sentences that are also in train: {prepared.summary.test_in_train:,}.")
     names = [saved.WEIGHTS_FILE, saved.CARD_FILE, "scores.json", "scores.csv"]
     with output_folder(Path(out), names) as scratch:
-        encoder = open_model(model, device, trust_remote_code)
+        encoder = open_model(model, device, trust_remote_code, tokens=tokens)
         write_dump(encoder, prepared.splits, features, scratch)
         prober = Prober(prepared.splits, settings, seed)
-        probes, best_layer = prober.fit(Dump(scratch))
-        folder, revision = encoder.checkpoint.folder, encoder.checkpoint.revision
-        card = saved.ProbeCard(
-            model=str(model if revision else folder.resolve()),
-            revision=revision,
-            model_hash=saved.weights_hash(folder),
-            best_layer=best_layer,
-        )
-        saved.save_probes(scratch, card, probes)
+        dump, checkpoint = Dump(scratch), encoder.checkpoint
+        probes, best_layer = prober.fit(dump)
+        name = str(model if checkpoint.revision else checkpoint.folder.resolve())
+        saved.save_probes(scratch, saved.make_card(name, checkpoint, dump.info, best_layer), probes)
         result, floors = prober.result(), measure_floors(prepared.splits, decoding)
         Scores(
             model=str(model),
@@ -88,9 +85,11 @@ def train_probes(
             floors={CORPUS: floors},
             labels={CORPUS: label},
         ).save(scratch / "scores.json")
-        table = _score_table(result)
+        assert result.tokenization
+        table = _score_table(result).assign(**result.tokenization.columns())
         table.to_csv(scratch / "scores.csv", index=False, float_format="%.4f")
     notice("Floors: " + ", ".join(f"{kind} {f1.value:.2f}" for kind, f1 in floors.f1.items()) + ".")
+    notice(result.tokenization.describe())
     if result.causal:
         notice("This model is a decoder: it cannot see the next character.")
     return table
@@ -117,10 +116,12 @@ def segment(
     model: StrPath | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
+    tokens: TokenChoice = "auto",
 ) -> Iterator[str]:
     """Each of `lines` with spaces put between its words, and nothing else changed.
 
     `layer` defaults to the best on dev. `model` says where the probe's model is, if it has moved.
+    Text is fed as it was in training, so `tokens` can only confirm that.
     """
     from wordprobe.analyses.probe import saved
     from wordprobe.analyses.probe.segmenter import segment_lines
@@ -133,8 +134,15 @@ def segment(
             f"{folder} has no probe for layer {layer}. Choose from {sorted(probes)}."
         )
     model = model or (card.model if card.revision else folder / card.model)
-    encoder = open_model(model, device, trust_remote_code, card.revision)
-    if saved.weights_hash(encoder.checkpoint.folder) != card.model_hash:
+    encoder = open_model(
+        model, device, trust_remote_code, card.revision, card.tokens, card.start_token
+    )
+    trained_on = "characters" if encoder.aligner.by_character else "own"
+    if tokens not in ("auto", trained_on):
+        raise WordprobeError(
+            f"{folder} was fit with the tokens `{trained_on}`, not `{tokens}`. Leave out --tokens."
+        )
+    if saved.weights_hash(encoder.checkpoint) != card.model_hash:
         raise WordprobeError(f"{model} is not the model that {folder} was fit to. Give --model.")
     return segment_lines(
         encoder, layer, probes[layer], [lines] if isinstance(lines, str) else lines

@@ -19,12 +19,15 @@ from wordprobe.cli.options import (
     Model,
     Out,
     Seed,
+    Tokens,
     Trust,
 )
 from wordprobe.cli.show import say, show_table
 from wordprobe.encoder.snapshot import PAPER_MODEL
 from wordprobe.errors import WordprobeError
 from wordprobe.segmentation.tags import Decoding
+
+SAID_ONCE = ["tokens", "unknown_percent"]  # the same in every row, and given in a notice
 
 
 def attention(
@@ -40,6 +43,7 @@ def attention(
     max_chars: MaxChars = None,
     seed: Seed = 0,
     trust_remote_code: Trust = False,
+    tokens: Tokens = "auto",
 ) -> None:
     """Measure nine attention patterns in every head."""
     heads = wordprobe.measure_attention(
@@ -53,11 +57,12 @@ def attention(
         max_chars=max_chars,
         seed=seed,
         trust_remote_code=trust_remote_code,
+        tokens=tokens,
     )
     measured = heads.dropna(subset="percent")
     best = measured.loc[measured.groupby("pattern", sort=False)["percent"].idxmax()]
     best["head"] = best.pop("layer").astype(str) + "-" + best["head"].astype(str)
-    best = best.drop(columns="uniform")
+    best = best.drop(columns=["uniform", *SAID_ONCE])
     show_table(best.columns, best.itertuples(index=False))
     say(f"These are the best heads. All are in {out / 'heads.csv'}.")
 
@@ -88,6 +93,7 @@ def probe(
     max_chars: MaxChars = None,
     seed: Seed = 0,
     trust_remote_code: Trust = False,
+    tokens: Tokens = "auto",
 ) -> None:
     """Fit a linear word segmenter to each layer."""
     if layers is not None and not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)*", layers):
@@ -108,7 +114,9 @@ def probe(
         max_chars=max_chars,
         seed=seed,
         trust_remote_code=trust_remote_code,
+        tokens=tokens,
     )
+    scores = scores.drop(columns=SAID_ONCE)
     scores["best"] = scores["best"].map({True: "best on dev", False: ""})
     show_table([*scores.columns[:-1], ""], scores.itertuples(index=False))
 
@@ -120,12 +128,18 @@ def view(
     model: Model = PAPER_MODEL,
     device: Device = "auto",
     trust_remote_code: Trust = False,
+    tokens: Tokens = "auto",
 ) -> None:
     """Draw one head's attention on a sentence, with its word boundaries."""
     from wordprobe.api.outputs import output_folder
 
     svg = wordprobe.view_head(
-        sentence, head, model=model, device=device, trust_remote_code=trust_remote_code
+        sentence,
+        head,
+        model=model,
+        device=device,
+        trust_remote_code=trust_remote_code,
+        tokens=tokens,
     )
     name = f"head_{head}.svg"
     with output_folder(out, [name]) as scratch:

@@ -6,10 +6,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from wordprobe.corpora.reading import FORMATS
+from wordprobe.encoder.settings import TokenChoice
 
 Corpus = Annotated[Path, Argument(help="A segmented corpus.")]
 Out = Annotated[Path, Option(help="The folder for the results.")]
 Model = Annotated[str, Option(help="A name on the Hugging Face hub, or a folder.")]
+Tokens = Annotated[
+    TokenChoice,
+    Option(help="Feed characters, or the model's own tokens. auto goes by its kind."),
+]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Trust = Annotated[bool, Option("--trust-remote-code", help="Let the model run its own code.")]
 Format = Annotated[str | None, Option(help=f"{', '.join(FORMATS)}. Usually detected.")]

@@ -1,6 +1,9 @@
 """Characters to tokens, for any tokenizer. No character is dropped or shifted."""
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -9,10 +12,25 @@ from tokenizers import Tokenizer
 
 from wordprobe.arrays import Ints
 from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.configs import is_encoder_decoder
+from wordprobe.encoder.refusals import reading
+from wordprobe.encoder.tokenization import Tokenization
+from wordprobe.encoder.vocabulary import guessed_lower_case
 
 MAX_WINDOW = 512
 # These count positions from after the padding index.
-OFFSET_POSITIONS = {"roberta", "xlm-roberta", "camembert", "mpnet", "xlm-roberta-xl"}
+OFFSET_POSITIONS = {
+    "roberta",
+    "xlm-roberta",
+    "camembert",
+    "mpnet",
+    "xlm-roberta-xl",
+    "data2vec-text",
+    "longformer",
+    "roberta-prelayernorm",
+    "xmod",
+}
+COMMON_CHINESE = "的一是不了在人有我他这个们中来上大为和国"
 
 
 @dataclass(frozen=True)
@@ -21,6 +39,7 @@ class Tokens:
 
     ids: list[int]
     of_character: Ints
+    unknown: int  # characters that the vocabulary lacks
 
     def characters(self, first: int, last: int) -> tuple[int, int]:
         """The range of characters that the tokens `first` to `last` cover."""
@@ -40,50 +59,90 @@ class Piece:
 class Aligner:
     def __init__(self, checkpoint: Checkpoint) -> None:
         config, self.tokenizer = checkpoint.config(), checkpoint.tokenizer()
-        self._backend: Any = Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
-        self._backend.no_truncation()
-        self._backend.no_padding()
-        self._backend.encode_special_tokens = True  # a literal [SEP] is text
+        self._checkpoint = checkpoint
+        with reading(checkpoint.folder):
+            self._backend = _plain_backend(self.tokenizer.backend_tokenizer.to_str())
         self._special = set(self.tokenizer.all_special_ids)
-        self._character_ids: dict[str, int] = {}
-        self.by_character: bool = getattr(self._backend.normalizer, "handle_chinese_chars", False)
+        self._by_character: dict[str, Tokens] = {}
+        choice = checkpoint.loading.tokens
+        splits_chinese = getattr(self._backend.normalizer, "handle_chinese_chars", False)
+        self.by_character: bool = splits_chinese if choice == "auto" else choice == "characters"
+        # The paper's case: fed by character, with a tokenizer that splits Chinese that way itself.
+        self.is_like_papers: bool = self.by_character and splits_chinese
         self.unknown: int | None = self.tokenizer.unk_token_id
-        self.padding: int = next(
-            token
-            for token in (self.tokenizer.pad_token_id, self.tokenizer.eos_token_id, 0)
-            if token is not None
-        )
+        filler = _first_id(config, self.tokenizer.pad_token_id, self.tokenizer.eos_token_id) or 0
+        stated = _first_id(config, getattr(config, "pad_token_id", None))
+        self.padding: int = filler if stated is None else stated
+
         (self.prefix, self.suffix), _ = self._frame("a")
         self.has_cls = bool(self.prefix) and self.prefix[0] == self.tokenizer.cls_token_id
         self.has_sep = bool(self.suffix) and self.suffix[0] == self.tokenizer.sep_token_id
-        self.first_position = (
-            config.pad_token_id + 1 if config.model_type in OFFSET_POSITIONS else 0
-        )
-        positions = getattr(config, "max_position_embeddings", None) or MAX_WINDOW
-        # Attention takes memory by the square of the length, so long windows are not used whole.
-        self.window: int = min(positions - self.first_position, MAX_WINDOW)
         self._pair_frame, pair_types = self._frame("a", "b")
         self._second_type = max(pair_types) if getattr(config, "type_vocab_size", 1) > 1 else 0
-        self._pair_frame[1] = self._pair_frame[1] or [self.padding]
+        self._pair_frame[1] = self._pair_frame[1] or [filler]
+        starts_bare = not self.prefix and not is_encoder_decoder(config)
+        self.adds_start_token = checkpoint.loading.start_token and starts_bare
+        if self.adds_start_token:
+            self.prefix = self._pair_frame[0] = [self._start_token(config)]
+
+        self.first_position = self.padding + 1 if config.model_type in OFFSET_POSITIONS else 0
+        positions = getattr(config, "max_position_embeddings", None) or 0
+        # Attention takes memory by the square of the length, so long windows are not used whole.
+        self.window: int = MAX_WINDOW
+        if positions > 0:  # a model without a limit gives none, or -1
+            self.window = min(positions - self.first_position, MAX_WINDOW)
+        if self.room(self.window) < 1:
+            raise checkpoint.unsupported(f"its window of {self.window} tokens has no room for text")
 
     def tokens(self, text: str) -> Tokens:
-        """One token per character if the vocabulary is one of characters, as in the paper."""
+        """Character by character, or by the tokenizer's own split, as `Loading.tokens` says."""
         if not self.by_character:
             return self.own_tokens(text)
-        return Tokens([self._look_up(character) for character in text], np.arange(len(text)))
+        parts = [self._look_up(character) for character in text]
+        ends = np.cumsum([len(part.ids) for part in parts], dtype=np.int64)
+        ids = [token for part in parts for token in part.ids]
+        return Tokens(ids, ends - 1, sum(part.unknown for part in parts))
+
+    def text_tokens(self, text: str) -> Tokens:
+        """As `tokens`, but the paper's kind of model keeps numbers and Latin words whole."""
+        return self.own_tokens(text) if self.is_like_papers else self.tokens(text)
 
     def own_tokens(self, text: str) -> Tokens:
         """The tokenizer's own split. Of several tokens that cover a character, the last counts."""
-        encoding = self._backend.encode(text, add_special_tokens=False)
-        cover = np.zeros(len(text), dtype=np.int64)
-        for index, (start, end) in enumerate(encoding.offsets):
-            cover[start:end] = index
-        # A character that the tokenizer discards, such as U+200B, goes with the one before it.
-        cover = np.maximum.accumulate(cover)
-        # SentencePiece finds a literal </s> in its ordinary vocabulary all the same.
-        unknown = self.unknown or 0
-        ids = [unknown if token in self._special else token for token in encoding.ids]
-        return Tokens(ids or [unknown], cover)
+        return self._split(self._backend, text)
+
+    def tokenization(self, texts: Iterable[str]) -> Tokenization:
+        unknown = characters = 0
+        for text in texts:
+            unknown += self.tokens(text).unknown
+            characters += len(text)
+        return Tokenization(
+            tokens="characters" if self.by_character else "own",
+            start_token=self.adds_start_token,
+            unknown_percent=100 * unknown / max(characters, 1),
+        )
+
+    def warnings(self) -> list[str]:
+        """What a user should know about the tokenizer before trusting a score."""
+        folder, found = self._checkpoint.tokenizer_folder, []
+        lower_case = guessed_lower_case(folder, self._checkpoint.config())
+        if lower_case is not None:
+            found.append(
+                f"The tokenizer in {folder} does not say whether to lower-case. Going by its "
+                f"vocabulary, the guess is that it {'does' if lower_case else 'does not'}. To "
+                f'settle it, put "do_lower_case": {json.dumps(lower_case)}, or the opposite, in '
+                "its tokenizer_config.json."
+            )
+        if self.tokens(COMMON_CHINESE).unknown == len(COMMON_CHINESE):
+            found.append(
+                f"The vocabulary of the model in {folder} cannot read Chinese: even the commonest "
+                "characters are unknown to it. Its scores on Chinese text say nothing about words."
+            )
+        return found
+
+    def framed(self, ids: list[int]) -> list[int]:
+        """The model's input for one text."""
+        return self.prefix + ids + self.suffix
 
     def pieces(self, tokens: Tokens, max_tokens: int = MAX_WINDOW) -> list[Piece]:
         """Even pieces that fit the window, each between the model's special tokens."""
@@ -93,7 +152,7 @@ class Aligner:
         pieces = []
         for first, stop in pairwise(total * index // count for index in range(count + 1)):
             start, end = tokens.characters(first, stop - 1)
-            ids = self.prefix + tokens.ids[first:stop] + self.suffix
+            ids = self.framed(tokens.ids[first:stop])
             pieces.append(
                 Piece(ids, start, tokens.of_character[start:end] - first + len(self.prefix))
             )
@@ -119,10 +178,48 @@ class Aligner:
         before, between, _ = self._pair_frame
         return len(before), len(before) + len(first) + len(between)
 
-    def _look_up(self, character: str) -> int:
-        if character not in self._character_ids:
-            self._character_ids[character] = self.own_tokens(character).ids[0]
-        return self._character_ids[character]
+    def _split(self, backend: Any, text: str) -> Tokens:
+        encoding = backend.encode(text, add_special_tokens=False)
+        # SentencePiece finds a literal </s> in its ordinary vocabulary all the same.
+        unknown = self.unknown or 0
+        ids = [unknown if token in self._special else token for token in encoding.ids]
+        cover = np.zeros(len(text), dtype=np.int64)
+        is_known = np.zeros(len(text), dtype=bool)
+        for index, (start, end) in enumerate(encoding.offsets):
+            cover[start:end] = index
+            is_known[start:end] = encoding.ids[index] not in self._special
+        lacking = sum(not text[place].isspace() for place in np.flatnonzero(~is_known))
+        # A character that the tokenizer discards, such as U+200B, goes with the one before it.
+        return Tokens(ids or [unknown], np.maximum.accumulate(cover), lacking)
+
+    def _look_up(self, character: str) -> Tokens:
+        if character not in self._by_character:
+            if self.is_like_papers:  # always one token, as its authors had it
+                alone = self.own_tokens(character)
+                alone = Tokens(alone.ids[:1], np.zeros(1, dtype=np.int64), alone.unknown)
+            else:
+                alone = self._split(self._unmarked_backend, character)
+            self._by_character[character] = alone
+        return self._by_character[character]
+
+    @cached_property
+    def _unmarked_backend(self) -> Any:
+        """The tokenizer without its word-start mark, which would make each character a word."""
+        description = json.loads(self._backend.to_str())
+        for step in ("normalizer", "pre_tokenizer"):
+            description[step] = json.loads(json.dumps(description[step]), object_hook=_unmarked)
+        return _plain_backend(json.dumps(description))
+
+    def _start_token(self, config: Any) -> int:
+        """The token that begins a document, or else the one that ends the document before."""
+        stated = getattr(config, "bos_token_id", None)
+        stated = stated if stated in self._special else None  # not a default left in the config
+        token = _first_id(config, self.tokenizer.bos_token_id, stated, self.tokenizer.eos_token_id)
+        if token is None:
+            raise self._checkpoint.unsupported(
+                "it has no token to start a text with", "Set `model.start_token: false`."
+            )
+        return token
 
     def _frame(self, *texts: str) -> tuple[list[list[int]], Any]:
         """The runs of special tokens before, between and after `texts`, and the type ids."""
@@ -137,3 +234,26 @@ class Aligner:
             else:
                 run = (sequence or 0) + 1
         return runs, encoding.type_ids
+
+
+def _plain_backend(description: str) -> Any:
+    backend: Any = Tokenizer.from_str(description)
+    backend.no_truncation()
+    backend.no_padding()
+    backend.encode_special_tokens = True  # a literal [SEP] is text
+    return backend
+
+
+def _unmarked(step: dict[str, Any]) -> dict[str, Any]:
+    if step.get("type") == "Prepend":
+        return {"type": "Sequence", "normalizers": []}
+    if step.get("type") == "Metaspace":
+        return step | {"prepend_scheme": "never"}
+    if "add_prefix_space" in step:
+        return step | {"add_prefix_space": False}
+    return step
+
+
+def _first_id(config: Any, *candidates: int | None) -> int | None:
+    """The first of `candidates` that the model has an embedding for."""
+    return next((c for c in candidates if c is not None and 0 <= c < config.vocab_size), None)

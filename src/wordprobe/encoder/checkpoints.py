@@ -1,32 +1,24 @@
-"""Finding, copying, loading and saving Hugging Face checkpoints. Weights are never pickles."""
+"""Finding, copying, loading and saving Hugging Face checkpoints.
 
+transformers is imported late, since that takes seconds that a probe on a stored dump need not pay.
+"""
+
+import json
 import shutil
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
-
-from wordprobe.encoder.settings import Loading
+from wordprobe.encoder import refusals, weights
+from wordprobe.encoder.hub import download
+from wordprobe.encoder.settings import Loading, Precision
 from wordprobe.errors import WordprobeError
 
-CHECKPOINT_FILES = ["*.json", "*.txt", "*.model", "*.tiktoken", "model*.safetensors"]
-
-
-def _transformers() -> Any:
-    """Imported late, since that takes seconds that a probe on a stored dump need not pay."""
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    return transformers
-
-
-def _patterns(loading: Loading) -> list[str]:
-    return [*CHECKPOINT_FILES, "*.py"] if loading.trust_remote_code else CHECKPOINT_FILES
+SMALL_FILES = ["*.json", "*.txt", "*.model", "*.tiktoken"]
+ADAPTER_CONFIG = "adapter_config.json"
+BASE_FOLDER = "base"  # where a copy of an adapter keeps its base model
 
 
 def find_checkpoint(
@@ -35,118 +27,158 @@ def find_checkpoint(
     """The one way to a model: a folder, here or in `home`, or else a name on the hub."""
     for local in (Path(name).expanduser(), home / name):
         if local.is_dir():
-            return Checkpoint(local, loading)
-    import huggingface_hub
-    from huggingface_hub.utils.tqdm import disable_progress_bars
+            return Checkpoint(local, loading, home=home)
+    snapshot = download(name, revision, [*_small_files(loading), *weights.SAFETENSORS])
+    return Checkpoint(snapshot, loading, revision=snapshot.name, home=home)
 
-    huggingface_hub.logging.set_verbosity_error()
-    if not sys.stderr.isatty():
-        disable_progress_bars()
-    try:
-        folder = huggingface_hub.snapshot_download(
-            name,
-            revision=revision,
-            allow_patterns=_patterns(loading),
-            ignore_patterns=["*/*"],
-        )
-    except Exception as error:  # the hub and its HTTP client share no base class
-        raise WordprobeError(
-            f"Cannot get the model '{name}' ({type(error).__name__}): it is no folder, the hub "
-            "did not supply it, and no copy is cached. Check its name and revision, and the "
-            "network, or give the path of a folder."
-        ) from error
-    snapshot = Path(str(folder))
-    return Checkpoint(snapshot, loading, revision=snapshot.name)
+
+def _small_files(loading: Loading) -> list[str]:
+    return [*SMALL_FILES, "*.py"] if loading.trust_remote_code else SMALL_FILES
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A model's files, and how they are read. Every analysis takes its model as one."""
+    """A model's files, and how they are read. Every analysis takes its model as one.
+
+    The folder holds a whole model, or a peft adapter, which names its base.
+    """
 
     folder: Path
     loading: Loading = Loading()
     revision: str | None = None  # of a model from the hub
-
-    def files(self) -> list[Path]:
-        patterns = _patterns(self.loading)
-        return sorted(path for pattern in patterns for path in self.folder.glob(pattern))
-
-    def copy_to(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        for path in self.files():
-            shutil.copyfile(path, folder / path.name)
-
-    def config(self) -> Any:
-        with self._reading():
-            config = _transformers().AutoConfig.from_pretrained(self.folder, **self._options)
-        needed = ("num_hidden_layers", "num_attention_heads", "hidden_size", "vocab_size")
-        if config.is_encoder_decoder or not all(hasattr(config, name) for name in needed):
-            raise self.unsupported("it is not a single stack of attention layers over text")
-        return config
-
-    def tokenizer(self) -> Any:
-        self.config()
-        with self._reading():
-            tokenizer = _transformers().AutoTokenizer.from_pretrained(self.folder, **self._options)
-        if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise self.unsupported("it has no tokenizer that gives character offsets")
-        return tokenizer
-
-    def model(self, auto_class: Any = None) -> Any:
-        """Load in float32. A task's head may be new; a missing weight of the encoder is a fault."""
-        self.config()
-        if not any(path.suffix == ".safetensors" for path in self.files()):
-            raise WordprobeError(
-                f"{self.folder} has no model.safetensors, and wordprobe loads no pickle. "
-                "Convert the model with `save_pretrained`, and give that folder."
-            )
-        with self._reading():
-            model, report = (auto_class or _transformers().AutoModel).from_pretrained(
-                self.folder,
-                dtype="float32",
-                use_safetensors=True,
-                output_loading_info=True,
-                **self._options,
-            )
-        prefix = "" if model.base_model is model else f"{model.base_model_prefix}."
-        missing = sorted(
-            key for key in report["missing_keys"] if key.startswith(prefix) and "pooler" not in key
-        )
-        if missing:
-            raise WordprobeError(
-                f"{self.folder} is damaged: {len(missing)} weights are missing, such as "
-                f"{missing[0]}. Get a new copy."
-            )
-        return model.eval()
-
-    def save_variant(self, model: Any, folder: Path) -> None:
-        """Write `model` with this checkpoint's tokenizer."""
-        model.save_pretrained(folder)
-        for path in self.files():
-            if ".safetensors" not in path.name and not (folder / path.name).exists():
-                shutil.copyfile(path, folder / path.name)
-
-    def unsupported(self, reason: str) -> WordprobeError:
-        return WordprobeError(
-            f"The model in {self.folder} is not supported: {reason}. Choose an encoder such as "
-            "BERT or XLM-R, or a decoder such as GPT-2."
-        )
+    home: Path = Path()  # where else an adapter's base may be
 
     @property
-    def _options(self) -> dict[str, Any]:
-        return {"trust_remote_code": self.loading.trust_remote_code}
+    def has_adapter(self) -> bool:
+        return (self.folder / ADAPTER_CONFIG).is_file()
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
+    @cached_property
+    def base_name(self) -> str | None:
+        """What an adapter calls its base. None if the folder has a whole model's weights."""
+        with refusals.reading(self.folder):
+            if not self.has_adapter or weights.model_files(self.folder):
+                return None
+            return self._adapter_settings().get("base_model_name_or_path") or ""
+
+    @cached_property
+    def base(self) -> "Checkpoint | None":
+        name = self.base_name
+        if name is None:
+            return None
+        remedy = f"Correct `base_model_name_or_path` in {self.folder / ADAPTER_CONFIG}."
+        if (self.folder / BASE_FOLDER).is_dir():
+            return Checkpoint(self.folder / BASE_FOLDER, self.loading, home=self.home)
+        if (self.folder / name).is_dir():
+            name = str(self.folder / name)
         try:
-            yield
-        except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
-            if "trust_remote_code" in str(error):
-                raise WordprobeError(
-                    f"The model in {self.folder} needs its own code. If you trust that code, set "
-                    "`model.trust_remote_code: true`, or pass --trust-remote-code."
-                ) from error
-            raise WordprobeError(
-                f"{self.folder} is damaged, or is no checkpoint that transformers knows "
-                f"({str(error).splitlines()[0]}). Get a new copy."
-            ) from error
+            revision = self._adapter_settings().get("revision")
+            base = find_checkpoint(name, revision, self.loading, self.home)
+        except WordprobeError as error:
+            raise WordprobeError(f"An adapter's base is missing. {error} {remedy}") from error
+        if base.folder.resolve() == self.folder.resolve():
+            raise WordprobeError(f"The adapter in {self.folder} names no base model. {remedy}")
+        return base
+
+    def named_files(self) -> dict[str, Path]:
+        """Every file that is read, by its path in a copy. An adapter's include its base's."""
+        paths = sorted([*self._small_paths(), *weights.weight_files(self.folder)])
+        named = {path.name: path for path in paths}
+        if self.base:
+            named |= {f"{BASE_FOLDER}/{n}": path for n, path in self.base.named_files().items()}
+        return named
+
+    def files(self) -> list[Path]:
+        return list(self.named_files().values())
+
+    def weight_files(self) -> list[Path]:
+        inherited = self.base.weight_files() if self.base else []
+        return weights.weight_files(self.folder) + inherited
+
+    def weight_names(self) -> list[str]:
+        if self.base:
+            return self.base.weight_names()
+        with refusals.reading(self.folder):
+            return weights.weight_names(self.folder)
+
+    def copy_to(self, folder: Path, link: bool = False) -> None:
+        """Pickles become safetensors. With `link`, weights share their disk where they can."""
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in self._small_paths():
+            shutil.copyfile(path, folder / path.name)
+        for path in weights.weight_files(self.folder):
+            if path.suffix == ".safetensors":
+                _copy(path, folder / path.name, link)
+        weights.convert_pickles(self.folder, folder)
+        if self.base:
+            self.base.copy_to(folder / BASE_FOLDER, link)
+
+    def config(self) -> Any:
+        from wordprobe.encoder.configs import read_config
+
+        if self.base:
+            return self.base.config()
+        return read_config(self.folder, self.loading.trust_remote_code)
+
+    def tokenizer(self) -> Any:
+        from wordprobe.encoder.vocabulary import read_tokenizer
+
+        return read_tokenizer(self.tokenizer_folder, self.config(), self.loading.trust_remote_code)
+
+    @property
+    def tokenizer_folder(self) -> Path:
+        from wordprobe.encoder.vocabulary import has_vocabulary
+
+        if self.base and not has_vocabulary(self.folder):
+            return self.base.tokenizer_folder
+        return self.folder
+
+    def model(
+        self, network_class: Any = None, precision: Precision = "float32", merge: bool = True
+    ) -> Any:
+        """The network on the CPU; without `network_class`, with no head.
+
+        An adapter is added into the weights, or without `merge` runs beside them.
+        """
+        import torch
+
+        from wordprobe.encoder.networks import bare_class, load_network
+
+        if self.base:
+            network = self.base.model(network_class, precision)
+        else:
+            config, trusted = self.config(), self.loading.trust_remote_code
+            network_class = network_class or bare_class(self.folder, config, trusted)
+            network = load_network(self.folder, config, network_class, getattr(torch, precision))
+        if self.has_adapter:
+            from wordprobe.encoder.adapters import apply_adapter
+
+            apply_adapter(self.folder, network, merge)
+        return network
+
+    def save_variant(self, model: Any, folder: Path) -> None:
+        """Write `model` whole, with this checkpoint's tokenizer."""
+        model.save_pretrained(folder)
+        sources = Checkpoint(self.tokenizer_folder, self.loading)._small_paths()
+        for path in sources + [path for path in self.files() if path.suffix == ".py"]:
+            describes_weights = path.name == ADAPTER_CONFIG or path.name.endswith(".index.json")
+            if not describes_weights and not (folder / path.name).exists():
+                shutil.copyfile(path, folder / path.name)
+
+    def unsupported(self, reason: str, remedy: str = refusals.ANOTHER_MODEL) -> WordprobeError:
+        return refusals.unsupported(self.folder, reason, remedy)
+
+    def _small_paths(self) -> list[Path]:
+        patterns = _small_files(self.loading)
+        return [path for pattern in patterns for path in self.folder.glob(pattern)]
+
+    def _adapter_settings(self) -> dict[str, Any]:
+        return json.loads((self.folder / ADAPTER_CONFIG).read_bytes())
+
+
+def _copy(source: Path, target: Path, link: bool) -> None:
+    target.unlink(missing_ok=True)  # if it is a link, writing to it would change the original
+    if link:
+        with suppress(OSError):  # another disk, or one without links
+            target.hardlink_to(source.resolve())
+            return
+    shutil.copyfile(source, target)

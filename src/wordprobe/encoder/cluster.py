@@ -4,6 +4,7 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable, Iterator
+from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -38,11 +39,13 @@ def run_on_cluster(
     try:
         resources, slots = _task_resources(encoder.compute.device)
         task: Any = ray.remote(max_retries=RETRIES, **resources)(_run_shard)
-        files = ray.put({path.name: path.read_bytes() for path in encoder.checkpoint.files()})
+        named = encoder.checkpoint.named_files()
+        files = ray.put({name: path.read_bytes() for name, path in named.items()})
         device = "cuda" if "num_gpus" in resources else "cpu"
         compute = Compute(device=device, batch_tokens=encoder.compute.batch_tokens)
         # In a list, the reference is not resolved for a worker that has the model already.
-        common = (ray.put(job), [files], encoder.checkpoint.loading, compute, resources["num_cpus"])
+        loading, threads = encoder.checkpoint.loading, resources["num_cpus"]
+        common = (ray.put(job), [files], loading, compute, threads, _versions())
         waiting, running = iter(shards.items()), dict[Any, Path]()
         while True:
             for path, shard in islice(waiting, 2 * slots - len(running)):
@@ -87,6 +90,20 @@ def _task_resources(device: str) -> tuple[dict[str, Any], int]:
     return {"num_cpus": threads}, sum(count // threads for count in cores)
 
 
+def _versions() -> dict[str, str]:
+    """Without the build, as in `+cpu`: a driver with no GPU may serve workers that have one."""
+    return {name: version(name).partition("+")[0] for name in ("torch", "transformers")}
+
+
+def _require_versions(drivers: dict[str, str]) -> None:
+    for name, found in _versions().items():
+        if found != drivers[name]:
+            raise WordprobeError(
+                f"A Ray worker has {name} {found}, and this machine has {drivers[name]}, which is "
+                f"what the lineage records. Install {name}=={drivers[name]} on every worker."
+            )
+
+
 def _run_shard(
     shard: Shard,
     job: Job[Shard],
@@ -94,14 +111,17 @@ def _run_shard(
     loading: Loading,
     compute: Compute,
     threads: int,
+    versions: dict[str, str],
 ) -> bytes:
     key = files[0].hex()
     if key not in _loaded:
+        _require_versions(versions)
         _loaded.clear()
         torch.set_num_threads(min(threads, os.cpu_count() or 1))
         scratch = tempfile.TemporaryDirectory()
         folder = Path(scratch.name)
         for name, content in ray.get(files[0]).items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
         _loaded[key] = Encoder(Checkpoint(folder, loading), compute), scratch
     return save(job(_loaded[key][0], shard))

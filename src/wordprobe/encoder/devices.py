@@ -2,8 +2,10 @@
 
 import torch
 
+from wordprobe.encoder.refusals import summary
 from wordprobe.encoder.settings import Precision
 from wordprobe.errors import WordprobeError
+from wordprobe.progress import notice
 
 
 def choose_device(name: str, precision: Precision = "float32") -> torch.device:
@@ -11,6 +13,15 @@ def choose_device(name: str, precision: Precision = "float32") -> torch.device:
     device = torch.device(next(filter(present.get, present)) if name == "auto" else name)
     if (device.index or 0) >= present[device.type]:
         raise WordprobeError(f"This machine has no device '{name}'. Set the device to auto.")
+    if device.type == "cuda" and (fault := _cuda_fault(device)):
+        problem = (
+            f"This machine's GPU cannot be used ({fault}). Update its driver, or install a build "
+            "of torch that suits it."
+        )
+        if name != "auto":
+            raise WordprobeError(f"{problem} Or set the device to cpu.")
+        notice(f"{problem} Running on the CPU.")
+        device = torch.device("cpu")
     if precision == "bfloat16" and device.type == "cpu":
         raise WordprobeError("`precision: bfloat16` needs a GPU. Set it to float32.")
     return device
@@ -23,3 +34,14 @@ def describe_device(device: torch.device) -> str:
 def is_out_of_memory(error: RuntimeError) -> bool:
     # MPS raises a plain RuntimeError.
     return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+
+
+def _cuda_fault(device: torch.device) -> str | None:
+    """A GPU is counted even if its driver is too old, or torch has no kernels for it."""
+    if not torch.cuda.is_available():
+        return "torch cannot start CUDA"
+    try:
+        torch.ones(1, device=device).item()
+    except RuntimeError as error:
+        return summary(error)
+    return None

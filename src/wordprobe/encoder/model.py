@@ -8,13 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wordprobe.encoder import soundness
 from wordprobe.encoder.alignment import Aligner, Piece
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import choose_device, is_out_of_memory
+from wordprobe.encoder.networks import text_stack
 from wordprobe.encoder.packed import PackedBert, is_packable
 from wordprobe.encoder.settings import Compute
 from wordprobe.encoder.stock import StockModel
 from wordprobe.errors import WordprobeError
+from wordprobe.progress import notice
 
 T = TypeVar("T")
 BATCH_TOKENS = {"cpu": 4096, "mps": 4096, "cuda": 16384}
@@ -30,8 +33,13 @@ class Encoder:
         self.depth: int = config.num_hidden_layers
         self.heads: int = config.num_attention_heads
         self.width: int = config.hidden_size + (0 if self.aligner.by_character else PLACES)
-        self._packable = is_packable(config)
+        # bfloat16 would round much of an adapter away if it were added into the weights.
+        self._merges = self.precision == "float32"
+        self._packable = is_packable(config) and (self._merges or not checkpoint.has_adapter)
         self._batch_tokens = compute.batch_tokens
+        self._attention_checked = False
+        for warning in self.aligner.warnings():
+            notice(warning)
 
     @cached_property
     def device(self) -> torch.device:
@@ -41,22 +49,42 @@ class Encoder:
 
     @cached_property
     def _backend(self) -> PackedBert | StockModel:
-        precision = "float32" if self.device.type == "cpu" else self.precision
-        model = self.checkpoint.model().to(self.device, getattr(torch, precision))
-        if self._packable:
-            return PackedBert(model, self.aligner.first_position)
-        return StockModel(model, self.aligner.padding)
+        try:
+            with torch.inference_mode(False):  # whoever asks first, `causal` needs gradients
+                network = self.checkpoint.model(precision=self.precision, merge=self._merges)
+                # Only moved: a cast would round the rotary frequencies too.
+                stack = text_stack(network).to(self.device)
+                backend = (
+                    PackedBert(stack, self.aligner.first_position)
+                    if self._packable
+                    else StockModel(stack, self.aligner.padding)
+                )
+            soundness.check_vectors(self.checkpoint, backend, self.aligner)
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            raise self._too_large("The model") from error
+        return backend
 
     @cached_property
     def causal(self) -> bool:
-        """Whether a token is blind to those after it. No config says so reliably, so we try."""
+        """Whether a token is blind to those after it."""
         if self._packable:
             return False
-        with torch.inference_mode():
-            one, other = (list(self._backend.hidden([[5, 6, last]])) for last in (7, 8))
-        if len(one) != self.depth + 1:
-            raise self.checkpoint.unsupported("it gives no vector per layer and token")
-        return torch.equal(one[-1][0], other[-1][0])
+        backend = self._backend
+        assert isinstance(backend, StockModel)
+        with soundness.running(self.checkpoint):
+            return backend.is_causal(soundness.trial_inputs(self.aligner)[1])
+
+    def check(self) -> None:
+        """Load the model and try it now, and not at its first use."""
+        _ = self._backend, self.causal
+
+    def check_attention(self) -> None:
+        """Apart from `check`, because a model whose attention is unreadable can be probed."""
+        if not self._attention_checked:
+            soundness.check_attention(self.checkpoint, self._backend, self.aligner, self.causal)
+            self._attention_checked = True
 
     def layers(self, wanted: Sequence[int] | None) -> list[int]:
         for layer in wanted or ():
@@ -68,7 +96,7 @@ class Encoder:
     def vectors(self, texts: Sequence[str], layers: list[int], dtype: torch.dtype) -> Tensor:
         """[layers, characters, width] for all characters of `texts`, in order, on the CPU.
 
-        With a subword vocabulary, the last four columns give each character's place in its token.
+        Under the model's own tokens, the last four columns give a character's place in its token.
         """
         pieces, rows, offset = [], [], 0
         for text in texts:
@@ -76,6 +104,8 @@ class Encoder:
                 pieces.append(piece)
                 rows.append(offset + piece.start + np.arange(len(piece.of_character)))
             offset += len(text)
+        if sum(map(len, rows)) != offset:  # a row left out would keep whatever memory held
+            raise self.checkpoint.unsupported("its tokenizer leaves characters without a token")
         result = torch.empty(len(layers), offset, self.width, dtype=dtype)
 
         def encode(batch: list[int]) -> None:
@@ -105,13 +135,11 @@ class Encoder:
 
     def attention(self, pieces: Sequence[Piece]) -> Iterator[tuple[int, Tensor]]:
         """Each piece's index with its [layers, heads, tokens, tokens], in no fixed order."""
+        self.check_attention()
 
         @torch.inference_mode()
         def attend(batch: list[int]) -> list[tuple[int, Tensor]]:
             weights = self._backend.attention([pieces[index].ids for index in batch])
-            size = len(pieces[batch[0]].ids)
-            if weights[0].shape != (self.depth, self.heads, size, size):
-                raise self.checkpoint.unsupported("not every layer attends from token to token")
             return list(zip(batch, weights, strict=True))
 
         for batch in self._in_batches(pieces, attend):
@@ -131,14 +159,17 @@ class Encoder:
                 if not is_out_of_memory(error):
                     raise
                 if count == 1:
-                    raise WordprobeError(
-                        f"One sentence does not fit in the memory of {self.device}. Set "
-                        "`precision: bfloat16`, or another `compute.device`."
-                    ) from error
+                    raise self._too_large("One sentence") from error
                 self._batch_tokens = int(costs[:count].sum()) // 2
             else:
                 del waiting[:count]
                 yield result
+
+    def _too_large(self, what: str) -> WordprobeError:
+        return WordprobeError(
+            f"{what} does not fit in the memory of {self.device}. Set `precision: bfloat16`, or "
+            "another `compute.device`."
+        )
 
 
 def _places(tokens: Tensor) -> Tensor:

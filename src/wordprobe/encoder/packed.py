@@ -34,10 +34,12 @@ class PackedBert:
         self._buffers: dict[str, Tensor] = {}
         self._fused = []
         for layer in model.encoder.layer:
-            own = layer.attention.self
-            parts = (own.query, own.key, own.value)
+            attention = layer.attention.self
+            parts = (attention.query, attention.key, attention.value)
             weight = torch.cat([part.weight.detach() for part in parts])
             self._fused.append((weight, torch.cat([part.bias.detach() for part in parts])))
+            for part, rows in zip(parts, weight.chunk(3), strict=True):
+                part.weight.data = rows  # so that the weights are held once
 
     def hidden(self, batch: Sequence[list[int]]) -> Iterator[Tensor]:
         """Each layer's [tokens, width], from the embeddings up, computed only when asked for."""

@@ -25,10 +25,34 @@ class StockModel:
 
     def attention(self, batch: Sequence[list[int]]) -> list[Tensor]:
         """For each sequence, [layers, heads, tokens, tokens]."""
+        usual = self._model.config._attn_implementation
         self._model.set_attn_implementation("eager")  # the only one that gives its weights
-        output, _ = self._run(batch, output_attentions=True)
+        try:
+            output, _ = self._run(batch, output_attentions=True)
+        finally:
+            self._model.set_attn_implementation(usual)
         weights = torch.stack(output.attentions, 1).float()
         return [weights[row, ..., : len(ids), : len(ids)] for row, ids in enumerate(batch)]
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def is_causal(self, ids: list[int]) -> bool:
+        """Whether the first token is blind to those after it. No config says so reliably.
+
+        Its gradient by them is then exactly zero. Comparing two outputs would not do: in a
+        mixture of experts, other tokens change the rounding.
+        """
+        embedded: list[Tensor] = []
+        hook = self._model.get_input_embeddings().register_forward_hook(
+            lambda _module, _inputs, vectors: embedded.append(vectors)
+        )
+        try:
+            first = self._run([ids], output_hidden_states=True)[0].hidden_states[-1][0, 0]
+        finally:
+            hook.remove()
+        uneven = torch.linspace(0, 1, len(first)).to(first)  # normalisation fixes the plain sum
+        (gradient,) = torch.autograd.grad(first @ uneven, embedded[0])
+        return not gradient[0, 1:].any()
 
     def _run(self, batch: Sequence[list[int]], **wanted: bool) -> tuple[Any, Tensor]:
         ids = pad(batch, self._padding).to(self._model.device)

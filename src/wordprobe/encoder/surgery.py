@@ -8,9 +8,11 @@ import torch
 from transformers import AutoModel
 
 from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.networks import text_stack
 
 OUTPUT_PROJECTION = re.compile(
-    r".*\.\d+\..*(attention\.(output\.)?dense|attn\.c_proj|o_proj|out_proj|out_lin)"
+    r".*\.\d+\..*(attention\.(output\.)?dense|attn\.(c_proj|Wo)|SelfAttention\.o"
+    r"|o_proj|out_proj|out_lin)"
 )
 
 
@@ -30,9 +32,12 @@ def save_without_heads(
 ) -> None:
     """Zero each (layer, head)'s inputs to its layer's output projection. Both count from 1."""
     model = checkpoint.model()
-    projections = [m for name, m in model.named_modules() if OUTPUT_PROJECTION.fullmatch(name)]
+    modules = text_stack(model).named_modules()
+    projections = [module for name, module in modules if OUTPUT_PROJECTION.fullmatch(name)]
     if len(projections) != model.config.num_hidden_layers:
-        raise checkpoint.unsupported("its heads cannot be removed one by one")
+        raise checkpoint.unsupported(
+            "its heads cannot be removed one by one", "Drop the ablations from `controls`."
+        )
     for layer, head in heads:
         projection = projections[layer - 1]
         # GPT-2's Conv1D keeps its weight the other way round.

@@ -34,13 +34,14 @@ def matching_weights(corpus: Iterable[Window], limit: int) -> dict[str, Floats]:
     They are indexed by the offset itself, so the negative ones count from the end.
     """
     size = 2 * limit
-    own, others = np.zeros((2, len(BOUNDARY_PATTERNS), size))
+    matches, others = np.zeros((2, len(BOUNDARY_PATTERNS), size))
     for window in corpus:
         distances = window.distances() % size
         for row, pattern in enumerate(BOUNDARY_PATTERNS):
-            own[row] += np.bincount(distances[window.pairs[pattern].tokens], minlength=size)
+            matches[row] += np.bincount(distances[window.pairs(pattern).tokens], minlength=size)
             others[row] += np.bincount(distances[window.others(pattern)], minlength=size)
-    return dict(zip(BOUNDARY_PATTERNS, own / np.where(others > 0, others, np.inf), strict=True))
+    weights = matches / np.where(others > 0, others, np.inf)
+    return dict(zip(BOUNDARY_PATTERNS, weights, strict=True))
 
 
 def build_masks(window: Window, matching: dict[str, Floats], causal: bool) -> Mask:
@@ -48,7 +49,7 @@ def build_masks(window: Window, matching: dict[str, Floats], causal: bool) -> Ma
     masks = np.zeros((len(STATISTICS), window.tokens, window.tokens), dtype=np.float32)
     named = dict(zip(STATISTICS, masks, strict=True))
     for pattern in PATTERNS:
-        np.add.at(named[pattern], window.pairs[pattern].tokens, 1)
+        np.add.at(named[pattern], window.pairs(pattern).tokens, 1)
     distances = window.distances()
     for pattern in BOUNDARY_PATTERNS:
         named[matched_name(pattern)][:] = matching[pattern][distances] * window.others(pattern)

@@ -2,6 +2,7 @@
 
 from wordprobe.analyses.attention.patterns import BOUNDARY_PATTERNS, excess_name
 from wordprobe.analyses.attention.settings import Protocol
+from wordprobe.encoder.tokenization import Tokenization
 from wordprobe.intervals import Estimate
 from wordprobe.storage import Record, Stored
 
@@ -37,6 +38,7 @@ class AttentionResult(Stored):
     uniform: dict[str, Estimate]
     coverage: dict[str, float | None]
     cases: tuple[Case, ...] = ()
+    tokenization: Tokenization | None = None
 
     def at(self, statistic: str, head: Head) -> Estimate:
         return self.heads[statistic][head[0] - 1][head[1] - 1]

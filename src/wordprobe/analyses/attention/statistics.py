@@ -49,8 +49,10 @@ def attention_statistics(
     if not sentences:
         raise WordprobeError(
             "The protocol `published` keeps sentences of 3 to 100 characters with one token per "
-            "character, and none is left. Give more text, or use the protocol `equations`."
+            "character, and none is left. Give more text, use the protocol `equations`, or "
+            "choose the tokens `own`."
         )
+    encoder.check_attention()
     # Each shard makes its windows again, since keeping them all would grow with the corpus.
     corpus = (window for sentence in sentences for window in windows(sentence, aligner, protocol))
     job = partial(_measure_shard, protocol, matching_weights(corpus, aligner.window))
@@ -73,6 +75,7 @@ def attention_statistics(
         characters=sum(map(len, sentences)),
         notes=+notes,
         causal=encoder.causal,
+        tokenization=aligner.tokenization(sentence.text for sentence in sentences),
         heads={name: _grid(rows[:-1], encoder.depth) for name, rows in replicates.items()},
         uniform={name: Estimate.of(replicates[name][-1]) for name in STATISTICS},
         coverage={
@@ -88,7 +91,7 @@ def published_sentences(
     for sentence in sentences:
         if len(sentence) not in PUBLISHED_LENGTHS:
             notes["skipped: not 3 to 100 characters"] += 1
-        elif aligner.by_character and not _is_token_per_character(sentence.text, aligner):
+        elif aligner.is_like_papers and not _is_token_per_character(sentence.text, aligner):
             notes["skipped: not one token per character"] += 1
         else:
             yield sentence
@@ -108,22 +111,22 @@ def _measure_shard(
 ) -> dict[str, Tensor]:
     """Each sentence's masked sums, [statistics, heads + 1], and the totals of its masks."""
     by_sentence = [windows(sentence, encoder.aligner, protocol) for sentence in shard]
-    owned = [(owner, window) for owner, own in enumerate(by_sentence) for window in own]
+    numbered = [(row, window) for row, parts in enumerate(by_sentence) for window in parts]
     sums = torch.zeros(len(shard), len(STATISTICS), encoder.depth * encoder.heads + 1)
     totals = torch.zeros(len(shard), len(STATISTICS))
     pairs = torch.zeros(2, len(PATTERNS), dtype=torch.float64)
-    for index, weights in encoder.attention([window.piece for _, window in owned]):
-        owner, window = owned[index]
+    for index, weights in encoder.attention([window.piece for _, window in numbered]):
+        row, window = numbered[index]
         masks = torch.from_numpy(build_masks(window, matching, encoder.causal))
-        sums[owner] += _masked_sums(masks, weights, window, protocol, encoder.causal)
+        sums[row] += _masked_sums(masks, weights, window, protocol, encoder.causal)
         total = masks.sum((1, 2))
-        totals[owner] += total
+        totals[row] += total
         pairs[0] += total[: len(PATTERNS)]
-        pairs[1] += torch.tensor([own.wanted for own in window.pairs.values()])
+        pairs[1] += torch.tensor([window.pairs(pattern).wanted for pattern in PATTERNS])
     if protocol == "published":
         sums[:, BY_SENTENCE] /= totals[:, BY_SENTENCE, None].clamp(min=1)
         totals[:, BY_SENTENCE] = totals[:, BY_SENTENCE].clamp(max=1)
-    split = torch.tensor(sum(len(own) > 1 for own in by_sentence))
+    split = torch.tensor(sum(len(parts) > 1 for parts in by_sentence))
     return {"sums": sums, "totals": totals, "pairs": pairs, "split": split}
 
 

@@ -1,7 +1,6 @@
 """A sentence as the model reads it: each pattern's pairs of characters, as pairs of tokens."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +30,7 @@ class Window:
     content: slice
     special_keys: tuple[int, int]  # the tokens [CLS] and [SEP], or -1
     shortest_word: int
+    _found: dict[str, Pairs] = field(default_factory=dict)
 
     @property
     def tokens(self) -> int:
@@ -39,9 +39,10 @@ class Window:
     def word_of(self, characters: Ints) -> Ints:
         return np.searchsorted(self.layout.lasts, characters)
 
-    @cached_property
-    def pairs(self) -> dict[str, Pairs]:
-        return {pattern: self._pairs(pattern) for pattern in PATTERNS}
+    def pairs(self, pattern: str) -> Pairs:
+        if pattern not in self._found:
+            self._found[pattern] = self._pairs(pattern)
+        return self._found[pattern]
 
     def character_pairs(self, offset: int) -> tuple[Ints, Ints]:
         return self._tokens(self.layout.characters, self.layout.characters + offset, ABSENT)
@@ -50,7 +51,7 @@ class Window:
         """[tokens, tokens]: the pairs of ordinary tokens that do not satisfy the pattern."""
         others = np.zeros((self.tokens, self.tokens), dtype=bool)
         others[self.content, self.content] = True
-        others[self.pairs[pattern].tokens] = False
+        others[self.pairs(pattern).tokens] = False
         return others
 
     def distances(self) -> Ints:
@@ -78,9 +79,10 @@ class Window:
 
 def windows(sentence: Sentence, aligner: Aligner, protocol: Protocol) -> list[Window]:
     published = protocol == "published"
-    tokens = (aligner.own_tokens if published else aligner.tokens)(sentence.text)
+    tokens = (aligner.text_tokens if published else aligner.tokens)(sentence.text)
     lengths = np.array([len(word) for word in sentence.words])
     ends = lengths.cumsum()
+    shortest_word = PUBLISHED_WORD_LENGTH if published else 0
     result = []
     for piece in aligner.pieces(tokens):
         layout = Layout(
@@ -88,5 +90,5 @@ def windows(sentence: Sentence, aligner: Aligner, protocol: Protocol) -> list[Wi
         )
         content = slice(len(aligner.prefix), len(piece.ids) - len(aligner.suffix))
         specials = (0 if aligner.has_cls else -1, content.stop if aligner.has_sep else -1)
-        result.append(Window(piece, layout, content, specials, PUBLISHED_WORD_LENGTH * published))
+        result.append(Window(piece, layout, content, specials, shortest_word))
     return result

@@ -44,14 +44,14 @@ def train_epochs(
                 kept = torch.rand(len(tags), width, generator=random) >= recipe.dropout
                 scale = kept / (1 - recipe.dropout)
                 optimiser.zero_grad()
-                for index, own in enumerate(weights):  # one layer's batch fits the CPU's cache
+                for index, packed in enumerate(weights):  # one layer's batch fits in cache
                     inputs = torch.cat([line.vectors[index] for line in batch]).float().mul_(scale)
-                    logits = Linear.unpack(own).logits(inputs)
+                    logits = Linear.unpack(packed).logits(inputs)
                     (cross_entropy(logits, tags, reduction="sum") / recipe.batch_size).backward()
                 optimiser.step()
                 advance(1)
             fitted = zip(layers, weights, strict=True)
-            yield {layer: Linear.unpack(own.detach().clone()) for layer, own in fitted}
+            yield {layer: Linear.unpack(packed.detach().clone()) for layer, packed in fitted}
 
 
 def _batches(vectors: Vectors, train: Gold, size: int, seed: int) -> Iterator[list[_Line]]:

@@ -1,14 +1,16 @@
 """Is it the vectors or the probe? Selectivity and description length."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 import torch
 
 from wordprobe.analyses.probe.solver import Blocks, solve
-from wordprobe.arrays import Ints
+from wordprobe.arrays import Floats, Ints
 from wordprobe.corpora.pools import chance
+from wordprobe.intervals import Estimate, percent_replicates
 from wordprobe.segmentation.scores import Gold, Ratio
 from wordprobe.segmentation.tags import TAGS
 
@@ -37,10 +39,10 @@ def selectivity(
     return {"control_accuracy": (control, total), "selectivity": (real - control, total)}
 
 
-def description_length(blocks: Blocks, train: Gold, c: float) -> dict[str, Ratio]:
-    """The online code (Voita and Titov 2020): each part is coded by a probe fit to those before.
+def description_length(blocks: Blocks, train: Gold, c: float) -> Floats:
+    """Each sentence's bits in the online code (Voita and Titov 2020).
 
-    Ratios are read as percentages, hence the hundreds.
+    Each part of the tags is coded by a probe that was fit to those before it.
     """
     tags = torch.from_numpy(train.tags)
     bits = np.full(len(tags), UNIFORM_BITS)
@@ -50,8 +52,20 @@ def description_length(blocks: Blocks, train: Gold, c: float) -> dict[str, Ratio
             probe = solve(blocks, tags[:seen], c)
             log_p = torch.cat([probe.logits(block).log_softmax(1) for block in blocks()])
             bits[seen:end] = -log_p[range(seen, end), tags[seen:end]].numpy() / math.log(2)
-    by_sentence = np.add.reduceat(bits, train.starts)
+    return np.add.reduceat(bits, train.starts)
+
+
+def code_estimates(runs: Sequence[Floats], train: Gold) -> dict[str, Estimate]:
+    """The length of the code in bits, and how many times shorter it is than the uniform code."""
+    bits = np.array(runs).T  # sentence, run
+    seed = int(train.identity, 16)
+    per_sentence = _ratio_replicates(bits, np.ones_like(bits), seed)
+    compression = _ratio_replicates(UNIFORM_BITS * train.lengths[:, None], bits, seed)
     return {
-        "bits": (by_sentence, np.full(len(by_sentence), 100 / len(by_sentence))),
-        "compression": (UNIFORM_BITS * train.lengths, 100 * by_sentence),
+        "bits": Estimate.of(len(bits) * per_sentence.mean(1)),
+        "compression": Estimate.of(compression.mean(1)),
     }
+
+
+def _ratio_replicates(numerators: Floats, denominators: Floats, seed: int) -> Floats:
+    return percent_replicates(numerators, denominators, seed) / 100

@@ -1,5 +1,6 @@
 """What a dump of vectors says about itself."""
 
+from wordprobe.encoder.tokenization import Tokenization
 from wordprobe.storage import Stored
 
 
@@ -13,3 +14,4 @@ class DumpInfo(Stored):
     causal: bool
     shards: dict[str, list[int]]  # the number of sentences in each shard of each split
     unknown: list[int]  # [UNK] characters in each test sentence
+    tokenization: Tokenization | None = None  # of the test sentences

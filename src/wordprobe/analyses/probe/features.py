@@ -63,7 +63,7 @@ def write_dump(encoder: Encoder, splits: Splits, settings: Features, folder: Pat
     """Shards that `folder` holds already are kept, so a dump that was killed can go on."""
     aligner = encoder.aligner
     shards = _split_shards(splits)
-    test_ids = [aligner.tokens(sentence.text) for sentence in splits["test"]]
+    test_texts = [sentence.text for sentence in splits["test"]]
     info = DumpInfo(
         layers=encoder.layers(settings.layers),
         depth=encoder.depth,
@@ -72,16 +72,18 @@ def write_dump(encoder: Encoder, splits: Splits, settings: Features, folder: Pat
         stored=settings.store,
         by_character=aligner.by_character,
         causal=encoder.causal,
-        shards={split: [len(shard) for shard in own] for split, own in shards.items()},
-        unknown=[sum(t.ids[i] == aligner.unknown for i in t.of_character) for t in test_ids],
+        shards={split: [len(shard) for shard in parts] for split, parts in shards.items()},
+        unknown=[aligner.tokens(text).unknown for text in test_texts],
+        tokenization=aligner.tokenization(test_texts),
     )
     if settings.store:
         files = {
             folder / _shard_file(split, index): shard
-            for split, own in shards.items()
-            for index, shard in enumerate(own)
+            for split, parts in shards.items()
+            for index, shard in enumerate(parts)
         }
-        characters = sum(len(s) for path, own in files.items() if not path.exists() for s in own)
+        pending = [shard for path, shard in files.items() if not path.exists()]
+        characters = sum(len(sentence) for shard in pending for sentence in shard)
         size = characters * len(info.layers) * info.width * getattr(torch, info.dtype).itemsize
         require_space(folder, size, "lower the corpus's `characters`, or set `features.layers`")
         run_shards(partial(_encode, info.layers, info.dtype), encoder, files, "Features")

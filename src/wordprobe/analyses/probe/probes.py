@@ -10,14 +10,14 @@ import numpy as np
 import torch
 
 from wordprobe.analyses.probe.adam import train_epochs
-from wordprobe.analyses.probe.checks import description_length, selectivity
+from wordprobe.analyses.probe.checks import code_estimates, description_length, selectivity
 from wordprobe.analyses.probe.dumps import DumpInfo
 from wordprobe.analyses.probe.features import Vectors, layer_blocks
 from wordprobe.analyses.probe.linear import Linear
 from wordprobe.analyses.probe.results import ProbeResult, ProbeRun
 from wordprobe.analyses.probe.settings import Probe
 from wordprobe.analyses.probe.solver import Blocks, solve
-from wordprobe.arrays import Ints
+from wordprobe.arrays import Floats, Ints
 from wordprobe.corpora.records import SPLITS, Splits
 from wordprobe.encoder.model import PLACES
 from wordprobe.progress import progress_bar
@@ -38,7 +38,7 @@ class Prober:
         self._settings, self._seed = settings, seed
         self._runs: list[ProbeRun] = []
         self._on_test: dict[int, list[Ratios]] = defaultdict(list)
-        self._on_train: dict[int, list[Ratios]] = defaultdict(list)
+        self._code_lengths: dict[int, list[Floats]] = defaultdict(list)
         self._at_best: list[Ratios] = []
         self._tokenizer_floor: F1Counts | None = None
         self._info: DumpInfo
@@ -64,8 +64,8 @@ class Prober:
     def result(self) -> ProbeResult:
         test_set = self._test.identity
         layers = {layer: estimates(runs, test_set) for layer, runs in self._on_test.items()}
-        for layer, runs in self._on_train.items():
-            layers[layer] |= estimates(runs, self._train.identity)
+        for layer, runs in self._code_lengths.items():
+            layers[layer] |= code_estimates(runs, self._train)
         return ProbeResult(
             recipe=self._settings.recipe,
             decoding=self._settings.decoding,
@@ -76,6 +76,7 @@ class Prober:
             best=estimates(self._at_best, test_set),
             tokenizer_floor=self._tokenizer_floor,
             runs=self._runs,
+            tokenization=self._info.tokenization,
         )
 
     def _fit_layers(self, vectors: Vectors) -> tuple[Probes, dict[int, float]]:
@@ -120,15 +121,15 @@ class Prober:
             train, test = blocks("train", layer), blocks("test", layer)
             return selectivity(train, test, self._train, self._test, settings.c, self._seed)
 
-        def describe(layer: int) -> Ratios:
+        def describe(layer: int) -> Floats:
             return description_length(blocks("train", layer), self._train, settings.c)
 
         if settings.selectivity:
             for layer, ratios in _each_layer(select, layers, "Selectivity").items():
                 self._on_test[layer][-1] |= ratios
         if settings.description_length:
-            for layer, ratios in _each_layer(describe, layers, "Description length").items():
-                self._on_train[layer].append(ratios)
+            for layer, bits in _each_layer(describe, layers, "Description length").items():
+                self._code_lengths[layer].append(bits)
 
     def _without_vectors(self, vectors: Vectors) -> F1Counts:
         """What a subword tokenizer gives away: a probe on the place in the token alone."""
@@ -163,4 +164,4 @@ def _predict(vectors: Vectors, split: str, probes: Probes) -> dict[int, Ints]:
     for index in range(len(vectors.info.shards[split])):
         for layer, block in zip(layers, vectors.shard(split, index, layers), strict=True):
             parts[layer].append(probes[layer].logits(block).argmax(1))
-    return {layer: torch.cat(own).numpy() for layer, own in parts.items()}
+    return {layer: torch.cat(tags).numpy() for layer, tags in parts.items()}

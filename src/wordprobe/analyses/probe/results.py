@@ -2,6 +2,7 @@
 
 from wordprobe.analyses.probe.settings import Recipe
 from wordprobe.arrays import Floats
+from wordprobe.encoder.tokenization import Tokenization
 from wordprobe.intervals import Estimate
 from wordprobe.segmentation.counts import F1Counts, f1_replicates
 from wordprobe.segmentation.tags import Decoding
@@ -28,14 +29,15 @@ class ProbeResult(Stored):
     best: dict[str, Estimate]  # at each run's best layer, with the analysis of its errors
     tokenizer_floor: F1Counts | None
     runs: list[ProbeRun]
+    tokenization: Tokenization | None = None
 
     @property
     def best_layers(self) -> list[int]:
         return [run.best_layer for run in self.runs]
 
     def best_by_run(self) -> list[float]:
-        counts = [run.counts[run.best_layer] for run in self.runs]
-        return [100 * sum(own.twice_correct) / sum(own.gold_and_predicted) for own in counts]
+        best = [run.counts[run.best_layer] for run in self.runs]
+        return [100 * sum(counts.twice_correct) / sum(counts.gold_and_predicted) for counts in best]
 
     def best_replicates(self) -> Floats:
         return f1_replicates([run.counts[run.best_layer] for run in self.runs], self.test_set)

@@ -5,7 +5,10 @@ from pathlib import Path
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
+from wordprobe.analyses.probe.dumps import DumpInfo
 from wordprobe.analyses.probe.linear import Linear
+from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.settings import TokenChoice
 from wordprobe.errors import WordprobeError
 from wordprobe.storage import Stored, atomic, digest, file_hash
 
@@ -18,10 +21,23 @@ class ProbeCard(Stored):
     revision: str | None = None
     model_hash: str
     best_layer: int
+    tokens: TokenChoice = "auto"
+    start_token: bool = False
 
 
-def weights_hash(folder: Path) -> str:
-    return digest([file_hash(path) for path in sorted(folder.glob("model*.safetensors"))])
+def weights_hash(checkpoint: Checkpoint) -> str:
+    return digest([file_hash(path) for path in checkpoint.weight_files()])
+
+
+def make_card(model: str, checkpoint: Checkpoint, dump: DumpInfo, best_layer: int) -> ProbeCard:
+    return ProbeCard(
+        model=model,
+        revision=checkpoint.revision,
+        model_hash=weights_hash(checkpoint),
+        best_layer=best_layer,
+        tokens="characters" if dump.by_character else "own",
+        start_token=dump.tokenization is not None and dump.tokenization.start_token,
+    )
 
 
 def save_probes(folder: Path, card: ProbeCard, probes: dict[int, Linear]) -> None:

@@ -90,9 +90,9 @@ def _cross_entropy(probe: Linear, blocks: Blocks, targets: Tensor) -> tuple[Tens
     log_p = torch.empty_like(targets)
     by_weight = torch.zeros(weight.shape, dtype=torch.float64)
     for start, rows in _rows(blocks, size):
-        own = slice(start, start + len(rows))
-        log_p[:, own] = block = bias.addmm(weight, rows.T).log_softmax(0)
-        by_weight += (block.exp() - targets[:, own]) @ rows
+        columns = slice(start, start + len(rows))
+        log_p[:, columns] = block = bias.addmm(weight, rows.T).log_softmax(0)
+        by_weight += (block.exp() - targets[:, columns]) @ rows
     loss = -(log_p * targets).sum(dtype=torch.float64)
     by_bias = (log_p.exp() - targets).sum(1, dtype=torch.float64)
     return loss / size, by_weight.T / size, by_bias / size

@@ -6,7 +6,7 @@ from typing import Any
 
 from transformers import AutoModelForSequenceClassification
 
-from wordprobe.analyses.tuning.objective import Item, Objective, Predict, Scores
+from wordprobe.analyses.tuning.objective import DevCounts, Item, Objective, Predict
 from wordprobe.corpora.records import Example
 
 MARKS = (("_", "_"), ("[", "]"))  # round the noun and the pronoun, as in CLUE's baseline
@@ -34,18 +34,19 @@ class Classification(Objective):
     def read(self, output: Any) -> Any:
         return [self.labels[number] for number in output.logits.argmax(-1).tolist()]
 
-    def evaluate(self, predict: Predict, dev: Sequence[Example]) -> tuple[Scores, Scores]:
-        def accuracy(labels: list[str]) -> Scores:
-            return {"accuracy": [(e.label == own, 1) for e, own in zip(dev, labels, strict=True)]}
+    def evaluate(self, predict: Predict, dev: Sequence[Example]) -> tuple[DevCounts, DevCounts]:
+        def accuracy(labels: list[str]) -> DevCounts:
+            pairs = zip(dev, labels, strict=True)
+            return {"accuracy": [(example.label == guess, 1) for example, guess in pairs]}
 
         commonest = Counter(example.label for example in self.train).most_common(1)[0][0]
         return accuracy(predict([self._inputs(e) for e in dev])), accuracy([commonest] * len(dev))
 
     def _inputs(self, example: Example) -> Item:
         aligner = self.aligner
-        tokens = aligner.own_tokens(marked_text(example))
+        tokens = aligner.text_tokens(marked_text(example))
         if example.pair:
-            second = aligner.own_tokens(example.pair).ids
+            second = aligner.text_tokens(example.pair).ids
             return aligner.pair(*self.truncated_pair(tokens.ids, second))
         room = aligner.room(self.settings.max_tokens)
         self.notes["truncated"] += len(tokens.ids) > room
@@ -53,4 +54,4 @@ class Classification(Objective):
         if example.spans:  # cut from the front if the end would take a marked span with it
             last_mark = max(span.end for span in example.spans) + 2 * len(example.spans) - 1
             start = max(0, tokens.of_character[last_mark] + 1 - room)
-        return {"input_ids": aligner.prefix + tokens.ids[start : start + room] + aligner.suffix}
+        return {"input_ids": aligner.framed(tokens.ids[start : start + room])}

@@ -1,14 +1,16 @@
-"""Fine-tune the whole encoder on a task, once per seed, and score it on dev."""
+"""Fine-tune a model, whole or through LoRA, on a task, once per seed, and score it on dev."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from wordprobe.analyses.tuning.loop import Trainer
-from wordprobe.analyses.tuning.objective import Item, Objective, Scores
+from wordprobe.analyses.tuning.objective import DevCounts, Item, Objective
 from wordprobe.analyses.tuning.results import TaskResult
 from wordprobe.analyses.tuning.settings import Training
 from wordprobe.arrays import Floats
@@ -18,6 +20,7 @@ from wordprobe.encoder.alignment import Aligner
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import is_out_of_memory
 from wordprobe.encoder.settings import Compute
+from wordprobe.encoder.soundness import check_task_model
 from wordprobe.errors import WordprobeError
 from wordprobe.intervals import Estimate, percent_replicates
 
@@ -40,8 +43,8 @@ class FineTuner:
         self.objective: Objective = objective(Aligner(base), train, settings)
         self.items = _training_items(self.objective)
         self._notes = {f"train: {note}": n for note, n in self.objective.notes.items() if n}
-        self._scores: list[Scores] = []
-        self._baseline: Scores = {}
+        self._scores: list[DevCounts] = []
+        self._baseline: DevCounts = {}
         self._losses: list[list[float]] = []
 
     def fit(
@@ -55,8 +58,10 @@ class FineTuner:
         torch.manual_seed(seed)
         self.objective.notes.clear()
         try:
-            model = self.objective.load_model(self._base)
+            model, save = self._load()
             trainer = Trainer(model, self.objective, compute, self._base.loading.precision)
+            with trainer.autocast:
+                check_task_model(self._base, model, self.objective.aligner)
             self._losses.append(trainer.train(self.items, seed, work / f"{seed}.safetensors"))
             scores, self._baseline = self.objective.evaluate(trainer.predict, self._dev)
         except RuntimeError as error:
@@ -64,29 +69,45 @@ class FineTuner:
                 raise
             # A smaller batch would be another experiment, so that is the user's to choose.
             raise WordprobeError(
-                "Fine-tuning ran out of memory. Lower the task's `training.batch_size` or "
-                "`training.max_tokens`, or set `precision: bfloat16`."
+                "Fine-tuning ran out of memory. In the task's `training`, set `micro_batch_size` "
+                "below `batch_size`, set `lora`, or lower `max_tokens`; or set "
+                "`precision: bfloat16`."
             ) from error
         self._scores.append(scores)
         self._notes |= {f"dev: {note}": n for note, n in self.objective.notes.items() if n}
-        self._base.save_variant(model.cpu(), folder)
+        model.cpu()
+        save(folder)
+
+    def _load(self) -> tuple[Any, Callable[[Path], None]]:
+        """The model to train, and what saves it in a folder."""
+        lora = self._settings.lora
+        if lora is None:  # weights that are trained stay float32, or small updates would be lost
+            model = self.objective.load_model(self._base)
+            return model, partial(self._base.save_variant, model)
+        from wordprobe.encoder.adapters import add_lora, save_lora  # peft is slow to import
+
+        model = self.objective.load_model(self._base, self._base.loading.precision)
+        adapted = add_lora(model, lora.rank, lora.alpha, lora.dropout, lora.targets)
+        return model, partial(save_lora, adapted, self._base)
 
     def result(self) -> TaskResult:
         metric = self.objective.metric
         runs = {name: [_replicates(run[name]) for run in self._scores] for name in self._baseline}
-        scores = {name: np.mean(own, axis=0) for name, own in runs.items()}
+        scores = {name: np.mean(seeds, axis=0) for name, seeds in runs.items()}
         baseline = {name: _replicates(ratios) for name, ratios in self._baseline.items()}
         return TaskResult(
             metric=metric,
             baseline=self.objective.baseline,
-            scores={name: Estimate.of(own) for name, own in scores.items()},
-            baseline_scores={name: Estimate.of(own) for name, own in baseline.items()},
+            scores={name: Estimate.of(draws) for name, draws in scores.items()},
+            baseline_scores={name: Estimate.of(draws) for name, draws in baseline.items()},
             gain=Estimate.of(scores[metric] - baseline[metric]),
             by_seed=[np.nan_to_num(run[0]) for run in runs[metric]],
             steps=len(self._losses[0]),
             batch_size=self._settings.batch_size,
             losses=self._losses,
             notes=self._notes,
+            tokenization=self.objective.aligner.tokenization(e.text + e.pair for e in self._dev),
+            lora_rank=self._settings.lora.rank if self._settings.lora else None,
         )
 
 

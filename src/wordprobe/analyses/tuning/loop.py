@@ -6,6 +6,7 @@ from a checkpoint ends with the same weights as an unbroken one.
 
 import json
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count, islice
 from pathlib import Path
@@ -13,14 +14,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 from safetensors import safe_open
 from safetensors.torch import save_file
 
-from wordprobe.analyses.tuning.objective import Item, Objective
+from wordprobe.analyses.tuning.objective import Batch, Item, Objective
 from wordprobe.analyses.tuning.settings import Training
 from wordprobe.encoder.devices import choose_device
 from wordprobe.encoder.settings import Compute, Precision
+from wordprobe.encoder.task_heads import head_parameters
 from wordprobe.errors import WordprobeError
 from wordprobe.progress import progress_bar
 from wordprobe.storage import atomic
@@ -35,35 +36,33 @@ class Trainer:
     ) -> None:
         self._objective, self._settings, self._compute = objective, objective.settings, compute
         self._device = choose_device(compute.device, precision)
-        self._accelerator = Accelerator(device_placement=False, mixed_precision="no")
-        self._autocast = torch.autocast(self._device.type, torch.bfloat16, precision == "bfloat16")
+        self._part_size = self._settings.micro_batch_size or self._settings.batch_size
+        self.autocast = torch.autocast(self._device.type, torch.bfloat16, precision == "bfloat16")
         self.model = model.to(self._device)
 
     def train(self, items: list[Item], seed: int, state_file: Path) -> list[float]:
         """Train in place, going on from `state_file` if it is there. Returns each step's loss."""
         settings = self._settings
         steps = settings.steps or (settings.epochs or 0) * -(-len(items) // settings.batch_size)
-        plain = _optimiser(self.model, settings)
-        losses = self._restore(plain, state_file) if state_file.exists() else []
-        model, optimiser = self._accelerator.prepare(self.model.train(), plain)
+        optimiser = _optimiser(self.model, settings)
+        losses = self._restore(optimiser, state_file) if state_file.exists() else []
+        self.model.train()
         batches = islice(_batches(items, settings.batch_size, seed), len(losses), steps)
         saved_at = time.monotonic()
         with progress_bar("Fine-tuning", steps - len(losses)) as advance:
             for step, chosen in enumerate(batches, len(losses)):
                 random = np.random.default_rng([seed, step])
                 torch.manual_seed(random.integers(2**62))
-                for group in plain.param_groups:
+                for group in optimiser.param_groups:
                     group["lr"] = group["peak_lr"] * schedule(step, steps, settings.warmup)
-                loss = self._forward(model, self._objective.prepare(chosen, random)).loss
-                self._accelerator.backward(loss)
-                self._accelerator.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM)
+                losses.append(self._backward(self._objective.prepare(chosen, random)))
+                torch.nn.utils.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM)
                 optimiser.step()
                 optimiser.zero_grad()
-                losses.append(loss.item())
                 if not np.isfinite(losses[-1]):
                     raise WordprobeError("The loss diverged. Lower the task's `learning_rate`.")
                 if time.monotonic() - saved_at >= self._compute.checkpoint_seconds:
-                    self._save(plain, losses, state_file)
+                    self._save(optimiser, losses, state_file)
                     saved_at = time.monotonic()
                 advance(1)
         return losses
@@ -73,23 +72,42 @@ class Trainer:
         self.model.eval()
         order = np.argsort([len(item["input_ids"]) for item in items], kind="stable").tolist()
         found: dict[int, Any] = {}
-        size = self._settings.batch_size
+        size = min(self._part_size, self._settings.batch_size)
         with progress_bar("Dev set", len(items)) as advance:
             for batch in (order[start : start + size] for start in range(0, len(order), size)):
-                output = self._forward(self.model, [items[index] for index in batch])
+                output = self._forward(self._collate([items[index] for index in batch]))
                 found |= zip(batch, self._objective.read(output), strict=True)
                 advance(len(batch))
         return [found[index] for index in range(len(items))]
 
-    def _forward(self, model: Any, items: list[Item]) -> Any:
-        batch = self._objective.collate(items)
-        with self._autocast:
-            return model(**{key: value.to(self._device) for key, value in batch.items()})
+    def _backward(self, items: list[Item]) -> float:
+        """Leave the gradient of the batch's mean loss in the model, and return that loss."""
+        batch = self._collate(items)
+        if len(items) <= self._part_size:
+            loss = self._forward(batch).loss
+            loss.backward()
+            return loss.item()
+        total = 0.0
+        for start in range(0, len(items), self._part_size):
+            # Cut after padding, because a QA head's softmax runs over the padding too.
+            part = {key: rows[start : start + self._part_size] for key, rows in batch.items()}
+            loss = self._objective.partial_loss(self._forward(part), part, batch)
+            loss.backward()
+            total += loss.item()
+        return total
+
+    def _collate(self, items: list[Item]) -> Batch:
+        return {key: rows.to(self._device) for key, rows in self._objective.collate(items).items()}
+
+    def _forward(self, batch: Batch) -> Any:
+        with self.autocast:
+            return self.model(**batch)
 
     def _save(self, optimiser: torch.optim.Optimizer, losses: list[float], path: Path) -> None:
-        # accelerate's own checkpoints are pickles.
         tensors = {}
         for name, parameter in self.model.named_parameters():
+            if not parameter.requires_grad:
+                continue
             for part, tensor in {"weight": parameter, **optimiser.state[parameter]}.items():
                 tensors[f"{name}/{part}"] = tensor.detach().contiguous()
         with atomic(path) as partial:
@@ -116,22 +134,18 @@ def schedule(step: int, steps: int, warmup: float) -> float:
 
 
 def _optimiser(model: Any, settings: Training) -> torch.optim.Optimizer:
-    """Biases and normalisation are not decayed, as in BERT."""
-    in_encoder = set(model.base_model.parameters())
-    rates = {
-        True: settings.learning_rate,
-        False: settings.head_learning_rate or settings.learning_rate,
-    }
+    """AdamW on the weights that are not frozen. As in BERT, only matrices are decayed."""
+    in_head = head_parameters(model)
+    head_rate = settings.head_learning_rate or settings.learning_rate
+    alike = defaultdict(list)
+    for parameter in model.parameters():
+        if parameter.requires_grad:
+            rate = head_rate if parameter in in_head else settings.learning_rate
+            decay = settings.weight_decay if parameter.ndim > 1 else 0.0
+            alike[rate, decay].append(parameter)
     groups = [
-        {
-            "params": [
-                p for p in model.parameters() if (p in in_encoder, p.ndim > 1) == (own, decays)
-            ],
-            "peak_lr": rate,
-            "weight_decay": settings.weight_decay * decays,
-        }
-        for own, rate in rates.items()
-        for decays in (True, False)
+        {"params": parameters, "peak_lr": rate, "weight_decay": decay}
+        for (rate, decay), parameters in alike.items()
     ]
     return torch.optim.AdamW(groups, fused=True)
 

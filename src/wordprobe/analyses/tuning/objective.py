@@ -13,7 +13,9 @@ from wordprobe.analyses.tuning.settings import Training
 from wordprobe.corpora.records import Example
 from wordprobe.encoder.alignment import Aligner
 from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.settings import Precision
 from wordprobe.encoder.stock import pad
+from wordprobe.encoder.task_heads import with_new_head
 
 IGNORED = -100  # transformers' mark for a token without a label
 
@@ -22,7 +24,11 @@ Batch = dict[str, Tensor]
 # For each item, what `Objective.read` made of the model's output.
 Predict = Callable[[list[Item]], list[Any]]
 # For each metric and dev example, a numerator and a denominator.
-Scores = dict[str, list[tuple[float, float]]]
+DevCounts = dict[str, list[tuple[float, float]]]
+
+
+def labelled_tokens(batch: Batch) -> int:
+    return int((batch["labels"] != IGNORED).sum())
 
 
 class Objective(ABC):
@@ -38,24 +44,10 @@ class Objective(ABC):
     def find_labels(self) -> list[str]:
         return []
 
-    def load_model(self, checkpoint: Checkpoint) -> Any:
+    def load_model(self, checkpoint: Checkpoint, precision: Precision = "float32") -> Any:
         """The encoder under a new head, even if the checkpoint came with a head of its own."""
-        labels = {"id2label": dict(enumerate(self.labels or ["start", "end"]))}
-        encoder = checkpoint.model()
-        config = encoder.config
-        config.update(labels | {"label2id": None, "problem_type": None})
-        if getattr(config, "pad_token_id", None) is None:
-            config.pad_token_id = self.aligner.padding
-        try:
-            trusted = checkpoint.loading.trust_remote_code
-            model = self.auto_class.from_config(config, trust_remote_code=trusted)
-        except ValueError:
-            raise checkpoint.unsupported("transformers has no head for this task on it") from None
-        # Not strict, because one of the two may lack a pooler.
-        copied = model.base_model.load_state_dict(encoder.state_dict(), strict=False)
-        if any("pooler" not in key for key in copied.missing_keys):
-            raise checkpoint.unsupported("its weights do not fit under this task's head")
-        return model
+        labels = self.labels or ["start", "end"]
+        return with_new_head(checkpoint, self.auto_class, labels, self.aligner.padding, precision)
 
     @abstractmethod
     def items(self, examples: Sequence[Example]) -> list[Item]:
@@ -65,12 +57,16 @@ class Objective(ABC):
         """Whatever is drawn anew for each training batch."""
         return items
 
+    def partial_loss(self, output: Any, part: Batch, batch: Batch) -> Tensor:
+        """What `part` adds to the mean loss of the `batch` that it was cut from."""
+        return output.loss * len(part["input_ids"]) / len(batch["input_ids"])
+
     @abstractmethod
     def read(self, output: Any) -> Any:
         """The predictions in a batch's output, one per row."""
 
     @abstractmethod
-    def evaluate(self, predict: Predict, dev: Sequence[Example]) -> tuple[Scores, Scores]:
+    def evaluate(self, predict: Predict, dev: Sequence[Example]) -> tuple[DevCounts, DevCounts]:
         """The model's scores, and the trivial baseline's."""
 
     def collate(self, items: Sequence[Item]) -> Batch:

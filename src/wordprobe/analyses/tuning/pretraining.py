@@ -7,12 +7,23 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from transformers import AutoModelForPreTraining
+from torch import Tensor
+from torch.nn.functional import cross_entropy
 
-from wordprobe.analyses.tuning.objective import IGNORED, Item, Objective, Predict, Scores
+from wordprobe.analyses.tuning.objective import (
+    IGNORED,
+    Batch,
+    DevCounts,
+    Item,
+    Objective,
+    Predict,
+    labelled_tokens,
+)
 from wordprobe.corpora.pools import chance
 from wordprobe.corpora.records import Example
 from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.settings import Precision
+from wordprobe.encoder.task_heads import with_pretraining_heads
 from wordprobe.errors import WordprobeError
 
 CHOSEN, MASKED, REPLACED = 0.15, 0.8, 0.1
@@ -21,17 +32,11 @@ SENTENCE_END = re.compile(r"[。！？]+[”’』」）]*")
 
 
 class Pretraining(Objective):
-    auto_class = AutoModelForPreTraining
     metric = "masked_accuracy"
     baseline = "the commonest token, and always 'is next'"
 
-    def load_model(self, checkpoint: Checkpoint) -> Any:
-        if checkpoint.config().model_type != "bert":
-            raise WordprobeError(
-                "Further pretraining needs BERT's masked-LM and next-sentence heads, which this "
-                "model lacks. Drop the task from `tasks`."
-            )
-        return checkpoint.model(self.auto_class)
+    def load_model(self, checkpoint: Checkpoint, precision: Precision = "float32") -> Any:
+        return with_pretraining_heads(checkpoint, precision)
 
     def items(self, examples: Sequence[Example]) -> list[Item]:
         """Adjacent sentences of a paragraph; for half, the second is from another paragraph."""
@@ -57,11 +62,19 @@ class Pretraining(Objective):
             if any(label != IGNORED for item in masked for label in item["labels"]):
                 return masked
 
+    def partial_loss(self, output: Any, part: Batch, batch: Batch) -> Tensor:
+        """The two losses are means over different things: masked tokens, and pairs."""
+        tokens = output.prediction_logits.flatten(0, 1).float()
+        masked = cross_entropy(tokens, part["labels"].flatten(), reduction="sum")
+        pairs = output.seq_relationship_logits.float()
+        follows = cross_entropy(pairs, part["next_sentence_label"], reduction="sum")
+        return masked / labelled_tokens(batch) + follows / len(batch["input_ids"])
+
     def read(self, output: Any) -> Any:
         logits = (output.prediction_logits, output.seq_relationship_logits)
-        return list(zip(*(own.argmax(-1).tolist() for own in logits), strict=True))
+        return list(zip(*(head.argmax(-1).tolist() for head in logits), strict=True))
 
-    def evaluate(self, predict: Predict, dev: Sequence[Example]) -> tuple[Scores, Scores]:
+    def evaluate(self, predict: Predict, dev: Sequence[Example]) -> tuple[DevCounts, DevCounts]:
         if not (items := self.items(dev)):
             raise WordprobeError("No dev paragraph has two sentences. Raise `dev_examples`.")
         items = self.prepare(items, np.random.default_rng(0))
@@ -118,8 +131,8 @@ class Pretraining(Objective):
         return np.setdiff1d(np.arange(len(tokenizer)), tokenizer.all_special_ids)
 
 
-def _scores(items: list[Item], guesses: Sequence[tuple[list[int], int]]) -> Scores:
-    scores: Scores = {"masked_accuracy": [], "next_sentence_accuracy": []}
+def _scores(items: list[Item], guesses: Sequence[tuple[list[int], int]]) -> DevCounts:
+    scores: DevCounts = {"masked_accuracy": [], "next_sentence_accuracy": []}
     for item, (tokens, follows) in zip(items, guesses, strict=True):
         hits = [a == b for a, b in zip(item["labels"], tokens, strict=False) if a != IGNORED]
         scores["masked_accuracy"].append((sum(hits), len(hits)))

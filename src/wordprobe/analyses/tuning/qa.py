@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForQuestionAnswering
 
-from wordprobe.analyses.tuning.objective import Item, Objective, Predict, Scores
+from wordprobe.analyses.tuning.objective import DevCounts, Item, Objective, Predict
 from wordprobe.corpora.records import Example
 from wordprobe.encoder.alignment import Tokens
 
@@ -18,7 +18,7 @@ MAX_ANSWER_TOKENS = 50
 
 
 @dataclass(frozen=True)
-class Window:
+class Excerpt:
     """`inputs` hold the passage's tokens `covers`, each `shift` places from its own index."""
 
     inputs: Item
@@ -32,62 +32,62 @@ class QuestionAnswering(Objective):
     metric = "f1"
     baseline = "the passage's first sentence"
 
-    def windows(self, example: Example) -> list[Window]:
-        """Windows overlap by half, so an answer of up to half a window is whole in one."""
+    def excerpts(self, example: Example) -> list[Excerpt]:
+        """The passage in parts that overlap by half, so that a short answer is whole in one."""
         aligner = self.aligner
         room = aligner.pair_room(self.settings.max_tokens)
         question, passage = aligner.tokens(example.pair).ids, aligner.tokens(example.text)
         self.notes["questions truncated"] += len(question) > room // 2
         question = question[: room // 2]
         room -= len(question)
-        windows, total = [], len(passage.ids)
+        excerpts, total = [], len(passage.ids)
         for start in range(0, max(total - room, 0) + room // 2, room // 2):
             covers = range(start, min(start + room, total))
             inputs = aligner.pair(question, passage.ids[start : covers.stop])
-            windows.append(
-                Window(inputs, passage, covers, aligner.pair_starts(question)[1] - start)
+            excerpts.append(
+                Excerpt(inputs, passage, covers, aligner.pair_starts(question)[1] - start)
             )
-        return windows
+        return excerpts
 
     def items(self, examples: Sequence[Example]) -> list[Item]:
         items = []
         for example in examples:
             answer, found = example.spans[0], False
-            for window in self.windows(example):
-                first, last = window.passage.of_character[[answer.start, answer.end - 1]].tolist()
-                inside = first in window.covers and last in window.covers
+            for excerpt in self.excerpts(example):
+                first, last = excerpt.passage.of_character[[answer.start, answer.end - 1]].tolist()
+                inside = first in excerpt.covers and last in excerpt.covers
                 found |= inside
-                # A window without the answer points at its first token, as in BERT.
-                start, end = (first + window.shift, last + window.shift) if inside else (0, 0)
-                items.append(window.inputs | {"start_positions": start, "end_positions": end})
+                # An excerpt without the answer points at its first token, as in BERT.
+                start, end = (first + excerpt.shift, last + excerpt.shift) if inside else (0, 0)
+                items.append(excerpt.inputs | {"start_positions": start, "end_positions": end})
             self.notes["answers that fit no window"] += not found
         return items
 
     def read(self, output: Any) -> Any:
         return torch.stack([output.start_logits, output.end_logits], 1).float().cpu()
 
-    def evaluate(self, predict: Predict, dev: Sequence[Example]) -> tuple[Scores, Scores]:
-        windows = [self.windows(example) for example in dev]
-        logits = iter(predict([window.inputs for own in windows for window in own]))
+    def evaluate(self, predict: Predict, dev: Sequence[Example]) -> tuple[DevCounts, DevCounts]:
+        by_example = [self.excerpts(example) for example in dev]
+        logits = iter(predict([excerpt.inputs for excerpts in by_example for excerpt in excerpts]))
         answers = []
-        for example, own in zip(dev, windows, strict=True):
-            _, start, end = max(_best_span(window, next(logits)) for window in own)
+        for example, excerpts in zip(dev, by_example, strict=True):
+            _, start, end = max(_best_span(excerpt, next(logits)) for excerpt in excerpts)
             answers.append(example.text[start:end])
         return _scores(dev, answers), _scores(dev, [re.split("[。！？]", e.text)[0] for e in dev])
 
 
-def _best_span(window: Window, logits: Tensor) -> tuple[float, int, int]:
-    covers = window.covers
-    starts, ends = logits[:, covers.start + window.shift : covers.stop + window.shift]
+def _best_span(excerpt: Excerpt, logits: Tensor) -> tuple[float, int, int]:
+    covers = excerpt.covers
+    starts, ends = logits[:, covers.start + excerpt.shift : covers.stop + excerpt.shift]
     allowed = torch.ones(len(covers), len(covers), dtype=torch.bool).triu().tril(MAX_ANSWER_TOKENS)
     scores = (starts[:, None] + ends).masked_fill(~allowed, -torch.inf)
     first, last = divmod(int(scores.argmax()), len(covers))
-    return float(scores.max()), *window.passage.characters(covers[first], covers[last])
+    return float(scores.max()), *excerpt.passage.characters(covers[first], covers[last])
 
 
-def _scores(dev: Sequence[Example], answers: list[str]) -> Scores:
+def _scores(dev: Sequence[Example], answers: list[str]) -> DevCounts:
     """Against the best of the gold answers, on letters and digits, whatever their case."""
-    scores: Scores = {"f1": [], "em": []}
+    scores: DevCounts = {"f1": [], "em": []}
     for example, answer in zip(dev, answers, strict=True):
         guess, *golds = (
             re.sub(r"[\W_]", "", text.casefold())

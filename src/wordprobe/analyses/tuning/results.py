@@ -1,5 +1,6 @@
 """What a fine-tuning leaves behind."""
 
+from wordprobe.encoder.tokenization import Tokenization
 from wordprobe.intervals import Estimate
 from wordprobe.storage import Stored
 
@@ -17,6 +18,8 @@ class TaskResult(Stored):
     batch_size: int
     losses: list[list[float]]
     notes: dict[str, int]
+    tokenization: Tokenization | None = None  # of the dev texts
+    lora_rank: int | None = None  # none if all weights were tuned
 
     @property
     def learned(self) -> bool:

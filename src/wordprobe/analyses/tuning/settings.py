@@ -4,7 +4,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from wordprobe.settings import Fraction, Settings
+from wordprobe.settings import Fraction, Items, Settings
+
+
+class Lora(Settings):
+    rank: PositiveInt = 8
+    alpha: PositiveFloat = 16
+    dropout: Fraction = 0
+    # The last parts of modules' names, such as `q_proj`. Without any, all linear maps.
+    targets: Items[Annotated[str, Field(pattern=r"^\w+$")]] = ()
 
 
 class Training(Settings):
@@ -17,6 +25,8 @@ class Training(Settings):
     weight_decay: NonNegativeFloat = 0.01
     max_tokens: Annotated[int, Field(ge=16)] = 128
     masking: Literal["character", "word"] = "character"
+    micro_batch_size: PositiveInt | None = None  # gradients add up over parts of this size
+    lora: Lora | None = None
 
     @model_validator(mode="after")
     def _has_one_budget(self) -> Self:

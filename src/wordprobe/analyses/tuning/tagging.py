@@ -5,9 +5,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 from transformers import AutoModelForTokenClassification
 
-from wordprobe.analyses.tuning.objective import IGNORED, Item, Objective, Predict, Scores
+from wordprobe.analyses.tuning.objective import (
+    IGNORED,
+    Batch,
+    DevCounts,
+    Item,
+    Objective,
+    Predict,
+    labelled_tokens,
+)
 from wordprobe.corpora.records import Example, Span
 from wordprobe.encoder.alignment import Piece
 
@@ -61,13 +70,19 @@ class Tagging(Objective):
                 items.append({"input_ids": piece.ids, "labels": labels})
         return items
 
+    def partial_loss(self, output: Any, part: Batch, batch: Batch) -> Tensor:
+        return output.loss * labelled_tokens(part) / labelled_tokens(batch)
+
     def read(self, output: Any) -> Any:
         return output.logits.argmax(-1).tolist()
 
-    def evaluate(self, predict: Predict, dev: Sequence[Example]) -> tuple[Scores, Scores]:
-        pieces = [self._pieces(example) for example in dev]
-        outputs = iter(predict([{"input_ids": piece.ids} for own in pieces for piece in own]))
-        predicted = [[t for p in own for t in self._spread(p, next(outputs))] for own in pieces]
+    def evaluate(self, predict: Predict, dev: Sequence[Example]) -> tuple[DevCounts, DevCounts]:
+        by_example = [self._pieces(example) for example in dev]
+        outputs = iter(predict([{"input_ids": p.ids} for pieces in by_example for p in pieces]))
+        predicted = [
+            [tag for piece in pieces for tag in self._spread(piece, next(outputs))]
+            for pieces in by_example
+        ]
         seen: dict[str, Counter[str]] = defaultdict(Counter)
         for example in self.train:
             for character, tag in zip(example.text, character_tags(example), strict=True):
@@ -96,6 +111,6 @@ def _token_ranges(piece: Piece) -> list[tuple[int, int, int]]:
     return list(zip(tokens, piece.start + firsts, piece.start + firsts + counts - 1, strict=True))
 
 
-def _span_f1(dev: Sequence[Example], tags: list[list[str]]) -> Scores:
-    pairs = [(set(e.spans), tagged_spans(own)) for e, own in zip(dev, tags, strict=True)]
+def _span_f1(dev: Sequence[Example], tags: list[list[str]]) -> DevCounts:
+    pairs = [(set(e.spans), tagged_spans(guess)) for e, guess in zip(dev, tags, strict=True)]
     return {"f1": [(2 * len(gold & found), len(gold) + len(found)) for gold, found in pairs]}

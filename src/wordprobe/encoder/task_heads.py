@@ -1,0 +1,93 @@
+"""A checkpoint under a task's head, in the memory of one copy."""
+
+from typing import Any
+
+import torch
+from transformers import BertForPreTraining
+
+from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.networks import bare_class
+from wordprobe.encoder.settings import Precision
+from wordprobe.errors import WordprobeError
+
+PRETRAINING_PARTS = {
+    "masked-LM head": "cls.predictions.",
+    "next-sentence head": "cls.seq_relationship.",
+    "pooler": "bert.pooler.",
+}
+
+
+def with_new_head(
+    checkpoint: Checkpoint, auto_class: Any, labels: list[str], padding: int, precision: Precision
+) -> Any:
+    """The head is drawn from torch's generator, even if the checkpoint came with one."""
+    config, trusted = checkpoint.config(), checkpoint.loading.trust_remote_code
+    config.update({"id2label": dict(enumerate(labels)), "label2id": None, "problem_type": None})
+    config.pad_token_id = padding  # by which a decoder finds the end of its text
+    try:
+        model = auto_class.from_config(
+            config, dtype=getattr(torch, precision), trust_remote_code=trusted
+        )
+    except ValueError:
+        raise checkpoint.unsupported(
+            "transformers has no head for this kind of task on it", "Drop the task from `tasks`."
+        ) from None
+    in_head = head_parameters(model)
+    slots = {
+        name: tensor
+        for name, tensor in model.base_model.state_dict(keep_vars=True).items()
+        if tensor not in in_head
+    }
+    for tensor in slots.values():  # the random weights go before the real ones come
+        tensor.data = tensor.new_empty(0)
+    network_class = type(model.base_model)
+    if model.base_model is model:
+        network_class = bare_class(checkpoint.folder, config, trusted, with_decoder=True)
+    weights = checkpoint.model(network_class, precision).state_dict()
+    if not slots.keys() <= weights.keys():
+        raise checkpoint.unsupported("its weights do not fit under this task's head")
+    for name, tensor in slots.items():
+        tensor.data = weights[name]
+    return model
+
+
+def with_pretraining_heads(checkpoint: Checkpoint, precision: Precision) -> Any:
+    require_pretraining_heads(checkpoint)
+    return checkpoint.model(BertForPreTraining, precision)
+
+
+def require_pretraining_heads(checkpoint: Checkpoint) -> None:
+    names = checkpoint.weight_names()
+    lacking = [
+        part
+        for part, prefix in PRETRAINING_PARTS.items()
+        if not any(name.startswith(prefix) for name in names)
+    ]
+    if checkpoint.config().model_type != "bert" or lacking:
+        detail = f" (it has no {' and no '.join(lacking)})" if lacking else ""
+        raise WordprobeError(
+            "Further pretraining needs BERT's masked-LM and next-sentence heads, which the model "
+            f"in {checkpoint.folder} lacks{detail}. Drop the task from `tasks`, or use a "
+            "checkpoint that was saved with them."
+        )
+
+
+def head_parts(model: Any) -> dict[str, Any]:
+    """The modules of a task's model that lie outside the network, and have weights."""
+    return {
+        name: part
+        for name, part in model.named_children()
+        if part not in _network_parts(model) and any(True for _ in part.parameters())
+    }
+
+
+def head_parameters(model: Any) -> set[Any]:
+    """Embeddings that a masked-LM head shares count as the network's."""
+    in_network = {parameter for part in _network_parts(model) for parameter in part.parameters()}
+    return set(model.parameters()) - in_network
+
+
+def _network_parts(model: Any) -> list[Any]:
+    if model.base_model is model:  # T5 for QA holds them itself
+        return [model.shared, model.encoder, model.decoder]
+    return [model.base_model]

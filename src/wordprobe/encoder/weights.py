@@ -1,0 +1,111 @@
+"""A folder's files of weights: safetensors, or else pickles, of which only tensors are read."""
+
+import json
+import pickle
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from safetensors import safe_open
+
+from wordprobe.errors import WordprobeError
+
+SAFETENSORS = ["model*.safetensors", "adapter_model.safetensors"]
+PICKLES = ["pytorch_model*.bin", "adapter_model.bin"]
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """The files of a whole model, and then that of an adapter, as far as `folder` has them."""
+    found = []
+    for safe, pickled in zip(SAFETENSORS, PICKLES, strict=True):
+        found += sorted(folder.glob(safe)) or sorted(folder.glob(pickled))
+    return found
+
+
+def adapter_file(folder: Path) -> Path | None:
+    return next((path for path in weight_files(folder) if path.stem == "adapter_model"), None)
+
+
+def model_files(folder: Path) -> list[Path]:
+    """The files that transformers would read: a single one, or the shards that an index lists."""
+    for name in ("model.safetensors", "pytorch_model.bin"):
+        if (folder / name).is_file():
+            return [folder / name]
+        index = folder / f"{name}.index.json"
+        if index.is_file():
+            shards = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+            paths = [folder / Path(shard).name for shard in shards]
+            if any(path.is_file() for path in paths):  # the index of the other kind comes along
+                return paths
+    return []
+
+
+@contextmanager
+def open_weights(files: list[Path], dtype: Any = None) -> Iterator[dict[str, Any]]:
+    """Each weight by its name. One from safetensors is read only when it is indexed.
+
+    The files are not mapped, because their pages would count as a second copy of the model.
+    """
+    weights: dict[str, Any] = {}
+    with ExitStack() as stack:
+        for path in files:
+            if path.suffix == ".bin":
+                weights |= read_pickle(path, dtype)
+            else:
+                file = stack.enter_context(safe_open(path, "pt", backend="pread"))
+                weights |= {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
+        yield weights
+
+
+def weight_names(folder: Path) -> list[str]:
+    names: list[str] = []
+    for path in model_files(folder):
+        with open_weights([path]) as weights:
+            names += weights
+    return names
+
+
+def read_pickle(path: Path, dtype: Any = None) -> dict[str, Any]:
+    """Through torch's restricted loader, which builds tensors and runs no code."""
+    import torch
+
+    refusal = WordprobeError(
+        f"{path} holds something other than named tensors, so it was not loaded, and nothing in it "
+        "was run. Get a new copy, or one in safetensors."
+    )
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise refusal from error
+    if not isinstance(content, dict) or not all(map(torch.is_tensor, content.values())):
+        raise refusal
+    for name, tensor in content.items():  # in place, so that each original is freed at once
+        if dtype and tensor.is_floating_point():
+            content[name] = tensor.to(dtype)
+    return content
+
+
+def convert_pickles(source: Path, target: Path) -> None:
+    """Write the pickled weights of the folder `source` into `target`, as safetensors."""
+    shards = [path for path in model_files(source) if path.suffix == ".bin"]
+    places: dict[str, str] = {}
+    for path in shards:
+        name = f"{path.stem.removeprefix('pytorch_')}.safetensors"
+        places |= dict.fromkeys(_convert(path, target / name), name)
+    if shards and shards[0].name != "pytorch_model.bin":
+        index = json.dumps({"metadata": {}, "weight_map": places})
+        (target / "model.safetensors.index.json").write_text(index)
+    adapter = adapter_file(source)
+    if adapter and adapter.suffix == ".bin":
+        _convert(adapter, target / "adapter_model.safetensors")
+
+
+def _convert(source: Path, target: Path) -> list[str]:
+    from safetensors.torch import save_file
+
+    tensors = read_pickle(source)
+    for name, tensor in tensors.items():  # safetensors takes no weights that share memory
+        tensors[name] = tensor.contiguous().clone()
+    save_file(tensors, target, {"format": "pt"})
+    return list(tensors)
