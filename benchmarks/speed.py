@@ -50,8 +50,8 @@ def race(title: str, amount: int, contenders: dict[str, Contender], rounds: int)
     """Print each one's rate, and the first one's speed over it, paired by round."""
     times = np.array([[timed(run) for run in contenders.values()] for _ in range(rounds)])
     print(f"\n{title}: median (least to most) of {rounds} rounds")
-    for name, own in zip(contenders, times.T, strict=True):
-        rates, ratios = amount / own, own / times[:, 0]
+    for name, seconds in zip(contenders, times.T, strict=True):
+        rates, ratios = amount / seconds, seconds / times[:, 0]
         print(
             f"  {name:<22}{median(rates):>10,.0f} ({min(rates):,.0f} to {max(rates):,.0f})"
             f"   wordprobe at {median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})",

@@ -41,8 +41,8 @@ def plain_loops(folder, published):
                 {"curr": q, "next": q + 1, "prev": q - 1, "cls": 0, "sep": size + 1}[name]
                 for q in characters
             ]
-            own = [raw[q, k] for q, k in zip(characters, keys, strict=True)]
-            found[name] += [np.mean(own, 0)] if published else own
+            seen = [raw[q, k] for q, k in zip(characters, keys, strict=True)]
+            found[name] += [np.mean(seen, 0)] if published else seen
         weights = raw / raw[:, 1:-1].sum(1, keepdims=True) if published else raw
         words = [(span.start + 1, span.end) for span in sentence.word_spans()]
         pairs = defaultdict(list)
@@ -71,7 +71,7 @@ def plain_loops(folder, published):
                         others[name, k - q].append(weights[q, k])
     for name, counts in offsets.items():
         found[f"{name}_matched"] = [np.mean(others[name, d], 0) for d in counts.elements()]
-    return {name: 100 * np.mean(own, 0) for name, own in found.items()}
+    return {name: 100 * np.mean(seen, 0) for name, seen in found.items()}
 
 
 @pytest.mark.parametrize("protocol", ["published", "equations"])
@@ -80,8 +80,8 @@ def test_every_statistic_matches_a_plain_loop(models, encoders, tmp_path, monkey
     result = measure(encoders["bert"], tmp_path, protocol)
     expected = plain_loops(models["bert"], protocol == "published")
     assert len(expected) == 35
-    for name, own in expected.items():
-        np.testing.assert_allclose(values(result, name), own, atol=1e-3, err_msg=name)
+    for name, seen in expected.items():
+        np.testing.assert_allclose(values(result, name), seen, atol=1e-3, err_msg=name)
     layer, head = np.unravel_index(expected["next"].argmax(), (3, 4))
     assert result.best_head("next") == (layer + 1, head + 1)
 

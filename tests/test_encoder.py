@@ -76,7 +76,7 @@ def test_every_character_finds_its_token(encoders, kind, parts):
     )
     for place, token in enumerate(found):
         spans = zip(stock.input_ids, stock.offset_mapping, strict=True)
-        covering = [own for own, (start, end) in spans if start <= place < end]
+        covering = [number for number, (start, end) in spans if start <= place < end]
         if covering:
             assert token == covering[-1] or covering[-1] == tokenizer.mask_token_id
         elif place:
@@ -93,11 +93,12 @@ def test_a_subword_vector_carries_its_place(encoders):
 def test_a_long_line_is_its_pieces(encoders):
     text, encoder = "".join(TEXTS)[:150], encoders["bert"]
     pieces = [text[:50], text[50:100], text[100:]]
-    whole, apart = (encoder.vectors(own, [3], torch.float32) for own in ([text], pieces))
+    whole, apart = (encoder.vectors(texts, [3], torch.float32) for texts in ([text], pieces))
     torch.testing.assert_close(whole, apart)
 
 
 def test_no_layer_above_the_deepest_is_computed(encoders, monkeypatch):
+    encoders["bert"].check()
     finish, seen = PackedBert._finish, set()
     monkeypatch.setattr(
         PackedBert, "_finish", lambda s, i, *rest: seen.add(i) or finish(s, i, *rest)
@@ -132,14 +133,14 @@ def test_a_removed_head_has_no_effect(models, tmp_path, kind):
 
     def outputs(folder, head):
         model = Checkpoint(folder).model()
-        own = slice(8 * (head - 1), 8 * head)
+        columns = slice(8 * (head - 1), 8 * head)
         before = model(torch.tensor([[7, 8, 9]])).last_hidden_state
         bias = (
             model.h[1].attn.c_attn.bias[64:]
             if kind == "gpt2"
             else model.encoder.layer[1].attention.self.value.bias
         )
-        bias.data[own] += 1
+        bias.data[columns] += 1
         return before, model(torch.tensor([[7, 8, 9]])).last_hidden_state
 
     save_without_heads(Checkpoint(models[kind]), [(2, 3)], tmp_path)
@@ -177,8 +178,8 @@ DAMAGE = {
     "is damaged": lambda f: (f / "model.safetensors").write_bytes(b"half a file"),
     "1 weights are missing": lambda f: rewrite_weights(f, lambda w: w.pop(NORM)),
     "overflows": lambda f: rewrite_weights(f, lambda w: w[NORM].mul_(1e6)),
-    "loads no pickle": lambda f: (f / "model.safetensors").rename(f / "pytorch_model.bin"),
-    "not supported": lambda f: transformers.T5Config().save_pretrained(f),
+    "neither model.safetensors nor": lambda f: (f / "model.safetensors").unlink(),
+    "not a single stack": lambda f: transformers.CLIPConfig().save_pretrained(f),
     "no tokenizer": lambda f: (f / "tokenizer.json").unlink(),
     "needs its own code": add_code,
 }

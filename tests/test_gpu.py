@@ -43,8 +43,8 @@ def test_the_gpu_agrees_with_the_cpu(encoders, tmp_path, kind, precision, tolera
     vectors = (encoder.vectors(TEXTS[:50], [0, 3], torch.float32) for encoder in pair)
     torch.testing.assert_close(*vectors, atol=tolerance, rtol=0)
     on_cpu, on_gpu = (
-        attention_statistics(own, CORPUS[:50], Attention(), 0, tmp_path / own.device.type)
-        for own in pair
+        attention_statistics(encoder, CORPUS[:50], Attention(), 0, tmp_path / encoder.device.type)
+        for encoder in pair
     )
     assert on_gpu.at("prev", (3, 2)).value == pytest.approx(
         on_cpu.at("prev", (3, 2)).value, abs=tolerance
@@ -54,9 +54,9 @@ def test_the_gpu_agrees_with_the_cpu(encoders, tmp_path, kind, precision, tolera
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_fine_tuning_learns_and_its_state_restores(models, tmp_path, precision):
     for name in ("first", "restored"):
-        own = tuner(models["bert"], precision)
-        own.fit(0, tmp_path / name, tmp_path, Compute(checkpoint_seconds=0))
-        assert own.result().scores["f1"].value > 90
+        tuning = tuner(models["bert"], precision)
+        tuning.fit(0, tmp_path / name, tmp_path, Compute(checkpoint_seconds=0))
+        assert tuning.result().scores["f1"].value > 90
     weights = (load_file(tmp_path / name / "model.safetensors") for name in ("first", "restored"))
     torch.testing.assert_close(*weights, atol=0, rtol=0)
 

@@ -75,11 +75,11 @@ class Planted:
         self.info = DumpInfo(
             **{"layers": [0, 1], "depth": 1, "width": 8, "dtype": "float32", "stored": True},
             **{"by_character": True, "causal": False, "unknown": [0] * len(splits["test"])},
-            shards={split: [len(own)] for split, own in splits.items()},
+            shards={split: [len(sentences)] for split, sentences in splits.items()},
         )
         random, self.vectors = torch.Generator().manual_seed(0), {}
-        for split, own in splits.items():
-            tags = torch.eye(8)[Gold(own).tags]
+        for split, sentences in splits.items():
+            tags = torch.eye(8)[Gold(sentences).tags]
             for layer in (0, 1):
                 noise = torch.randn(tags.shape, generator=random)
                 self.vectors[split, layer] = noise + signal(split, layer) * tags

@@ -1,27 +1,36 @@
 """A few published values, on the real model and People's Daily."""
 
+import shutil
 from collections import Counter
 from pathlib import Path
 
 import pytest
 import torch
+import toy
 import transformers
+from families import save_as_pickle
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+import wordprobe
 from wordprobe.analyses.attention.settings import Attention
 from wordprobe.analyses.attention.statistics import attention_statistics, published_sentences
 from wordprobe.analyses.floors.floors import measure_floors
+from wordprobe.analyses.tuning.finetune import FineTuner
+from wordprobe.analyses.tuning.settings import Lora, Training
 from wordprobe.api.inputs import open_model
 from wordprobe.api.project import TEMPLATES
+from wordprobe.corpora.records import Example
 from wordprobe.corpora.sources import Library
 from wordprobe.corpora.splits import count, prepare_corpus
+from wordprobe.encoder.checkpoints import find_checkpoint
 from wordprobe.encoder.snapshot import PAPER_MODEL
 from wordprobe.params import load_params
 from wordprobe.segmentation.scores import Gold
 
 pytestmark = pytest.mark.xdist_group("real")
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @pytest.fixture(scope="module")
@@ -81,3 +90,44 @@ def test_the_tuned_pass_agrees_with_stock(bert):
     torch.testing.assert_close(
         bert.vectors(texts, list(range(13)), torch.float32), expected, atol=1e-4, rtol=0
     )
+
+
+@pytest.mark.slow
+def test_bert_as_a_pickle_with_a_word_list(bert, tmp_path, capsys):
+    folder = save_as_pickle(bert.checkpoint.folder, tmp_path / "bare", bert.aligner.tokenizer)
+    shutil.copyfile(bert.checkpoint.folder / "vocab.txt", folder / "vocab.txt")
+    texts, bare = ["我们明天去图书馆看书。"], open_model(folder, "cpu", False)
+    assert "does not say whether to lower-case" in capsys.readouterr().err
+    assert torch.equal(*(model.vectors(texts, [12], torch.float32) for model in (bert, bare)))
+
+
+@pytest.mark.slow
+def test_a_decoder_is_probed_tuned_with_lora_and_probed_again(daily, tmp_path):
+    short = [sentence for sentence in daily if 8 <= len(sentence) <= 30]
+    for split, sentences in (("train", short[:40]), ("dev", short[40:45]), ("test", short[45:60])):
+        (tmp_path / split).write_text(toy.as_words(sentences), encoding="utf-8")
+
+    def probe(model, out):
+        files = (tmp_path / name for name in ("train", "test", out))
+        table = wordprobe.train_probes(*files, dev=tmp_path / "dev", model=model, layers=[0, 21])
+        assert set(table["tokens"]) == {"own"} and set(table["unknown_percent"]) == {0}
+        return table["f1"].tolist()
+
+    examples = [Example(s.text, spans=tuple(s.word_spans())) for s in short[60:100]]
+    training = Training(steps=4, batch_size=4, micro_batch_size=2, learning_rate=1e-3, lora=Lora())
+    tuner = FineTuner("tagging", find_checkpoint(SMOL), examples[4:], examples[:4], training)
+    tuner.fit(0, tmp_path / "tuned", tmp_path)
+    before, after = probe(SMOL, "before"), probe(tmp_path / "tuned", "after")
+    assert before[0] == after[0]  # LoRA leaves the embeddings alone
+    assert before[1] != after[1] and min(before[1], after[1]) > 35
+
+
+@pytest.mark.slow
+def test_t5_loads_and_says_that_it_cannot_read_chinese(capsys):
+    t5, text = open_model("google/flan-t5-small", "cpu", False), "reading"
+    assert "cannot read Chinese" in capsys.readouterr().err
+    t5.check_attention()
+    stock = transformers.T5EncoderModel.from_pretrained(t5.checkpoint.folder)
+    expected = stock(**t5.aligner.tokenizer(text, return_tensors="pt"))[0][0, 0]
+    found = t5.vectors([text], [t5.depth], torch.float32)[0, 0, : len(expected)]
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)

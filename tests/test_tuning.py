@@ -52,9 +52,9 @@ def tuner(folder, task, **settings):
     ],
 )
 def test_a_tiny_model_learns(models, tmp_path, kind, task, least):
-    own = tuner(models[kind], task, steps={"pretraining": 400, "tagging": 200}.get(task, 100))
-    own.fit(0, tmp_path / "tuned", tmp_path)
-    result = own.result()
+    tuning = tuner(models[kind], task, steps={"pretraining": 400, "tagging": 200}.get(task, 100))
+    tuning.fit(0, tmp_path / "tuned", tmp_path)
+    result = tuning.result()
     assert result.learned and result.scores[result.metric].value > least
     before, after = (Checkpoint(folder).model() for folder in (models[kind], tmp_path / "tuned"))
     assert not torch.equal(
@@ -63,11 +63,11 @@ def test_a_tiny_model_learns(models, tmp_path, kind, task, least):
 
 
 def test_tuning_starts_from_the_base_weights_and_can_fail_to_learn(models, tmp_path):
-    own = tuner(
+    tuning = tuner(
         models["bert"], "tagging", steps=None, epochs=1, batch_size=300, learning_rate=1e-12
     )
-    own.fit(0, tmp_path / "tuned", tmp_path)
-    assert not own.result().learned and own.result().steps == 3
+    tuning.fit(0, tmp_path / "tuned", tmp_path)
+    assert not tuning.result().learned and tuning.result().steps == 3
     ids = torch.tensor([[7, 8, 9]])
     before, after = (Checkpoint(f).model()(ids)[0] for f in (models["bert"], tmp_path / "tuned"))
     torch.testing.assert_close(before, after)
@@ -103,11 +103,11 @@ def test_tuning_agrees_with_a_plain_loop_on_stock_transformers(models, tmp_path)
     examples = TASKS["classification"][:16]
     rates = {"learning_rate": 3e-3, "head_learning_rate": 2e-2, "weight_decay": 0.5}
     training = Training(steps=6, batch_size=16, warmup=0.34, **rates)
-    own = FineTuner("classification", Checkpoint(tmp_path), examples, examples, training)
-    model = own.objective.load_model(Checkpoint(tmp_path))
+    tuning = FineTuner("classification", Checkpoint(tmp_path), examples, examples, training)
+    model = tuning.objective.load_model(Checkpoint(tmp_path))
     model.classifier.load_state_dict(stock.classifier.state_dict())
-    trainer = loop.Trainer(model, own.objective, Compute(device="cpu"), "float32")
-    losses = trainer.train(own.items, 0, tmp_path / "state")
+    trainer = loop.Trainer(model, tuning.objective, Compute(device="cpu"), "float32")
+    losses = trainer.train(tuning.items, 0, tmp_path / "state")
 
     batch = tokenizer([e.text for e in examples], padding=True, return_tensors="pt")
     labels = torch.tensor([int(e.label) for e in examples])
@@ -131,6 +131,16 @@ def test_tuning_agrees_with_a_plain_loop_on_stock_transformers(models, tmp_path)
         optimiser.step()
         shares.step()
     torch.testing.assert_close(model(**batch).logits, stock(**batch).logits, atol=1e-4, rtol=0)
+
+
+def test_embeddings_that_a_head_shares_learn_at_the_encoders_rate(models, tmp_path):
+    rates = {"learning_rate": 1e-12, "head_learning_rate": 0.1}
+    tuner(models["bert"], "pretraining", steps=1, **rates).fit(0, tmp_path / "tuned", tmp_path)
+    before, after = (
+        load_file(f / "model.safetensors") for f in (models["bert"], tmp_path / "tuned")
+    )
+    moved = {name for name in before if not torch.allclose(before[name], after[name], atol=1e-6)}
+    assert {name.split(".")[0] for name in moved} == {"cls"}
 
 
 def test_the_schedule_by_hand():
@@ -199,8 +209,8 @@ def test_masking_rates(encoders, masking):
     tokenizer = encoders["bert"].aligner.tokenizer
     items, prepared = masked(encoders["bert"].aligner, masking)
     before, after, labels = (
-        np.concatenate([item[key] for item in own])
-        for own, key in ((items, "input_ids"), (prepared, "input_ids"), (prepared, "labels"))
+        np.concatenate([item[key] for item in batch])
+        for batch, key in ((items, "input_ids"), (prepared, "input_ids"), (prepared, "labels"))
     )
     chosen, special = labels != IGNORED, np.isin(before, tokenizer.all_special_ids)
     assert not chosen[special].any() and (after == before)[~chosen].all()

@@ -1,0 +1,245 @@
+"""Checkpoints in the layouts in which they are published: each is read, or its fault is named."""
+
+import hashlib
+import json
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import torch
+import toy
+import transformers
+from families import edit_json, save_as_pickle, save_family
+from safetensors.torch import load_file, save_file
+
+from wordprobe import WordprobeError
+from wordprobe.encoder.checkpoints import Checkpoint, find_checkpoint
+from wordprobe.encoder.devices import choose_device
+from wordprobe.encoder.model import Encoder
+from wordprobe.encoder.settings import Compute, Loading
+from wordprobe.encoder.task_heads import with_pretraining_heads
+
+TEXTS = [sentence.text for sentence in toy.sentences(4)]
+
+
+def vectors(folder):
+    return Encoder(Checkpoint(folder), Compute(device="cpu")).vectors(TEXTS, [0, 2], torch.float32)
+
+
+@pytest.fixture
+def bare(models, tmp_path):
+    """The toy BERT as BERT-wwm is published: config.json, pytorch_model.bin and vocab.txt."""
+    return save_as_pickle(models["bert"], tmp_path / "bare")
+
+
+@pytest.mark.parametrize("zipped", [True, False], ids=["zip", "before torch 1.6"])
+def test_a_pickle_with_a_word_list(models, bare, tmp_path, capsys, zipped):
+    path = bare / "pytorch_model.bin"
+    old_names = {
+        name.replace("LayerNorm.weight", "LayerNorm.gamma"): tensor
+        for name, tensor in torch.load(path).items()
+    }
+    old_names["bert.embeddings.position_ids"] = torch.arange(64)[None]
+    old_names["cls.predictions.decoder.weight"] = old_names[
+        "bert.embeddings.word_embeddings.weight"
+    ]
+    torch.save(old_names, path, _use_new_zipfile_serialization=zipped)
+    assert torch.equal(vectors(bare), vectors(models["bert"]))
+    assert capsys.readouterr().err.count("does not say whether to lower-case") == 1
+    Checkpoint(bare).copy_to(tmp_path / "copy")
+    names = sorted(path.name for path in (tmp_path / "copy").iterdir())
+    assert names == ["config.json", "model.safetensors", "vocab.txt"]
+    assert torch.equal(vectors(tmp_path / "copy"), vectors(bare))
+
+
+def test_pickles_in_shards(models, bare, tmp_path):
+    weights = torch.load(bare / "pytorch_model.bin")
+    (bare / "pytorch_model.bin").unlink()
+    places = {name: f"pytorch_model-{n % 2}.bin" for n, name in enumerate(weights)}
+    for shard in set(places.values()):
+        torch.save({name: weights[name] for name in weights if places[name] == shard}, bare / shard)
+    (bare / "pytorch_model.bin.index.json").write_text(json.dumps({"weight_map": places}))
+    Checkpoint(bare).copy_to(tmp_path / "copy")
+    for folder in (bare, tmp_path / "copy"):
+        assert torch.equal(vectors(folder), vectors(models["bert"]))
+
+
+def test_lower_casing_follows_the_settings_or_else_the_vocabulary(bare):
+    def reads_capitals_as():
+        aligner = Encoder(Checkpoint(bare)).aligner
+        (token,) = aligner.tokenizer.convert_ids_to_tokens(aligner.tokens("A").ids)
+        return token, len(aligner.warnings())
+
+    assert reads_capitals_as() == ("a", 1)
+    words = bare / "vocab.txt"
+    words.write_text(words.read_text().replace("\nb\n", "\nA\n"))
+    assert reads_capitals_as() == ("A", 1)
+    (bare / "tokenizer_config.json").write_text('{"do_lower_case": true}')
+    assert reads_capitals_as() == ("a", 0)
+
+
+class Touch:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+@pytest.mark.parametrize("extra", [Touch, str], ids=["code", "text"])
+def test_a_pickle_with_more_than_tensors_is_not_run(bare, tmp_path, extra):
+    path = bare / "pytorch_model.bin"
+    torch.save(torch.load(path) | {"extra": extra(tmp_path / "ran")}, path)
+    for use in (vectors, lambda folder: Checkpoint(folder).copy_to(tmp_path / "copy")):
+        with pytest.raises(WordprobeError, match="something other than named tensors"):
+            use(bare)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("family", ["albert", "roberta", "gpt2", "bart"])
+def test_any_type_may_come_with_berts_word_list(models, tmp_path, family):
+    whole = save_family(family, models | dict.fromkeys(["gpt2", "xlmr"], models["bert"]), tmp_path)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(models["bert"])
+    stock = transformers.AutoModel.from_pretrained(whole)
+    stock = stock.encoder if family == "bart" else stock
+    expected = [stock(torch.tensor([tokenizer(t).input_ids]))[0][0, 1:-1] for t in TEXTS]
+    found = vectors(save_as_pickle(whole, tmp_path / "bare", tokenizer))
+    torch.testing.assert_close(found[1], torch.cat(expected), atol=1e-4, rtol=0)
+
+
+def test_a_config_without_a_type(models, bare):
+    expected, config = vectors(models["bert"]), bare / "config.json"
+    edit_json(config, model_type=None)
+    assert torch.equal(vectors(bare), expected)
+    edit_json(config, architectures=None)
+    assert torch.equal(vectors(bare), expected)
+    edit_json(config, architectures=["RobertaForMaskedLM"])
+    with pytest.raises(WordprobeError, match='Add a line such as "model_type": "bert"'):
+        vectors(bare)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"position_embedding_type": "relative_key"}, "transformers would ignore"),
+        ({"num_hidden_layers": 2}, "without 16 of its weights, such as .*layer.2"),
+        ({"intermediate_size": 8}, r"has the shape \[64\], and config.json asks for \[8\]"),
+        ({"model_type": "roberta"}, 'Change that line to "model_type": "bert"'),
+        ({"model_type": "nezha2"}, "has no model type 'nezha2'"),
+        ({"model_type": "roformer"}, 'jieba.*"tokenizer_class": "BertTokenizer"'),
+        ({"vocab_size": 9}, "tokens, for 9 embeddings"),
+        ({"max_position_embeddings": 2}, "no room for text"),
+    ],
+)
+def test_a_config_that_would_mislead_is_refused(bare, changes, message):
+    edit_json(bare / "config.json", **changes)
+    with pytest.raises(WordprobeError, match=message):
+        vectors(bare)
+
+
+def test_roformers_remedy_works(models, tmp_path):
+    whole = save_family("roformer", models, tmp_path / "whole")
+    bare = save_as_pickle(whole, tmp_path / "bare")
+    (bare / "tokenizer_config.json").write_text('{"tokenizer_class": "BertTokenizer"}')
+    assert torch.equal(vectors(bare), vectors(whole))
+
+
+@pytest.mark.parametrize("prefix", ["bert.", ""])
+def test_a_weight_that_the_network_has_no_place_for(models, tmp_path, prefix):
+    folder = shutil.copytree(models["bert"], tmp_path / "model")
+    weights = load_file(models["bert"] / "model.safetensors")
+    weights["bert.encoder.layer.0.attention.self.distance_embedding.weight"] = torch.ones(3, 8)
+    renamed = {name.replace("bert.", prefix): tensor for name, tensor in weights.items()}
+    save_file(renamed, folder / "model.safetensors")
+    with pytest.raises(WordprobeError, match=r"without 1 of its weights.*distance_embedding"):
+        vectors(folder)
+
+
+@pytest.mark.parametrize(
+    ("auto_class", "lacking"),
+    [(transformers.AutoModel, "masked-LM"), (transformers.AutoModelForMaskedLM, "next-sentence")],
+)
+def test_pretraining_needs_both_trained_heads(models, tmp_path, auto_class, lacking):
+    checkpoint = Checkpoint(save_family("bert", models, tmp_path, auto_class))
+    with pytest.raises(WordprobeError, match=f"it has no {lacking} head"):
+        with_pretraining_heads(checkpoint, "float32")
+
+
+@pytest.fixture
+def hub(bare, tmp_path, monkeypatch):
+    """A local hub with the repositories `we/bare` and `we/gated`."""
+
+    def commit():
+        return hashlib.sha1(str(sorted(bare.iterdir())).encode()).hexdigest()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, name = 200, self.path.rpartition("/")[2]
+            if "/tree/" in self.path:
+                files = [(path.name, path.stat().st_size) for path in bare.iterdir()]
+                listed = [{"type": "file", "path": n, "size": s, "oid": n} for n, s in files]
+                body = json.dumps(listed).encode()
+            elif self.path.startswith("/api/"):
+                files = [{"rfilename": path.name} for path in bare.iterdir()]
+                body = json.dumps({"id": "we/bare", "sha": commit(), "siblings": files}).encode()
+            elif "gated" in self.path:
+                status, body = 401, b""
+            else:
+                body = (bare / name).read_bytes()
+            self.send_response(status)
+            if status == 401:
+                self.send_header("X-Error-Code", "GatedRepo")
+            self.send_header("X-Repo-Commit", commit())
+            self.send_header("ETag", hashlib.sha1(body).hexdigest())
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(body)
+
+        do_HEAD = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        template = address + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", address)
+        monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        yield commit
+        server.shutdown()
+
+
+def test_the_hub_supplies_a_pickle_only_if_it_has_nothing_else(models, bare, hub):
+    checkpoint = find_checkpoint("we/bare")
+    assert checkpoint.revision == hub() and torch.equal(vectors(checkpoint.folder), vectors(bare))
+    shutil.copy(models["bert"] / "model.safetensors", bare)
+    assert not list(find_checkpoint("we/bare").folder.glob("*.bin"))
+
+
+def test_a_gated_repository_says_so(hub):
+    with pytest.raises(WordprobeError, match=r"is gated.*hf auth login"):
+        find_checkpoint("we/gated")
+
+
+def test_a_gpu_whose_driver_is_too_old(monkeypatch, capsys):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert choose_device("auto").type == "cpu"
+    assert "Running on the CPU" in capsys.readouterr().err
+    with pytest.raises(WordprobeError, match="Update its driver"):
+        choose_device("cuda")
+
+
+@pytest.mark.parametrize("library", ["torch", "transformers"])
+def test_a_worker_with_another_library_is_refused(library):
+    from wordprobe.encoder import cluster
+
+    drivers = cluster._versions() | {library: "1.0"}
+    with pytest.raises(WordprobeError, match=f"Install {library}==1.0 on every worker"):
+        cluster._run_shard([], None, [b"files"], Loading(), Compute(), 1, drivers)
