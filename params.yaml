@@ -6,10 +6,12 @@
 seed: 0  # for the pools, the samples and all training
 
 model:
-  name: google-bert/bert-base-chinese  # any encoder or decoder, on the hub or in a folder
+  name: google-bert/bert-base-chinese  # a model or a peft adapter, on the hub or in a folder
   revisions:  # the commit to use for each name; any other gets its latest
     google-bert/bert-base-chinese: 8f23c25b06e129b6c986331a13d8d025a92cf0ea
   trust_remote_code: false  # true lets the model run code that came with it
+  tokens: auto  # characters, or the model's own; auto is characters if its tokenizer splits Chinese so
+  start_token: true  # true starts a decoder's text with one, so that no character is the attention sink
 
 # These lists choose what runs. The names are defined under `corpus` and `task` below.
 corpora: [pku]  # attention and probes for the base model
@@ -91,6 +93,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      micro_batch_size: null  # below batch_size, the same step takes less memory
+      lora: null  # such as {rank: 8}, to tune an adapter and not all weights
 
   sentiment:
     kind: classification
@@ -120,6 +124,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      micro_batch_size: null
+      lora: null
 
   ner:
     kind: tagging
@@ -144,6 +150,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      micro_batch_size: null
+      lora: null
 
   segmentation:  # the control for pos: the same sentences and boundaries, without the tags
     kind: tagging
@@ -167,3 +175,5 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      micro_batch_size: null
+      lora: null

@@ -16,7 +16,7 @@ from setting import scratch
 
 from wordprobe.encoder.checkpoints import Checkpoint, find_checkpoint
 from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.settings import Compute, Loading
+from wordprobe.encoder.settings import Loading
 from wordprobe.encoder.snapshot import PAPER_MODEL
 from wordprobe.encoder.task_heads import with_new_head
 
@@ -33,8 +33,8 @@ def load(checkpoint: Checkpoint, use: str) -> None:
     if use == "tuning":
         head = transformers.AutoModelForSequenceClassification
         with_new_head(checkpoint, head, ["a", "b"], 0, checkpoint.loading.precision)
-    else:  # as a cluster's driver, which takes bfloat16 on a CPU; no cluster is contacted
-        Encoder(checkpoint, Compute(ray_address="unused")).check()
+    else:
+        Encoder(checkpoint, device=torch.device("cpu")).check()
 
 
 def measure(name: str, precision: str, use: str) -> None:

@@ -104,7 +104,9 @@ def test_an_adapter_of_another_base_is_refused(models, tmp_path, layers):
 
 def test_bfloat16_runs_an_adapter_beside_the_weights(models, tmp_path):
     save_adapter(models["bert"], tmp_path)
-    encoder = Encoder(Checkpoint(tmp_path, Loading(precision="bfloat16")), Compute(ray_address="-"))
+    encoder = Encoder(
+        Checkpoint(tmp_path, Loading(precision="bfloat16")), device=torch.device("cpu")
+    )
     found = encoder.vectors([TEXT], [2], torch.float32)[0]
     assert any("lora_A" in name for name in encoder._backend._model.state_dict())
     torch.testing.assert_close(found, top_layer(tmp_path), atol=0.2, rtol=0)

@@ -134,9 +134,8 @@ def test_control_models(saved, tmp_path, family):
 
 @pytest.mark.parametrize(("family", "causal"), [("mixtral", True), ("modernbert", False)])
 def test_bfloat16_keeps_rotary_frequencies_and_causality(saved, family, causal):
-    """A CPU takes bfloat16 only as the driver of a cluster, which loading does not contact."""
     checkpoint = Checkpoint(saved(family), Loading(precision="bfloat16"))
-    encoder = Encoder(checkpoint, Compute(ray_address="unused"))
+    encoder = Encoder(checkpoint, device=torch.device("cpu"))
     encoder.check_attention()
     assert encoder.causal == causal
     model = encoder._backend._model

@@ -79,13 +79,13 @@ def train_probes(
         name = str(model if checkpoint.revision else checkpoint.folder.resolve())
         saved.save_probes(scratch, saved.make_card(name, checkpoint, dump.info, best_layer), probes)
         result, floors = prober.result(), measure_floors(prepared.splits, decoding)
+        assert result.tokenization
         Scores(
             model=str(model),
             probes={"base": {CORPUS: result}},
             floors={CORPUS: floors},
-            labels={CORPUS: label},
+            labels={CORPUS: f"{label} {result.tokenization.describe()}"},
         ).save(scratch / "scores.json")
-        assert result.tokenization
         table = _score_table(result).assign(**result.tokenization.columns())
         table.to_csv(scratch / "scores.csv", index=False, float_format="%.4f")
     notice("Floors: " + ", ".join(f"{kind} {f1.value:.2f}" for kind, f1 in floors.f1.items()) + ".")

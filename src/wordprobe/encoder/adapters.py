@@ -57,25 +57,14 @@ def add_lora(model: Any, rank: int, alpha: float, dropout: float, targets: Seque
     """
     heads = list(head_parts(model))
     poolers = ["pooler"] if getattr(model.base_model, "pooler", None) is not None else []
-    linear = {
-        name: module
-        for name, module in model.named_modules()
-        if isinstance(module, torch.nn.Linear | Conv1D) and re.search(r"\.\d+\.", name)
-    }
-    present = sorted({name.rpartition(".")[2] for name in linear})
-    for target in targets:
-        if target not in present:
-            raise WordprobeError(
-                f"`training.lora.targets`: the model's layers have no linear map '{target}'. "
-                f"Choose from {', '.join(present)}."
-            )
+    names = lora_targets(model, targets)
     config = peft.LoraConfig(
         r=rank,
         lora_alpha=alpha,  # type: ignore[arg-type]
         lora_dropout=dropout,
         # As a pattern, because peft would save a list in a different order each time.
-        target_modules=rf".*\.\d+\.(.*\.)?({'|'.join(targets or present)})",
-        fan_in_fan_out=any(isinstance(module, Conv1D) for module in linear.values()),
+        target_modules=rf".*\.\d+\.(.*\.)?({'|'.join(names)})",
+        fan_in_fan_out=any(isinstance(module, Conv1D) for module in model.modules()),
         modules_to_save=heads + poolers,
     )
     adapted = peft.get_peft_model(model, config)
@@ -83,6 +72,22 @@ def add_lora(model: Any, rank: int, alpha: float, dropout: float, targets: Seque
         if parameter.requires_grad:  # small updates would be lost in bfloat16
             parameter.data = parameter.data.float()
     return adapted
+
+
+def lora_targets(model: Any, wanted: Sequence[str]) -> Sequence[str]:
+    """The last parts of the names of the layers' linear maps: those `wanted`, or else all."""
+    present = {
+        name.rpartition(".")[2]
+        for name, module in model.named_modules()
+        if isinstance(module, torch.nn.Linear | Conv1D) and re.search(r"\.\d+\.", name)
+    }
+    for target in wanted:
+        if target not in present:
+            raise WordprobeError(
+                f"`training.lora.targets`: the model's layers have no linear map '{target}'. "
+                f"Choose from {', '.join(sorted(present))}."
+            )
+    return wanted or sorted(present)
 
 
 def save_lora(adapted: Any, base: Checkpoint, folder: Path) -> None:

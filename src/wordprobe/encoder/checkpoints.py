@@ -6,14 +6,14 @@ transformers is imported late, since that takes seconds that a probe on a stored
 import json
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from wordprobe.encoder import refusals, weights
-from wordprobe.encoder.hub import download
-from wordprobe.encoder.settings import Loading, Precision
+from wordprobe.encoder.hub import cached_folder, download
+from wordprobe.encoder.settings import Loading, Model, Precision
 from wordprobe.errors import WordprobeError
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.tiktoken"]
@@ -21,15 +21,46 @@ ADAPTER_CONFIG = "adapter_config.json"
 BASE_FOLDER = "base"  # where a copy of an adapter keeps its base model
 
 
+class NotDownloadedError(Exception):
+    """A model is needed that only the network could supply."""
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where a name is looked for."""
+
+    home: Path = Path()
+    revisions: dict[str, str] = field(default_factory=dict)
+    offline: bool = False
+
+    def folder(self, name: str) -> Path | None:
+        candidates = (Path(name).expanduser(), self.home / name)
+        return next((path for path in candidates if path.is_dir()), None)
+
+
 def find_checkpoint(
     name: str, revision: str | None = None, loading: Loading = Loading(), home: Path = Path()
 ) -> "Checkpoint":
     """The one way to a model: a folder, here or in `home`, or else a name on the hub."""
-    for local in (Path(name).expanduser(), home / name):
-        if local.is_dir():
-            return Checkpoint(local, loading, home=home)
-    snapshot = download(name, revision, [*_small_files(loading), *weights.SAFETENSORS])
-    return Checkpoint(snapshot, loading, revision=snapshot.name, home=home)
+    return _find(name, revision, loading, Places(home))
+
+
+def find_model(model: Model, loading: Loading, home: Path, offline: bool = False) -> "Checkpoint":
+    """The model that params.yaml names. Its `revisions` hold for an adapter's base too."""
+    places = Places(home, model.revisions, offline)
+    return _find(model.name, model.revisions.get(model.name), loading, places)
+
+
+def _find(name: str, revision: str | None, loading: Loading, places: "Places") -> "Checkpoint":
+    if local := places.folder(name):
+        return Checkpoint(local, loading, places=places)
+    if places.offline:
+        snapshot = cached_folder(name, revision)
+        if snapshot is None or (loading.trust_remote_code and not any(snapshot.glob("*.py"))):
+            raise NotDownloadedError(f"The model '{name}' has not been downloaded.")
+    else:
+        snapshot = download(name, revision, [*_small_files(loading), *weights.SAFETENSORS])
+    return Checkpoint(snapshot, loading, snapshot.name, places)
 
 
 def _small_files(loading: Loading) -> list[str]:
@@ -46,7 +77,7 @@ class Checkpoint:
     folder: Path
     loading: Loading = Loading()
     revision: str | None = None  # of a model from the hub
-    home: Path = Path()  # where else an adapter's base may be
+    places: Places = field(default_factory=Places)  # for an adapter's base
 
     @property
     def has_adapter(self) -> bool:
@@ -66,13 +97,11 @@ class Checkpoint:
         if name is None:
             return None
         remedy = f"Correct `base_model_name_or_path` in {self.folder / ADAPTER_CONFIG}."
-        if (self.folder / BASE_FOLDER).is_dir():
-            return Checkpoint(self.folder / BASE_FOLDER, self.loading, home=self.home)
-        if (self.folder / name).is_dir():
-            name = str(self.folder / name)
+        beside = (self.folder / BASE_FOLDER, self.folder / name)
+        name = next((str(path) for path in beside if path.is_dir()), name)
+        revision = self.places.revisions.get(name) or self._adapter_settings().get("revision")
         try:
-            revision = self._adapter_settings().get("revision")
-            base = find_checkpoint(name, revision, self.loading, self.home)
+            base = _find(name, revision, self.loading, self.places)
         except WordprobeError as error:
             raise WordprobeError(f"An adapter's base is missing. {error} {remedy}") from error
         if base.folder.resolve() == self.folder.resolve():

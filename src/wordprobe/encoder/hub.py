@@ -1,9 +1,10 @@
 """Fetching a model's files from the Hugging Face hub."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 
-from wordprobe.encoder.weights import PICKLES, weight_files
+from wordprobe.encoder.weights import PICKLES, is_complete, weight_files
 from wordprobe.errors import WordprobeError
 
 
@@ -13,6 +14,24 @@ def download(name: str, revision: str | None, patterns: list[str]) -> Path:
     if not weight_files(folder):  # many repositories hold both kinds, and one is enough
         folder = _fetch(name, folder.name, [*patterns, *PICKLES])
     return folder
+
+
+def cached_folder(name: str, revision: str | None) -> Path | None:
+    """That folder, if its weights and tokenizer have been downloaded. The network is not asked."""
+    from huggingface_hub import try_to_load_from_cache
+
+    for file in ("config.json", "adapter_config.json"):
+        with suppress(ValueError):  # no name that the hub would take
+            path = try_to_load_from_cache(name, file, revision=revision)
+            if isinstance(path, str) and _is_whole(Path(path).parent):
+                return Path(path).parent
+    return None
+
+
+def _is_whole(folder: Path) -> bool:
+    """Another program may have fetched only a part of the model."""
+    has_tokenizer = any((folder / name).exists() for name in ("tokenizer.json", "vocab.txt"))
+    return has_tokenizer and is_complete(folder)
 
 
 def _fetch(name: str, revision: str | None, patterns: list[str]) -> Path:

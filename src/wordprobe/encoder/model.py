@@ -25,7 +25,14 @@ PLACES = 4  # alone in its token, or first, inside or last
 
 
 class Encoder:
-    def __init__(self, checkpoint: Checkpoint, compute: Compute = Compute()) -> None:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        compute: Compute = Compute(),
+        device: torch.device | None = None,
+    ) -> None:
+        """`device` overrules `compute`, and takes any precision."""
+        self._chosen_device = device
         self.checkpoint, self.compute = checkpoint, compute
         self.precision = checkpoint.loading.precision
         self.aligner = Aligner(checkpoint)
@@ -43,6 +50,8 @@ class Encoder:
 
     @cached_property
     def device(self) -> torch.device:
+        if self._chosen_device:
+            return self._chosen_device
         if self.compute.ray_address:  # the settings are for the cluster; little runs here
             return torch.device("cpu")
         return choose_device(self.compute.device, self.precision)

@@ -3,18 +3,12 @@
 from typing import Any
 
 import torch
-from transformers import BertForPreTraining
+from transformers import AutoModelForPreTraining, BertForPreTraining
 
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.networks import bare_class
+from wordprobe.encoder.preflight import require_pretraining_heads, without_pretraining_heads
 from wordprobe.encoder.settings import Precision
-from wordprobe.errors import WordprobeError
-
-PRETRAINING_PARTS = {
-    "masked-LM head": "cls.predictions.",
-    "next-sentence head": "cls.seq_relationship.",
-    "pooler": "bert.pooler.",
-}
 
 
 def with_new_head(
@@ -24,14 +18,7 @@ def with_new_head(
     config, trusted = checkpoint.config(), checkpoint.loading.trust_remote_code
     config.update({"id2label": dict(enumerate(labels)), "label2id": None, "problem_type": None})
     config.pad_token_id = padding  # by which a decoder finds the end of its text
-    try:
-        model = auto_class.from_config(
-            config, dtype=getattr(torch, precision), trust_remote_code=trusted
-        )
-    except ValueError:
-        raise checkpoint.unsupported(
-            "transformers has no head for this kind of task on it", "Drop the task from `tasks`."
-        ) from None
+    model = _random_model(checkpoint, auto_class, config, precision)
     in_head = head_parameters(model)
     slots = {
         name: tensor
@@ -52,24 +39,17 @@ def with_new_head(
 
 
 def with_pretraining_heads(checkpoint: Checkpoint, precision: Precision) -> Any:
-    require_pretraining_heads(checkpoint)
+    _require_bert_with_heads(checkpoint)
     return checkpoint.model(BertForPreTraining, precision)
 
 
-def require_pretraining_heads(checkpoint: Checkpoint) -> None:
-    names = checkpoint.weight_names()
-    lacking = [
-        part
-        for part, prefix in PRETRAINING_PARTS.items()
-        if not any(name.startswith(prefix) for name in names)
-    ]
-    if checkpoint.config().model_type != "bert" or lacking:
-        detail = f" (it has no {' and no '.join(lacking)})" if lacking else ""
-        raise WordprobeError(
-            "Further pretraining needs BERT's masked-LM and next-sentence heads, which the model "
-            f"in {checkpoint.folder} lacks{detail}. Drop the task from `tasks`, or use a "
-            "checkpoint that was saved with them."
-        )
+def outline(checkpoint: Checkpoint, auto_class: Any) -> Any:
+    """A task's model without any weights, which shows whether there is one, and its modules."""
+    if auto_class is AutoModelForPreTraining:
+        _require_bert_with_heads(checkpoint)
+    config = checkpoint.config()
+    with torch.device("meta"):
+        return _random_model(checkpoint, auto_class, config, "float32")
 
 
 def head_parts(model: Any) -> dict[str, Any]:
@@ -85,6 +65,27 @@ def head_parameters(model: Any) -> set[Any]:
     """Embeddings that a masked-LM head shares count as the network's."""
     in_network = {parameter for part in _network_parts(model) for parameter in part.parameters()}
     return set(model.parameters()) - in_network
+
+
+def _random_model(
+    checkpoint: Checkpoint, auto_class: Any, config: Any, precision: Precision
+) -> Any:
+    trusted = checkpoint.loading.trust_remote_code
+    try:
+        return auto_class.from_config(
+            config, dtype=getattr(torch, precision), trust_remote_code=trusted
+        )
+    except ValueError:
+        raise checkpoint.unsupported(
+            "transformers has no head for this kind of task on it", "Drop the task from `tasks`."
+        ) from None
+
+
+def _require_bert_with_heads(checkpoint: Checkpoint) -> None:
+    model_type = checkpoint.config().model_type
+    if model_type != "bert":
+        raise without_pretraining_heads(checkpoint, f"its type is {model_type}")
+    require_pretraining_heads(checkpoint)
 
 
 def _network_parts(model: Any) -> list[Any]:

@@ -12,17 +12,24 @@ class Tokenization(Record):
     start_token: bool  # whether one was added to those that the tokenizer gives
     unknown_percent: float  # of the characters
 
-    @property
-    def is_unreadable(self) -> bool:
-        return self.unknown_percent >= WARNING_PERCENT
-
     def columns(self) -> dict[str, str | float]:
         """What a table of scores says about it, in every row."""
         return {"tokens": self.tokens, "unknown_percent": self.unknown_percent}
 
+    @property
+    def choice(self) -> str:
+        return f"tokens: {self.tokens}" + (" after a start token" if self.start_token else "")
+
+    @property
+    def unknown(self) -> str:
+        share = f"{self.unknown_percent:.1f}% of characters unknown"
+        if self.unknown_percent >= WARNING_PERCENT:
+            return f"{share}, so the model's vocabulary cannot read this text well"
+        return share
+
     def describe(self) -> str:
-        start = ", after a start token" if self.start_token else ""
-        text = f"Tokens: {self.tokens}{start}; {self.unknown_percent:.1f}% of characters unknown."
-        if self.is_unreadable:
-            text += " The model's vocabulary cannot read this text, so its scores say little."
-        return text
+        return f"{self.choice.capitalize()}; {self.unknown}."
+
+    def with_budget(self, budget: str, subject: str) -> str:
+        """Parts that several stages share are set apart, so that a label gives them once."""
+        return f"{budget}; {self.choice}; {subject}: {self.unknown}"

@@ -41,6 +41,11 @@ def model_files(folder: Path) -> list[Path]:
     return []
 
 
+def is_complete(folder: Path) -> bool:
+    files = model_files(folder)
+    return all(path.is_file() for path in files) if files else adapter_file(folder) is not None
+
+
 @contextmanager
 def open_weights(files: list[Path], dtype: Any = None) -> Iterator[dict[str, Any]]:
     """Each weight by its name. One from safetensors is read only when it is indexed.
@@ -61,8 +66,11 @@ def open_weights(files: list[Path], dtype: Any = None) -> Iterator[dict[str, Any
 def weight_names(folder: Path) -> list[str]:
     names: list[str] = []
     for path in model_files(folder):
-        with open_weights([path]) as weights:
-            names += weights
+        if path.suffix == ".bin":
+            names += read_pickle(path)
+        else:
+            with safe_open(path, "numpy") as file:  # which spares importing torch
+                names += file.keys()
     return names
 
 

@@ -1,6 +1,7 @@
 """Hashes of what DVC cannot watch by path: installed code, defaults, and the user's own files."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 from wordprobe import layout
@@ -8,6 +9,7 @@ from wordprobe.analyses.listing import ANALYSES, STAGE_KINDS
 from wordprobe.config import Params
 from wordprobe.corpora.settings import Source
 from wordprobe.corpora.sources import Library, describe
+from wordprobe.encoder.checkpoints import BASE_FOLDER, Checkpoint, NotDownloadedError, Places
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage.code import Hashes, module_hashes
 from wordprobe.lineage.pipeline import Stage, origin_of
@@ -65,5 +67,12 @@ def _source_hashes(sources: tuple[Source, ...], library: Library) -> Hashes:
 
 
 def _model_hashes(params: Params, library: Library) -> Hashes:
-    folder = library.local(params.model.name)  # a name on the hub has no files here
-    return {file.name: file_hash(file) for file in sorted(folder.glob("*")) if file.is_file()}
+    """Of a folder, and of an adapter's base if that is one too. The hub has its revisions."""
+    folder, prefix, hashes = library.local(params.model.name), "", Hashes()
+    checkpoint: Checkpoint | None = Checkpoint(folder, places=Places(library.home, offline=True))
+    with suppress(NotDownloadedError):
+        while checkpoint and checkpoint.revision is None:
+            files = (file for file in sorted(checkpoint.folder.glob("*")) if file.is_file())
+            hashes |= {prefix + file.name: file_hash(file) for file in files}
+            checkpoint, prefix = checkpoint.base, f"{prefix}{BASE_FOLDER}/"
+    return hashes

@@ -4,16 +4,20 @@ import shutil
 from pathlib import Path
 
 from wordprobe import layout
+from wordprobe.analyses.tuning.analysis import TuningKeys
+from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.preflight import find_at_hand, require_pretraining_heads, try_model
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage.cache import evict_corrupt, hash_with_files
 from wordprobe.lineage.project import Project
+from wordprobe.lineage.settings import loading
 from wordprobe.lineage.stamps import is_stamp, stamp_bytes
 from wordprobe.progress import notice
 from wordprobe.upgrading.advice import upgrade_advice
 
 
 def run(project: Project) -> None:
-    check_project(project)
+    _check_files(project)
     paths = {path for stage in project.pipeline.values() for path in stage.deps if is_stamp(path)}
     stamps = {Path(path): stamp_bytes(project.stamp(path)) for path in paths}
     shutil.rmtree(layout.STAMPS, ignore_errors=True)  # they may be links into DVC's cache
@@ -24,9 +28,33 @@ def run(project: Project) -> None:
 
 
 def check_project(project: Project) -> None:
+    """For the commands `check` and `plan`, which can spare the seconds to try the model."""
+    checkpoint = _check_files(project)
+    if checkpoint is None:
+        return
+    from wordprobe.analyses.tuning.finetune import require_tunable
+
+    try_model(checkpoint)
+    for name in project.params.tasks:
+        task = project.params.part(TuningKeys).task[name]
+        try:
+            require_tunable(task.kind, checkpoint, task.training)
+        except WordprobeError as error:
+            raise WordprobeError(f"task.{name}: {error}") from error
+
+
+def _check_files(project: Project) -> Checkpoint | None:
+    """All that needs neither torch nor the network. Returns the model, if it is at hand."""
     for advice in upgrade_advice():
         notice(advice)
     require_sources(project)
+    params = project.params
+    checkpoint = find_at_hand(params.model, loading(params), project.library.home)
+    pretrains = any(params.task[name].kind == "pretraining" for name in params.tasks)
+    # The names in a pickle cannot be read without torch.
+    if checkpoint and pretrains and all(p.suffix != ".bin" for p in checkpoint.weight_files()):
+        require_pretraining_heads(checkpoint)
+    return checkpoint
 
 
 def require_sources(project: Project) -> None:

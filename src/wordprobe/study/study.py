@@ -54,8 +54,8 @@ class Study:
 
     def budget(self, origins: Sequence[Origin]) -> str:
         stages = [stage for origin in origins for stage in (origin, *self._makers(origin.model))]
-        parts = (say(self, stage) for stage in stages if (say := self._kinds[stage.kind].budget))
-        return "; ".join(dict.fromkeys(parts))
+        texts = (say(self, stage) for stage in stages if (say := self._kinds[stage.kind].budget))
+        return "; ".join(dict.fromkeys(part for text in texts for part in text.split("; ")))
 
     def label(self, origins: Sequence[Origin]) -> str:
         """The budgets and stand-ins, to be shown wherever numbers from `origins` are."""

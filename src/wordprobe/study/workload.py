@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from wordprobe.config import Params
 from wordprobe.corpora.sources import Library
 from wordprobe.corpora.splits import PreparedCorpus, prepare_corpus
-from wordprobe.encoder.checkpoints import Checkpoint, find_checkpoint
+from wordprobe.encoder.checkpoints import Checkpoint, find_model
+from wordprobe.encoder.preflight import find_at_hand, try_model
 from wordprobe.encoder.settings import Loading
 
 EFFICIENCY = 0.8  # of the forward pass, against bare matrix products
@@ -46,9 +47,12 @@ class Workload:
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
-        model = self.params.model
-        revision = model.revisions.get(model.name)
-        return find_checkpoint(model.name, revision, self._loading, self.library.home)
+        wanted = (self.params.model, self._loading, self.library.home)
+        checkpoint = find_at_hand(*wanted)
+        if checkpoint is None:  # so the project's check could not try it
+            checkpoint = find_model(*wanted)
+            try_model(checkpoint)
+        return checkpoint
 
     @cached_property
     def config(self) -> Any:

@@ -31,7 +31,8 @@ def make_cells(study: Study) -> Iterator[Cell]:
 
 def budget(study: Study, origin: Origin) -> str:
     result = study.result(origin, AttentionResult)
-    return f"{origin.corpus}: {result.characters:,} characters, {result.protocol} protocol"
+    text = f"{origin.corpus}: {result.characters:,} characters, {result.protocol} protocol"
+    return result.tokenization.with_budget(text, origin.corpus) if result.tokenization else text
 
 
 class _CellMaker:

@@ -5,10 +5,11 @@ import os
 from wordprobe import layout
 from wordprobe.analyses.probe.features import Dump, LiveVectors, Vectors
 from wordprobe.analyses.probe.probes import Prober
-from wordprobe.analyses.probe.saved import ProbeCard, save_probes, weights_hash
+from wordprobe.analyses.probe.saved import make_card, save_probes
 from wordprobe.analyses.probe.settings import Probe
 from wordprobe.context import Context
 from wordprobe.corpora.prepared import load_splits
+from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.opening import open_encoder
 from wordprobe.encoder.settings import Loading
 
@@ -26,6 +27,6 @@ def run(
         probes, best_layer = prober.fit(vectors)
         target = layout.run(layout.probes(model, corpus), index)
         relative = os.path.relpath(folder, target).replace(os.sep, "/")
-        card = ProbeCard(model=relative, model_hash=weights_hash(folder), best_layer=best_layer)
+        card = make_card(relative, Checkpoint(folder, loading), vectors.info, best_layer)
         save_probes(target, card, probes)
     prober.result().save(layout.result("probe", model, corpus))

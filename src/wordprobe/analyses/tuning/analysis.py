@@ -50,6 +50,15 @@ def _cost(workload: Workload, origin: Origin) -> Cost:
     return Cost(keys.repeats * seconds, keys.repeats * workload.model_bytes)
 
 
+def _budget(study: Study, origin: Origin) -> str:
+    text, result = budget(study, origin), study.result(origin, TaskResult)
+    if result.lora_rank:
+        text += f", LoRA of rank {result.lora_rank}"
+    if result.tokenization:
+        return result.tokenization.with_budget(text, f"{origin.model} dev")
+    return text
+
+
 def _losses(result: Path) -> dict[str, list[float]]:
     first, *further = TaskResult.load(result).losses
     return {"loss": first} | {f"loss_run{n}": losses for n, losses in enumerate(further, 2)}
@@ -77,7 +86,7 @@ TUNING = Analysis(
             runs_model=True,
             makes_model=ModelMaker(lambda params, _: params.part(TuningKeys).repeats, caveats),
             cost=_cost,
-            budget=budget,
+            budget=_budget,
             tolerance=1.0,  # training magnifies rounding
             curves=_losses,
         ),

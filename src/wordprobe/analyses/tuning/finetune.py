@@ -21,6 +21,7 @@ from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import is_out_of_memory
 from wordprobe.encoder.settings import Compute
 from wordprobe.encoder.soundness import check_task_model
+from wordprobe.encoder.task_heads import outline
 from wordprobe.errors import WordprobeError
 from wordprobe.intervals import Estimate, percent_replicates
 
@@ -37,10 +38,7 @@ class FineTuner:
         settings: Training,
     ) -> None:
         self._base, self._dev, self._settings = base, dev, settings
-        objective = getattr(
-            import_module(f"wordprobe.analyses.tuning.{kind}"), TASK_KINDS[kind].objective
-        )
-        self.objective: Objective = objective(Aligner(base), train, settings)
+        self.objective = _objective_class(kind)(Aligner(base), train, settings)
         self.items = _training_items(self.objective)
         self._notes = {f"train: {note}": n for note, n in self.objective.notes.items() if n}
         self._scores: list[DevCounts] = []
@@ -109,6 +107,20 @@ class FineTuner:
             tokenization=self.objective.aligner.tokenization(e.text + e.pair for e in self._dev),
             lora_rank=self._settings.lora.rank if self._settings.lora else None,
         )
+
+
+def require_tunable(kind: str, base: Checkpoint, settings: Training) -> None:
+    """Refuse a task that the model has no head or no LoRA targets for, without loading it."""
+    model = outline(base, _objective_class(kind).auto_class)
+    if settings.lora:
+        from wordprobe.encoder.adapters import lora_targets
+
+        lora_targets(model, settings.lora.targets)
+
+
+def _objective_class(kind: str) -> type[Objective]:
+    module = import_module(f"wordprobe.analyses.tuning.{kind}")
+    return getattr(module, TASK_KINDS[kind].objective)
 
 
 def _training_items(objective: Objective) -> list[Item]:

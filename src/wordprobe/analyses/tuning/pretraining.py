@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 from torch.nn.functional import cross_entropy
+from transformers import AutoModelForPreTraining
 
 from wordprobe.analyses.tuning.objective import (
     IGNORED,
@@ -32,6 +33,7 @@ SENTENCE_END = re.compile(r"[。！？]+[”’』」）]*")
 
 
 class Pretraining(Objective):
+    auto_class = AutoModelForPreTraining
     metric = "masked_accuracy"
     baseline = "the commonest token, and always 'is next'"
 

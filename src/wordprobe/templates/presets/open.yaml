@@ -6,10 +6,12 @@
 seed: 0  # for the pools, the samples and all training
 
 model:
-  name: google-bert/bert-base-chinese  # any encoder or decoder, on the hub or in a folder
+  name: google-bert/bert-base-chinese  # a model or a peft adapter, on the hub or in a folder
   revisions:  # the commit to use for each name; any other gets its latest
     google-bert/bert-base-chinese: 8f23c25b06e129b6c986331a13d8d025a92cf0ea
   trust_remote_code: false  # true lets the model run code that came with it
+  tokens: auto  # characters, or the model's own; auto is characters if its tokenizer splits Chinese so
+  start_token: true  # true starts a decoder's text with one, so that no character is the attention sink
 
 # These lists choose what runs. The names are defined under `corpus` and `task` below.
 corpora: [ctb9, pku, msr, cityu, as]  # attention and probes for the base model
@@ -132,6 +134,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      micro_batch_size: null  # below batch_size, the same step takes less memory
+      lora: null  # such as {rank: 8}, to tune an adapter and not all weights
 
   segmentation:  # 3.5 minutes; the control for pos and chunking, with boundaries alone
     kind: tagging
@@ -155,6 +159,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      micro_batch_size: null
+      lora: null
 
   ner:  # 3.5 minutes
     kind: tagging
@@ -179,6 +185,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      micro_batch_size: null
+      lora: null
 
   chunking:  # 4 minutes
     kind: tagging
@@ -199,6 +207,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      micro_batch_size: null
+      lora: null
 
   cmnli:  # 16 minutes
     kind: classification
@@ -218,6 +228,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      micro_batch_size: null
+      lora: null
 
   tnews:  # 3.5 minutes
     kind: classification
@@ -241,6 +253,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      micro_batch_size: null
+      lora: null
 
   afqmc:  # 4 minutes
     kind: classification
@@ -261,6 +275,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      micro_batch_size: null
+      lora: null
 
   wsc:  # 3.5 minutes
     kind: classification
@@ -284,6 +300,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      micro_batch_size: null
+      lora: null
 
   csl:  # 4 minutes
     kind: classification
@@ -307,6 +325,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      micro_batch_size: null
+      lora: null
 
   qa:  # 11 minutes
     kind: qa
@@ -329,6 +349,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 256
+      micro_batch_size: null
+      lora: null
 
   mlm:  # 3 minutes
     kind: pretraining
@@ -349,6 +371,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      micro_batch_size: null
+      lora: null
       masking: character
 
   whole_word_mlm:  # 3 minutes
@@ -370,4 +394,6 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      micro_batch_size: null
+      lora: null
       masking: word

@@ -6,10 +6,12 @@
 seed: 0  # for the pools, the samples and all training
 
 model:
-  name: google-bert/bert-base-chinese  # any encoder or decoder, on the hub or in a folder
+  name: google-bert/bert-base-chinese  # a model or a peft adapter, on the hub or in a folder
   revisions:  # the commit to use for each name; any other gets its latest
     google-bert/bert-base-chinese: 8f23c25b06e129b6c986331a13d8d025a92cf0ea
   trust_remote_code: false  # true lets the model run code that came with it
+  tokens: auto  # characters, or the model's own; auto is characters if its tokenizer splits Chinese so
+  start_token: true  # true starts a decoder's text with one, so that no character is the attention sink
 
 # These lists choose what runs. The names are defined under `corpus` and `task` below.
 corpora: [ctb9, pku, msr, cityu, as]  # attention and probes for the base model
@@ -155,6 +157,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 256
+      micro_batch_size: null  # below batch_size, the same step takes less memory
+      lora: null  # such as {rank: 8}, to tune an adapter and not all weights
 
   chunking:  # the split of Lyu et al. (2016) could not be confirmed, so this is CTB5's
     kind: tagging
@@ -181,6 +185,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 256
+      micro_batch_size: null
+      lora: null
 
   ner:
     kind: tagging
@@ -201,6 +207,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 256
+      micro_batch_size: null
+      lora: null
 
   cmnli:
     kind: classification
@@ -222,6 +230,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 256
+      micro_batch_size: null
+      lora: null
 
   tnews:
     kind: classification
@@ -243,6 +253,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 256
+      micro_batch_size: null
+      lora: null
 
   afqmc:
     kind: classification
@@ -264,6 +276,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 256
+      micro_batch_size: null
+      lora: null
 
   wsc:
     kind: classification
@@ -285,6 +299,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 256
+      micro_batch_size: null
+      lora: null
 
   csl:
     kind: classification
@@ -306,6 +322,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 256
+      micro_batch_size: null
+      lora: null
 
   qa:
     kind: qa
@@ -327,6 +345,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 512
+      micro_batch_size: null
+      lora: null
 
   mlm:
     kind: pretraining
@@ -345,6 +365,8 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 256
+      micro_batch_size: null
+      lora: null
       masking: character
 
   whole_word_mlm:
@@ -364,4 +386,6 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 256
+      micro_batch_size: null
+      lora: null
       masking: word
