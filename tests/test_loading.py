@@ -243,3 +243,32 @@ def test_a_worker_with_another_library_is_refused(library):
     drivers = cluster._versions() | {library: "1.0"}
     with pytest.raises(WordprobeError, match=f"Install {library}==1.0 on every worker"):
         cluster._run_shard([], None, [b"files"], Loading(), Compute(), 1, drivers)
+
+
+OWN_CODE = """
+from transformers import BertConfig, BertModel
+
+class OwnConfig(BertConfig):
+    model_type = "own"
+
+class OwnModel(BertModel):
+    config_class = OwnConfig
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.embeddings.register_forward_hook(lambda _module, _inputs, output: 2 * output)
+"""
+
+
+def test_a_models_own_code_runs_only_when_trusted(models, bare, tmp_path, monkeypatch):
+    modules = str(tmp_path / "modules")
+    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", modules)
+    monkeypatch.syspath_prepend(modules)
+    (bare / "own.py").write_text(OWN_CODE)
+    classes = {"AutoConfig": "own.OwnConfig", "AutoModel": "own.OwnModel"}
+    edit_json(bare / "config.json", model_type="own", auto_map=classes)
+    with pytest.raises(WordprobeError, match="needs its own code"):
+        vectors(bare)
+    trusted = Encoder(Checkpoint(bare, Loading(trust_remote_code=True)), Compute(device="cpu"))
+    found = trusted.vectors(TEXTS, [0], torch.float32)[0]
+    torch.testing.assert_close(found, 2 * vectors(models["bert"])[0])

@@ -41,7 +41,7 @@ def test_a_study_of_an_adapted_decoder_with_lora(models, tmp_path, monkeypatch):
     assert Project.load().stamp("data/stamps/model.json") != stamp
 
 
-@pytest.mark.parametrize("command", ["check", "plan"])
+@pytest.mark.parametrize("command", ["check", pytest.param("plan", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("family", "changes", "message"),
     [

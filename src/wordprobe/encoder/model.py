@@ -82,7 +82,7 @@ class Encoder:
             return False
         backend = self._backend
         assert isinstance(backend, StockModel)
-        with soundness.running(self.checkpoint):
+        with soundness.running(self.checkpoint.unsupported):
             return backend.is_causal(soundness.trial_inputs(self.aligner)[1])
 
     def check(self) -> None:

@@ -3,7 +3,7 @@
 They run a few dozen tokens, and draw no random numbers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -38,7 +38,7 @@ def check_vectors(
     checkpoint: Checkpoint, backend: PackedBert | StockModel, aligner: Aligner
 ) -> None:
     config, (long, short) = checkpoint.config(), trial_inputs(aligner)
-    with running(checkpoint):
+    with running(checkpoint.unsupported):
         alone, together = list(backend.hidden([short])), list(backend.hidden([long, short]))
     shapes = [tuple(states.shape) for states in alone]
     if shapes != [(len(short), config.hidden_size)] * (config.num_hidden_layers + 1):
@@ -60,7 +60,7 @@ def check_attention(
         )
 
     config, (long, short) = checkpoint.config(), trial_inputs(aligner)
-    with running(checkpoint):
+    with running(refusal):
         (alone,), (_, together) = backend.attention([short]), backend.attention([long, short])
     size = len(short)
     if alone.shape != (config.num_hidden_layers, config.num_attention_heads, size, size):
@@ -86,7 +86,7 @@ def check_task_model(checkpoint: Checkpoint, model: Any, aligner: Aligner) -> No
 
     long, short = trial_inputs(aligner)
     model.eval()
-    with running(checkpoint):
+    with running(checkpoint.unsupported):
         alone, together = last_logits(short), last_logits(long, short)
     # Logits may lie near zero, so they are compared on a scale of at least one.
     scale = alone.new_ones(1)
@@ -95,13 +95,13 @@ def check_task_model(checkpoint: Checkpoint, model: Any, aligner: Aligner) -> No
 
 
 @contextmanager
-def running(checkpoint: Checkpoint) -> Iterator[None]:
+def running(refusal: Callable[[str], WordprobeError]) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # a model's own code can raise anything
         if isinstance(error, RuntimeError) and is_out_of_memory(error):
             raise
-        raise checkpoint.unsupported(f"it fails on plain text ({summary(error)})") from error
+        raise refusal(f"it fails on plain text ({summary(error)})") from error
 
 
 def _differ(first: Tensor, second: Tensor, checkpoint: Checkpoint) -> bool:
