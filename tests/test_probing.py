@@ -171,7 +171,7 @@ def test_the_same_probes_with_and_without_a_dump(encoders, tmp_path, monkeypatch
 
 def test_a_dump_that_cannot_fit_refuses_at_its_start(encoders, tmp_path, monkeypatch):
     monkeypatch.setattr("shutil.disk_usage", lambda _: type("Usage", (), {"free": 1000}))
-    with pytest.raises(WordprobeError, match="GB is free"):
+    with pytest.raises(WordprobeError, match=r"1\.0 kB is free"):
         write_dump(encoders["bert"], SPLITS, Features(), tmp_path)
     assert not list(tmp_path.iterdir())
 
