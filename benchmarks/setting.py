@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wordprobe.api.project import TEMPLATES
 from wordprobe.corpora.settings import Budgets, Source
-from wordprobe.corpora.sources import Library
+from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import PreparedCorpus, prepare_corpus
 from wordprobe.encoder.snapshot import PAPER_MODEL
 from wordprobe.params import load_params
@@ -29,7 +29,7 @@ def corpus(path: str | None, scale: int = 1) -> PreparedCorpus:
     budgets = Budgets(**{split: scale * size for split, size in default.characters})
     train = (Source(path=path, shared=True),) if path else default.train
     settings = default.model_copy(update={"train": train, "characters": budgets})
-    return prepare_corpus(settings, QUICK.seed, Library(Path()))
+    return prepare_corpus(settings, QUICK.seed, SourceFinder(Path()))
 
 
 @contextmanager

@@ -110,7 +110,7 @@ print(*(m.__file__ for n, m in sys.modules.items() if n.startswith("wordprobe.")
 
 def test_a_stage_depends_on_what_it_uses_and_no_more():
     modules = {name: set(module_hashes(kind.module)) for name, kind in STAGE_KINDS.items()}
-    assert {f"analyses/tuning/{kind}.py" for kind in TASK_KINDS} <= modules["finetune"]
+    assert {f"analyses/tuning/kinds/{kind}.py" for kind in TASK_KINDS} <= modules["finetune"]
     for name, used in modules.items():
         assert not [m for m in used if m.startswith(("report/", "study/", "lineage/"))], name
         assert not [m for m in used if m.endswith(("/analysis.py", "/cells.py", "/figures.py"))]

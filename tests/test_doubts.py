@@ -12,7 +12,7 @@ from wordprobe import WordprobeError, score_segmentation
 from wordprobe.api.inputs import read_corpus
 from wordprobe.corpora.reading import read_sentences, require_segmented
 from wordprobe.corpora.settings import Corpus, Source, TaskData
-from wordprobe.corpora.sources import Library
+from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import prepare_corpus
 from wordprobe.corpora.tasks import prepare_task
 from wordprobe.corpora.text import parse_document
@@ -145,7 +145,7 @@ def test_markup_in_one_of_several_joined_files():
 
 
 def test_every_way_in_doubts_and_can_be_overridden(tmp_path):
-    file, clean, library = tmp_path / "f", tmp_path / "clean", Library(tmp_path)
+    file, clean, library = tmp_path / "f", tmp_path / "clean", SourceFinder(tmp_path)
     clean.write_text(toy.as_words(toy.sentences(60)))
     file.write_text(clean.read_text().replace(" ", " | "))
     ways = [

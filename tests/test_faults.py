@@ -7,7 +7,7 @@ import toy
 
 from wordprobe import WordprobeError
 from wordprobe.corpora.settings import Corpus, TaskData
-from wordprobe.corpora.sources import Library
+from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import prepare_corpus
 from wordprobe.corpora.tasks import prepare_task
 
@@ -15,7 +15,7 @@ SENTENCES = toy.sentences(50)
 
 
 def corpus(folder, **source):
-    prepared = prepare_corpus(Corpus(train={"path": "f"} | source), 0, Library(folder))
+    prepared = prepare_corpus(Corpus(train={"path": "f"} | source), 0, SourceFinder(folder))
     return sorted(s.words for s in prepared.for_attention), prepared.summary.notes
 
 
@@ -24,7 +24,7 @@ def task(folder, kind, labels="pos", **source):
         "text,label\n学,1\n" if kind == "classification" else "去 O\n京 B-LOC"
     )
     data = TaskData(train={"path": "f"} | source, dev="dev", labels=labels)
-    prepared = prepare_task(kind, data, 0, Library(folder))
+    prepared = prepare_task(kind, data, 0, SourceFinder(folder))
     return sorted(example.text for example in prepared.train), prepared.summary.notes
 
 
@@ -121,7 +121,7 @@ def test_a_question_without_answers_can_be_skipped(tmp_path):
     del content["data"][0]["paragraphs"][6]["qas"][0]["answers"]
     (tmp_path / "f").write_text(json.dumps(content))
     with pytest.raises(WordprobeError, match="f: question 7 needs"):
-        prepare_task("qa", TaskData(train="f"), 0, Library(tmp_path))
+        prepare_task("qa", TaskData(train="f"), 0, SourceFinder(tmp_path))
     data = TaskData(train={"path": "f", "skip_malformed": 0.1})
-    summary = prepare_task("qa", data, 0, Library(tmp_path)).summary
+    summary = prepare_task("qa", data, 0, SourceFinder(tmp_path)).summary
     assert (summary.train + summary.dev, summary.notes["skipped: malformed"]) == (39, 1)

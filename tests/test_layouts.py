@@ -6,7 +6,7 @@ import pytest
 
 from wordprobe import WordprobeError, corpus_stats, score_segmentation
 from wordprobe.corpora.settings import TaskData
-from wordprobe.corpora.sources import Library
+from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.tasks import prepare_task
 
 # 24 words, 37 characters.
@@ -62,7 +62,7 @@ def entities(write, tmp_path):
     def read(content, **settings):
         write(content)
         data = TaskData(train="f", dev="f", labels="entities", **settings)
-        task = prepare_task("tagging", data, 0, Library(tmp_path))
+        task = prepare_task("tagging", data, 0, SourceFinder(tmp_path))
         (example,) = task.train
         names = [example.text[start:end] for start, end, _ in example.spans]
         return example.text, names, task.summary.notes

@@ -39,7 +39,15 @@ def keys(settings, prefix=""):
     for name, field in settings.model_fields.items():
         inner = nested(field.annotation)
         if not inner or (inner[0].__name__ == "Source" and prefix + name != "corpus.train"):
-            yield prefix + name + ("" if field.is_required() else f" = {field.default!r}")
+            yield (
+                prefix
+                + name
+                + (
+                    ""
+                    if field.is_required()
+                    else f" = {field.get_default(call_default_factory=True)!r}"
+                )
+            )
         else:
             yield from keys(inner[0], f"{prefix}{name}.")
 

@@ -22,7 +22,7 @@ from wordprobe.analyses.tuning.settings import Lora, Training
 from wordprobe.api.inputs import open_model
 from wordprobe.api.project import TEMPLATES
 from wordprobe.corpora.records import Example
-from wordprobe.corpora.sources import Library
+from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import count, prepare_corpus
 from wordprobe.encoder.checkpoints import find_checkpoint
 from wordprobe.encoder.snapshot import PAPER_MODEL
@@ -41,7 +41,7 @@ def bert():
 @pytest.fixture(scope="module")
 def daily():
     corpus = load_params(TEMPLATES / "presets/quick.yaml").corpus["pku"]
-    return prepare_corpus(corpus, 0, Library(Path())).for_attention
+    return prepare_corpus(corpus, 0, SourceFinder(Path())).for_attention
 
 
 def test_the_papers_sentences(bert, daily):

@@ -11,7 +11,7 @@ from servers import file_server
 from wordprobe import WordprobeError
 from wordprobe.corpora import sources, text
 from wordprobe.corpora.settings import Source
-from wordprobe.corpora.sources import Library
+from wordprobe.corpora.sources import SourceFinder
 
 BODY = "猫 看 书".encode()
 SHA = hashlib.sha256(BODY).hexdigest()
@@ -19,7 +19,9 @@ SHA = hashlib.sha256(BODY).hexdigest()
 
 def lines(folder, **source):
     return [
-        line for document in Library(folder).documents(Source(**source)) for line in document.lines
+        line
+        for document in SourceFinder(folder).documents(Source(**source))
+        for line in document.lines
     ]
 
 

@@ -7,7 +7,7 @@ import toy
 
 from wordprobe.corpora.pools import within_budget
 from wordprobe.corpora.settings import Budgets, Corpus, Source, TaskData
-from wordprobe.corpora.sources import Library
+from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import prepare_corpus
 from wordprobe.corpora.tasks import prepare_task
 
@@ -17,7 +17,7 @@ SHARED = Source(path="f", shared=True)
 @pytest.fixture
 def library(tmp_path):
     (tmp_path / "f").write_text(toy.as_tagged(toy.sentences(600) + toy.sentences(200)))
-    return Library(tmp_path)
+    return SourceFinder(tmp_path)
 
 
 def test_no_sentence_is_in_two_places(library):
@@ -53,7 +53,7 @@ def test_the_papers_split_full_width_and_overlap(tmp_path):
     (tmp_path / "train").write_text("".join(f"猫 {n} 书\n" for n in range(20)))
     (tmp_path / "test").write_text("猫 １ 书\n看 a\n")
     corpus = Corpus(train="train", test="test", dev_from="tail", full_width=True)
-    prepared = prepare_corpus(corpus, 0, Library(tmp_path))
+    prepared = prepare_corpus(corpus, 0, SourceFinder(tmp_path))
     assert {s.text for s in prepared.splits["dev"]} == {"猫１８书", "猫１９书"}
     assert {s.text for s in prepared.splits["test"]} == {"猫１书", "看ａ"}
     assert (len(prepared.splits["train"]), prepared.summary.test_in_train) == (18, 1)

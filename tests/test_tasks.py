@@ -16,7 +16,7 @@ from wordprobe.corpora.faults import sound_records
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.formats.tables import read_table
 from wordprobe.corpora.settings import Columns, TaskData
-from wordprobe.corpora.sources import Library
+from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.tasks import prepare_task
 from wordprobe.corpora.text import parse_document
 
@@ -31,7 +31,7 @@ def prepare(folder, kind, files, **data):
     for name, content in files.items():
         (folder / name).write_text(content)
     return prepare_task(
-        kind, TaskData(**{name: name for name in files}, **data), 0, Library(folder)
+        kind, TaskData(**{name: name for name in files}, **data), 0, SourceFinder(folder)
     )
 
 

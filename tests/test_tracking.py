@@ -45,7 +45,7 @@ def test_like_stages_have_like_names(reproduced):
         assert (data.params["model"], data.params["corpus"]) == (model, "toy")
         assert data.metrics["best_f1"] == float(best["value"])
         assert data.metrics["best_layer"] == int(best["layer"])
-        curve = client.get_metric_history(named[name].info.run_id, "by_layer/f1")
+        curve = client.get_metric_history(named[name].info.run_id, "vs_layer/f1")
         assert {point.step: point.value for point in curve} == {
             layer: float(cells[f"layers/{model}/toy/{layer}"]["value"]) for layer in range(4)
         }
@@ -82,7 +82,7 @@ def test_a_moved_project_or_a_deleted_store_is_put_right(reproduced, project, de
     assert all(run.info.artifact_uri.startswith(project.as_uri()) for run in found)
     assert all(client.list_artifacts(run.info.run_id) for run in found)
     (probe,) = [run.info.run_id for run in found if run.info.run_name == "probe@toy"]
-    assert len(client.get_metric_history(probe, "by_layer/f1")) == 4
+    assert len(client.get_metric_history(probe, "vs_layer/f1")) == 4
 
 
 @pytest.mark.parametrize("loss", ["nothing", "a run", "its artifacts"])

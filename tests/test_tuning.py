@@ -13,13 +13,13 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from wordprobe import WordprobeError
 from wordprobe.analyses.tuning import loop
-from wordprobe.analyses.tuning.classification import Classification, marked_text
 from wordprobe.analyses.tuning.finetune import FineTuner
+from wordprobe.analyses.tuning.kinds.classification import Classification, marked_text
+from wordprobe.analyses.tuning.kinds.pretraining import Pretraining
+from wordprobe.analyses.tuning.kinds.qa import QuestionAnswering
+from wordprobe.analyses.tuning.kinds.tagging import Tagging, character_tags, tagged_spans
 from wordprobe.analyses.tuning.objective import IGNORED
-from wordprobe.analyses.tuning.pretraining import Pretraining
-from wordprobe.analyses.tuning.qa import QuestionAnswering
 from wordprobe.analyses.tuning.settings import Training
-from wordprobe.analyses.tuning.tagging import Tagging, character_tags, tagged_spans
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.records import Example, Span
 from wordprobe.corpora.text import parse_document

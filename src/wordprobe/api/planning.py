@@ -42,4 +42,4 @@ def _workload(project: Project) -> Workload:
         for stage in project.computing.values()
         if (maker := STAGE_KINDS[stage.kind].makes_model)
     }
-    return Workload(project.params, loading(project.params), project.library, makers)
+    return Workload(project.params, loading(project.params), project.finder, makers)

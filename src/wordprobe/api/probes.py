@@ -8,13 +8,13 @@ from wordprobe.analyses.probe.settings import Features, Probe, Recipe
 from wordprobe.api.inputs import StrPath, budget, open_model
 from wordprobe.corpora.records import SPLITS
 from wordprobe.corpora.settings import Corpus
-from wordprobe.corpora.sources import Library
+from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import prepare_corpus
 from wordprobe.encoder.settings import TokenChoice
 from wordprobe.encoder.snapshot import PAPER_MODEL
 from wordprobe.errors import WordprobeError
 from wordprobe.params import validated
-from wordprobe.progress import notice
+from wordprobe.progress import counted, notice
 from wordprobe.segmentation.tags import Decoding
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def train_probes(
         if file is not None
     }
     corpus = validated(Corpus, sources | {"characters": dict.fromkeys(SPLITS, budget(max_chars))})
-    prepared = prepare_corpus(corpus, seed, Library(Path()))
+    prepared = prepare_corpus(corpus, seed, SourceFinder(Path()))
 
     from wordprobe.analyses.comparison.scores import Scores
     from wordprobe.analyses.floors.floors import measure_floors
@@ -68,7 +68,8 @@ def train_probes(
 
     require_trainable(Gold(prepared.splits["train"]), str(train))
     label = f"{prepared.summary.budget}."
-    notice(f"{label} Test sentences that are also in train: {prepared.summary.test_in_train:,}.")
+    notice(f"{prepared.summary.budget}{counted(prepared.summary.notes)}.")
+    notice(f"Test sentences that are also in train: {prepared.summary.test_in_train:,}.")
     names = [saved.WEIGHTS_FILE, saved.CARD_FILE, "scores.json", "scores.csv"]
     with output_folder(Path(out), names) as scratch:
         encoder = open_model(model, device, trust_remote_code, tokens=tokens)

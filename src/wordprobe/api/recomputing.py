@@ -18,7 +18,7 @@ RELATIVE_TOLERANCE = 0.001  # for bits, which grow with the corpus
 
 def recompute_cell(project: Project, chain: list[str], cell_id: str) -> Cell:
     """Run `chain` in a scratch folder. It is inside the project, which has room for dumps."""
-    home = project.library.home
+    home = project.finder.home
     (home / layout.SCRATCH).mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=home / layout.SCRATCH) as scratch:
         for path in (layout.PARAMS, layout.PIPELINE):

@@ -50,6 +50,8 @@ def trace_cell(cell: str, *, study: str | Path | None = None) -> dict[str, Any]:
         "study": str(study or WORKSPACE),
         "model": model.get("name"),
         "revision": model.get("revision"),
+        "base": model.get("base_name"),
+        "base_revision": model.get("base_revision"),
         "code": "; ".join(map(str, codes)) or "its commit was not recorded",
         **{key: row[key] for key in ("stand_in", "budget", "note")},
         "stale": stale,

@@ -17,7 +17,12 @@ Tokens = Annotated[
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Trust = Annotated[bool, Option("--trust-remote-code", help="Let the model run its own code.")]
-Format = Annotated[str | None, Option(help=f"{', '.join(FORMATS)}. Usually detected.")]
+Format = Annotated[
+    str | None,
+    Option(
+        help=f"{', '.join(FORMATS)}. Usually detected. `unchecked` accepts what looks like markup."
+    ),
+]
 Encoding = Annotated[str | None, Option(help="Such as utf-8, gbk or cp950. Usually detected.")]
 MaxChars = Annotated[int | None, Option(help="Use about this many characters of each file.")]
 Seed = Annotated[int, Option(min=0, help="For samples, training and intervals.")]

@@ -9,7 +9,7 @@ from typing import Annotated, cast
 from typer import Argument, Option
 
 import wordprobe
-from wordprobe.cli.options import Corpus, Device, Encoding, Format, Json, MaxChars, Trust
+from wordprobe.cli.options import Corpus, Device, Encoding, Format, Json, MaxChars, Tokens, Trust
 from wordprobe.cli.show import say, show_values
 from wordprobe.corpora.streams import PAUSE, stream_lines
 
@@ -61,11 +61,18 @@ def segment(
     device: Device = "auto",
     encoding: Encoding = None,
     trust_remote_code: Trust = False,
+    tokens: Tokens = "auto",
 ) -> None:
     """Segment standard input into UTF-8, each line as it comes."""
     lines = stream_lines(cast(BufferedIOBase, sys.stdin.buffer), "standard input", encoding)
     for line in wordprobe.segment(
-        lines, probe, layer=layer, model=model, device=device, trust_remote_code=trust_remote_code
+        lines,
+        probe,
+        layer=layer,
+        model=model,
+        device=device,
+        trust_remote_code=trust_remote_code,
+        tokens=tokens,
     ):
         sys.stdout.buffer.write(line.encode())
         if line == PAUSE:

@@ -12,7 +12,7 @@ Ranges = Annotated[str, Field(pattern=r"^\d+(-\d+)?(,\s*\d+(-\d+)?)*$")] | Posit
 
 class TaskKind(NamedTuple):
     reads: Literal["tags", "table", "squad", "words"]
-    objective: str  # a class in `tuning/<kind>.py`, by name, because importing it loads torch
+    objective: str  # a class in `tuning/kinds/<kind>.py`, by name, because importing it loads torch
 
 
 TASK_KINDS = {

@@ -41,7 +41,7 @@ def describe(source: Source) -> str:
 
 
 @dataclass(frozen=True)
-class Library:
+class SourceFinder:
     """Finds and opens sources. `home` is the user's project, even from an experiment's copy."""
 
     home: Path

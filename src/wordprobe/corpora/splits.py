@@ -10,7 +10,7 @@ from wordprobe.corpora.pools import overlap, pool_of, shuffled, within_budget
 from wordprobe.corpora.reading import read_documents, require_segmented
 from wordprobe.corpora.records import FULL_WIDTH, SPLITS, Sentence, Splits
 from wordprobe.corpora.settings import Corpus, Source
-from wordprobe.corpora.sources import Library, describe
+from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.errors import WordprobeError
 from wordprobe.storage import Stored
 
@@ -47,12 +47,12 @@ def count(sentences: Sequence[Sentence]) -> dict[str, int]:
     }
 
 
-def prepare_corpus(corpus: Corpus, seed: int, library: Library) -> PreparedCorpus:
+def prepare_corpus(corpus: Corpus, seed: int, finder: SourceFinder) -> PreparedCorpus:
     encodings: dict[str, str] = {}
     notes = Notes()
 
     def read(source: Source) -> list[Sentence]:
-        documents = library.documents(source)
+        documents = finder.documents(source)
         encodings[describe(source)] = ", ".join(sorted({d.encoding for d in documents}))
         sentences = read_documents(documents, source.format, notes, source.skip_malformed)
         require_segmented(sentences, describe(source))

@@ -12,7 +12,7 @@ from wordprobe.corpora.pools import is_task_dev, overlap, pool_of, shuffled
 from wordprobe.corpora.reading import read_documents, require_segmented
 from wordprobe.corpora.records import Example, Sentence, Span
 from wordprobe.corpora.settings import TASK_KINDS, Source, TaskData
-from wordprobe.corpora.sources import Library, describe
+from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError
 from wordprobe.storage import Stored
@@ -31,7 +31,7 @@ class PreparedTask:
     summary: TaskSummary
 
 
-def prepare_task(kind: str, data: TaskData, seed: int, library: Library) -> PreparedTask:
+def prepare_task(kind: str, data: TaskData, seed: int, finder: SourceFinder) -> PreparedTask:
     notes = Notes()
     form = TASK_KINDS[kind].reads
 
@@ -39,7 +39,7 @@ def prepare_task(kind: str, data: TaskData, seed: int, library: Library) -> Prep
         examples = [
             example
             for source in sources
-            for example in _read(form, library.documents(source), source, data, notes)
+            for example in _read(form, finder.documents(source), source, data, notes)
             if not source.shared or pool_of(example.text, seed) == "tuning"
         ]
         if data.deduplicate:

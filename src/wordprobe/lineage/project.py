@@ -9,7 +9,7 @@ from typing import Any
 from wordprobe import layout
 from wordprobe.analyses.listing import ANALYSES, STAGE_KINDS
 from wordprobe.config import Params
-from wordprobe.corpora.sources import Library
+from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage.code import Hashes
 from wordprobe.lineage.pipeline import Stage, kind_of, load_pipeline, our_definitions
@@ -33,12 +33,12 @@ def is_watched(key: str, stage: Stage) -> bool:
 class Project:
     params: Params
     pipeline: dict[str, Stage]
-    library: Library
+    finder: SourceFinder
     _stamps: dict[str, Hashes] = field(default_factory=dict)
 
     @classmethod
     def load(cls, home: Path | None = None) -> "Project":
-        project = cls(load_params(), load_pipeline(), Library(home or project_home()))
+        project = cls(load_params(), load_pipeline(), SourceFinder(home or project_home()))
         for problem in project._unwatched():
             raise WordprobeError(problem)
         return project
@@ -52,7 +52,7 @@ class Project:
 
     def stamp(self, path: str) -> Hashes:
         if path not in self._stamps:
-            self._stamps[path] = make_stamp(path, self.params, self.library)
+            self._stamps[path] = make_stamp(path, self.params, self.finder)
         return self._stamps[path]
 
     def study(self, stages: Iterable[str] | None = None) -> Study:

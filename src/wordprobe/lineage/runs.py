@@ -19,7 +19,7 @@ from wordprobe.storage import Row, as_csv, digest
 from wordprobe.study.cells import Cell
 
 Metrics = dict[tuple[str, int], float]  # by name and step
-CURVES = "A metric under `by_layer/` is a curve, of which a table shows only the last layer."
+CURVES = "A metric under `vs_layer/` is a curve, of which a table shows only the last layer."
 STAGE_NOTE = f"Each cell is a metric here, and is in the artifact cells.csv. {CURVES}"
 STUDY_NOTE = f"The headline metrics are at the best layer. {CURVES}"
 
@@ -94,7 +94,7 @@ def study_run(lineage: Lineage, rows: list[Row], name: str | None) -> Run:
     for row in rows:
         cell = lineage.cells[row["cell"]]
         if row["value"] and cell.is_headline and cell.step is not None:
-            curve = f"by_layer/{row['measure']}/{row['model']}/{row['corpus']}"
+            curve = f"vs_layer/{row['measure']}/{row['model']}/{row['corpus']}"
             run.metrics[curve, cell.step] = float(row["value"])
     return run
 
@@ -135,7 +135,7 @@ def _cell_metrics(lineage: Lineage, rows: list[Row]) -> Metrics:
         cell = lineage.cells[row["cell"]]
         metrics[cell.metric, 0] = float(row["value"])
         if cell.step is not None:
-            metrics[f"by_layer/{row['measure']}", cell.step] = float(row["value"])
+            metrics[f"vs_layer/{row['measure']}", cell.step] = float(row["value"])
         elif not row["head"]:
             best_layers.update(row["layer"].split())
     if len(best_layers) == 1:

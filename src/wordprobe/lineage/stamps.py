@@ -8,7 +8,7 @@ from wordprobe import layout
 from wordprobe.analyses.listing import ANALYSES, STAGE_KINDS
 from wordprobe.config import Params
 from wordprobe.corpora.settings import Source
-from wordprobe.corpora.sources import Library, describe
+from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.encoder.checkpoints import BASE_FOLDER, Checkpoint, NotDownloadedError, Places
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage.code import Hashes, module_hashes
@@ -32,7 +32,7 @@ def settings_stamp_path(stage: Stage) -> str:
     return Path(SETTINGS, stage.kind, *stage.arguments).as_posix() + ".json"
 
 
-def make_stamp(path: str, params: Params, library: Library) -> Hashes:
+def make_stamp(path: str, params: Params, finder: SourceFinder) -> Hashes:
     """The content that the stamp at `path` should have now."""
     match Path(path).relative_to(layout.STAMPS).with_suffix("").parts:
         case ("code", kind) if kind in STAGE_KINDS:
@@ -41,11 +41,11 @@ def make_stamp(path: str, params: Params, library: Library) -> Hashes:
             origin = origin_of(" ".join([kind, *arguments]))
             return {"settings": digest(resolved_settings(origin, params))}
         case ("corpus", name) if name in params.corpus:
-            return _source_hashes(params.corpus[name].sources, library)
+            return _source_hashes(params.corpus[name].sources, finder)
         case ("task", name) if name in params.task:
-            return _source_hashes(params.task[name].data.sources, library)
+            return _source_hashes(params.task[name].data.sources, finder)
         case ("model",):
-            return _model_hashes(params, library)
+            return _model_hashes(params, finder)
     raise WordprobeError(
         f"dvc.yaml: {path} is no stamp that wordprobe makes, so it would watch nothing. Mend it."
     )
@@ -62,14 +62,14 @@ def cell_code() -> Hashes:
     return module_hashes("wordprobe.report.sheet", *(maker.__module__ for maker in makers))
 
 
-def _source_hashes(sources: tuple[Source, ...], library: Library) -> Hashes:
-    return {describe(s): library.checksum(s) for s in sources if not library.is_missing(s)}
+def _source_hashes(sources: tuple[Source, ...], finder: SourceFinder) -> Hashes:
+    return {describe(s): finder.checksum(s) for s in sources if not finder.is_missing(s)}
 
 
-def _model_hashes(params: Params, library: Library) -> Hashes:
+def _model_hashes(params: Params, finder: SourceFinder) -> Hashes:
     """Of a folder, and of an adapter's base if that is one too. The hub has its revisions."""
-    folder, prefix, hashes = library.local(params.model.name), "", Hashes()
-    checkpoint: Checkpoint | None = Checkpoint(folder, places=Places(library.home, offline=True))
+    folder, prefix, hashes = finder.local(params.model.name), "", Hashes()
+    checkpoint: Checkpoint | None = Checkpoint(folder, places=Places(finder.home, offline=True))
     with suppress(NotDownloadedError):
         while checkpoint and checkpoint.revision is None:
             files = (file for file in sorted(checkpoint.folder.glob("*")) if file.is_file())

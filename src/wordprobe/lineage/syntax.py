@@ -1,6 +1,6 @@
 """What a module's source says, apart from how it is written down.
 
-Only the standard library is used, so that a test can run this under any Python.
+Only the standard finder is used, so that a test can run this under any Python.
 """
 
 import ast

@@ -49,7 +49,7 @@ def _check_files(project: Project) -> Checkpoint | None:
         notice(advice)
     require_sources(project)
     params = project.params
-    checkpoint = find_at_hand(params.model, loading(params), project.library.home)
+    checkpoint = find_at_hand(params.model, loading(params), project.finder.home)
     pretrains = any(params.task[name].kind == "pretraining" for name in params.tasks)
     # The names in a pickle cannot be read without torch.
     if checkpoint and pretrains and all(p.suffix != ".bin" for p in checkpoint.weight_files()):
@@ -65,7 +65,7 @@ def require_sources(project: Project) -> None:
         f"  {key}: {source.path}" + (f" ({source.obtain})" if source.obtain else "")
         for key, sources in wanted
         for source in sources
-        if project.library.is_missing(source)
+        if project.finder.is_missing(source)
     )
     if missing:
         remedy = "Put them there, or drop those names from `corpora`, `reprobe` and `tasks`."

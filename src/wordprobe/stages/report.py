@@ -45,7 +45,7 @@ def run(project: Project) -> None:
         grids=typesetter.grids(cells),
         pictures=[picture for a in ANALYSES for picture in a.pictures(study, cells)],
         notes=[note for a in ANALYSES for note in a.notes(study)],
-        lineage=_for_clicks(lineage, rows, Store(project.library.home, lineage.experiment)),
+        lineage=_for_clicks(lineage, rows, Store(project.finder.home, lineage.experiment)),
     )
     files = {
         layout.CELLS: as_csv(rows),

@@ -41,7 +41,7 @@ def _compute(project: Project, stage: Stage, scratch: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
 
     unfinished = scratch / "work" / fingerprint(stage.command, settings, inputs, stamps)
-    context = Context(project.library.home, project.params.compute, unfinished, versions)
+    context = Context(project.finder.home, project.params.compute, unfinished, versions)
     with FileLock(unfinished.with_suffix(".lock")):  # parallel experiments may reach one stage
         for leftover in unfinished.rglob(".*"):
             _remove(leftover)  # what a kill left half written

@@ -26,7 +26,7 @@ def run(project: Project) -> None:
     for path, fault in edited_report(lineage).items():
         raise WordprobeError(f"{path} {fault}, so it is not sent to MLflow. Run `dvc repro`.")
     stages, study = stage_runs(lineage, rows), study_run(lineage, rows, os.getenv("DVC_EXP_NAME"))
-    store = Store(project.library.home, lineage.experiment)
+    store = Store(project.finder.home, lineage.experiment)
     try:
         added = mirror(store, stages, study)
     except Exception as error:  # MLflow passes on whatever its transport raises

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from wordprobe.config import Params
-from wordprobe.corpora.sources import Library
+from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import PreparedCorpus, prepare_corpus
 from wordprobe.encoder.checkpoints import Checkpoint, find_model
 from wordprobe.encoder.preflight import find_at_hand, try_model
@@ -25,16 +25,20 @@ class Cost(NamedTuple):
 
 class Workload:
     def __init__(
-        self, params: Params, loading: Loading, library: Library, makers: Mapping[str, "ModelMaker"]
+        self,
+        params: Params,
+        loading: Loading,
+        finder: SourceFinder,
+        makers: Mapping[str, "ModelMaker"],
     ) -> None:
-        self.params, self.library = params, library
+        self.params, self.finder = params, finder
         self._loading, self._makers = loading, makers
         self._corpora: dict[str, PreparedCorpus] = {}
 
     def corpus(self, name: str) -> PreparedCorpus:
         if name not in self._corpora:
             settings = self.params.corpus[name]
-            self._corpora[name] = prepare_corpus(settings, self.params.seed, self.library)
+            self._corpora[name] = prepare_corpus(settings, self.params.seed, self.finder)
         return self._corpora[name]
 
     def checkpoints(self, model: str) -> int:
@@ -47,7 +51,7 @@ class Workload:
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
-        wanted = (self.params.model, self._loading, self.library.home)
+        wanted = (self.params.model, self._loading, self.finder.home)
         checkpoint = find_at_hand(*wanted)
         if checkpoint is None:  # so the project's check could not try it
             checkpoint = find_model(*wanted)

@@ -39,7 +39,7 @@ def _problems(params: Params) -> Iterator[str]:
 def _cost(workload: Workload, origin: Origin) -> Cost:
     keys = workload.params.part(TuningKeys)
     task = keys.task[origin.model]
-    data = prepare_task(task.kind, task.data, workload.params.seed, workload.library)
+    data = prepare_task(task.kind, task.data, workload.params.seed, workload.finder)
     training = task.training
     whole = [len(example.text) + len(example.pair) + 3 for example in data.train]
     cut = [min(length, training.max_tokens) for length in whole]

@@ -119,7 +119,7 @@ def require_tunable(kind: str, base: Checkpoint, settings: Training) -> None:
 
 
 def _objective_class(kind: str) -> type[Objective]:
-    module = import_module(f"wordprobe.analyses.tuning.{kind}")
+    module = import_module(f"wordprobe.analyses.tuning.kinds.{kind}")
     return getattr(module, TASK_KINDS[kind].objective)
 
 

@@ -65,6 +65,7 @@ corpus:
       path: data/licensed/ctb9
       obtain: Chinese Treebank 9.0, https://catalog.ldc.upenn.edu/LDC2016T13
       format: penn
+      skip_malformed: 0.005  # a release may hold a broken tree; each that is skipped is counted
       encoding: utf-8
       files: >-
         44-143, 170-270, 400-899, 1001-1017, 1019, 1021-1035, 1037-1043, 1045-1059, 1062-1071,
@@ -74,12 +75,14 @@ corpus:
       path: data/licensed/ctb9
       obtain: Chinese Treebank 9.0, https://catalog.ldc.upenn.edu/LDC2016T13
       format: penn
+      skip_malformed: 0.005
       encoding: utf-8
       files: 301-326, 2916-3030, 4100-4106, 4181-4189, 4369-4390, 5447-5492, 6561-6630, 7013-7014
     test:
       path: data/licensed/ctb9
       obtain: Chinese Treebank 9.0, https://catalog.ldc.upenn.edu/LDC2016T13
       format: penn
+      skip_malformed: 0.005
       encoding: utf-8
       files: >-
         1-43, 144-169, 271-300, 900-931, 1018, 1020, 1036, 1044, 1060, 1061, 1072, 1118, 1119,
@@ -139,12 +142,14 @@ task:
         path: data/licensed/ctb5
         obtain: Chinese Treebank 5.0, https://catalog.ldc.upenn.edu/LDC2005T01
         format: penn
+        skip_malformed: 0.005
         encoding: gb18030
         files: 1-270, 400-931, 1001-1151
       dev:
         path: data/licensed/ctb5
         obtain: Chinese Treebank 5.0, https://catalog.ldc.upenn.edu/LDC2005T01
         format: penn
+        skip_malformed: 0.005
         encoding: gb18030
         files: 301-325
       labels: pos
@@ -167,12 +172,14 @@ task:
         path: data/licensed/ctb4
         obtain: Chinese Treebank 4.0, https://catalog.ldc.upenn.edu/LDC2004T05
         format: penn
+        skip_malformed: 0.005
         encoding: gb18030
         files: 1-270, 400-931, 1001-1151
       dev:
         path: data/licensed/ctb4
         obtain: Chinese Treebank 4.0, https://catalog.ldc.upenn.edu/LDC2004T05
         format: penn
+        skip_malformed: 0.005
         encoding: gb18030
         files: 301-325
       labels: chunks
