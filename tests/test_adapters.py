@@ -59,6 +59,7 @@ def tuner(checkpoint, kind, **settings):
     ("family", "task", "options"),
     [
         ("bert", "SEQ_CLS", {}),
+        ("bert", "CAUSAL_LM", {"bias": "all", "target_modules": ["query"]}),
         ("bert", "FEATURE_EXTRACTION", {"use_dora": True, "target_modules": ["query"]}),
         ("llama", "CAUSAL_LM", {"target_modules": ["model.layers.1.mlp.up_proj", "lm_head"]}),
         ("llama", "CAUSAL_LM", {"modules_to_save": ["embed_tokens"]}),

@@ -14,6 +14,7 @@ import transformers
 from families import edit_json, save_as_pickle, save_family
 from safetensors.torch import load_file, save_file
 
+import wordprobe
 from wordprobe import WordprobeError
 from wordprobe.encoder.checkpoints import Checkpoint, find_checkpoint
 from wordprobe.encoder.devices import choose_device
@@ -272,3 +273,42 @@ def test_a_models_own_code_runs_only_when_trusted(models, bare, tmp_path, monkey
     trusted = Encoder(Checkpoint(bare, Loading(trust_remote_code=True)), Compute(device="cpu"))
     found = trusted.vectors(TEXTS, [0], torch.float32)[0]
     torch.testing.assert_close(found, 2 * vectors(models["bert"])[0])
+
+
+def test_weights_saved_through_data_parallel(models, bare):
+    weights = torch.load(bare / "pytorch_model.bin")
+    torch.save({f"module.{name}": w for name, w in weights.items()}, bare / "pytorch_model.bin")
+    assert torch.equal(vectors(bare), vectors(models["bert"]))
+
+
+def test_the_number_of_heads_is_never_a_default(bare):
+    toy.replace(bare / "config.json", '"num_attention_heads"', '"heads_were_here"')
+    with pytest.raises(WordprobeError, match='Add the line "num_attention_heads"'):
+        vectors(bare)
+
+
+def test_a_word_list_that_does_not_fit_is_named(bare, capsys):
+    toy.replace(bare / "vocab.txt", "猫\n", "")
+    vectors(bare)
+    assert "If lines were lost" in capsys.readouterr().err
+    toy.replace(bare / "vocab.txt", "[UNK]", "<unk>")
+    with pytest.raises(WordprobeError, match=r"its vocabulary lacks \[UNK\]"):
+        vectors(bare)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("config.json", '"num_attention_heads": 4', '"num_attention_heads": 8'),
+        ("vocab.txt", "a\nb\n", "b\na\n"),
+    ],
+)
+def test_a_probe_knows_its_models_config_and_tokenizer(bare, tmp_path, file, old, new):
+    corpus, probes = tmp_path / "toy.txt", tmp_path / "probes"
+    corpus.write_text(toy.as_words(toy.sentences(60)))
+    wordprobe.train_probes(corpus, corpus, probes, dev=corpus, model=bare, layers=[1])
+    (bare / "notes.txt").write_text("no part of the model")
+    assert list(wordprobe.segment(["猫"], probes)) == ["猫"]
+    toy.replace(bare / file, old, new)
+    with pytest.raises(WordprobeError, match=f"differs in its {file}"):
+        wordprobe.segment(["猫"], probes)

@@ -86,7 +86,10 @@ def stale_causes(lineage: Lineage, stages: list[str], home: Path, with_code: boo
     """
     if is_record() or not (layout.PARAMS.exists() and layout.PIPELINE.exists()):
         return []
-    audit = Audit(Project.load(home))
+    try:
+        audit = Audit(Project.load(home))
+    except WordprobeError as error:  # which is no reason to withhold the last run
+        return [f"it could not run now ({error})"]
     problems = [p for name in stages for p in audit.changed_inputs(name, lineage.stages[name])]
     problems += audit.changed_report(lineage)
     problems.sort(key=lambda problem: problem.fault is Fault.CODE)

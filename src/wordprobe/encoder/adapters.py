@@ -28,13 +28,16 @@ def apply_adapter(folder: Path, network: Any, merge: bool) -> None:
         config = peft.PeftConfig.from_pretrained(str(folder))
         if config.is_prompt_learning:
             raise unsupported(folder, "its adapter adds virtual tokens, and changes no weight")
+        if getattr(config, "trainable_token_indices", None):
+            remedy = "Merge it with peft's `merge_and_unload`, and give the model that this saves."
+            raise unsupported(folder, "its adapter trains single tokens", remedy)
         config.task_type, config.base_model_name_or_path = None, None
         weights = {name: weight[...] for name, weight in stored.items()}
         holder, prefix = _as_trained(network, [name.removeprefix(WRAPPER) for name in weights])
         adapted: Any = peft.get_peft_model(holder, config)
         wanted = peft.get_peft_model_state_dict(adapted, save_embedding_layers=False)
         # peft passes over both faults, and leaves the base model as it was.
-        missing = sorted(wanted.keys() - weights.keys())
+        missing = sorted(name for name in wanted.keys() - weights.keys() if "pooler" not in name)
         if not missing:
             report: Any = peft.set_peft_model_state_dict(adapted, weights)
             inside = [name for name in report.unexpected_keys if name.startswith(WRAPPER + prefix)]

@@ -133,6 +133,13 @@ class Aligner:
                 f'settle it, put "do_lower_case": {json.dumps(lower_case)}, or the opposite, in '
                 "its tokenizer_config.json."
             )
+        embeddings = self._checkpoint.config().vocab_size
+        if self.is_like_papers and len(self.tokenizer) < embeddings:
+            found.append(
+                f"The vocabulary in {folder} has {len(self.tokenizer):,} tokens, for "
+                f"{embeddings:,} embeddings. If lines were lost from it, or it is another "
+                "model's, every character gets the wrong vector."
+            )
         if self.tokens(COMMON_CHINESE).unknown == len(COMMON_CHINESE):
             found.append(
                 f"The vocabulary of the model in {folder} cannot read Chinese: even the commonest "

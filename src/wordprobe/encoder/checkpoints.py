@@ -15,9 +15,15 @@ from wordprobe.encoder import refusals, weights
 from wordprobe.encoder.hub import cached_folder, download
 from wordprobe.encoder.settings import Loading, Model, Precision
 from wordprobe.errors import WordprobeError
+from wordprobe.storage import digest
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.tiktoken"]
 ADAPTER_CONFIG = "adapter_config.json"
+SETUP_FILES = [
+    *("config.json", ADAPTER_CONFIG, "tokenizer*", "*tokens*.json"),
+    *("vocab.*", "merges.txt", "*.model", "*.tiktoken"),
+]
+PLACES = {"base_model_name_or_path", "_name_or_path"}  # keys that change when a model is moved
 BASE_FOLDER = "base"  # where a copy of an adapter keeps its base model
 
 
@@ -118,6 +124,19 @@ class Checkpoint:
 
     def files(self) -> list[Path]:
         return list(self.named_files().values())
+
+    def setup_hashes(self) -> dict[str, str]:
+        """A hash of each file that decides, beside the weights, which vectors a text gets."""
+        hashes = {}
+        for name, path in self.named_files().items():
+            if any(path.match(pattern) for pattern in SETUP_FILES):
+                content = path.read_bytes()
+                if path.name in ("config.json", ADAPTER_CONFIG):
+                    settings = {k: v for k, v in json.loads(content).items() if k not in PLACES}
+                    hashes[name] = digest(settings)
+                else:
+                    hashes[name] = digest(content.replace(b"\r\n", b"\n").hex())
+        return hashes
 
     def weight_files(self) -> list[Path]:
         inherited = self.base.weight_files() if self.base else []

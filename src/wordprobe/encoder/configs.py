@@ -23,6 +23,7 @@ T5_FAMILY = {"t5", "mt5", "umt5"}
 REFUSED = {
     "canine": "CANINE's deep layers have one vector for every four characters, not one for each",
     "funnel": "a Funnel Transformer pools its tokens, so its upper layers have no vector for each",
+    "roc_bert": "RoCBert also reads each character's shape and sound, which wordprobe cannot give",
     "xlnet": "XLNet needs segment ids and padding on the left, and wordprobe gives it neither",
 }
 
@@ -42,6 +43,10 @@ def read_config(folder: Path, trusted: bool) -> Any:
         else:
             config = transformers.CONFIG_MAPPING[_evident_type(folder, stated)].from_dict(stated)
     _require_supported(folder, config, trusted)
+    # Any other size shows in the shapes of the weights, but this one would just take its default.
+    if not any(key.endswith(("_heads", "_head")) and "key_value" not in key for key in stated):
+        key = config.attribute_map.get("num_attention_heads", "num_attention_heads")
+        raise WordprobeError(f'{path} does not give the number of heads. Add the line "{key}".')
     return config
 
 

@@ -45,6 +45,13 @@ def read_tokenizer(folder: Path, config: Any, trusted: bool) -> Any:
     if not tokenizer.is_fast:
         reason = f"its {type(tokenizer).__name__} gives no character offsets"
         raise unsupported(folder, reason, f"If it has BERT's kind of vocab.txt, {USE_BERTS}.")
+    model = tokenizer.backend_tokenizer.model
+    if (unknown := getattr(model, "unk_token", None)) and model.token_to_id(unknown) is None:
+        remedy = (
+            f"{WORD_LIST} must have one token on each line, and nothing else. If its special "
+            "tokens have other names, give them in tokenizer_config.json."
+        )
+        raise unsupported(folder, f"its vocabulary lacks {unknown}", remedy)
     if tokenizer.vocab_size > config.vocab_size:
         reason = f"its tokenizer has {tokenizer.vocab_size:,} tokens, for {config.vocab_size:,} "
         remedy = "Give it the tokenizer that it was trained with."

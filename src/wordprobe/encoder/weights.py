@@ -91,7 +91,8 @@ def read_pickle(path: Path, dtype: Any = None) -> dict[str, Any]:
     for name, tensor in content.items():  # in place, so that each original is freed at once
         if dtype and tensor.is_floating_point():
             content[name] = tensor.to(dtype)
-    return content
+    # torch's DataParallel puts this before every name.
+    return {name.removeprefix("module."): tensor for name, tensor in content.items()}
 
 
 def convert_pickles(source: Path, target: Path) -> None:

@@ -1,6 +1,6 @@
 """Looking at another study, such as a DVC experiment, without touching the workspace."""
 
-import shutil
+import tarfile
 import tempfile
 from collections.abc import Iterator
 from contextlib import chdir, closing, contextmanager
@@ -32,9 +32,11 @@ def entered(study: str | Path | None) -> Iterator[Path]:
 
 def _export(name: str, folder: Path) -> None:
     """Write the files that git has for an experiment or a commit."""
-    archive = folder / ".files.zip"
-    git(Path(), "archive", "--format=zip", "-0", f"--output={archive}", _commit_of(name))
-    shutil.unpack_archive(archive, folder)
+    archive = folder / ".files.tar"
+    git(Path(), "archive", f"--output={archive}", _commit_of(name))
+    with tarfile.open(archive) as files:
+        files.extraction_filter = lambda member, _: member  # a source may be a link to elsewhere
+        files.extractall(folder)
     if not (folder / layout.LINEAGE).exists():
         raise WordprobeError(
             f"{name} holds no results: {layout.METRICS}/ was not committed there. To have a "

@@ -20,6 +20,7 @@ class ProbeCard(Stored):
     model: str  # a name on the hub, or a folder, which may be relative to this card's
     revision: str | None = None
     model_hash: str
+    setup: dict[str, str] | None = None  # hashes of its config and tokenizer; older cards lack them
     best_layer: int
     tokens: TokenChoice = "auto"
     start_token: bool = False
@@ -34,10 +35,25 @@ def make_card(model: str, checkpoint: Checkpoint, dump: DumpInfo, best_layer: in
         model=model,
         revision=checkpoint.revision,
         model_hash=weights_hash(checkpoint),
+        setup=checkpoint.setup_hashes(),
         best_layer=best_layer,
         tokens="characters" if dump.by_character else "own",
         start_token=dump.tokenization is not None and dump.tokenization.start_token,
     )
+
+
+def require_same_model(card: ProbeCard, checkpoint: Checkpoint, probes: Path) -> None:
+    changed = ["weights"] if weights_hash(checkpoint) != card.model_hash else []
+    if card.setup is not None:
+        now = checkpoint.setup_hashes()
+        changed += sorted(
+            name for name in card.setup | now if card.setup.get(name) != now.get(name)
+        )
+    if changed:
+        raise WordprobeError(
+            f"{checkpoint.folder} is not the model that {probes} was fit to: it differs in its "
+            f"{', '.join(changed)}. Give --model, or train the probes again."
+        )
 
 
 def save_probes(folder: Path, card: ProbeCard, probes: dict[int, Linear]) -> None:
