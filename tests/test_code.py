@@ -135,6 +135,9 @@ def test_a_checkout_records_its_commit_and_whether_it_was_dirty(package):
     assert running_code(known=[first]).dirty and "uncommitted" in str(running_code())
     toy.commit(checkout)
     assert running_code(known=[first]).commit != first.commit
+    toy.shell(package, "git", "update-index", "--assume-unchanged", "new.py")
+    (package / "new.py").write_text("UNSEEN = True")
+    assert running_code().dirty
 
 
 @pytest.mark.parametrize("commit", [None, "a" * 40])

@@ -44,17 +44,34 @@ def running_code(known: Iterable[Code | None] = ()) -> Code:
             metadata.distribution("wordprobe").read_text("direct_url.json") or "{}"
         )
         return Code(version=version, commit=installed.get("vcs_info", {}).get("commit_id"))
-    changes = git(PACKAGE, "status", "--porcelain", "--untracked-files=all", "--", ".", ":!*.pyc")
+    files = _present_files()
     for code in dict.fromkeys(known):
-        is_candidate = code and code.commit and code.dirty is False and not changes
-        if code and is_candidate and git(PACKAGE, "diff", str(code.commit), "--", ".") == "":
+        if code and code.commit and code.dirty is False and _committed_files(code.commit) == files:
             return code
     return Code(
         version=version,
         commit=str(git(PACKAGE, "rev-parse", "HEAD")).strip(),
-        dirty=changes != "",
+        dirty=_committed_files("HEAD") != files,
         folder=str(git(PACKAGE, "rev-parse", "--show-prefix")).strip(),
     )
+
+
+def _present_files() -> dict[str, str]:
+    """Git's hash of each file of the package.
+
+    `git status` would not do. It goes by size and time, and so misses a small edit in the copy
+    that DVC makes for a queued experiment.
+    """
+    listed = git(PACKAGE, "ls-files", "-z", "--cached", "--others", "--exclude-standard") or ""
+    names = [n for n in listed.split("\0") if (PACKAGE / n).is_file() and not n.endswith(".pyc")]
+    hashes = git(PACKAGE, "hash-object", "--", *names) or ""
+    return dict(zip(names, hashes.split(), strict=False))
+
+
+def _committed_files(commit: str) -> dict[str, str]:
+    listed = git(PACKAGE, "ls-tree", "-r", "-z", commit) or ""
+    entries = (entry.split("\t", 1) for entry in listed.split("\0") if entry)
+    return {name: facts.split()[-1] for facts, name in entries if not name.endswith(".pyc")}
 
 
 def git(folder: Path, *arguments: str) -> str | None:
