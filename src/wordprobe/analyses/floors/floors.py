@@ -27,23 +27,23 @@ def measure_floors(splits: Splits, decoding: Decoding) -> FloorResult:
         kind: F1Counts.of(test.ratios(test.decode(tags, decoding))["f1"])
         for kind, tags in (("commonest", _commonest_tags(train, test)), ("ngram", ngram_tags))
     }
-    f1 = {kind: Estimate.of(f1_replicates([own], test.identity)) for kind, own in counts.items()}
+    f1 = {kind: Estimate.of(f1_replicates([counts[kind]], test.identity)) for kind in counts}
     return FloorResult(test_set=test.identity, ngram_c=ngram_c, counts=counts, f1=f1)
 
 
 def _commonest_tags(train: Gold, test: Gold) -> Ints:
     """Each character's commonest tag; for an unseen character, the commonest of all."""
     seen = np.zeros((CODE_POINTS, len(TAGS)), dtype=np.int32)
-    np.add.at(seen, (_windows(train)[:, REACH], train.tags), 1)
-    own = seen[_windows(test)[:, REACH]]
-    return np.where(own.any(1), own.argmax(1), seen.sum(0).argmax())
+    np.add.at(seen, (windows(train)[:, REACH], train.tags), 1)
+    counts = seen[windows(test)[:, REACH]]
+    return np.where(counts.any(1), counts.argmax(1), seen.sum(0).argmax())
 
 
 def _ngram_tags(train: Gold, dev: Gold, test: Gold, decoding: Decoding) -> tuple[Ints, float]:
     """Logistic regression on the characters and bigrams in a window, with C chosen on dev."""
 
     def ngrams(gold: Gold) -> Ints:
-        window = _windows(gold)
+        window = windows(gold)
         return np.hstack([window, window[:, :-1] * CODE_POINTS + window[:, 1:]])
 
     encoder = OneHotEncoder(handle_unknown="ignore")
@@ -57,10 +57,10 @@ def _ngram_tags(train: Gold, dev: Gold, test: Gold, decoding: Decoding) -> tuple
     return best.predict(encoder.transform(ngrams(test))), best.C
 
 
-def _windows(gold: Gold) -> Ints:
+def windows(gold: Gold) -> Ints:
     """[characters, 2 * REACH + 1] code points, with zeros beyond the ends of a sentence."""
     gap = "\0" * REACH
     text = gap + gap.join(sentence.text for sentence in gold.sentences) + gap
     codes = np.frombuffer(text.encode("utf-32-le"), dtype=np.uint32).astype(np.int64)
-    windows = np.lib.stride_tricks.sliding_window_view(codes, 2 * REACH + 1)
-    return windows[windows[:, REACH] != 0]
+    spans = np.lib.stride_tricks.sliding_window_view(codes, 2 * REACH + 1)
+    return spans[spans[:, REACH] != 0]

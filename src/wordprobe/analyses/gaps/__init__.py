@@ -1,0 +1,1 @@
+"""The gap probe: cut or no cut, between each two characters."""

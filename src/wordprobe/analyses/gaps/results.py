@@ -1,0 +1,65 @@
+"""What the gap probe leaves behind."""
+
+from typing import Literal
+
+import numpy as np
+
+from wordprobe.arrays import Floats
+from wordprobe.intervals import percent_replicates
+from wordprobe.segmentation.counts import F1Counts, f1_replicates
+from wordprobe.storage import Record, Stored
+
+Floor = Literal["ngrams", "tokenizer", "ngrams_and_tokenizer"]
+
+
+class GapScores(Record):
+    """One classifier on each test sentence: enough for a paired interval."""
+
+    counts: F1Counts
+    bits: list[float]
+    dev_bits: float  # per gap
+    c: float
+
+
+class LayerScores(Record):
+    alone: GapScores
+    with_ngrams: GapScores
+
+
+class Sample(Record):
+    """All that was fit to one sample of training sentences."""
+
+    characters: int
+    floors: dict[Floor, GapScores]
+    layers: dict[int, LayerScores]
+
+
+class GapResult(Stored):
+    depth: int
+    by_character: bool
+    train_set: str
+    test_set: str
+    dev_characters: int
+    gaps: list[int]  # in each test sentence
+    full: Sample
+    best_layer: int  # by bits with n-grams on dev
+    curve_layer: int
+    curve: dict[int, list[Sample]]  # by the size asked for; those above `full` have no layers
+
+    def f1(self, scores: GapScores) -> Floats:
+        return f1_replicates([scores.counts], self.test_set)
+
+    def bits(self, scores: GapScores) -> Floats:
+        """Replicates of the cross-entropy per test gap, paired with those of any F1."""
+        return percent_replicates(scores.bits, 100 * np.array(self.gaps), int(self.test_set, 16))
+
+    def measures(self, sample: Sample, layer: int) -> dict[str, Floats]:
+        scores = sample.layers[layer]
+        with_ngrams = self.bits(scores.with_ngrams)
+        return {
+            "f1": self.f1(scores.alone),
+            "bits": self.bits(scores.alone),
+            "f1_with_ngrams": self.f1(scores.with_ngrams),
+            "bits_beyond_ngrams": self.bits(sample.floors["ngrams_and_tokenizer"]) - with_ngrams,
+            "bits_with_ngrams": with_ngrams,
+        }
