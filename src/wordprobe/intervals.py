@@ -77,3 +77,31 @@ def percent_replicates(numerators: ArrayLike, denominators: ArrayLike, seed: int
     bootstrap = Bootstrap(len(np.asarray(numerators)), seed)
     bootstrap.update(numerators, denominators)
     return bootstrap.percent()
+
+
+def over_runs(runs: Floats, stream: int = 0) -> Floats:
+    """The mean of [runs, 1 + DRAWS], with draws that also cover the spread between the runs.
+
+    Resampling two or three runs would understate that, so it follows Student's t. Two
+    statistics whose runs are independent need different streams.
+    """
+    count, replicates = len(runs), runs.mean(0)
+    if count > 1:
+        random = np.random.default_rng(stream)
+        # Even quantiles of a larger sample, since a plain one leaves the heavy tails to chance.
+        t = np.sort(random.standard_t(count - 1, 100 * DRAWS))[50::100]
+        replicates[1:] += random.permutation(t) * runs[:, 0].std(ddof=1) / count**0.5
+    return replicates
+
+
+def simultaneous(replicates: Floats) -> list[Estimate]:
+    """Intervals for [statistics, 1 + DRAWS] that all hold at once, by the largest deviation."""
+    values = replicates[:, 0]
+    deviations = replicates[:, 1:] - values[:, None]
+    errors = deviations.std(1)
+    scaled = np.abs(deviations) / np.where(errors > 0, errors, np.inf)[:, None]
+    margins = np.percentile(scaled.max(0), 95) * errors
+    return [
+        Estimate(value=value, low=value - margin, high=value + margin)
+        for value, margin in zip(values, margins, strict=True)
+    ]

@@ -4,13 +4,14 @@ from wordprobe.analyses.attention.analysis import ATTENTION
 from wordprobe.analyses.comparison.analysis import COMPARISON
 from wordprobe.analyses.controls.analysis import CONTROLS
 from wordprobe.analyses.floors.analysis import FLOORS
+from wordprobe.analyses.gaps.analysis import GAPS
 from wordprobe.analyses.inputs.analysis import INPUTS
 from wordprobe.analyses.probe.analysis import PROBE
 from wordprobe.analyses.tuning.analysis import TUNING
 from wordprobe.study.cells import Cell
 from wordprobe.study.study import Study
 
-ANALYSES = [FLOORS, ATTENTION, PROBE, TUNING, CONTROLS, INPUTS, COMPARISON]
+ANALYSES = [GAPS, FLOORS, ATTENTION, PROBE, TUNING, CONTROLS, INPUTS, COMPARISON]
 
 STAGE_KINDS = {kind.name: kind for analysis in ANALYSES for kind in analysis.stages}
 

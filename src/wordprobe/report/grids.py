@@ -1,11 +1,11 @@
 """Cells, laid out as the tables that the terminal, the page, Markdown and LaTeX all show."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from wordprobe.study.analysis import Analysis
-from wordprobe.study.cells import NO_CHANGE, Cell, Unit
+from wordprobe.study.cells import NO_CHANGE, PER_GAP, Cell, Unit
 from wordprobe.study.exhibits import Placed, Table
 from wordprobe.study.study import Study, origins_of
 
@@ -66,8 +66,9 @@ class Typesetter:
 
     def entry(self, cell: Cell) -> Entry:
         table = self._tables[cell.table]
-        sign = "+" if cell.unit == Unit.CHANGE else ""
-        style = ",.0f" if cell.unit in WHOLE_NUMBERS else f"{sign}.{table.decimals}f"
+        sign = "+" if cell.unit in (Unit.CHANGE, Unit.CHANGE_IN_BITS) else ""
+        decimals = 3 if cell.unit in PER_GAP else table.decimals
+        style = ",.0f" if cell.unit in WHOLE_NUMBERS else f"{sign}.{decimals}f"
         value, low, high, paper = (
             "" if number is None else format(number, style)
             for number in (cell.estimate.value, cell.estimate.low, cell.estimate.high, cell.paper)
@@ -79,6 +80,10 @@ class Typesetter:
             where = "L" + ",".join(map(str, cell.best_layers))
         marks = "".join(self._marks.get(note, "") for note in cell.notes)
         return Entry(cell.id, value, where, low and f"{low} to {high}", paper, marks)
+
+    def notes(self, cells: Iterable[Cell]) -> list[str]:
+        notes = dict.fromkeys(note for cell in cells for note in cell.notes)
+        return [f"{self._marks.get(note, 'Note:')} {note}." for note in notes]
 
     def _grid(self, table: Table, part: str, placed: Placed) -> Grid:
         rows, columns = (list(dict.fromkeys(names)) for names in zip(*placed, strict=True))
@@ -93,8 +98,25 @@ class Typesetter:
 
     def _caption(self, table: Table, cells: list[Cell]) -> Iterator[str]:
         yield table.caption
-        for note in dict.fromkeys(note for cell in cells for note in cell.notes):
-            yield f"{self._marks.get(note, 'Note:')} {note}."
+        yield from self.notes(cells)
+        yield from _coverage(cells)
         if table.remarks:
             yield from table.remarks(self._study, cells)
         yield self._study.label(origins_of(cells))
+
+
+def _coverage(cells: list[Cell]) -> Iterator[str]:
+    """What the intervals cover, by columns if whole columns agree, and otherwise by rows."""
+    ranged = [cell for cell in cells if cell.estimate.low is not None]
+    for covers in dict.fromkeys(cell.covers for cell in ranged if cell.covers):
+        these = [cell for cell in ranged if cell.covers == covers]
+        others = [cell for cell in ranged if cell.covers != covers]
+        columns = dict.fromkeys(cell.column for cell in these)
+        rows = dict.fromkeys(cell.row for cell in these)
+        if not any(cell.column in columns for cell in others):
+            names = list(columns)
+        elif not any(cell.row in rows for cell in others):
+            names = list(rows)
+        else:
+            names = [f"{cell.row}/{cell.column}" for cell in these]
+        yield f"Intervals{' of ' + ', '.join(names) if others else ''} cover {covers}."

@@ -4,7 +4,7 @@ import re
 
 from wordprobe.report.grids import Entry, Grid
 
-LEGEND = "Square brackets hold 95% intervals."
+LEGEND = "Square brackets hold 95% intervals, over the sample scored unless more is said."
 PAPER_LEGEND = " Round ones hold the values of Wang, Cui and Zhang (2020)."
 LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -15,6 +15,9 @@ LATEX = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "†": r"\dag{}",
+    "‡": r"\ddag{}",
+    "§": r"\S{}",
+    "¶": r"\P{}",
     "≈": r"$\approx$",
     "\n": " ",
 }

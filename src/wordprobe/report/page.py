@@ -35,5 +35,6 @@ def render_page(page: Page, study: Study, typesetter: Typesetter) -> str:
         page=page,
         model=study.params.model.name,
         entry=typesetter.entry,
+        notes=typesetter.notes,
         label=lambda cells: study.label(origins_of(cells)),
     )

@@ -6,10 +6,11 @@ from typing import Any
 
 from wordprobe.errors import WordprobeError
 from wordprobe.storage import Row, number_as_text
-from wordprobe.study.cells import Cell
+from wordprobe.study.cells import PER_GAP, Cell
 from wordprobe.study.study import Study
 
 SHEET_FORMAT = 2
+SAMPLE = "the sentences or examples scored"
 
 
 def cell_row(study: Study, cell: Cell, fingerprint: str) -> Row:
@@ -34,6 +35,7 @@ def cell_row(study: Study, cell: Cell, fingerprint: str) -> Row:
         "corpus": cell.corpus,
         "measure": cell.measure,
         "unit": cell.unit.value,
+        "interval_covers": (cell.covers or SAMPLE) if cell.estimate.low is not None else "",
     }
 
 
@@ -43,7 +45,7 @@ def headline(cells: list[Cell]) -> dict[str, Any]:
     for cell in cells:
         if cell.is_headline and cell.layer is None and cell.estimate.value is not None:
             row = summary.setdefault(cell.table, {}).setdefault(cell.full_row, {})
-            row[cell.column] = round(cell.estimate.value, 2)
+            row[cell.column] = round(cell.estimate.value, 3 if cell.unit in PER_GAP else 2)
             if cell.best_layers:
                 row[f"{cell.column}_layer"] = cell.best_layers[0]
     return summary

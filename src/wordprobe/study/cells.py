@@ -28,7 +28,12 @@ class Unit(StrEnum):
     POINTS = "points"
     COUNT = "count"
     BITS = "bits"
+    BITS_PER_GAP = "bits per gap"
+    CHANGE_IN_BITS = "change in bits per gap"
     RATIO = "ratio"
+
+
+PER_GAP = (Unit.BITS_PER_GAP, Unit.CHANGE_IN_BITS)  # small numbers, which need a third decimal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,8 +52,10 @@ class Cell:
     layer: int | None = None  # its place on a curve over the layers
     best_layers: tuple[int, ...] = ()  # or where it was found: one for each seed or draw
     head: int | None = None
+    size: int | None = None  # its place on a curve over training: in characters, or in steps
 
     estimate: Estimate
+    covers: str = ""  # what its interval covers, if more must be said than the sample scored
     origins: tuple[Origin, ...]
     notes: tuple[str, ...] = ()
     paper: float | None = None

@@ -43,3 +43,5 @@ class Finding:
     answer: str
     rule: str
     evidence: dict[str, Cell]  # by what the reader is told that it is
+    caveats: tuple[str, ...] = ()  # besides the notes of the evidence
+    detail: str = ""  # more of the answer, in smaller type

@@ -103,6 +103,23 @@ stages:
         - data/results/floors/${item}.json
         - data/provenance/floors/${item}.json
 
+  gaps:
+    foreach: ${corpora}
+    do:
+      desc: Ask what each layer adds to n-grams at the gaps, and draw the learning curve.
+      cmd: wordprobe stage gaps base ${item}
+      params: [probe.c, precision, model.trust_remote_code]
+      deps:
+        - data/stamps/code/gaps.json
+        - data/stamps/settings/gaps/base/${item}.json
+        - data/prepared/attention/${item}.parquet
+        - data/prepared/probe/${item}
+        - data/features/base/${item}
+        - models/base
+      outs:
+        - data/results/gaps/base/${item}.json
+        - data/provenance/gaps/base/${item}.json
+
   prepare_task:
     foreach: ${tasks}
     do:

@@ -69,7 +69,8 @@ CONTROLS = Analysis(
             "ablation",
             "Removing heads",
             "model",
-            "Word F1 at the best layer, and its change.",
+            "Word F1 at the best layer, and its change. Where layers nearly tie, that is mostly "
+            "the noise of choosing one: go by the shift.",
             remarks=_removed_heads,
         ),
     ),

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from wordprobe.analyses.floors.results import FloorResult
-from wordprobe.analyses.probe.cells import probes_of
+from wordprobe.analyses.inputs.doubts import with_doubts
+from wordprobe.analyses.probe.cells import probes_of, readout_notes
 from wordprobe.analyses.probe.results import ProbeResult
 from wordprobe.config import BASE
 from wordprobe.intervals import Estimate
@@ -14,6 +15,10 @@ from wordprobe.study.study import Study
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
+    return with_doubts(study, _cells(study))
+
+
+def _cells(study: Study) -> Iterator[Cell]:
     for origin, floors in study.results("floors", FloorResult).items():
         for kind, estimate in floors.f1.items():
             yield replace(_floor(origin, kind, estimate), is_headline=kind == "ngram")
@@ -54,4 +59,5 @@ def _margin(study: Study, origin: Origin, probe: ProbeResult) -> Iterator[Cell]:
             best_layers=tuple(probe.best_layers),
             estimate=Estimate.of(probe.best_replicates() - ngram),
             origins=(origin, floors),
+            notes=readout_notes(probe),
         )

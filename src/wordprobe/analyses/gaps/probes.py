@@ -88,7 +88,9 @@ class GapProber:
             starts = self._starts_token | {"train": self._starts_token["train"][rows]}
             fitter = GapFitter(self._gaps | {"train": train}, starts)
             scores = fitter.layer({**vectors, "train": vectors["train"][rows]}, self._cs)
-            yield Sample(characters=train.characters, floors=fitter.floors(), layers={layer: scores})
+            yield Sample(
+                characters=train.characters, floors=fitter.floors(), layers={layer: scores}
+            )
 
     def _larger(self, sizes: Sequence[int], more: Iterable[Sentence]) -> dict[int, list[Sample]]:
         used = {identity(s.text) for split in ("train", *HELD_OUT) for s in self._splits[split]}

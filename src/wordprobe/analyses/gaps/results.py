@@ -20,6 +20,10 @@ class GapScores(Record):
     dev_bits: float  # per gap
     c: float
 
+    @property
+    def f1(self) -> float:
+        return 100 * sum(self.counts.twice_correct) / sum(self.counts.gold_and_predicted)
+
 
 class LayerScores(Record):
     alone: GapScores

@@ -12,7 +12,14 @@ from wordprobe.encoder.settings import Loading
 
 
 def run(
-    context: Context, model: str, corpus: str, *, gaps: Gaps, c: float, loading: Loading
+    context: Context,
+    model: str,
+    corpus: str,
+    *,
+    gaps: Gaps,
+    c: float,
+    c_choices: tuple[float, ...],
+    loading: Loading,
 ) -> None:
     splits = within_limit(load_splits(layout.probe_splits(corpus)), gaps.characters)
     dump = Dump(layout.features(model, corpus))
@@ -23,5 +30,5 @@ def run(
         del encoder
         dump = Dump(context.work_folder())
     whole_corpus = load_sentences(layout.attention_sentences(corpus))
-    result = GapProber(splits, dump, [c]).measure(gaps.curve, whole_corpus)
+    result = GapProber(splits, dump, c_choices or [c]).measure(gaps.curve, whole_corpus)
     result.save(layout.result("gaps", model, corpus))

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from wordprobe import layout
-from wordprobe.corpora.pools import overlap
+from wordprobe.analyses.inputs.doubts import seen_by_task
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.intervals import Estimate
 from wordprobe.study.cells import Cell, Origin, Unit
@@ -40,19 +39,10 @@ def _counts(origin: Origin, summary: CorpusSummary) -> Iterator[Cell]:
 
 
 def _task_overlaps(study: Study) -> Iterator[Cell]:
-    from wordprobe.corpora.prepared import load_examples, load_sentences  # slow to import
-
-    tests = {
-        origin: [
-            s.text for s in load_sentences(layout.probe_splits(origin.corpus) / "test.parquet")
-        ]
-        for origin in study.origins("corpus")
-    }
     for task in study.origins("task"):
-        examples = load_examples(layout.task_examples(task.task, "train"))
-        seen = {text for example in examples for text in (example.text, example.pair)}
-        for corpus, test in tests.items():
-            yield _overlap_cell(task.task, overlap(seen, test), task, corpus)
+        for corpus in study.origins("corpus"):
+            seen = sum(seen_by_task(study, task.task, corpus.corpus))
+            yield _overlap_cell(task.task, seen, task, corpus)
 
 
 def _overlap_cell(row: str, count: int, *origins: Origin) -> Cell:

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
+from wordprobe.analyses.inputs.doubts import with_doubts
+from wordprobe.analyses.probe.paired import against_the_best
 from wordprobe.analyses.probe.results import ProbeResult
 from wordprobe.config import BASE
 from wordprobe.intervals import Estimate
 from wordprobe.segmentation.tags import TAGS
-from wordprobe.study.cells import Cell, Origin, Unit
+from wordprobe.study.cells import NO_CHANGE, Cell, Origin, Unit
 from wordprobe.study.references import paper_value
 from wordprobe.study.study import Study
 
@@ -29,15 +31,25 @@ def probes_of(study: Study, model: str) -> dict[Origin, ProbeResult]:
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
+    return with_doubts(study, _cells(study))
+
+
+def _cells(study: Study) -> Iterator[Cell]:
     for origin, result in probes_of(study, BASE).items():
         yield from _table_3(study, origin, result)
+        yield from _behind(origin, result)
         yield from _checks(origin, result)
+        yield from _chosen_c(origin, result)
         yield from _errors(origin, result)
     for origin, result in study.results("probe", ProbeResult).items():
         row = f"{origin.model}/{origin.corpus}"
         for layer, scores in result.layers.items():
             cell = probe_cell(origin, "layers", row, str(layer), "f1", scores["f1"])
             yield replace(cell, layer=layer, notes=study.caveats(origin.model), is_headline=True)
+
+
+def readout_notes(result: ProbeResult) -> tuple[str, ...]:
+    return (DECODER,) if result.causal else ()
 
 
 def probe_cell(
@@ -59,14 +71,32 @@ def best_f1_cell(study: Study, origin: Origin, table: str, row: str, column: str
     """A model's F1 at the layer that is best on dev, for the table of whatever made the model."""
     result = study.result(origin, ProbeResult)
     cell = probe_cell(origin, table, row, column, "best_f1", result.best["f1"])
-    return replace(cell, best_layers=tuple(result.best_layers), notes=study.caveats(origin.model))
+    notes = study.caveats(origin.model) + readout_notes(result)
+    return replace(cell, best_layers=tuple(result.best_layers), notes=notes)
 
 
 def _table_3(study: Study, origin: Origin, result: ProbeResult) -> Iterator[Cell]:
-    notes = (DECODER,) if result.causal else ()
+    notes = readout_notes(result)
     for layer, scores in result.layers.items():
         cell = probe_cell(origin, "probe", origin.corpus, str(layer), "f1", scores["f1"])
         yield replace(cell, layer=layer, notes=notes, paper=paper_value(study, cell.id))
+
+
+def _behind(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
+    for layer, estimate in against_the_best(result).items():
+        yield replace(
+            probe_cell(origin, "behind", origin.corpus, str(layer), "behind_best", estimate),
+            layer=layer,
+            unit=Unit.CHANGE,
+            covers="the test sentences, for all layers at once",
+            notes=() if estimate.sign else (NO_CHANGE,),
+        )
+
+
+def _chosen_c(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
+    for layer, c in result.runs[0].chosen_c.items():
+        cell = probe_cell(origin, "c", origin.corpus, str(layer), "c", Estimate(value=c))
+        yield replace(cell, layer=layer, unit=Unit.RATIO)
 
 
 def _checks(origin: Origin, result: ProbeResult) -> Iterator[Cell]:

@@ -1,12 +1,11 @@
-"""The change in F1 from one model to another, each at its best layer."""
+"""The change in F1 from one model to another: at their best layers, and layer for layer."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from statistics import mean, stdev
 
-import numpy as np
-
 from wordprobe.analyses.probe.cells import probes_of
+from wordprobe.analyses.probe.paired import Pair, covers_choice, delta, shifts
 from wordprobe.analyses.probe.results import ProbeResult
 from wordprobe.config import BASE
 from wordprobe.intervals import Estimate
@@ -14,34 +13,65 @@ from wordprobe.study.cells import NO_CHANGE, Cell, Origin, Unit
 from wordprobe.study.study import Study
 
 
-def delta_cells(study: Study, table: str, row: str, model: str, reference: str) -> Iterator[Cell]:
-    """The mean change over the corpora on which both were probed; from the base, its spread too."""
-    pairs = paired_origins(study, model, reference)
-    if not pairs:
-        return
-    results = study.results("probe", ProbeResult)
-    changes = [results[a].best_replicates() - results[b].best_replicates() for a, b in pairs]
-    change = Estimate.of(np.mean(changes, axis=0))
-    delta = Cell(
-        table=table,
-        row=row,
-        column="delta",
-        measure="delta",
-        unit=Unit.CHANGE,
-        model=model,
-        estimate=change,
-        origins=tuple(origin for pair in pairs for origin in pair),
-    )
-    notes = study.caveats(model) if change.sign else (*study.caveats(model), NO_CHANGE)
-    yield replace(delta, notes=notes, is_headline=True)
-    by_run = list(zip(*(results[origin].best_by_run() for origin, _ in pairs), strict=True))
-    if reference == BASE and len(by_run) > 1:
-        spread = Estimate(value=stdev(map(mean, by_run)))
-        yield replace(
-            delta, table="spread", measure="delta_spread", unit=Unit.POINTS, estimate=spread
+class Change:
+    """From `reference` to `model`, over the corpora on which both were probed. There may be none."""
+
+    def __init__(self, study: Study, model: str, reference: str = BASE) -> None:
+        self._study, self._model, self._reference = study, model, reference
+        self.pairs: dict[str, Pair] = {}  # by corpus
+        self._origins: list[Origin] = []
+        for origin, result in probes_of(study, model).items():
+            if study.has(other := origin._replace(model=reference)):
+                self.pairs[origin.corpus] = Pair(result, study.result(other, ProbeResult))
+                self._origins += [origin, other]
+
+    def cell(self, table: str, row: str, column: str, measure: str, estimate: Estimate) -> Cell:
+        notes = self._study.caveats(self._model)
+        if estimate.value is not None and not estimate.sign:
+            notes += (NO_CHANGE,)
+        return Cell(
+            table=table,
+            row=row,
+            column=column,
+            measure=measure,
+            unit=Unit.CHANGE,
+            model=self._model,
+            estimate=estimate,
+            covers=f"the test sentences{self._runs}",
+            origins=tuple(self._origins),
+            notes=notes,
         )
 
+    def delta_cell(self, table: str, row: str, measure: str, pairs: list[Pair]) -> Cell:
+        covers = "the test sentences, but not the choice of layer, which can move them by tenths"
+        if covers_choice(pairs):
+            covers = f"the test sentences and the choice of layer{self._runs}"
+        return replace(self.cell(table, row, "delta", measure, delta(pairs)), covers=covers)
 
-def paired_origins(study: Study, model: str, reference: str) -> list[tuple[Origin, Origin]]:
-    pairs = ((origin, origin._replace(model=reference)) for origin in probes_of(study, model))
-    return [pair for pair in pairs if study.has(pair[1])]
+    def delta_cells(self, table: str, row: str) -> Iterator[Cell]:
+        """The mean change at the best layer; from the base model, its spread too."""
+        if not self.pairs:
+            return
+        cell = self.delta_cell(table, row, "delta", list(self.pairs.values()))
+        yield replace(cell, is_headline=True)
+        by_run = list(zip(*(pair.model.best_by_run() for pair in self.pairs.values()), strict=True))
+        if self._reference == BASE and len(by_run) > 1:
+            spread = Estimate(value=stdev(map(mean, by_run)))
+            cell = replace(cell, table="spread", measure="delta_spread", notes=(), covers="")
+            yield replace(cell, unit=Unit.POINTS, estimate=spread)
+
+    def shift_cells(self, row: str) -> Iterator[Cell]:
+        if not self.pairs:
+            return
+        for where, estimate in shifts(list(self.pairs.values())).items():
+            if isinstance(where, int):
+                yield replace(self.cell("shift", row, str(where), "shift", estimate), layer=where)
+            else:
+                cell = self.cell("shift", row, where, f"shift_{where}", estimate)
+                yield replace(cell, is_headline=True)
+
+    @property
+    def _runs(self) -> str:
+        pair = next(iter(self.pairs.values()))
+        runs = max(len(pair.model.runs), len(pair.reference.runs))
+        return f", with the spread over {runs} seeds or draws" if runs > 1 else ", for one seed"

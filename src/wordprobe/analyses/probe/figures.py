@@ -6,6 +6,9 @@ from functools import partial
 from itertools import cycle, product
 from typing import TYPE_CHECKING, Any
 
+from wordprobe.analyses.inputs.doubts import DOUBTS, corpus_doubts, is_doubted
+from wordprobe.analyses.probe.findings import best_layers
+from wordprobe.analyses.probe.shift_figure import shift_picture
 from wordprobe.config import BASE
 from wordprobe.study.cells import Cell
 from wordprobe.study.exhibits import Picture
@@ -27,8 +30,11 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
     for corpus in study.params.corpora:
         shown = [cell for cell in cells if cell.corpus == corpus]
         label = study.label(origins_of(cell for cell in shown if cell.table == "layers"))
+        label += "".join(f" Note: {doubt}." for doubt in corpus_doubts(study, corpus))
         svg = as_svg(partial(draw_layers, shown, pens), label)
         yield Picture(f"layers_{corpus}", f"Figure 5. Word F1 by layer: {corpus}", svg)
+    if shifts := [cell for cell in cells if cell.table == "shift" and cell.layer is not None]:
+        yield shift_picture(study, shifts)
 
 
 def draw_layers(cells: list[Cell], pens: dict[str, tuple[str, str]], figure: "Figure") -> None:
@@ -43,6 +49,7 @@ def draw_layers(cells: list[Cell], pens: dict[str, tuple[str, str]], figure: "Fi
     for axes in (whole, top):
         for model, curve in curves.items():
             _draw_curve(axes, curve, *pens[model])
+        _ring_the_best(axes, curves[BASE], cells)
         _draw_paper(axes, [cell for cell in cells if cell.table == "probe" and cell.paper])
         flat = [cell for cell in floors if not cell.best_layers]  # the others have a curve
         for cell, dashes in zip(flat, cycle(FLOOR_DASHES)):
@@ -61,12 +68,20 @@ def draw_layers(cells: list[Cell], pens: dict[str, tuple[str, str]], figure: "Fi
 
 
 def _draw_curve(axes: Any, curve: list[Cell], line: str, colour: str) -> None:
-    model, notes, layers = curve[0].model, curve[0].notes, [cell.layer for cell in curve]
+    model, layers = curve[0].model, [cell.layer for cell in curve]
+    notes = [note for note in curve[0].notes if note not in DOUBTS]  # those are in the footnote
     values, low, high = values_and_bounds([cell.estimate for cell in curve])
     label = f"{model} ({'; '.join(notes)})" if notes else model
     axes.plot(layers, values, line, ms=3, lw=1.3, color=colour, label=label)
     if model == BASE:
         axes.fill_between(layers, low, high, color="0.9", label=f"{BASE}, 95%")
+
+
+def _ring_the_best(axes: Any, curve: list[Cell], cells: list[Cell]) -> None:
+    if len(curve) > 1 and not is_doubted(curve[0]):
+        layers = best_layers(cells, curve[0].corpus)
+        values = [cell.estimate.value for cell in curve if cell.layer in layers]
+        axes.scatter(layers, values, s=70, fc="none", ec="black", label="as good as the best")
 
 
 def _draw_paper(axes: Any, cells: list[Cell]) -> None:

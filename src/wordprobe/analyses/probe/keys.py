@@ -15,6 +15,8 @@ class ProbeKeys(Settings):
 def problems(params: Params) -> Iterator[str]:
     keys = params.part(ProbeKeys)
     probe = keys.probe
+    if probe.c_choices and probe.recipe == "paper":
+        yield "probe.c_choices: the recipe `paper` has no c. Set it to [], or use `converged`"
     solves = probe.recipe == "converged" or probe.selectivity or probe.description_length
     if solves and not keys.features.store:
         yield (

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import mean
 
 from wordprobe import layout
-from wordprobe.analyses.probe.cells import probes_of
 from wordprobe.analyses.probe.keys import ProbeKeys
-from wordprobe.config import BASE
 from wordprobe.storage import as_csv, number_as_text
 from wordprobe.study.cells import Cell
-from wordprobe.study.exhibits import Finding, Table
+from wordprobe.study.exhibits import Table
 from wordprobe.study.study import Study
 
 
 def recipe_remark(study: Study, _cells: list[Cell]) -> Iterator[str]:
     probe = study.params.part(ProbeKeys).probe
     yield f"Recipe: {probe.recipe}; decoding: {probe.decoding}."
+    if probe.recipe == "paper":
+        yield "That recipe stops short of convergence, so scores depend on the number of updates."
+    elif probe.c_choices:
+        yield f"Each layer's c is chosen on dev from {', '.join(map(str, probe.c_choices))}."
 
 
 TABLES = (
@@ -29,6 +30,23 @@ TABLES = (
         transposed=True,
         remarks=recipe_remark,
     ),
+    Table(
+        "behind",
+        "Which layers are best",
+        "layer",
+        "F1 less that of the layer that is best on dev.",
+        transposed=True,
+    ),
+    Table(
+        "shift",
+        "The shift",
+        "layer",
+        "F1 less the base model's at the same layer, averaged over the corpora. The row all is "
+        "the mean from layer 1 up, and top over the last third; either is empty if one of its "
+        "layers was not probed.",
+        transposed=True,
+    ),
+    Table("c", "The probe's c", "layer", "As chosen on dev.", transposed=True, decimals=4),
     Table(
         "errors",
         "Where the probe fails",
@@ -45,26 +63,16 @@ TABLES = (
         shows_layer=False,
     ),
     Table("selectivity", "Selectivity", "layer", "Accuracy on real tags less that on random ones."),
-    Table("mdl", "Description length", "layer", "The online code of the tags."),
+    Table(
+        "mdl",
+        "Description length",
+        "layer",
+        "The online code of the tags. Vectors without any signal compress a little too, because "
+        "the tags are not equally common.",
+    ),
     Table("layers", "Word F1 by model and layer", "layer", "Figure 5's values.", transposed=True),
     Table("spread", "Spread", "model", "The standard deviation over seeds or draws of heads."),
 )
-
-
-def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
-    results = list(probes_of(study, BASE).values())
-    layers, depth = [result.best_layers[0] for result in results], results[0].depth
-    share = mean(layers) / depth
-    part = "lower" if share < 0.25 else "upper" if share > 0.75 else "middle"
-    listed = ", ".join(map(str, sorted(set(layers))))
-    best = [cell for cell in cells if cell.model == BASE and cell.measure == "best_f1"]
-    yield Finding(
-        "In which layers?",
-        f"In the {part} ones. The best on dev: layer {listed} of {depth}.",
-        "The best layer is chosen on dev. The middle runs from a quarter to three quarters of "
-        "the model's depth. With several corpora, their best layers are averaged.",
-        {f"{cell.corpus}: best F1": cell for cell in best},
-    )
 
 
 def curves_file(study: Study, cells: list[Cell]) -> Iterator[tuple[Path, str]]:

@@ -4,8 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from statistics import mean, stdev
 
+from wordprobe.analyses.inputs.doubts import with_doubts
 from wordprobe.analyses.probe.cells import best_f1_cell, probes_of
-from wordprobe.analyses.probe.changes import delta_cells
+from wordprobe.analyses.probe.changes import Change
+from wordprobe.analyses.tuning.changes import (
+    SEEN_IN_TUNING,
+    beyond_cells,
+    step_cells,
+    unseen_cells,
+    was_tuned_on_test,
+)
 from wordprobe.analyses.tuning.results import TaskResult
 from wordprobe.config import BASE
 from wordprobe.intervals import Estimate
@@ -14,24 +22,36 @@ from wordprobe.study.references import paper_value
 from wordprobe.study.study import Study
 
 NOT_LEARNED = "task not learned"
-BOUNDARIES_ALONE = "segmentation"  # the task that is the control for those below
-TEACH_BOUNDARIES = ("pos", "chunking")
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
+    return with_doubts(study, _cells(study))
+
+
+def _cells(study: Study) -> Iterator[Cell]:
+    for cell in _over_all_test_sentences(study):
+        corpora = [origin.corpus for origin in cell.origins]
+        if cell.model != BASE and was_tuned_on_test(study, cell.model, corpora):
+            cell = replace(cell, notes=(*cell.notes, SEEN_IN_TUNING))
+        yield cell
+    for origin, result in study.results("finetune", TaskResult).items():
+        yield from unseen_cells(study, origin.model)
+        yield from _task_cells(study, origin, result)
+
+
+def _over_all_test_sentences(study: Study) -> Iterator[Cell]:
     tuned = [origin.model for origin in study.origins("finetune")]
     for model in (BASE, *tuned):
         for origin in probes_of(study, model):
             cell = best_f1_cell(study, origin, "reprobe", model, origin.corpus)
             yield replace(cell, paper=_paper_f1(study, model, origin.corpus), is_headline=True)
     for model in tuned:
-        for cell in delta_cells(study, "reprobe", model, model, BASE):
+        change = Change(study, model)
+        for cell in change.delta_cells("reprobe", model):
             yield replace(cell, paper=_paper_delta(study, model)) if cell.is_headline else cell
-    for model in TEACH_BOUNDARIES:
-        for cell in delta_cells(study, "beyond", model, model, BOUNDARIES_ALONE):
-            yield replace(cell, is_headline=False)
-    for origin, result in study.results("finetune", TaskResult).items():
-        yield from _task_cells(study, origin, result)
+        yield from change.shift_cells(model)
+        yield from step_cells(study, model)
+    yield from beyond_cells(study)
 
 
 def budget(study: Study, origin: Origin) -> str:
@@ -80,6 +100,13 @@ def _task_cells(study: Study, origin: Origin, result: TaskResult) -> Iterator[Ce
         )
         yield cell("baseline", metric, f"trivial/{metric}", result.baseline_scores[metric])
     yield replace(cell("task", "gain", "dev/gain", result.gain), notes=notes, unit=Unit.CHANGE)
+    for name, rival in result.rivals.items():
+        yield cell("learned", name, f"{name}/score", rival.score)
+        gain = cell("learned", f"gain_over_{name}", f"{name}/gain", rival.gain)
+        yield replace(gain, unit=Unit.CHANGE, notes=notes)
+    if result.over_seeds:
+        score = cell("learned", "over_seeds", "dev/over_seeds", result.over_seeds)
+        yield replace(score, covers=f"the dev examples and {len(result.by_seed)} seeds")
     if len(result.by_seed) > 1:
         spread = Estimate(value=stdev(result.by_seed))
         yield replace(cell("spread", "task", "dev/spread", spread), unit=Unit.POINTS)

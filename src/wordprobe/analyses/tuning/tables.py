@@ -1,16 +1,12 @@
 """The tables of fine-tuning, and its finding."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from wordprobe.analyses.probe.tables import recipe_remark
-from wordprobe.analyses.tuning.cells import NOT_LEARNED
 from wordprobe.analyses.tuning.results import TaskResult
 from wordprobe.study.cells import Cell
-from wordprobe.study.exhibits import Finding, Placed, Table
+from wordprobe.study.exhibits import Placed, Table
 from wordprobe.study.study import Study
-
-VERDICTS = {1: "Raises it", -1: "Lowers it", 0: "No detectable change"}
 
 
 def _task_columns(study: Study, cells: list[Cell]) -> Placed:
@@ -32,6 +28,14 @@ def _table_4_remarks(study: Study, cells: list[Cell]) -> Iterator[str]:
             yield f"The paper's row for {name} is {row}."
 
 
+def _task_remarks(study: Study, _cells: list[Cell]) -> Iterator[str]:
+    for origin, result in study.results("finetune", TaskResult).items():
+        if study.params.task[origin.model].kind == "qa":
+            yield f"{origin.model}: F1 is over bags of characters, unlike CMRC's official score."
+        if cut := result.notes.get("dev: truncated"):
+            yield f"{origin.model}: {cut:,} dev inputs were cut to max_tokens."
+
+
 def _baseline_remarks(study: Study, _cells: list[Cell]) -> Iterator[str]:
     for origin, result in study.results("finetune", TaskResult).items():
         yield f"{origin.model}: {result.baseline}."
@@ -43,6 +47,8 @@ TABLES = (
         "Word F1 after fine-tuning",
         "model",
         "At the layer (L) that is best on dev. Delta is the mean change from the base model. "
+        "Where layers nearly tie, a delta of a few tenths is the noise of choosing one: go by the "
+        "shift. "
         "The last columns give the task's own dev score and its trivial baseline.",
         number=4,
         remarks=_table_4_remarks,
@@ -54,7 +60,32 @@ TABLES = (
         "model",
         "The change in F1 from the model tuned on segmentation alone.",
     ),
-    Table("task", "Tasks", "task", "Dev scores, and the gain over the trivial baseline."),
+    Table(
+        "unseen",
+        "Change on unseen sentences",
+        "model",
+        "Delta and the shift, without the test sentences that are in the task's training set.",
+    ),
+    Table(
+        "along",
+        "Along the fine-tuning",
+        "step",
+        "The shift, and the task's dev score. The learning rate decays over the whole run, so a "
+        "step is not the end of a shorter one.",
+    ),
+    Table(
+        "task",
+        "Tasks",
+        "task",
+        "Dev scores, and the gain over the trivial baseline.",
+        remarks=_task_remarks,
+    ),
+    Table(
+        "learned",
+        "Was the task learned?",
+        "task",
+        "The main dev score before any tuning, and that of the best constant answer on dev.",
+    ),
     Table(
         "baseline",
         "Trivial baselines",
@@ -63,20 +94,3 @@ TABLES = (
         remarks=_baseline_remarks,
     ),
 )
-
-
-def make_findings(_study: Study, cells: list[Cell]) -> Iterator[Finding]:
-    deltas = [cell for cell in cells if cell.table == "reprobe" and cell.measure == "delta"]
-    groups = defaultdict(list)
-    for cell in deltas:
-        learned = NOT_LEARNED not in cell.notes
-        verdict = VERDICTS[cell.estimate.sign] if learned else "Not learned, so unknown"
-        groups[verdict].append(cell.model)
-    sentences = (f"{verdict}: {', '.join(tasks)}." for verdict, tasks in groups.items())
-    yield Finding(
-        "What does fine-tuning do to it?",
-        " ".join(sentences) or "No fine-tuned model was probed.",
-        "A change counts if its paired 95% interval excludes zero, and if the task was "
-        "learned: its dev score beats the trivial baseline by the same test.",
-        {f"{cell.model}: change in F1": cell for cell in deltas},
-    )

@@ -1,0 +1,70 @@
+"""The gap probe by layer, beside its learning curve."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from wordprobe.analyses.gaps.results import GapResult
+from wordprobe.study.cells import Cell
+from wordprobe.study.exhibits import Picture
+from wordprobe.study.figures import as_svg, values_and_bounds, whole_ticks
+from wordprobe.study.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+LINES = {
+    "f1_with_ngrams": ("gap probe with n-grams", "C0"),
+    "f1": ("gap probe", "black"),
+    "ngram_f1": ("n-grams", "tan"),
+}
+CAPTION = (
+    "Bands are 95% intervals. On the learning curve they include the spread over training "
+    "samples, where there are several."
+)
+
+
+def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
+    for origin, result in study.results("gaps", GapResult).items():
+        shown = [cell for cell in cells if cell.origins == (origin,)]
+        doubts = "".join(f" Note: {note}." for note in shown[0].notes)
+        svg = as_svg(partial(_draw, shown, result.curve_layer), study.label([origin]) + doubts)
+        title = f"The gap probe: {origin.model}, {origin.corpus}"
+        yield Picture(f"gaps_{origin.model}_{origin.corpus}", title, svg, CAPTION)
+
+
+def _draw(cells: list[Cell], curve_layer: int, figure: "Figure") -> None:
+    def series(table: str, column: str) -> list[Cell]:
+        return [cell for cell in cells if (cell.table, cell.column) == (table, column)]
+
+    figure.set_size_inches(10, 3.9)
+    bits, f1, curve = figure.subplots(
+        1, 3, gridspec_kw={"left": 0.07, "right": 0.98, "top": 0.92, "wspace": 0.27}
+    )
+    bits.axhline(0, color="0.6", lw=0.8)
+    _line(bits, series("gaps", "bits_beyond_ngrams"), "", "C0")
+    for column, (label, colour) in LINES.items():
+        _line(f1, series("gaps", column), "", colour)
+        _line(curve, series("curve", column), label, colour)
+    for floor in series("gapfloor", "f1"):
+        if dashes := {"ngrams": "--", "tokenizer": ":"}.get(floor.row):
+            f1.axhline(floor.estimate.value, ls=dashes, color="tan", label=f"floor: {floor.row}")
+    bits.set(title="Beyond n-grams and the tokenizer", xlabel="layer", ylabel="bits saved per gap")
+    f1.set(title="By layer", xlabel="layer", ylabel="word F1 on test")
+    curve.set(title=f"Learning curve, layer {curve_layer}", xlabel="training characters")
+    curve.set(xscale="log", ylabel="word F1 on test")
+    sizes = [cell.size for cell in series("curve", "ngram_f1")]
+    curve.set_xticks(sizes, [f"{(size or 0) / 1000:.3g}k" for size in sizes])
+    curve.minorticks_off()
+    for axes in (bits, f1):
+        whole_ticks(axes.xaxis, 7)
+    for axes in (f1, curve):
+        axes.legend(loc="lower right", frameon=False, fontsize=8)
+        axes.set_ylim(max(axes.get_ylim()[0], 0), min(axes.get_ylim()[1], 100.5))
+
+
+def _line(axes: Any, cells: list[Cell], label: str, colour: str) -> None:
+    places = [cell.size or cell.layer for cell in cells]
+    values, low, high = values_and_bounds([cell.estimate for cell in cells])
+    axes.plot(places, values, "o-", ms=3, lw=1.3, color=colour, label=label)
+    axes.fill_between(places, low, high, color=colour, alpha=0.15, lw=0)

@@ -1,0 +1,101 @@
+"""Replicates of differences in F1: between layers, and between models."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wordprobe.analyses.probe.results import ProbeResult, ProbeRun
+from wordprobe.arrays import Floats
+from wordprobe.intervals import Estimate, over_runs, percent_replicates, simultaneous
+from wordprobe.segmentation.counts import F1Counts
+
+
+class Pair(NamedTuple):
+    """A model's probes and its reference's, on one corpus."""
+
+    model: ProbeResult
+    reference: ProbeResult
+    kept: Sequence[bool] | None = None  # the test sentences that count; else all
+
+
+def by_layer(
+    counts: dict[int, F1Counts], sentences: str, kept: Sequence[bool] | None = None
+) -> Floats:
+    """[layers, replicates] of F1, with the draws of every other score on `sentences`."""
+    parts: NDArray[np.int64] = np.array(
+        [(layer.twice_correct, layer.gold_and_predicted) for layer in counts.values()]
+    )
+    if kept is not None:
+        parts = parts[:, :, np.array(kept)]
+    return percent_replicates(parts[:, 0].T, parts[:, 1].T, int(sentences, 16)).T
+
+
+def against_the_best(result: ProbeResult) -> dict[int, Estimate]:
+    """Each layer's test F1 less that of the best on dev, with simultaneous intervals."""
+    (run,) = result.runs
+    f1 = by_layer(run.counts, result.test_set)
+    behind = f1 - f1[list(run.counts).index(run.best_layer)]
+    return dict(zip(run.counts, simultaneous(behind), strict=True))
+
+
+def covers_choice(pairs: Sequence[Pair]) -> bool:
+    return all(pair.model.dev_set and pair.reference.dev_set for pair in pairs)
+
+
+def delta(pairs: Sequence[Pair]) -> Estimate:
+    """The mean change at the best layer. Without dev counts, its interval holds the layer fixed."""
+
+    def change(choose_again: bool) -> Floats:
+        def best(result: ProbeResult, kept: Sequence[bool] | None) -> list[Floats]:
+            return [_at_best(result, run, kept, choose_again) for run in result.runs]
+
+        model = np.mean([best(pair.model, pair.kept) for pair in pairs], axis=0)
+        reference = np.mean([best(pair.reference, pair.kept) for pair in pairs], axis=0)
+        if choose_again:
+            return over_runs(model) - over_runs(reference, stream=1)
+        return model.mean(0) - reference.mean(0)
+
+    fixed = change(choose_again=False)
+    if not covers_choice(pairs):
+        return Estimate.of(fixed)
+    # Other choices may all lie to one side of the one made, which the interval must still hold.
+    bounds = np.percentile([fixed[1:], change(choose_again=True)[1:]], [2.5, 97.5], axis=1)
+    return Estimate(value=fixed[0], low=bounds.min(), high=bounds.max())
+
+
+def shifts(pairs: Sequence[Pair]) -> dict[int | str, Estimate]:
+    """The mean change at each layer, and its means `all` and `top`."""
+    layers, depth = list(pairs[0].model.layers), pairs[0].model.depth
+
+    def f1(result: ProbeResult, kept: Sequence[bool] | None) -> list[Floats]:
+        return [by_layer(run.counts, result.test_set, kept) for run in result.runs]
+
+    # Both are [runs, layers, replicates].
+    model = np.mean([f1(pair.model, pair.kept) for pair in pairs], axis=0)
+    reference = np.mean([f1(pair.reference, pair.kept) for pair in pairs], axis=0)
+
+    def mean_change(chosen: Sequence[int]) -> Estimate:
+        if not set(chosen) <= set(layers):
+            return Estimate(value=None)
+        rows = [layers.index(layer) for layer in chosen]
+        ours, theirs = model[:, rows].mean(1), reference[:, rows].mean(1)
+        return Estimate.of(over_runs(ours) - over_runs(theirs, stream=1))
+
+    return {
+        "all": mean_change(range(1, depth + 1)),
+        "top": mean_change(range(depth * 2 // 3 + 1, depth + 1)),
+        **{layer: mean_change([layer]) for layer in layers},
+    }
+
+
+def _at_best(
+    result: ProbeResult, run: ProbeRun, kept: Sequence[bool] | None, choose_again: bool
+) -> Floats:
+    f1 = by_layer(run.counts, result.test_set, kept)
+    chosen = np.full(f1.shape[1], list(run.counts).index(run.best_layer))
+    if choose_again:
+        on_dev = {layer: run.dev_counts[layer] for layer in run.counts}
+        chosen[1:] = by_layer(on_dev, result.dev_set).argmax(0)[1:]
+    return f1[chosen, np.arange(len(chosen))]
