@@ -45,7 +45,7 @@ def test_a_dump_and_its_cached_copy_share_their_disk_space(reproduced, tmp_path)
 def test_a_probe_setting_reruns_only_the_probes(project, cli):
     before = toy.cells(project)
     output = toy.shell(project, "dvc", "exp", "run", "--name", "looser", "-S", "probe.c=1")
-    assert toy.computed(output) == {"probe@toy", "reprobe@pos-toy", "reprobe@mood-toy"}
+    assert toy.computed(output) == {"probe@toy", "gaps@toy", "reprobe@pos-toy", "reprobe@mood-toy"}
     after = toy.cells(project)
     kept = {row["table"] for cell, row in before.items() if row == after[cell]}
     assert {"attention", "data", "task"} <= kept and not {"probe", "reprobe"} & kept
@@ -143,7 +143,10 @@ POS = {"prepare_task@pos", "finetune@pos", "tuned_features@pos-toy", "reprobe@po
         ({"task.pos.training.steps": 7}, POS - {"prepare_task@pos"}),
         (
             {"corpora": ["toy", "other"]},
-            {f"{s}@other" for s in ("prepare_corpus", "attention", "features", "probe", "floors")},
+            {
+                f"{s}@other"
+                for s in ("prepare_corpus", "attention", "features", "probe", "floors", "gaps")
+            },
         ),
     ],
 )

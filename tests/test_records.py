@@ -99,6 +99,11 @@ def test_a_published_run_is_whole_free_of_text_and_outlives_its_code(finished, p
     found = wordprobe.verify(study=record)
     assert found and "differs, in analyses/probe/solver.py" in " ".join(found.notes)
     assert "Only a run that verifies" in cli("publish", "again", status=2)
+    for text in (None, "猫 看 图书馆 学生"):
+        if text:
+            (record / "toy.txt").write_text(text)
+        with pytest.raises(wordprobe.WordprobeError, match=r"needs toy\.txt as the run read it"):
+            wordprobe.verify("floor/toy/ngram", recompute=True, study=record)
     shutil.copyfile("toy.txt", record / "toy.txt")
     assert wordprobe.verify("floor/toy/ngram", recompute=True, study=record).recomputed
 
@@ -118,3 +123,5 @@ def test_a_run_by_uncommitted_code_says_so_until_that_is_committed(finished, pac
     toy.commit(package.parents[1])
     assert "uncommitted" not in cli("publish", "record")
     assert "That commit holds the code" in cli("verify", "--study", "record")
+    commit = toy.shell(package, "git", "rev-parse", "HEAD").strip()
+    assert commit in wordprobe.trace_cell("floor/toy/ngram", study="record")["code"]

@@ -64,7 +64,7 @@ def test_every_kind_of_stage_survives_a_kill(tmp_path, models, monkeypatch):
                 Path("data/features/base/toy/train-00000.safetensors").stat().st_mtime_ns
                 in kept.values()
             )
-    assert len(killed) == 12
+    assert len(killed) == 13
     assert toy.cells(broken) == toy.cells(whole)
 
 

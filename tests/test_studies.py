@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from servers import file_server
 
 import wordprobe
-from wordprobe.analyses.floors.analysis import FLOORS
+from wordprobe.analyses.gaps.analysis import GAPS
 from wordprobe.analyses.listing import make_cells
 from wordprobe.analyses.probe import figures
 from wordprobe.analyses.tuning.analysis import TUNING
@@ -162,7 +162,7 @@ class TestEverything:
         for row in rows:
             if (
                 row["value"]
-                and row["table"] not in ("data", "overlap", "spread")
+                and row["table"] not in ("data", "overlap", "spread", "curvespread", "match")
                 and row["column"] != "coverage"
             ):
                 assert float(row["low"]) <= float(row["value"]) <= float(row["high"]), row["cell"]
@@ -200,7 +200,7 @@ class TestEverything:
         monkeypatch.setattr(TaskResult, "learned", property(lambda task: task.gain == gain))
         study = Project.load().study()
         gain = next(iter(study.results("finetune", TaskResult).values())).gain
-        encodes, tuning = (next(a.findings(study, make_cells(study))) for a in (FLOORS, TUNING))
+        encodes, tuning = (next(a.findings(study, make_cells(study))) for a in (GAPS, TUNING))
         assert encodes.answer.startswith("Not shown")  # n-grams are all but perfect on this toy
         assert tuning.answer == "Raises it: pos. Not learned, so unknown: segmentation, mlm."
 
@@ -232,7 +232,7 @@ class TestEverything:
 
     def test_no_two_of_many_models_are_drawn_alike(self, everything, monkeypatch):
         monkeypatch.chdir(everything)
-        curve = [cell for cell in make_cells(Project.load().study()) if cell.table == "layers"][:2]
+        curve = [cell for cell in make_cells(Project.load().study()) if cell.table == "layers"][:1]
         names, figure = ["base", *"abcdefghijklm"], Figure()
         cells = [replace(cell, model=name) for name in names for cell in curve]
         figures.draw_layers(

@@ -97,6 +97,12 @@ def test_recomputing_catches_code_that_moves_a_number(project, package, monkeypa
     assert "recomputing gives" in next(iter(found.failures)) and not found.stale
 
 
+def test_recomputing_checks_the_interval_too(project, monkeypatch):
+    monkeypatch.setattr("wordprobe.intervals.DRAWS", 3)
+    (cause,) = wordprobe.verify("floor/toy/commonest", recompute=True).failures
+    assert "bound, not" in cause
+
+
 def test_comments_and_wording_leave_nothing_to_compute(project, package):
     for path in package.rglob("*.py"):
         path.write_text(f"# A comment.\n\n{path.read_text()}".replace('"""', '"""So: ', 1))

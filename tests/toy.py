@@ -185,6 +185,7 @@ def configure(root, model, **changes):
             "reprobe": ["toy"],
             "tasks": ["pos", "mood"],
             "attention.characters": 1500,
+            "gaps.curve": {"sizes": [500], "samples": 2, "ngram_sizes": [4000]},
             "ablation": {"corpus": "toy", "heads": 2, "draws": 2},
             "corpus": {
                 "toy": {"train": source, "stand_in": "a toy", "characters": {"train": 2500}},

@@ -68,15 +68,24 @@ class Bootstrap:
         draws = self._random.multinomial(share, np.full(count, 1 / count))
         return np.vstack([np.ones(count), draws])
 
-    def percent(self) -> Floats:
+    def ratio(self, scale: int = 1) -> Floats:
         """Replicates of the ratio, [1 + DRAWS, ...]; NaN where the denominator is zero."""
-        return 100 * self._numerator / np.where(self._denominator > 0, self._denominator, np.nan)
+        return scale * self._numerator / np.where(self._denominator > 0, self._denominator, np.nan)
+
+    def percent(self) -> Floats:
+        return self.ratio(scale=100)
 
 
 def percent_replicates(numerators: ArrayLike, denominators: ArrayLike, seed: int) -> Floats:
     bootstrap = Bootstrap(len(np.asarray(numerators)), seed)
     bootstrap.update(numerators, denominators)
     return bootstrap.percent()
+
+
+def ratio_replicates(numerators: ArrayLike, denominators: ArrayLike, seed: int) -> Floats:
+    bootstrap = Bootstrap(len(np.asarray(numerators)), seed)
+    bootstrap.update(numerators, denominators)
+    return bootstrap.ratio()
 
 
 def over_runs(runs: Floats, stream: int = 0) -> Floats:

@@ -64,3 +64,12 @@ def run(folder: Path, index: int) -> Path:
 
 def runs(folder: Path) -> list[Path]:
     return list(takewhile(Path.is_dir, (run(folder, index) for index in count())))
+
+
+def step(folder: Path, number: int) -> Path:
+    """The checkpoint of `folder`'s model after that many steps of training."""
+    return folder / f"step{number}"
+
+
+def steps(folder: Path) -> list[int]:
+    return sorted(int(path.name.removeprefix("step")) for path in folder.glob("step[0-9]*/"))

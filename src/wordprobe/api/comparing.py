@@ -20,7 +20,8 @@ def compare(studies: Sequence[str | Path]) -> "pandas.DataFrame":
     """Word F1 by relative depth, with each study's difference from the first.
 
     A study is a DVC experiment or commit, a project, its `metrics`, or a folder that
-    `train_probes` wrote. A difference has an interval if the test sentences are the same.
+    `train_probes` wrote. A difference has an interval if the test and training sentences are the
+    same; otherwise `caveat` says why not.
     The column `stale` says why a study's scores are not those of its present parameters.
     """
     import pandas

@@ -1,12 +1,14 @@
 """Probing on any files, and segmenting with the result."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from wordprobe.analyses.inputs.doubts import doubts_about
 from wordprobe.analyses.probe.settings import Features, Probe, Recipe
 from wordprobe.api.inputs import StrPath, budget, open_model
-from wordprobe.corpora.records import SPLITS
+from wordprobe.corpora.records import SPLITS, Splits
 from wordprobe.corpora.settings import Corpus
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import prepare_corpus
@@ -21,7 +23,9 @@ if TYPE_CHECKING:
     import pandas
 
     from wordprobe.analyses.probe.results import ProbeResult
+    from wordprobe.encoder.model import Encoder
 
+GAPS_FILE = "gaps.json"
 CORPUS = "own"  # what `compare` calls the files
 
 
@@ -43,11 +47,19 @@ def train_probes(
     seed: int = 0,
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
+    readout: Literal["tags", "gap"] = "tags",
 ) -> "pandas.DataFrame":
     """Fit a probe per layer. Writes `scores.csv`, which it returns, the floors and the probes.
 
-    Without `dev`, a tenth of `train` is set aside to choose the best layer.
+    Without `dev`, a tenth of `train` is set aside to choose the best layer. The readout `gap`
+    asks of each gap between characters whether to cut, and writes only its scores.
     """
+    if readout not in ("tags", "gap"):
+        raise WordprobeError(f"'{readout}' is no readout. Choose tags or gap.")
+    if readout == "gap" and (recipe, decoding) != ("converged", "boundary"):
+        raise WordprobeError(
+            "--readout gap has no other recipe or decoding. Leave those flags out."
+        )
     features = validated(Features, {"layers": layers, "dtype": dtype})
     settings = validated(Probe, {"recipe": recipe, "decoding": decoding})
     sources = {
@@ -70,7 +82,16 @@ def train_probes(
     label = f"{prepared.summary.budget}."
     notice(f"{prepared.summary.budget}{counted(prepared.summary.notes)}.")
     notice(f"Test sentences that are also in train: {prepared.summary.test_in_train:,}.")
+    if doubts := doubts_about(
+        [s.text for s in prepared.splits["test"]], prepared.summary.test_in_train
+    ):
+        notice(f"Warning: these scores can bear no verdict: {'; '.join(doubts)}.")
+    if readout == "gap":
+        opened = partial(open_model, model, device, trust_remote_code, tokens=tokens)
+        return _probe_gaps(opened, prepared.splits, features, Path(out))
     names = [saved.WEIGHTS_FILE, saved.CARD_FILE, "scores.json", "scores.csv"]
+    if Path(out, GAPS_FILE).exists():
+        raise WordprobeError(f"{out} holds the scores of gaps. Choose another --out for the tags.")
     with output_folder(Path(out), names) as scratch:
         encoder = open_model(model, device, trust_remote_code, tokens=tokens)
         write_dump(encoder, prepared.splits, features, scratch)
@@ -93,6 +114,31 @@ def train_probes(
     notice(result.tokenization.describe())
     if result.causal:
         notice("This model is a decoder: it cannot see the next character.")
+    return table
+
+
+def _probe_gaps(
+    opened: Callable[[], "Encoder"], splits: Splits, features: Features, out: Path
+) -> "pandas.DataFrame":
+    from wordprobe.analyses.gaps.one_off import describe_floors, score_table
+    from wordprobe.analyses.gaps.probes import GapProber
+    from wordprobe.analyses.gaps.settings import Curve
+    from wordprobe.analyses.probe import saved
+    from wordprobe.analyses.probe.features import Dump, write_dump
+    from wordprobe.api.outputs import output_folder
+
+    if (out / saved.CARD_FILE).exists():  # which would stand beside scores that are not theirs
+        raise WordprobeError(f"{out} holds probes of tags. Choose another --out for the gaps.")
+    with output_folder(out, [GAPS_FILE, "scores.csv"]) as scratch:
+        write_dump(opened(), splits, features, scratch)
+        prober = GapProber(splits, Dump(scratch), [Probe().c])
+        result = prober.measure(Curve(sizes=(), ngram_sizes=()))
+        assert result.tokenization
+        result.save(scratch / GAPS_FILE)
+        table = score_table(result).assign(**result.tokenization.columns())
+        table.to_csv(scratch / "scores.csv", index=False, float_format="%.4f")
+    notice(describe_floors(result))
+    notice(result.tokenization.describe())
     return table
 
 
@@ -143,8 +189,7 @@ def segment(
         raise WordprobeError(
             f"{folder} was fit with the tokens `{trained_on}`, not `{tokens}`. Leave out --tokens."
         )
-    if saved.weights_hash(encoder.checkpoint) != card.model_hash:
-        raise WordprobeError(f"{model} is not the model that {folder} was fit to. Give --model.")
+    saved.require_same_model(card, encoder.checkpoint, folder)
     return segment_lines(
         encoder, layer, probes[layer], [lines] if isinstance(lines, str) else lines
     )

@@ -37,9 +37,9 @@ def publish(directory: str | Path) -> Path:
         raise WordprobeError("This is a record already. Copy the folder.")
     _require_replaceable(target)
     found = verify()
-    if not found:
+    for cause in found.failures:
         raise WordprobeError(
-            f"Only a run that verifies is published, and here {next(iter(found.failures))}. "
+            f"Only a run that verifies is published, and here {cause.removesuffix('.')}. "
             "`wordprobe verify` lists all causes, and `dvc repro` brings the run up to date."
         )
     lineage = Lineage.load(layout.LINEAGE)

@@ -9,11 +9,26 @@ from wordprobe import layout
 from wordprobe.analyses.listing import STAGE_KINDS, make_cells
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage.project import Project
+from wordprobe.lineage.provenance import Provenance
+from wordprobe.lineage.settings import changed_keys
+from wordprobe.lineage.stamps import MODEL
 from wordprobe.progress import notice
 from wordprobe.stages.runner import run_stage
-from wordprobe.study.cells import Cell, Unit
+from wordprobe.study.cells import PER_GAP, Cell, Unit
 
+BITS_PER_GAP_TOLERANCE = 0.001
 RELATIVE_TOLERANCE = 0.001  # for bits, which grow with the corpus
+
+
+def require_same_sources(project: Project, stages: list[Provenance]) -> None:
+    """A clone or a record may lack the user's own files, or have others under their names."""
+    for path, hashes in (stamp for stage in stages for stamp in stage.sources.items()):
+        for name in changed_keys(hashes, project.stamp(path)):
+            file = f"{project.params.model.name}/{name}" if path == MODEL.as_posix() else name
+            raise WordprobeError(
+                f"Recomputing needs {file} as the run read it, and {project.finder.home} does "
+                "not have that. Copy it there."
+            )
 
 
 def recompute_cell(project: Project, chain: list[str], cell_id: str) -> Cell:
@@ -36,6 +51,8 @@ def recompute_cell(project: Project, chain: list[str], cell_id: str) -> Cell:
 
 
 def default_tolerance(project: Project, chain: list[str], cell: Cell) -> float:
+    if cell.unit in PER_GAP:
+        return BITS_PER_GAP_TOLERANCE
     if cell.unit == Unit.BITS:
         return RELATIVE_TOLERANCE * (cell.estimate.value or 0)
     return max(STAGE_KINDS[project.pipeline[name].kind].tolerance for name in chain)

@@ -7,6 +7,7 @@ from typing import Any
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage.audit import Audit, Fault, edited_report
+from wordprobe.lineage.code import Code
 from wordprobe.lineage.experiments import WORKSPACE, entered
 from wordprobe.lineage.ledger import Lineage, joint_fingerprint
 from wordprobe.lineage.project import Project
@@ -26,16 +27,17 @@ def trace_cell(cell: str, *, study: str | Path | None = None) -> dict[str, Any]:
     """
     with entered(study) as home:
         lineage, rows = read_report()
+        require_unedited(lineage, layout.LINEAGE)
         record = lineage.cell(cell)
         if digest(rows.get(cell)) != record.row:
             raise WordprobeError(f"{cell} was edited in {layout.CELLS}. Run `dvc repro`.")
-        require_unedited(lineage, layout.LINEAGE)
         chain = lineage.chain(record.stages)
         stale = stale_causes(lineage, chain, home, with_code=study in (None, WORKSPACE))
         stages = {name: lineage.describe(name) for name in reversed(chain)}
         codes = lineage.codes(chain)
-        if is_record() and not codes:  # format 1 names no commit, but its record does
-            codes = [Publication.load(MANIFEST).made_by]
+        published = Publication.load(MANIFEST).made_by if is_record() else None
+        if published and not codes:  # format 1 names no commit, but its record does
+            codes = [published]
             for described in stages.values():
                 described.update(commit=codes[0].commit, dirty=codes[0].dirty)
         _, stages_page = Store(home, lineage.experiment).pages()
@@ -52,7 +54,7 @@ def trace_cell(cell: str, *, study: str | Path | None = None) -> dict[str, Any]:
         "revision": model.get("revision"),
         "base": model.get("base_name"),
         "base_revision": model.get("base_revision"),
-        "code": "; ".join(map(str, codes)) or "its commit was not recorded",
+        "code": _in_words(codes, published),
         **{key: row[key] for key in ("stand_in", "budget", "note")},
         "stale": stale,
         "fingerprint": fingerprint,
@@ -62,6 +64,13 @@ def trace_cell(cell: str, *, study: str | Path | None = None) -> dict[str, Any]:
         "from": record.stages,
         "stages": stages,
     }
+
+
+def _in_words(codes: list[Code], published: Code | None) -> str:
+    ran = "; ".join(map(str, codes)) or "its commit was not recorded"
+    if published is None or codes == [published]:
+        return ran
+    return f"{published}. That is the same code as the run's, which was at {ran}"
 
 
 def read_report() -> tuple[Lineage, Rows]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wordprobe import layout
 from wordprobe.analyses.listing import make_cells
-from wordprobe.api.recomputing import default_tolerance, recompute_cell
+from wordprobe.api.recomputing import default_tolerance, recompute_cell, require_same_sources
 from wordprobe.api.tracing import Rows, read_report
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage import publication
@@ -25,7 +25,7 @@ from wordprobe.lineage.experiments import entered
 from wordprobe.lineage.ledger import Lineage
 from wordprobe.lineage.project import Project
 from wordprobe.report.sheet import cell_row
-from wordprobe.storage import digest
+from wordprobe.storage import Row, digest, number_as_text
 
 Problems = dict[Problem, list[str]]  # each with the cells that it touches
 
@@ -81,25 +81,35 @@ def verify(
             if problems:
                 notes.append("The code has changed since the run, so this tested today's code.")
             found = Verification(1, {}, sorted(absent), notes=notes)
-            return _recomputed(found, home, chain, rows[cell], tolerance)
+            project = Project.load(home)
+            require_same_sources(project, [lineage.stages[name] for name in chain])
+            return _recomputed(found, project, chain, rows[cell], tolerance)
     failures = {problem.cause: touched for problem, touched in problems.items()}
     stale = [problem.cause for problem in problems if problem.fault is not Fault.DAMAGE]
     return Verification(len(cells), failures, sorted(absent), stale=stale, notes=notes)
 
 
 def _recomputed(
-    found: Verification, home: Path, chain: list[str], row: dict[str, str], tolerance: float | None
+    found: Verification, project: Project, chain: list[str], row: Row, tolerance: float | None
 ) -> Verification:
-    project = Project.load(home)
     cell = recompute_cell(project, chain, row["cell"])
-    stored = float(row["value"]) if row["value"] else None
-    remade = None if cell.estimate.value is None else round(cell.estimate.value, 4)
+    remade = {key: number_as_text(number) for key, number in cell.estimate.model_dump().items()}
     tolerance = default_tolerance(project, chain, cell) if tolerance is None else tolerance
-    found = replace(found, recomputed=remade, tolerance=tolerance)
-    if (stored is None) == (remade is None) and abs((stored or 0) - (remade or 0)) <= tolerance:
-        return found
-    cause = f"recomputing gives {remade}, not {stored} (tolerance {tolerance:g})"
-    return replace(found, failures={cause: [cell.id]})
+    found = replace(found, recomputed=_number(remade["value"]), tolerance=tolerance)
+    compared = {"value": "", "low": " for the lower bound", "high": " for the upper bound"}
+    if cell.covers and row.get("interval_covers") != cell.covers:
+        compared = {"value": ""}
+        found.notes.append("Not checked: the interval, since today's may cover more than it did.")
+    for column, which in compared.items():
+        old, new = _number(row[column]), _number(remade[column])
+        if (old is None) != (new is None) or abs((old or 0) - (new or 0)) > tolerance:
+            cause = f"recomputing gives {new}{which}, not {old} (tolerance {tolerance:g})"
+            return replace(found, failures={cause: [cell.id]})
+    return found
+
+
+def _number(text: str) -> float | None:
+    return float(text) if text else None
 
 
 def _check_record(lineage: Lineage, cells: list[str]) -> tuple[Problems, list[str]]:

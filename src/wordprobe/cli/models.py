@@ -94,6 +94,9 @@ def probe(
     seed: Seed = 0,
     trust_remote_code: Trust = False,
     tokens: Tokens = "auto",
+    readout: Annotated[
+        Literal["tags", "gap"], Option(help="Tag each character, or judge each gap between two.")
+    ] = "tags",
 ) -> None:
     """Fit a linear word segmenter to each layer."""
     if layers is not None and not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)*", layers):
@@ -115,8 +118,13 @@ def probe(
         seed=seed,
         trust_remote_code=trust_remote_code,
         tokens=tokens,
+        readout=readout,
     )
     scores = scores.drop(columns=SAID_ONCE)
+    if readout == "gap":  # bits need a third decimal, and the intervals are in the file
+        scores = scores.drop(columns=["low", "high", "beyond_low", "beyond_high"])
+        for column in scores.filter(like="bits"):
+            scores[column] = scores[column].map("{:.3f}".format)
     scores["best"] = scores["best"].map({True: "best on dev", False: ""})
     show_table([*scores.columns[:-1], ""], scores.itertuples(index=False))
 

@@ -76,7 +76,7 @@ def show_comparison(table: Any) -> None:
             mark = " ≈" if row.delta_low <= 0 <= row.delta_high else ""
             parts.append(f"{row.delta:+.2f} [{row.delta_low:+.2f}, {row.delta_high:+.2f}]{mark}")
         elif as_text(row.delta):
-            parts.append(f"{row.delta:+.2f} (other sentences)")
+            parts.append(f"{row.delta:+.2f} ({row.caveat})")
         return "\n".join(parts)
 
     studies = list(table["study"].unique())
@@ -92,5 +92,6 @@ def show_comparison(table: Any) -> None:
     for study, label in table[["study", "label"]].drop_duplicates().to_numpy():
         say(f"{study}: {label}")
     say(
-        "Word F1, and its change from the first with a paired 95% interval. ≈ no detectable change."
+        "Word F1, and its change from the first with a paired 95% interval. "
+        "≈ no detectable change. With other test or training sentences there is no interval."
     )

@@ -155,7 +155,7 @@ class Checkpoint:
             shutil.copyfile(path, folder / path.name)
         for path in weights.weight_files(self.folder):
             if path.suffix == ".safetensors":
-                _copy(path, folder / path.name, link)
+                copy_file(path, folder / path.name, link)
         weights.convert_pickles(self.folder, folder)
         if self.base:
             self.base.copy_to(folder / BASE_FOLDER, link)
@@ -223,7 +223,8 @@ class Checkpoint:
         return json.loads((self.folder / ADAPTER_CONFIG).read_bytes())
 
 
-def _copy(source: Path, target: Path, link: bool) -> None:
+def copy_file(source: str | Path, target: str | Path, link: bool) -> None:
+    source, target = Path(source), Path(target)
     target.unlink(missing_ok=True)  # if it is a link, writing to it would change the original
     if link:
         with suppress(OSError):  # another disk, or one without links

@@ -78,7 +78,7 @@ class Typesetter:
             where = f"{cell.layers[0]}-{cell.head}"
         elif cell.best_layers and table.shows_layer:
             where = "L" + ",".join(map(str, cell.best_layers))
-        marks = "".join(self._marks.get(note, "") for note in cell.notes)
+        marks = "".join(dict.fromkeys(self._marks.get(note, "") for note in cell.notes))
         return Entry(cell.id, value, where, low and f"{low} to {high}", paper, marks)
 
     def notes(self, cells: Iterable[Cell]) -> list[str]:

@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 from wordprobe import layout
-from wordprobe.analyses.tuning.analysis import TuningKeys
+from wordprobe.analyses.listing import ANALYSES
 from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.preflight import find_at_hand, require_pretraining_heads, try_model
+from wordprobe.encoder.preflight import find_at_hand, try_model
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage.cache import evict_corrupt, hash_with_files
 from wordprobe.lineage.project import Project
@@ -30,17 +30,10 @@ def run(project: Project) -> None:
 def check_project(project: Project) -> None:
     """For the commands `check` and `plan`, which can spare the seconds to try the model."""
     checkpoint = _check_files(project)
-    if checkpoint is None:
-        return
-    from wordprobe.analyses.tuning.finetune import require_tunable
-
-    try_model(checkpoint)
-    for name in project.params.tasks:
-        task = project.params.part(TuningKeys).task[name]
-        try:
-            require_tunable(task.kind, checkpoint, task.training)
-        except WordprobeError as error:
-            raise WordprobeError(f"task.{name}: {error}") from error
+    if checkpoint:
+        try_model(checkpoint)
+        for analysis in ANALYSES:
+            analysis.try_model(project.params, checkpoint)
 
 
 def _check_files(project: Project) -> Checkpoint | None:
@@ -50,10 +43,9 @@ def _check_files(project: Project) -> Checkpoint | None:
     require_sources(project)
     params = project.params
     checkpoint = find_at_hand(params.model, loading(params), project.finder.home)
-    pretrains = any(params.task[name].kind == "pretraining" for name in params.tasks)
-    # The names in a pickle cannot be read without torch.
-    if checkpoint and pretrains and all(p.suffix != ".bin" for p in checkpoint.weight_files()):
-        require_pretraining_heads(checkpoint)
+    for analysis in ANALYSES:
+        if checkpoint:
+            analysis.check_model(params, checkpoint)
     return checkpoint
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wordprobe.config import Params
+from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.settings import Settings
 from wordprobe.study.cells import Cell, Origin
 from wordprobe.study.exhibits import Finding, Picture, Table
@@ -23,6 +24,7 @@ class ModelMaker:
 
     checkpoints: Callable[[Params, str], int]  # one for each seed or draw
     caveats: Callable[[Study, str], Iterable[str]] = nothing  # for the cells of that model
+    steps: Callable[[Params, str], Iterable[int]] = nothing  # of training, with a checkpoint each
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,9 @@ class Analysis:
     stages: tuple[StageKind, ...] = ()
     keys: type[Settings] | None = None  # its top-level keys of params.yaml
     problems: Callable[[Params], Iterable[str]] = nothing  # among keys that are each valid
+    # Each refuses a model that the analysis cannot use. Only the second may import torch.
+    check_model: Callable[[Params, Checkpoint], None] = nothing
+    try_model: Callable[[Params, Checkpoint], None] = nothing
     cells: Callable[[Study], Iterable[Cell]] = nothing
     tables: tuple[Table, ...] = ()
     marks: Mapping[str, str] = field(default_factory=dict)  # a sign for each cell with that note

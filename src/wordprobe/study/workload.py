@@ -44,6 +44,12 @@ class Workload:
     def checkpoints(self, model: str) -> int:
         return self._makers[model].checkpoints(self.params, model) if model in self._makers else 1
 
+    def steps(self, model: str) -> int:
+        """How many checkpoints are kept on the way to each of the model's."""
+        return (
+            len(list(self._makers[model].steps(self.params, model))) if model in self._makers else 0
+        )
+
     def forward_seconds(self, tokens: float) -> float:
         # A layer has 12 width² weights, and each costs a multiplication and an addition.
         operations = 24 * self.config.num_hidden_layers * self.config.hidden_size**2

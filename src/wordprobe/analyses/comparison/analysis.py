@@ -8,7 +8,6 @@ from wordprobe import layout
 from wordprobe.analyses.comparison.scores import Scores
 from wordprobe.analyses.floors.results import FloorResult
 from wordprobe.analyses.probe.results import ProbeResult
-from wordprobe.config import BASE
 from wordprobe.study.analysis import Analysis
 from wordprobe.study.cells import Cell
 from wordprobe.study.study import Study
@@ -18,8 +17,7 @@ def _scores_file(study: Study, _cells: list[Cell]) -> Iterator[tuple[Path, str]]
     probes: dict[str, dict[str, ProbeResult]] = defaultdict(dict)
     results = study.results("probe", ProbeResult)
     for origin, result in results.items():
-        kept = result if origin.model == BASE else _best_layers_only(result)
-        probes[origin.model][origin.corpus] = kept
+        probes[origin.model][origin.corpus] = result
     scores = Scores(
         model=study.params.model.name,
         probes=probes,
@@ -30,14 +28,6 @@ def _scores_file(study: Study, _cells: list[Cell]) -> Iterator[tuple[Path, str]]
         },
     )
     yield layout.SCORES, scores.as_json()
-
-
-def _best_layers_only(result: ProbeResult) -> ProbeResult:
-    runs = [
-        run.model_copy(update={"counts": {run.best_layer: run.counts[run.best_layer]}})
-        for run in result.runs
-    ]
-    return result.model_copy(update={"runs": runs})
 
 
 COMPARISON = Analysis(files=_scores_file)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from wordprobe.analyses.floors.results import FloorResult
+from wordprobe.analyses.probe import paired
 from wordprobe.analyses.probe.results import ProbeResult
 from wordprobe.arrays import Floats
 from wordprobe.config import BASE
@@ -13,8 +14,12 @@ from wordprobe.storage import Stored
 
 
 class Scores(Stored):
-    """What a comparison needs, down to each test sentence's counts."""
+    """What a comparison needs, down to each test sentence's counts.
 
+    Format 1 has no counts on dev, and of a tuned model only those of its best layer.
+    """
+
+    format: int = 2
     model: str
     probes: dict[str, dict[str, ProbeResult]]  # by model, then by corpus
     floors: dict[str, FloorResult]
@@ -39,19 +44,46 @@ def compare_scores(studies: dict[str, Scores]) -> Iterator[dict[str, Any]]:
                 label = f"{study.model}. {study.labels[match]}"
                 if result.causal:
                     label += " A decoder cannot see the next character."
+                caveat = _why_unpaired(first, corpus, reference, study, match, result)
                 for measure, score in _measures(study, model, match, reference).items():
                     delta = Estimate(value=None)
                     if study is not first and measure in baseline:
                         change = score.replicates - baseline[measure].replicates
-                        paired = result.test_set == reference.test_set
-                        delta = Estimate.of(change) if paired else Estimate(value=change[0])
+                        if caveat:
+                            delta = Estimate(value=change[0])
+                        elif measure == "best":
+                            delta = paired.delta([paired.Pair(result, reference)])
+                        else:
+                            delta = Estimate.of(change)
                     f1 = Estimate.of(score.replicates)
                     yield {
                         **{"model": model, "corpus": corpus, "measure": measure, "study": name},
                         **{"layer": score.layer, "f1": f1.value, "low": f1.low, "high": f1.high},
                         **{"delta": delta.value, "delta_low": delta.low, "delta_high": delta.high},
                         "label": label,
+                        "caveat": caveat,
                     }
+
+
+def _why_unpaired(
+    first: Scores,
+    corpus: str,
+    reference: ProbeResult,
+    study: Scores,
+    match: str,
+    result: ProbeResult,
+) -> str:
+    """Why an interval over the test sentences would leave out much of a difference's noise."""
+    if result.test_set != reference.test_set:
+        return "other sentences"
+    if result.train_set and reference.train_set:
+        is_other = result.train_set != reference.train_set
+    else:  # format 1 does not name its training sample, but the simplest floor gives it away
+        ours, theirs = study.floors[match].counts, first.floors[corpus].counts
+        is_other = (
+            result.decoding == reference.decoding and ours["commonest"] != theirs["commonest"]
+        )
+    return "other training sample" if is_other else ""
 
 
 def _counterpart(study: Scores, model: str, corpus: str, reference: ProbeResult) -> str | None:

@@ -1,6 +1,5 @@
 """Does the probe beat what can be had without a language model?"""
 
-
 from wordprobe.analyses.floors.cells import make_cells
 from wordprobe.analyses.floors.findings import make_findings
 from wordprobe.analyses.inputs.cells import corpus_budget
@@ -43,7 +42,8 @@ FLOORS = Analysis(
             "Margin over the floor",
             "corpus",
             "The best layer's F1 less the n-grams'. It shrinks as the training text grows, and "
-            "another sample of that text can move it by more than its interval: see the learning curve.",
+            "another sample of that text can move it by more than its interval: see the "
+            "learning curve.",
         ),
     ),
     findings=make_findings,

@@ -12,11 +12,10 @@ from wordprobe.intervals import Estimate
 from wordprobe.segmentation.counts import F1Counts, f1_replicates
 from wordprobe.segmentation.scores import Gold, require_trainable
 from wordprobe.segmentation.tags import TAGS, Decoding
+from wordprobe.segmentation.windows import CODE_POINTS, NGRAM_CS, windows, with_bigrams
 
 REACH = 2
-NGRAM_CS = (1.0, 10.0, 100.0)
 TOLERANCE = 1e-7  # scikit-learn's own stops early enough to move F1 by tenths of a point
-CODE_POINTS = 0x110000
 
 
 def measure_floors(splits: Splits, decoding: Decoding) -> FloorResult:
@@ -34,8 +33,8 @@ def measure_floors(splits: Splits, decoding: Decoding) -> FloorResult:
 def _commonest_tags(train: Gold, test: Gold) -> Ints:
     """Each character's commonest tag; for an unseen character, the commonest of all."""
     seen = np.zeros((CODE_POINTS, len(TAGS)), dtype=np.int32)
-    np.add.at(seen, (windows(train)[:, REACH], train.tags), 1)
-    counts = seen[windows(test)[:, REACH]]
+    np.add.at(seen, (windows(train, REACH)[:, REACH], train.tags), 1)
+    counts = seen[windows(test, REACH)[:, REACH]]
     return np.where(counts.any(1), counts.argmax(1), seen.sum(0).argmax())
 
 
@@ -43,8 +42,7 @@ def _ngram_tags(train: Gold, dev: Gold, test: Gold, decoding: Decoding) -> tuple
     """Logistic regression on the characters and bigrams in a window, with C chosen on dev."""
 
     def ngrams(gold: Gold) -> Ints:
-        window = windows(gold)
-        return np.hstack([window, window[:, :-1] * CODE_POINTS + window[:, 1:]])
+        return with_bigrams(windows(gold, REACH))
 
     encoder = OneHotEncoder(handle_unknown="ignore")
     inputs, dev_inputs = encoder.fit_transform(ngrams(train)), encoder.transform(ngrams(dev))
@@ -55,12 +53,3 @@ def _ngram_tags(train: Gold, dev: Gold, test: Gold, decoding: Decoding) -> tuple
         ]
     best = max(fits, key=lambda fit: dev.f1(fit.predict(dev_inputs), decoding))
     return best.predict(encoder.transform(ngrams(test))), best.C
-
-
-def windows(gold: Gold) -> Ints:
-    """[characters, 2 * REACH + 1] code points, with zeros beyond the ends of a sentence."""
-    gap = "\0" * REACH
-    text = gap + gap.join(sentence.text for sentence in gold.sentences) + gap
-    codes = np.frombuffer(text.encode("utf-32-le"), dtype=np.uint32).astype(np.int64)
-    spans = np.lib.stride_tricks.sliding_window_view(codes, 2 * REACH + 1)
-    return spans[spans[:, REACH] != 0]

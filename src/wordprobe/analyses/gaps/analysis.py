@@ -4,21 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wordprobe.analyses.gaps.cells import MATCHED_AT_ONCE, NEVER_MATCHED, make_cells
+from wordprobe.analyses.gaps.cells import MATCHED_AT_ONCE, NEVER_MATCHED, budget, make_cells
 from wordprobe.analyses.gaps.figures import make_pictures
 from wordprobe.analyses.gaps.findings import make_findings
-from wordprobe.analyses.gaps.results import GapResult
 from wordprobe.analyses.gaps.settings import Gaps
 from wordprobe.analyses.gaps.tables import TABLES
-from wordprobe.analyses.inputs.cells import corpus_budget
 from wordprobe.analyses.probe.costs import numbers_per_character
 from wordprobe.analyses.probe.keys import ProbeKeys
 from wordprobe.config import Params
-from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.settings import Settings
 from wordprobe.study.analysis import Analysis, StageKind
 from wordprobe.study.cells import Origin
-from wordprobe.study.study import Study
 from wordprobe.study.workload import Cost, Workload
 
 SOLVER_SECONDS = 2.5e-7  # per stored number
@@ -48,16 +44,6 @@ def _cost(workload: Workload, origin: Origin) -> Cost:
     return Cost(seconds + workload.forward_seconds(train + dev + test), size)
 
 
-def _budget(study: Study, origin: Origin) -> str:
-    result = study.result(origin, GapResult)
-    summary = study.result(Origin("corpus", corpus=origin.corpus), CorpusSummary)
-    train, dev = result.full.characters, result.dev_characters
-    if [train, dev] == summary.characters[:2]:
-        return corpus_budget(study, origin)
-    sizes = f"{train:,} / {dev:,} / {summary.characters[2]:,}"
-    return f"{origin.corpus}, gap probe: {sizes} train / dev / test characters"
-
-
 GAPS = Analysis(
     keys=GapKeys,
     problems=_problems,
@@ -69,7 +55,7 @@ GAPS = Analysis(
             settings={"gaps": "gaps", "c": "probe.c", "c_choices": "probe.c_choices"},
             runs_model=True,
             cost=_cost,
-            budget=_budget,
+            budget=budget,
         ),
     ),
     cells=make_cells,

@@ -11,6 +11,7 @@ import numpy as np
 from wordprobe.analyses.gaps.results import GapResult, Sample
 from wordprobe.analyses.inputs.doubts import with_doubts
 from wordprobe.arrays import Floats
+from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.intervals import Estimate, over_runs
 from wordprobe.study.cells import Cell, Origin, Unit
 from wordprobe.study.study import Study
@@ -30,6 +31,15 @@ def make_cells(study: Study) -> Iterator[Cell]:
     for origin, result in study.results("gaps", GapResult).items():
         for make in (_layers, _floors, _curve, _matches):
             yield from with_doubts(study, make(origin, result))
+
+
+def budget(study: Study, origin: Origin) -> str:
+    result = study.result(origin, GapResult)
+    summary = study.result(Origin("corpus", corpus=origin.corpus), CorpusSummary)
+    train, dev, test = result.full.characters, result.dev_characters, summary.characters[2]
+    text = f"{origin.corpus}: {train:,} / {dev:,} / {test:,} train / dev / test characters"
+    tokenization = result.tokenization
+    return tokenization.with_budget(text, f"{origin.corpus} test") if tokenization else text
 
 
 def _cell(origin: Origin, table: str, row: object, column: str, estimate: Estimate) -> Cell:

@@ -9,10 +9,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder
 from threadpoolctl import threadpool_limits
 
-from wordprobe.analyses.floors.floors import CODE_POINTS, NGRAM_CS, REACH, windows
 from wordprobe.analyses.gaps.gold import GoldGaps
 from wordprobe.arrays import Floats, Ints
+from wordprobe.segmentation.windows import NGRAM_CS, windows, with_bigrams
 
+REACH = 2
 FOLDS = 5
 TOLERANCE = 1e-6
 
@@ -63,5 +64,4 @@ def _fit(inputs: Any, cuts: Any, c: float) -> _Fit:
 
 
 def _ngrams(gaps: GoldGaps) -> Ints:
-    window = windows(gaps.gold)[gaps.after, REACH - 2 : REACH + 2]
-    return np.hstack([window, window[:, :-1] * CODE_POINTS + window[:, 1:]])
+    return with_bigrams(windows(gaps.gold, REACH)[gaps.after, :-1])

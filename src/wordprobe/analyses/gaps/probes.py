@@ -57,6 +57,7 @@ class GapProber:
         return GapResult(
             depth=info.depth,
             by_character=info.by_character,
+            tokenization=info.tokenization,
             train_set=train.gold.identity,
             test_set=self._gaps["test"].gold.identity,
             dev_characters=self._gaps["dev"].characters,

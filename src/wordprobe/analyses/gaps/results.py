@@ -2,10 +2,9 @@
 
 from typing import Literal
 
-import numpy as np
-
 from wordprobe.arrays import Floats
-from wordprobe.intervals import percent_replicates
+from wordprobe.encoder.tokenization import Tokenization
+from wordprobe.intervals import ratio_replicates
 from wordprobe.segmentation.counts import F1Counts, f1_replicates
 from wordprobe.storage import Record, Stored
 
@@ -41,6 +40,7 @@ class Sample(Record):
 class GapResult(Stored):
     depth: int
     by_character: bool
+    tokenization: Tokenization | None
     train_set: str
     test_set: str
     dev_characters: int
@@ -55,7 +55,7 @@ class GapResult(Stored):
 
     def bits(self, scores: GapScores) -> Floats:
         """Replicates of the cross-entropy per test gap, paired with those of any F1."""
-        return percent_replicates(scores.bits, 100 * np.array(self.gaps), int(self.test_set, 16))
+        return ratio_replicates(scores.bits, self.gaps, int(self.test_set, 16))
 
     def measures(self, sample: Sample, layer: int) -> dict[str, Floats]:
         scores = sample.layers[layer]

@@ -24,7 +24,7 @@ def run(
     splits = within_limit(load_splits(layout.probe_splits(corpus)), gaps.characters)
     dump = Dump(layout.features(model, corpus))
     if not dump.info.stored:  # then a dump of just these sentences, which goes with the stage
-        features = Features.model_validate({"layers": dump.info.layers, "dtype": dump.info.dtype})
+        features = Features.of(dump.info)
         encoder = open_encoder(context, layout.model(model), loading)
         write_dump(encoder, splits, features, context.work_folder())
         del encoder

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from wordprobe.analyses.inputs.cells import make_cells
+from wordprobe.analyses.inputs.doubts import SEEN, TOO_FEW
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.corpora.tasks import TaskSummary
 from wordprobe.progress import counted
@@ -53,5 +54,6 @@ INPUTS = Analysis(
             "Test sentences that also stand in a training set.",
         ),
     ),
+    marks={TOO_FEW: "‡", SEEN: "‡"},
     notes=_notes,
 )

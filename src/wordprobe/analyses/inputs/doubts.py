@@ -37,10 +37,13 @@ def seen_by_task(study: Study, task: str, corpus: str) -> list[bool]:
 
 @lru_cache(maxsize=64)
 def corpus_doubts(study: Study, corpus: str) -> tuple[str, ...]:
-    texts = texts_of_test(study, corpus)
+    return doubts_about(texts_of_test(study, corpus), _test_in_train(study, corpus))
+
+
+def doubts_about(texts: list[str], in_train: int) -> tuple[str, ...]:
     holds = {
         TOO_FEW: len(set(texts)) < MIN_SENTENCES,
-        SEEN: _test_in_train(study, corpus) > MAX_SEEN_SHARE * len(texts),
+        SEEN: in_train > MAX_SEEN_SHARE * len(texts),
     }
     return tuple(doubt for doubt in DOUBTS if holds[doubt])
 

@@ -1,24 +1,12 @@
 """How well can words be read from each layer?"""
 
-from wordprobe.analyses.inputs.cells import corpus_budget
-from wordprobe.analyses.probe.cells import make_cells
+from wordprobe.analyses.probe.cells import budget, make_cells
 from wordprobe.analyses.probe.costs import features_cost, probe_cost
 from wordprobe.analyses.probe.figures import make_pictures
+from wordprobe.analyses.probe.findings import make_findings
 from wordprobe.analyses.probe.keys import ProbeKeys, problems
-from wordprobe.analyses.probe.results import ProbeResult
-from wordprobe.analyses.probe.tables import TABLES, curves_file, make_findings
+from wordprobe.analyses.probe.tables import TABLES, curves_file
 from wordprobe.study.analysis import Analysis, StageKind
-from wordprobe.study.cells import Origin
-from wordprobe.study.study import Study
-
-
-def _budget(study: Study, origin: Origin) -> str:
-    text, tokenization = (
-        corpus_budget(study, origin),
-        study.result(origin, ProbeResult).tokenization,
-    )
-    return tokenization.with_budget(text, f"{origin.corpus} test") if tokenization else text
-
 
 PROBE = Analysis(
     keys=ProbeKeys,
@@ -39,7 +27,7 @@ PROBE = Analysis(
             settings={"seed": "seed", "probe": "probe"},
             runs_model=True,
             cost=probe_cost,
-            budget=_budget,
+            budget=budget,
         ),
     ),
     cells=make_cells,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
+from wordprobe.analyses.inputs.cells import corpus_budget
 from wordprobe.analyses.inputs.doubts import with_doubts
 from wordprobe.analyses.probe.paired import against_the_best
 from wordprobe.analyses.probe.results import ProbeResult
@@ -116,3 +117,9 @@ def _errors(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
         else:
             cell = probe_cell(origin, "errors", origin.corpus, name, f"test/{name}", estimate)
         yield replace(cell, best_layers=tuple(result.best_layers))
+
+
+def budget(study: Study, origin: Origin) -> str:
+    text = corpus_budget(study, origin)
+    tokenization = study.result(origin, ProbeResult).tokenization
+    return tokenization.with_budget(text, f"{origin.corpus} test") if tokenization else text

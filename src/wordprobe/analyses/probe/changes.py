@@ -14,7 +14,7 @@ from wordprobe.study.study import Study
 
 
 class Change:
-    """From `reference` to `model`, over the corpora on which both were probed. There may be none."""
+    """From `reference` to `model`, over the corpora on which both were probed, if any."""
 
     def __init__(self, study: Study, model: str, reference: str = BASE) -> None:
         self._study, self._model, self._reference = study, model, reference

@@ -10,7 +10,7 @@ import torch
 from wordprobe.analyses.probe.solver import Blocks, solve
 from wordprobe.arrays import Floats, Ints
 from wordprobe.corpora.pools import chance
-from wordprobe.intervals import Estimate, percent_replicates
+from wordprobe.intervals import Estimate, ratio_replicates
 from wordprobe.segmentation.scores import Gold, Ratio
 from wordprobe.segmentation.tags import TAGS
 
@@ -59,13 +59,9 @@ def code_estimates(runs: Sequence[Floats], train: Gold) -> dict[str, Estimate]:
     """The length of the code in bits, and how many times shorter it is than the uniform code."""
     bits = np.array(runs).T  # sentence, run
     seed = int(train.identity, 16)
-    per_sentence = _ratio_replicates(bits, np.ones_like(bits), seed)
-    compression = _ratio_replicates(UNIFORM_BITS * train.lengths[:, None], bits, seed)
+    per_sentence = ratio_replicates(bits, np.ones_like(bits), seed)
+    compression = ratio_replicates(UNIFORM_BITS * train.lengths[:, None], bits, seed)
     return {
         "bits": Estimate.of(len(bits) * per_sentence.mean(1)),
         "compression": Estimate.of(compression.mean(1)),
     }
-
-
-def _ratio_replicates(numerators: Floats, denominators: Floats, seed: int) -> Floats:
-    return percent_replicates(numerators, denominators, seed) / 100

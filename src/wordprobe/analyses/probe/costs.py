@@ -16,15 +16,17 @@ def features_cost(workload: Workload, origin: Origin) -> Cost:
         return Cost()
     characters = sum(workload.corpus(origin.corpus).summary.characters)
     characters *= workload.checkpoints(origin.model)
-    size = characters * _numbers_per_character(workload) * np.dtype(features.dtype).itemsize
+    size = characters * numbers_per_character(workload) * np.dtype(features.dtype).itemsize
     return Cost(workload.forward_seconds(characters), size)
 
 
 def probe_cost(workload: Workload, origin: Origin) -> Cost:
     keys, corpus = workload.params.part(ProbeKeys), workload.corpus(origin.corpus)
     probe, (train, dev, test) = keys.probe, corpus.summary.characters
-    numbers = train * _numbers_per_character(workload)
-    fits = (probe.recipe == "converged") + 2 * probe.selectivity + probe.description_length
+    runs = workload.checkpoints(origin.model)
+    numbers = train * numbers_per_character(workload)
+    solved = max(len(probe.c_choices), 1) if probe.recipe == "converged" else 0
+    fits = solved + 2 * probe.selectivity + probe.description_length
     seconds = fits * numbers * SOLVER_SECONDS
     if probe.recipe == "paper":
         lines, paper = len(corpus.splits["train"]), probe.paper
@@ -32,9 +34,11 @@ def probe_cost(workload: Workload, origin: Origin) -> Cost:
         seconds += passes * numbers * ADAM_SECONDS
         if not keys.features.store:
             seconds += workload.forward_seconds(passes * train + paper.epochs * dev + test)
-    return Cost(workload.checkpoints(origin.model) * seconds)
+    steps = workload.steps(origin.model)  # each is encoded here, and probed
+    seconds += steps * (seconds + features_cost(workload, origin).seconds / runs)
+    return Cost(runs * seconds)
 
 
-def _numbers_per_character(workload: Workload) -> int:
+def numbers_per_character(workload: Workload) -> int:
     config, layers = workload.config, workload.params.part(ProbeKeys).features.layers
     return int(len(set(layers or range(config.num_hidden_layers + 1))) * config.hidden_size)

@@ -22,7 +22,7 @@ RELEASED_RULE = (
 
 
 def follows_released_rules(study: Study) -> bool:
-    """Whether dvc.yaml is from before the gap probe, so that its findings must stay as they were."""
+    """Whether dvc.yaml is from before the gap probe, so that its findings keep their rules."""
     return not study.origins("gaps")
 
 

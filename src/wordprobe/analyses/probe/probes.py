@@ -1,10 +1,10 @@
 """Table 3: fit a probe to each layer, choose the best on dev, and score all on test."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -29,6 +29,13 @@ Probes = dict[int, Linear]
 Ratios = dict[str, Ratio]
 
 
+class _Fit(NamedTuple):
+    probe: Linear
+    dev_f1: float
+    dev_counts: F1Counts
+    c: float | None  # if it was chosen
+
+
 class Prober:
     """Takes each checkpoint of one model through `fit`, and then gives their joint `result`."""
 
@@ -46,7 +53,9 @@ class Prober:
     def fit(self, vectors: Vectors) -> tuple[Probes, int]:
         """Each layer's probe, and the layer that is best on dev."""
         self._info = vectors.info
-        probes, dev_f1 = self._fit_layers(vectors)
+        fits = self._fit_layers(vectors)
+        probes = {layer: fit.probe for layer, fit in fits.items()}
+        dev_f1 = {layer: fit.dev_f1 for layer, fit in fits.items()}
         best_layer = max(dev_f1, key=dev_f1.__getitem__)
         counts = {}
         for layer, tags in _predict(vectors, "test", probes).items():
@@ -58,7 +67,14 @@ class Prober:
         self._run_controls(vectors)
         if not vectors.info.by_character and not self._runs:
             self._tokenizer_floor = self._without_vectors(vectors)
-        self._runs.append(ProbeRun(best_layer=best_layer, dev_f1=dev_f1, counts=counts))
+        run = ProbeRun(
+            best_layer=best_layer,
+            dev_f1=dev_f1,
+            counts=counts,
+            dev_counts={layer: fit.dev_counts for layer, fit in fits.items()},
+            chosen_c={layer: fit.c for layer, fit in fits.items() if fit.c},
+        )
+        self._runs.append(run)
         return probes, best_layer
 
     def result(self) -> ProbeResult:
@@ -71,6 +87,8 @@ class Prober:
             decoding=self._settings.decoding,
             depth=self._info.depth,
             causal=self._info.causal,
+            train_set=self._train.identity,
+            dev_set=self._dev.identity,
             test_set=test_set,
             layers=layers,
             best=estimates(self._at_best, test_set),
@@ -79,26 +97,34 @@ class Prober:
             tokenization=self._info.tokenization,
         )
 
-    def _fit_layers(self, vectors: Vectors) -> tuple[Probes, dict[int, float]]:
-        """Each layer's probe, from its best epoch if there are epochs, and its F1 on dev."""
+    def _fit_layers(self, vectors: Vectors) -> dict[int, _Fit]:
+        """Each layer's probe, from the epoch or the c that is best on dev."""
+        best: dict[int, _Fit] = {}
+        for c, probes in self._candidates(vectors):
+            for layer, tags in _predict(vectors, "dev", probes).items():
+                doubled, total = self._dev.ratios(self._dev.decode(tags, self._settings.decoding))[
+                    "f1"
+                ]
+                f1 = float(100 * doubled.sum() / total.sum())
+                if layer not in best or f1 > best[layer].dev_f1:
+                    best[layer] = _Fit(probes[layer], f1, F1Counts.of((doubled, total)), c)
+        return best
+
+    def _candidates(self, vectors: Vectors) -> Iterator[tuple[float | None, Probes]]:
         settings = self._settings
         if settings.recipe == "paper":
-            candidates = train_epochs(vectors, self._train, settings.paper, self._seed)
+            for probes in train_epochs(vectors, self._train, settings.paper, self._seed):
+                yield None, probes
+        elif settings.c_choices:
+            for c in sorted(set(settings.c_choices)):  # so that a tie goes to the simpler probe
+                yield c, self._solve_layers(vectors, c)
         else:
-            candidates = iter([self._solve_layers(vectors)])
-        best: Probes = {}
-        dev_f1: dict[int, float] = {}
-        for probes in candidates:
-            for layer, tags in _predict(vectors, "dev", probes).items():
-                f1 = self._dev.f1(tags, settings.decoding)
-                if f1 > dev_f1.get(layer, -1):
-                    best[layer], dev_f1[layer] = probes[layer], f1
-        return best, dev_f1
+            yield None, self._solve_layers(vectors, settings.c)
 
-    def _solve_layers(self, vectors: Vectors) -> Probes:
+    def _solve_layers(self, vectors: Vectors, c: float) -> Probes:
         def fit(layer: int) -> Linear:
             blocks = partial(layer_blocks, vectors, "train", layer)
-            return solve(blocks, torch.from_numpy(self._train.tags), self._settings.c)
+            return solve(blocks, torch.from_numpy(self._train.tags), c)
 
         return _each_layer(fit, vectors.info.layers, "Probes")
 

@@ -4,36 +4,22 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean
 
-from pydantic import PositiveInt
-
 from wordprobe.analyses.tuning.cells import NOT_LEARNED, budget, caveats, make_cells
+from wordprobe.analyses.tuning.changes import SEEN_IN_TUNING, UNMATCHED
+from wordprobe.analyses.tuning.findings import make_findings
+from wordprobe.analyses.tuning.keys import TuningKeys, problems
+from wordprobe.analyses.tuning.preflight import check_files, try_tasks
 from wordprobe.analyses.tuning.results import TaskResult
-from wordprobe.analyses.tuning.settings import Training
-from wordprobe.analyses.tuning.tables import TABLES, make_findings
-from wordprobe.config import Params, Task, list_problems
+from wordprobe.analyses.tuning.tables import TABLES
+from wordprobe.config import Params
 from wordprobe.corpora.tasks import prepare_task
 from wordprobe.progress import counted
-from wordprobe.settings import Items, Name, Settings
 from wordprobe.study.analysis import Analysis, ModelMaker, StageKind
 from wordprobe.study.cells import Origin
 from wordprobe.study.study import Study
 from wordprobe.study.workload import Cost, Workload
 
 TRAINING_PASSES = 3.6  # forward, backward and the optimiser, in forward passes
-
-
-class TrainedTask(Task):
-    training: Training
-
-
-class TuningKeys(Settings):
-    reprobe: Items[Name]
-    repeats: PositiveInt
-    task: dict[Name, TrainedTask]
-
-
-def _problems(params: Params) -> Iterator[str]:
-    return list_problems("reprobe", params.part(TuningKeys).reprobe, "corpora", params.corpora)
 
 
 def _cost(workload: Workload, origin: Origin) -> Cost:
@@ -46,17 +32,14 @@ def _cost(workload: Workload, origin: Origin) -> Cost:
     per_example = mean(cut if task.kind == "classification" else whole)
     trained = (training.epochs or 0) * len(whole) * per_example
     trained += (training.steps or 0) * training.batch_size * mean(cut)
-    seconds = workload.forward_seconds(TRAINING_PASSES * trained + len(data.dev) * per_example)
-    return Cost(keys.repeats * seconds, keys.repeats * workload.model_bytes)
+    checkpoints = 1 + len(training.probe_steps)
+    scored = (1 + checkpoints) * len(data.dev) * per_example  # at step 0 too
+    seconds = workload.forward_seconds(TRAINING_PASSES * trained + scored)
+    return Cost(keys.repeats * seconds, keys.repeats * checkpoints * workload.model_bytes)
 
 
-def _budget(study: Study, origin: Origin) -> str:
-    text, result = budget(study, origin), study.result(origin, TaskResult)
-    if result.lora_rank:
-        text += f", LoRA of rank {result.lora_rank}"
-    if result.tokenization:
-        return result.tokenization.with_budget(text, f"{origin.model} dev")
-    return text
+def _probe_steps(params: Params, model: str) -> tuple[int, ...]:
+    return params.part(TuningKeys).task[model].training.probe_steps
 
 
 def _losses(result: Path) -> dict[str, list[float]]:
@@ -71,7 +54,9 @@ def _notes(study: Study) -> Iterator[str]:
 
 TUNING = Analysis(
     keys=TuningKeys,
-    problems=_problems,
+    problems=problems,
+    check_model=check_files,
+    try_model=try_tasks,
     stages=(
         StageKind(
             "finetune",
@@ -84,16 +69,18 @@ TUNING = Analysis(
                 "training": "task.{model}.training",
             },
             runs_model=True,
-            makes_model=ModelMaker(lambda params, _: params.part(TuningKeys).repeats, caveats),
+            makes_model=ModelMaker(
+                lambda params, _: params.part(TuningKeys).repeats, caveats, _probe_steps
+            ),
             cost=_cost,
-            budget=_budget,
+            budget=budget,
             tolerance=1.0,  # training magnifies rounding
             curves=_losses,
         ),
     ),
     cells=make_cells,
     tables=TABLES,
-    marks={NOT_LEARNED: "†"},
+    marks={NOT_LEARNED: "†", SEEN_IN_TUNING: "§", UNMATCHED: "¶"},
     findings=make_findings,
     notes=_notes,
 )

@@ -57,7 +57,11 @@ def _over_all_test_sentences(study: Study) -> Iterator[Cell]:
 def budget(study: Study, origin: Origin) -> str:
     result = study.result(origin, TaskResult)
     seeds = f", {len(result.by_seed)} seeds" if len(result.by_seed) > 1 else ""
-    return f"{origin.model} task: {result.steps:,} steps of {result.batch_size}{seeds}"
+    text = f"{origin.model} task: {result.steps:,} steps of {result.batch_size}{seeds}"
+    if result.lora_rank:
+        text += f", LoRA of rank {result.lora_rank}"
+    tokenization = result.tokenization
+    return tokenization.with_budget(text, f"{origin.model} dev") if tokenization else text
 
 
 def caveats(study: Study, model: str) -> Iterator[str]:

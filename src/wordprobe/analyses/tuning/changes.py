@@ -8,6 +8,7 @@ from wordprobe import layout
 from wordprobe.analyses.inputs.doubts import MIN_SENTENCES, seen_by_task, texts_of_test
 from wordprobe.analyses.probe.changes import Change
 from wordprobe.analyses.probe.paired import shifts
+from wordprobe.analyses.tuning.keys import TuningKeys
 from wordprobe.analyses.tuning.results import TaskResult
 from wordprobe.intervals import Estimate
 from wordprobe.study.cells import NO_CHANGE, Cell, Origin, Unit
@@ -81,8 +82,8 @@ def _is_matched(study: Study, model: str, control: str) -> bool:
         return (example.text for example in load_examples(layout.task_examples(task, "train")))
 
     def recipe(task: str) -> object:
-        ignored = {"probe_steps", "micro_batch_size"}  # neither changes what is learned
-        return study.params.task[task].model_dump(exclude={"training": ignored})["training"]
+        ignored = {"probe_steps", "micro_batch_size"}  # neither is part of the budget
+        return study.params.part(TuningKeys).task[task].training.model_dump(exclude=ignored)
 
     same_texts = all(ours == theirs for ours, theirs in zip_longest(texts(model), texts(control)))
     return same_texts and recipe(model) == recipe(control)

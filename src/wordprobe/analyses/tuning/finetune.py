@@ -1,5 +1,7 @@
 """Fine-tune a model, whole or through LoRA, on a task, once per seed, and score it on dev."""
 
+import shutil
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
@@ -9,21 +11,27 @@ from typing import Any
 import numpy as np
 import torch
 
-from wordprobe.analyses.tuning.loop import Trainer
+from wordprobe import layout
+from wordprobe.analyses.tuning.loop import Trainer, total_steps
 from wordprobe.analyses.tuning.objective import DevCounts, Item, Objective
-from wordprobe.analyses.tuning.results import TaskResult
+from wordprobe.analyses.tuning.results import Rival, TaskResult
 from wordprobe.analyses.tuning.settings import Training
 from wordprobe.arrays import Floats
 from wordprobe.corpora.records import Example
 from wordprobe.corpora.settings import TASK_KINDS
 from wordprobe.encoder.alignment import Aligner
-from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.checkpoints import Checkpoint, copy_file
 from wordprobe.encoder.devices import is_out_of_memory
 from wordprobe.encoder.settings import Compute
 from wordprobe.encoder.soundness import check_task_model
 from wordprobe.encoder.task_heads import outline
 from wordprobe.errors import WordprobeError
-from wordprobe.intervals import Estimate, percent_replicates
+from wordprobe.intervals import Estimate, over_runs, percent_replicates
+from wordprobe.storage import Stored
+
+
+class _KeptScore(Stored):
+    counts: list[tuple[float, float]]
 
 
 class FineTuner:
@@ -44,6 +52,13 @@ class FineTuner:
         self._scores: list[DevCounts] = []
         self._baseline: DevCounts = {}
         self._losses: list[list[float]] = []
+        self._last_step = total_steps(settings, len(self.items))
+        if max(settings.probe_steps, default=0) > self._last_step:
+            raise WordprobeError(
+                f"`training.probe_steps` goes past the last step, {self._last_step}. Lower it."
+            )
+        self._kept_steps = sorted(set(settings.probe_steps) - {self._last_step})
+        self._earlier: dict[int, list[Floats]] = defaultdict(list)  # the main score, for each seed
 
     def fit(
         self,
@@ -54,13 +69,16 @@ class FineTuner:
     ) -> None:
         """Save a tuned checkpoint in `folder`. `work` keeps what a killed run needs to go on."""
         torch.manual_seed(seed)
-        self.objective.notes.clear()
+        along = work / str(seed)
         try:
             model, save = self._load()
             trainer = Trainer(model, self.objective, compute, self._base.loading.precision)
             with trainer.autocast:
                 check_task_model(self._base, model, self.objective.aligner)
-            self._losses.append(trainer.train(self.items, seed, work / f"{seed}.safetensors"))
+            self._earlier[0].append(_replicates(self._main_counts(trainer)))
+            keep = partial(self._keep_step, trainer, save, along)
+            self._losses.append(trainer.train(self.items, seed, work / f"{seed}.safetensors", keep))
+            self.objective.notes.clear()
             scores, self._baseline = self.objective.evaluate(trainer.predict, self._dev)
         except RuntimeError as error:
             if not is_out_of_memory(error):
@@ -75,6 +93,28 @@ class FineTuner:
         self._notes |= {f"dev: {note}": n for note, n in self.objective.notes.items() if n}
         model.cpu()
         save(folder)
+        for step in self._kept_steps:
+            kept = _KeptScore.load(layout.step(along, step).with_suffix(".json"))
+            self._earlier[step].append(_replicates(kept.counts))
+            # Linked and not moved, since a kill during a later seed must still find it.
+            shutil.copytree(
+                layout.step(along, step),
+                layout.step(folder, step),
+                copy_function=partial(copy_file, link=True),
+            )
+
+    def _main_counts(self, trainer: Trainer) -> list[tuple[float, float]]:
+        scores, _ = self.objective.evaluate(trainer.predict, self._dev)
+        return scores[self.objective.metric]
+
+    def _keep_step(
+        self, trainer: Trainer, save: Callable[[Path], None], along: Path, step: int
+    ) -> None:
+        if step in self._kept_steps:
+            folder = layout.step(along, step)
+            shutil.rmtree(folder, ignore_errors=True)
+            save(folder)
+            _KeptScore(counts=self._main_counts(trainer)).save(folder.with_suffix(".json"))
 
     def _load(self) -> tuple[Any, Callable[[Path], None]]:
         """The model to train, and what saves it in a folder."""
@@ -93,6 +133,12 @@ class FineTuner:
         runs = {name: [_replicates(run[name]) for run in self._scores] for name in self._baseline}
         scores = {name: np.mean(seeds, axis=0) for name, seeds in runs.items()}
         baseline = {name: _replicates(ratios) for name, ratios in self._baseline.items()}
+        rivals = {"step_0": np.mean(self._earlier[0], axis=0)}
+        if constant := self.objective.best_constant(self._dev):
+            rivals["best_constant"] = _replicates(constant)
+        by_step = {step: self._earlier[step] for step in self._kept_steps}
+        if self._settings.probe_steps:
+            by_step[self._last_step] = runs[metric]
         return TaskResult(
             metric=metric,
             baseline=self.objective.baseline,
@@ -106,6 +152,12 @@ class FineTuner:
             notes=self._notes,
             tokenization=self.objective.aligner.tokenization(e.text + e.pair for e in self._dev),
             lora_rank=self._settings.lora.rank if self._settings.lora else None,
+            rivals={
+                name: Rival(score=Estimate.of(draws), gain=Estimate.of(scores[metric] - draws))
+                for name, draws in rivals.items()
+            },
+            over_seeds=_over_seeds(runs[metric]) if len(self._scores) > 1 else None,
+            by_step={step: _over_seeds(seeds) for step, seeds in by_step.items()},
         )
 
 
@@ -134,6 +186,10 @@ def _training_items(objective: Objective) -> list[Item]:
     if not items:
         raise WordprobeError("The task's training set is too small to fit. Give more text.")
     return items[:wanted]
+
+
+def _over_seeds(seeds: list[Floats]) -> Estimate:
+    return Estimate.of(over_runs(np.array(seeds)))
 
 
 def _replicates(ratios: list[tuple[float, float]]) -> Floats:

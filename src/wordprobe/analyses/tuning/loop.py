@@ -7,7 +7,7 @@ from a checkpoint ends with the same weights as an unbroken one.
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -40,17 +40,23 @@ class Trainer:
         self.autocast = torch.autocast(self._device.type, torch.bfloat16, precision == "bfloat16")
         self.model = model.to(self._device)
 
-    def train(self, items: list[Item], seed: int, state_file: Path) -> list[float]:
+    def train(
+        self,
+        items: list[Item],
+        seed: int,
+        state_file: Path,
+        after_step: Callable[[int], None] | None = None,
+    ) -> list[float]:
         """Train in place, going on from `state_file` if it is there. Returns each step's loss."""
         settings = self._settings
-        steps = settings.steps or (settings.epochs or 0) * -(-len(items) // settings.batch_size)
+        steps = total_steps(settings, len(items))
         optimiser = _optimiser(self.model, settings)
         losses = self._restore(optimiser, state_file) if state_file.exists() else []
-        self.model.train()
         batches = islice(_batches(items, settings.batch_size, seed), len(losses), steps)
         saved_at = time.monotonic()
         with progress_bar("Fine-tuning", steps - len(losses)) as advance:
             for step, chosen in enumerate(batches, len(losses)):
+                self.model.train()  # `after_step` may have scored it
                 random = np.random.default_rng([seed, step])
                 torch.manual_seed(random.integers(2**62))
                 for group in optimiser.param_groups:
@@ -61,13 +67,15 @@ class Trainer:
                 optimiser.zero_grad()
                 if not np.isfinite(losses[-1]):
                     raise WordprobeError("The loss diverged. Lower the task's `learning_rate`.")
+                if after_step:  # before the state is saved, so that a kill cannot skip it
+                    after_step(step + 1)
                 if time.monotonic() - saved_at >= self._compute.checkpoint_seconds:
                     self._save(optimiser, losses, state_file)
                     saved_at = time.monotonic()
                 advance(1)
         return losses
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def predict(self, items: list[Item]) -> list[Any]:
         self.model.eval()
         order = np.argsort([len(item["input_ids"]) for item in items], kind="stable").tolist()
@@ -125,6 +133,10 @@ class Trainer:
                 else:
                     optimiser.state[parameters[name]][part] = tensor
             return list(json.loads(file.metadata()["losses"]))
+
+
+def total_steps(settings: Training, items: int) -> int:
+    return settings.steps or (settings.epochs or 0) * -(-items // settings.batch_size)
 
 
 def schedule(step: int, steps: int, warmup: float) -> float:

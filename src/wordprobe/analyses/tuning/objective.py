@@ -69,6 +69,10 @@ class Objective(ABC):
     def evaluate(self, predict: Predict, dev: Sequence[Example]) -> tuple[DevCounts, DevCounts]:
         """The model's scores, and the trivial baseline's."""
 
+    def best_constant(self, dev: Sequence[Example]) -> list[tuple[float, float]] | None:
+        """The main metric's counts for the one answer that does best on dev, if there is any."""
+        return None
+
     def collate(self, items: Sequence[Item]) -> Batch:
         fillers = {"input_ids": self.aligner.padding, "token_type_ids": 0, "labels": IGNORED}
         batch = {"attention_mask": pad([[1] * len(item["input_ids"]) for item in items], 0)}

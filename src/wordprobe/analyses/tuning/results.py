@@ -2,12 +2,20 @@
 
 from wordprobe.encoder.tokenization import Tokenization
 from wordprobe.intervals import Estimate
-from wordprobe.storage import Stored
+from wordprobe.storage import Record, Stored
+
+
+class Rival(Record):
+    """What the tuned model must beat, on the main metric, for the task to count as learned."""
+
+    score: Estimate
+    gain: Estimate  # the tuned model's, paired
 
 
 class TaskResult(Stored):
     """Dev scores. With several seeds, each is the mean over them."""
 
+    format: int = 2
     metric: str  # the one that decides whether the task was learned
     baseline: str
     scores: dict[str, Estimate]
@@ -20,8 +28,11 @@ class TaskResult(Stored):
     notes: dict[str, int]
     tokenization: Tokenization | None = None  # of the dev texts
     lora_rank: int | None = None  # none if all weights were tuned
+    rivals: dict[str, Rival] = {}  # none in format 1
+    over_seeds: Estimate | None = None  # the main score, with the spread over seeds in its interval
+    by_step: dict[int, Estimate] = {}  # the main score at each step that is probed
 
     @property
     def learned(self) -> bool:
-        """The paired interval of the gain over the trivial baseline lies above zero."""
-        return self.gain.sign > 0
+        """Whether the paired gains over the trivial baseline and every rival lie above zero."""
+        return self.gain.sign > 0 and all(rival.gain.sign > 0 for rival in self.rivals.values())

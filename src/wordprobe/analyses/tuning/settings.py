@@ -27,9 +27,12 @@ class Training(Settings):
     masking: Literal["character", "word"] = "character"
     micro_batch_size: PositiveInt | None = None  # gradients add up over parts of this size
     lora: Lora | None = None
+    probe_steps: Items[PositiveInt] = ()  # after these steps too, the model is scored and probed
 
     @model_validator(mode="after")
     def _has_one_budget(self) -> Self:
         if (self.steps is None) == (self.epochs is None):
             raise ValueError("give either `steps` or `epochs`, and set the other to null")
+        if self.steps and max(self.probe_steps, default=0) > self.steps:
+            raise ValueError(f"`probe_steps` goes past the last step, {self.steps}")
         return self

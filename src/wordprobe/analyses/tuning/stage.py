@@ -27,7 +27,8 @@ def run(
     context.device = describe_device(choose_device(context.compute.device, loading.precision))
     work = context.work_folder()
     size = sum(path.stat().st_size for path in base.files())
-    require_space(work, size * (1 if training.lora else COPIES_PER_RUN) * repeats)
+    copies = 1 if training.lora else COPIES_PER_RUN + len(training.probe_steps)
+    require_space(work, size * copies * repeats)
     train, dev = (list(load_examples(layout.task_examples(model, s))) for s in ("train", "dev"))
     tuner = FineTuner(kind, base, train, dev, training)
     for index in range(repeats):

@@ -35,6 +35,7 @@ probe:
   recipe: converged  # converged: logistic regression, solved; paper: three epochs of Adam
   decoding: boundary  # boundary: every character lands in a word; strict: well-formed words only
   c: 0.01  # inverse strength of the L2 penalty, for `converged`
+  c_choices: []  # such as [0.001, 0.01, 0.1]: each layer then takes the best on dev
   paper:
     learning_rate: 2.0e-5
     decay: 0.05
@@ -44,6 +45,14 @@ probe:
     updates: 6414  # as many as on the whole of PKU, whatever the sample; null makes three passes
   selectivity: false  # true also fits each layer to random tags
   description_length: false  # true also measures how well each layer compresses the tags
+
+gaps:  # the gap probe: cut or no cut between two characters, alone and with n-grams
+  characters: 100000  # the most of train and of dev that it uses; null for all
+  curve:  # the learning curve
+    layer: null  # the best on dev
+    sizes: [500, 2000, 5000]  # in training characters
+    samples: 3  # of each size
+    ngram_sizes: [100000]  # further sizes, for n-grams alone
 
 ablation:  # for the controls ablate_best and ablate_random
   corpus: pku  # whose attention ranks the heads; one of `corpora`
@@ -93,6 +102,7 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      probe_steps: []  # such as [10, 25]: also score and probe the model after these steps
       micro_batch_size: null  # below batch_size, the same step takes less memory
       lora: null  # such as {rank: 8}, to tune an adapter and not all weights
 
@@ -124,6 +134,7 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      probe_steps: []
       micro_batch_size: null
       lora: null
 
@@ -150,6 +161,7 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      probe_steps: []
       micro_batch_size: null
       lora: null
 
@@ -175,5 +187,6 @@ task:
       warmup: 0.1
       weight_decay: 0.01
       max_tokens: 128
+      probe_steps: []
       micro_batch_size: null
       lora: null

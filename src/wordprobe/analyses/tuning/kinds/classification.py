@@ -42,6 +42,10 @@ class Classification(Objective):
         commonest = Counter(example.label for example in self.train).most_common(1)[0][0]
         return accuracy(predict([self._inputs(e) for e in dev])), accuracy([commonest] * len(dev))
 
+    def best_constant(self, dev: Sequence[Example]) -> list[tuple[float, float]]:
+        best = Counter(example.label for example in dev).most_common(1)[0][0]
+        return [(example.label == best, 1) for example in dev]
+
     def _inputs(self, example: Example) -> Item:
         aligner = self.aligner
         tokens = aligner.text_tokens(marked_text(example))

@@ -77,13 +77,22 @@ class Pretraining(Objective):
         return list(zip(*(head.argmax(-1).tolist() for head in logits), strict=True))
 
     def evaluate(self, predict: Predict, dev: Sequence[Example]) -> tuple[DevCounts, DevCounts]:
-        if not (items := self.items(dev)):
-            raise WordprobeError("No dev paragraph has two sentences. Raise `dev_examples`.")
-        items = self.prepare(items, np.random.default_rng(0))
+        items = self._dev_items(dev)
         tokens = Counter(token for e in self.train for token in self.aligner.tokens(e.text).ids)
         commonest = tokens.most_common(1)[0][0]
         trivial = [([commonest] * len(item["labels"]), IS_NEXT) for item in items]
         return _scores(items, predict(items)), _scores(items, trivial)
+
+    def best_constant(self, dev: Sequence[Example]) -> list[tuple[float, float]]:
+        masked = [[t for t in item["labels"] if t != IGNORED] for item in self._dev_items(dev)]
+        best = Counter(token for tokens in masked for token in tokens).most_common(1)[0][0]
+        return [(tokens.count(best), len(tokens)) for tokens in masked]
+
+    def _dev_items(self, dev: Sequence[Example]) -> list[Item]:
+        """Always with the same masks, so that any two scores are paired."""
+        if not (items := self.items(dev)):
+            raise WordprobeError("No dev paragraph has two sentences. Raise `dev_examples`.")
+        return self.prepare(items, np.random.default_rng(0))
 
     def _sentences(self, example: Example) -> Iterator[list[list[int]]]:
         """Each sentence as its units of masking, and each unit as its token ids."""

@@ -1,0 +1,203 @@
+"""The gap probe against scikit-learn, and on vectors whose content is known."""
+
+import math
+import random
+
+import numpy as np
+import pandas
+import pytest
+import torch
+import toy
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.preprocessing import StandardScaler
+
+from wordprobe.analyses.gaps.cells import MATCHED_AT_ONCE, NEVER_MATCHED, text_to_match
+from wordprobe.analyses.gaps.findings import NEGLIGIBLE_BITS
+from wordprobe.analyses.gaps.gold import GoldGaps
+from wordprobe.analyses.gaps.ngrams import NgramFloor
+from wordprobe.analyses.gaps.probes import GapProber
+from wordprobe.analyses.gaps.settings import Curve
+from wordprobe.analyses.probe.dumps import DumpInfo
+from wordprobe.corpora.records import Sentence
+from wordprobe.intervals import Estimate
+
+NO_CURVE = Curve(sizes=(), ngram_sizes=())
+
+
+def language(count, seed):
+    """So many words, of so few characters, that n-grams leave much to learn."""
+    fixed, chance = random.Random(0), random.Random(seed)
+    letters = [chr(0x4E00 + number) for number in range(60)]
+    words = ["".join(fixed.choices(letters, k=fixed.choice([1, 2, 2, 3]))) for _ in range(500)]
+    return [Sentence(tuple(chance.choices(words, k=chance.randint(4, 12)))) for _ in range(count)]
+
+
+SPLITS = {"train": language(250, 1), "dev": language(60, 2), "test": language(300, 3)}
+
+
+class Made:
+    """A dump of one layer. `make` gives its columns from the sentences and a source of noise."""
+
+    def __init__(self, make, by_character=True):
+        self.vectors = {
+            split: torch.tensor(make(sentences, np.random.default_rng(len(sentences)))).float()
+            for split, sentences in SPLITS.items()
+        }
+        self.info = DumpInfo(
+            **{"layers": [1], "depth": 1, "width": self.vectors["test"].shape[1], "unknown": []},
+            **{"dtype": "float32", "stored": True, "by_character": by_character, "causal": False},
+            shards={split: [len(sentences)] for split, sentences in SPLITS.items()},
+        )
+
+    def shard(self, split, index, layers):
+        return [self.vectors[split]]
+
+    def measure(self, cs=(0.01,), curve=NO_CURVE, more=()):
+        return GapProber(SPLITS, self, cs).measure(curve, more)
+
+    def scores(self):
+        result = self.measure()
+        return {name: Estimate.of(rows) for name, rows in result.measures(result.full, 1).items()}
+
+
+def starts(sentences):
+    return np.array([i == 0 for s in sentences for word in s.words for i in range(len(word))])
+
+
+def noisy(signal, noise, amount=0.4):
+    return signal[:, None] + amount * noise.normal(size=(len(signal), 4))
+
+
+def plain_gaps(sentences):
+    """Each gap's sentence, the row of the character after it, its n-grams and whether it is cut."""
+    gaps, row = [], 0
+    for number, sentence in enumerate(sentences):
+        text, cuts = f"__{sentence.text}__", {span.start for span in sentence.word_spans()}
+        for at in range(1, len(sentence)):
+            grams = {f"{n}@{i}": text[at + i : at + i + n] for n in (1, 2) for i in range(5 - n)}
+            gaps.append((number, row + at, grams, at in cuts))
+        row += len(sentence)
+    return [np.array(column) for column in zip(*gaps, strict=True)]
+
+
+def test_the_gap_probe_and_its_floor_equal_scikit_learn():
+    made = Made(lambda sentences, noise: noisy(starts(sentences), noise, 1.5))
+    result = made.measure()
+    (number, after, grams, cuts), dev, test = map(plain_gaps, SPLITS.values())
+
+    def fit(c, inputs, targets):
+        return LogisticRegression(C=c, tol=1e-9, max_iter=2000).fit(inputs, targets)
+
+    def bits(model, inputs, targets):
+        return log_loss(targets, model.predict_proba(inputs)) / math.log(2)
+
+    coder = DictVectorizer()
+    sparse, dev_sparse, test_sparse = (
+        coder.fit_transform(grams),
+        *map(coder.transform, (dev[2], test[2])),
+    )
+    floor = min(
+        (fit(c, sparse, cuts) for c in (1, 10, 100)), key=lambda m: bits(m, dev_sparse, dev[3])
+    )
+    assert result.bits(result.full.floors["ngrams"])[0] == pytest.approx(
+        bits(floor, test_sparse, test[3]), abs=1e-3
+    )
+    held_out, block = np.zeros(len(cuts)), number * 5 // len(SPLITS["train"])
+    for fold in range(5):
+        rest = fit(floor.C, sparse[block != fold], cuts[block != fold])
+        held_out[block == fold] = rest.decision_function(sparse[block == fold])
+
+    def inputs(split, rows, logits):
+        vectors = made.vectors[split].double().numpy()
+        return np.column_stack([vectors[rows - 1], vectors[rows], logits])
+
+    scaler = StandardScaler()
+    x = scaler.fit_transform(inputs("train", after, held_out))
+    y = scaler.transform(inputs("test", test[1], floor.decision_function(test_sparse)))
+    x[:, -1], y[:, -1] = 100 * x[:, -1], 100 * y[:, -1]  # which takes the penalty off the logit
+    alone, both = fit(0.01, x[:, :-1], cuts), fit(0.01, x, cuts)
+    expected = {"bits": bits(alone, y[:, :-1], test[3]), "bits_with_ngrams": bits(both, y, test[3])}
+    baseline = bits(fit(0.01, x[:, -1:], cuts), y[:, -1:], test[3])
+    expected["bits_beyond_ngrams"] = baseline - expected["bits_with_ngrams"]
+    found = {name: rows[0] for name, rows in result.measures(result.full, 1).items()}
+    assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-3)
+    assert expected["bits_beyond_ngrams"] > 0.05
+
+    guesses, right, total = iter(alone.predict(y[:, :-1])), 0, 0
+    for sentence in SPLITS["test"]:
+        edges = [0, *(at for at in range(1, len(sentence)) if next(guesses)), len(sentence)]
+        words = set(zip(edges, edges[1:], strict=False))  # noqa: RUF007
+        right += len(words & {(span.start, span.end) for span in sentence.word_spans()})
+        total += len(words) + len(sentence.words)
+    assert found["f1"] == pytest.approx(200 * right / total, abs=0.1)
+
+
+def copy_of_ngrams(sentences, _noise):
+    train, gaps = GoldGaps(SPLITS["train"]), GoldGaps(sentences)
+    floor, column = NgramFloor(train, GoldGaps(SPLITS["dev"])), np.zeros((gaps.characters, 1))
+    is_train = sentences is SPLITS["train"]
+    column[gaps.after, 0] = floor.out_of_fold if is_train else floor.logits(gaps)
+    return column
+
+
+def copy_of_token_edges(sentences, noise):
+    """A tokenizer that finds most words, and vectors that say only where its tokens start."""
+    first = starts(sentences) ^ (noise.random(len(starts(sentences))) < 0.1)
+    places = np.eye(4)[2 * first + np.roll(first, -1)]
+    return np.column_stack([*[first] * 20, places])
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        lambda: Made(lambda sentences, noise: noise.normal(size=(len(starts(sentences)), 16))),
+        lambda: Made(copy_of_ngrams),
+        lambda: Made(copy_of_token_edges, by_character=False),
+    ],
+    ids=["noise", "n-grams", "token edges"],
+)
+def test_vectors_that_add_nothing_show_no_bits(made):
+    assert made().scores()["bits_beyond_ngrams"].low <= NEGLIGIBLE_BITS
+
+
+def test_it_does_not_matter_on_which_side_of_a_gap_the_cut_is_coded():
+    before = Made(lambda sentences, noise: noisy(starts(sentences), noise, 0.35)).scores()
+    after = Made(lambda s, noise: noisy(np.roll(starts(s), -1), noise, 0.35)).scores()
+    assert before["f1"].value == pytest.approx(after["f1"].value, abs=1) and after["f1"].value > 95
+    assert min(before["bits_beyond_ngrams"].low, after["bits_beyond_ngrams"].low) > 0.3
+
+
+def test_the_curve_has_several_samples_and_never_trains_on_held_out_text():
+    made = Made(lambda sentences, noise: noisy(starts(sentences), noise, 1))
+    curve = Curve(sizes=(300, 10**6), samples=3, ngram_sizes=(8000, 10**6))
+    result = made.measure((1e-5, 1.0), curve, SPLITS["test"] + language(400, 4))
+    assert list(result.curve) == [300, 8000] and result.full.layers[1].alone.c == 1
+    assert len({sample.layers[1].alone.f1 for sample in result.curve[300]}) == 3
+    assert all(300 <= sample.characters < 340 for sample in result.curve[300])
+    small, full, large = (
+        s.floors["ngrams"].f1 for s in (result.curve[300][0], result.full, result.curve[8000][0])
+    )
+    assert small < full < large
+    assert result.curve[8000] == made.measure((1.0,), curve, language(400, 4)).curve[8000]
+
+
+def test_the_text_that_ngrams_need_by_hand():
+    curve = [(100, 50), (10_000, 70)]
+    assert text_to_match(curve, 60) == (1000, ())
+    assert text_to_match(curve, 71) == (10_000, (NEVER_MATCHED,))
+    assert text_to_match(curve, 49) == (100, (MATCHED_AT_ONCE,))
+
+
+@pytest.mark.parametrize("kind", ["bert", "xlmr"])
+def test_the_command(models, tmp_path, cli, kind):
+    for split, seed in (("train", 0), ("test", 1)):
+        (tmp_path / split).write_text(toy.as_words(toy.sentences(80, seed)))
+    files = ["--train", tmp_path / "train", "--test", tmp_path / "test", "--out", tmp_path / "out"]
+    output = cli("probe", *files, "--model", models[kind], "--layers", "0,2", "--readout", "gap")
+    table = pandas.read_csv(tmp_path / "out/scores.csv")
+    assert list(table)[:5] == ["layer", "f1", "bits", "f1_with_ngrams", "bits_beyond_ngrams"]
+    assert list(table["layer"]) == [0, 2] and table["best"].sum() == 1
+    assert (", tokenizer " in output) == (kind == "xlmr")
+    assert "another --out" in cli("probe", *files, "--model", models[kind], status=2)

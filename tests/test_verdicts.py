@@ -1,0 +1,182 @@
+"""Studies that cannot bear a verdict get none, and probing along a fine-tuning."""
+
+import json
+import random
+import re
+import shutil
+from contextlib import chdir
+from itertools import compress
+from pathlib import Path
+
+import pytest
+import torch
+import toy
+from safetensors.torch import load_file
+
+import wordprobe
+from wordprobe.analyses.tuning.finetune import FineTuner
+from wordprobe.analyses.tuning.settings import Training
+from wordprobe.corpora.prepared import load_sentences
+from wordprobe.corpora.records import Example
+from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.settings import Compute
+
+SHARED = {"path": "toy.txt", "shared": True}
+TRAINING = {"steps": 6, "batch_size": 8, "learning_rate": 0.003}
+SMALL = {"corpus.toy.characters": {"train": 800, "dev": 300, "test": 900}, "tasks": []}
+
+
+@pytest.fixture
+def study(tmp_path, models, monkeypatch):
+    """Run a small study in which every task counts as learned, and return its three answers."""
+    monkeypatch.setattr("wordprobe.analyses.tuning.results.TaskResult.learned", True)
+    monkeypatch.chdir(toy.make_project(tmp_path, models["bert"], **SMALL))
+
+    def run(changes):
+        toy.edit_params(tmp_path, changes)
+        toy.run_here(tmp_path)
+        page = Path("metrics/report.html").read_text()
+        return re.findall('<p class="answer">(.*?)</p>', page), toy.cells(tmp_path)
+
+    return run
+
+
+def test_one_layer_says_nothing_of_where_or_of_the_whole_model(study):
+    (_, where, tuning), cells = study({"features.layers": [3], "tasks": ["pos"]})
+    assert where == "No verdict: only layer 3 was probed."
+    assert tuning == "No verdict, as not all layers were probed: pos."
+    assert cells["shift/pos/top"]["value"] and not cells["shift/pos/all"]["value"]
+
+
+@pytest.mark.parametrize(
+    ("corpus", "note"),
+    [
+        ({"train": SHARED, "characters": {"train": 800, "dev": 300, "test": 1}}, "too few"),
+        ({"train": "other.txt", "test": "./other.txt"}, "in the probe's training set"),
+    ],
+)
+def test_one_test_sentence_or_a_seen_test_set_gives_no_verdict(study, corpus, note):
+    answers, cells = study({"corpus.toy": corpus, "tasks": ["pos"]})
+    assert len(answers) == 3 and all(answer.startswith("No verdict") for answer in answers)
+    for cell in ("margin/toy/ngram", "gaps/base/toy/1/bits_beyond_ngrams", "shift/pos/all"):
+        assert note in cells[cell]["note"]
+
+
+def test_overlap_with_a_task_is_judged_by_content(study):
+    Path("half.txt").write_text(toy.as_tagged(toy.sentences(250)))
+    tasks = {
+        name: {"kind": "tagging", "data": {"train": train, "dev": "half.txt"}, "training": TRAINING}
+        for name, train in (("pos", "./toy.txt"), ("half", "half.txt"))
+    }
+    changes = {"task": tasks, "tasks": list(tasks), "corpus.toy.characters.test": None}
+    (*_, tuning), cells = study(changes)
+    assert "No verdict from these test sentences: pos." in tuning and "half." in tuning
+    assert (
+        not cells["unseen/pos/all"]["value"] and "training set" in cells["shift/half/all"]["note"]
+    )
+
+    seen = {sentence.text for sentence in toy.sentences(250)}
+    test = load_sentences(Path("data/prepared/probe/toy/test.parquet"))
+    kept = [sentence.text not in seen for sentence in test]
+
+    def mean_f1(model):
+        (run,) = json.loads(Path("metrics/scores.json").read_text())["probes"][model]["toy"]["runs"]
+        assert run["dev_counts"].keys() == run["counts"].keys()
+        sums = [[sum(compress(part, kept)) for part in run["counts"][n].values()] for n in "123"]
+        return sum(100 * right / total for right, total in sums) / 3
+
+    expected = mean_f1("half") - mean_f1("base")
+    assert float(cells["unseen/half/all"]["value"]) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_control_must_share_its_tasks_sentences_and_budget(study):
+    def control(train, **changes):
+        data = {"train": train, "labels": "words"}
+        return {"kind": "tagging", "data": data, "training": TRAINING | changes}
+
+    _, cells = study({"tasks": ["pos", "segmentation"], "task.segmentation": control(SHARED)})
+    assert "no verdict" not in cells["beyond/pos/delta"]["note"]
+    for unlike in (control(SHARED, steps=3), control("other.txt")):
+        cell = study({"task.segmentation": unlike})[1]["beyond/pos/delta"]
+        assert (
+            cell["value"] and "no verdict" in cell["note"] and "no detectable" not in cell["note"]
+        )
+
+
+def test_another_training_sample_is_not_called_significant(tmp_path, models, cli):
+    for seed, name in enumerate(("test", "a", "b")):
+        (tmp_path / f"{name}.txt").write_text(toy.as_words(toy.sentences(40, seed)))
+    with chdir(tmp_path):
+        for name, train in (("a", "a.txt"), ("b", "b.txt"), ("again", "a.txt")):
+            wordprobe.train_probes(train, "test.txt", name, dev="test.txt", model=models["bert"])
+        for is_format_1 in (False, True):
+            if is_format_1:
+                toy.replace("b/scores.json", '"train_set"', '"not_kept"')
+            table = wordprobe.compare(["a", "b", "again"]).set_index("study")
+            assert table["delta_low"]["b"].isna().all() and table["delta"]["b"].any()
+            assert table["delta_low"]["again"].notna().all()
+        assert "(other training sample)" in cli("compare", "a", "b")
+
+
+def tune(folder, kind, train, dev, out, **settings):
+    training = Training(**{"batch_size": 16, "learning_rate": 3e-3} | settings)
+    tuner = FineTuner(kind, Checkpoint(folder), train, dev, training)
+    tuner.fit(0, out, out.with_suffix(".work"), Compute(checkpoint_seconds=0))
+    return tuner.result()
+
+
+def test_what_the_model_could_do_before_was_not_learned(models, tmp_path):
+    text = [Example(s.text, spans=tuple(s.word_spans())) for s in toy.sentences(500)]
+    arguments = ("pretraining", text[100:], text[:100])
+    assert tune(models["bert"], *arguments, tmp_path / "able", steps=200).learned
+    again = tune(tmp_path / "able", *arguments, tmp_path / "again", steps=2, learning_rate=1e-9)
+    assert again.gain.sign > 0 and again.rivals["step_0"].gain.value == 0 and not again.learned
+
+
+def test_beating_only_the_worse_constant_is_not_learning(models, tmp_path):
+    """The commonest label in training is the rarer one on dev, where all texts have one answer."""
+    by_label = {
+        n: [Example(t, label=str(n)) for t, found in toy.reviews(600) if found == n] for n in (0, 1)
+    }
+    train, dev = by_label[0][:200] + by_label[1][:150], by_label[1][150:250]
+    random.Random(0).shuffle(train)
+    result = tune(models["bert"], "classification", train, dev, tmp_path / "tuned", steps=60)
+    assert result.gain.sign > 0 and result.rivals["best_constant"].score.value == 100
+    assert not result.learned
+
+
+def test_probing_along_a_fine_tuning(study, tmp_path):
+    _, plain = study({"tasks": ["pos"], "repeats": 2, "probe.c_choices": [1e-6, 1.0]})
+    weights = load_file(shutil.copy("models/pos/run2/model.safetensors", tmp_path / "plain"))
+    assert not any(cell.startswith("along/") for cell in plain)
+    assert (
+        plain["c/toy/1"]["value"] == "1" and "2 seeds" in plain["shift/pos/all"]["interval_covers"]
+    )
+
+    _, cells = study({"task.pos.training.probe_steps": [2]})
+    torch.testing.assert_close(
+        load_file("models/pos/run2/model.safetensors"), weights, atol=0, rtol=0
+    )
+    assert cells["along/pos/6/all"]["value"] == plain["shift/pos/all"]["value"]
+    assert cells["along/pos/6/task"]["value"] == plain["task/pos/f1"]["value"]
+    assert cells["along/pos/2/task"]["value"] != cells["along/pos/6/task"]["value"]
+    assert not list(Path().glob("data/features/**/step*")) and not list(
+        Path(".wordprobe").rglob("*.safetensors")
+    )
+
+    # Each seed's checkpoint at that step, probed as any other model.
+    tops = []
+    for folder in ("models/pos/step2", "models/pos/run2/step2"):
+        other = shutil.copytree(folder, tmp_path / f"kept{len(tops)}")
+        root = toy.make_project(tmp_path / f"study{len(tops)}", other, **SMALL)
+        toy.edit_params(root, {"probe.c_choices": [1e-6, 1.0]})
+        toy.run_here(root, "snapshot", "corpus", "features", "probe")
+        result = json.loads((root / "data/results/probe/base/toy.json").read_text())
+        tops.append(result["layers"]["3"]["f1"]["value"])
+    expected = sum(tops) / 2 - float(cells["probe/toy/3"]["value"])
+    assert float(cells["along/pos/2/top"]["value"]) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_step_past_the_end_is_refused(study, cli):
+    toy.edit_params(Path(), {"task.pos.training.probe_steps": [7]})
+    assert "goes past the last step, 6" in cli("check", status=2)
