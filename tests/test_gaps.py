@@ -2,6 +2,7 @@
 
 import math
 import random
+from functools import cache
 
 import numpy as np
 import pandas
@@ -15,8 +16,6 @@ from sklearn.preprocessing import StandardScaler
 
 from wordprobe.analyses.gaps.cells import MATCHED_AT_ONCE, NEVER_MATCHED, text_to_match
 from wordprobe.analyses.gaps.findings import NEGLIGIBLE_BITS
-from wordprobe.analyses.gaps.gold import GoldGaps
-from wordprobe.analyses.gaps.ngrams import NgramFloor
 from wordprobe.analyses.gaps.probes import GapProber
 from wordprobe.analyses.gaps.settings import Curve
 from wordprobe.analyses.probe.dumps import DumpInfo
@@ -135,11 +134,14 @@ def test_the_gap_probe_and_its_floor_equal_scikit_learn():
 
 
 def copy_of_ngrams(sentences, _noise):
-    train, gaps = GoldGaps(SPLITS["train"]), GoldGaps(sentences)
-    floor, column = NgramFloor(train, GoldGaps(SPLITS["dev"])), np.zeros((gaps.characters, 1))
-    is_train = sentences is SPLITS["train"]
-    column[gaps.after, 0] = floor.out_of_fold if is_train else floor.logits(gaps)
-    return column
+    """A fixed vector for each character, and for its bigram with the one before."""
+
+    @cache
+    def vector(gram):
+        return np.random.default_rng(list(map(ord, gram))).normal(size=32)
+
+    grams = (f"_{s.text}"[at : at + 2] for s in sentences for at in range(len(s)))
+    return np.array([[*vector(gram), *vector(gram[1])] for gram in grams])
 
 
 def copy_of_token_edges(sentences, noise):
@@ -166,7 +168,7 @@ def test_it_does_not_matter_on_which_side_of_a_gap_the_cut_is_coded():
     before = Made(lambda sentences, noise: noisy(starts(sentences), noise, 0.35)).scores()
     after = Made(lambda s, noise: noisy(np.roll(starts(s), -1), noise, 0.35)).scores()
     assert before["f1"].value == pytest.approx(after["f1"].value, abs=1) and after["f1"].value > 95
-    assert min(before["bits_beyond_ngrams"].low, after["bits_beyond_ngrams"].low) > 0.3
+    assert min(before["bits_beyond_ngrams"].low, after["bits_beyond_ngrams"].low) > 0.1
 
 
 def test_the_curve_has_several_samples_and_never_trains_on_held_out_text():

@@ -96,7 +96,8 @@ def test_a_control_must_share_its_tasks_sentences_and_budget(study):
 
     _, cells = study({"tasks": ["pos", "segmentation"], "task.segmentation": control(SHARED)})
     assert "no verdict" not in cells["beyond/pos/delta"]["note"]
-    for unlike in (control(SHARED, steps=3), control("other.txt")):
+    Path("more.txt").write_text(toy.as_words(toy.sentences(100, seed=5)))
+    for unlike in (control(SHARED, steps=3), control("more.txt")):
         cell = study({"task.segmentation": unlike})[1]["beyond/pos/delta"]
         assert (
             cell["value"] and "no verdict" in cell["note"] and "no detectable" not in cell["note"]
@@ -105,7 +106,9 @@ def test_a_control_must_share_its_tasks_sentences_and_budget(study):
 
 def test_another_training_sample_is_not_called_significant(tmp_path, models, cli):
     for seed, name in enumerate(("test", "a", "b")):
-        (tmp_path / f"{name}.txt").write_text(toy.as_words(toy.sentences(40, seed)))
+        (tmp_path / f"{name}.txt").write_text(
+            toy.as_words(toy.sentences(40 // (seed + 1) ** 2 + 4, seed))
+        )
     with chdir(tmp_path):
         for name, train in (("a", "a.txt"), ("b", "b.txt"), ("again", "a.txt")):
             wordprobe.train_probes(train, "test.txt", name, dev="test.txt", model=models["bert"])
@@ -136,11 +139,12 @@ def test_what_the_model_could_do_before_was_not_learned(models, tmp_path):
 def test_beating_only_the_worse_constant_is_not_learning(models, tmp_path):
     """The commonest label in training is the rarer one on dev, where all texts have one answer."""
     by_label = {
-        n: [Example(t, label=str(n)) for t, found in toy.reviews(600) if found == n] for n in (0, 1)
+        n: [Example(t, label=str(n)) for t, found in toy.reviews(1200) if found == n]
+        for n in (0, 1)
     }
-    train, dev = by_label[0][:200] + by_label[1][:150], by_label[1][150:250]
+    train, dev = by_label[0][:420] + by_label[1][:380], by_label[1][380:480]
     random.Random(0).shuffle(train)
-    result = tune(models["bert"], "classification", train, dev, tmp_path / "tuned", steps=60)
+    result = tune(models["bert"], "classification", train, dev, tmp_path / "tuned", steps=150)
     assert result.gain.sign > 0 and result.rivals["best_constant"].score.value == 100
     assert not result.learned
 

@@ -78,11 +78,9 @@ def _why_unpaired(
         return "other sentences"
     if result.train_set and reference.train_set:
         is_other = result.train_set != reference.train_set
-    else:  # format 1 does not name its training sample, but the simplest floor gives it away
+    else:  # format 1 does not name its training sample, but its floors give it away
         ours, theirs = study.floors[match].counts, first.floors[corpus].counts
-        is_other = (
-            result.decoding == reference.decoding and ours["commonest"] != theirs["commonest"]
-        )
+        is_other = result.decoding == reference.decoding and ours != theirs
     return "other training sample" if is_other else ""
 
 
