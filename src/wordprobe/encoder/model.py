@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -12,6 +12,8 @@ from wordprobe.encoder import soundness
 from wordprobe.encoder.alignment import Aligner, Piece
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import choose_device, is_out_of_memory
+from wordprobe.encoder.interventions import Blocking, Start
+from wordprobe.encoder.language_head import LanguageHead, with_language_head
 from wordprobe.encoder.networks import text_stack
 from wordprobe.encoder.packed import PackedBert, is_packable
 from wordprobe.encoder.settings import Compute
@@ -58,11 +60,27 @@ class Encoder:
 
     @cached_property
     def _backend(self) -> PackedBert | StockModel:
+        return self._load(with_head=False)[1]
+
+    @cached_property
+    def head(self) -> LanguageHead:
+        """The model's own head over its vocabulary. Ask for it first, to spare a second loading."""
+        vars(self).pop("_backend", None)  # or two models would be held at once
+        network, self._backend = self._load(with_head=True)
+        head = LanguageHead(network, soundness.trial_inputs(self.aligner)[1])
+        soundness.check_head(self.checkpoint, self._backend, self.aligner, head)
+        return head
+
+    def _load(self, with_head: bool) -> tuple[Any, PackedBert | StockModel]:
         try:
             with torch.inference_mode(False):  # whoever asks first, `causal` needs gradients
-                network = self.checkpoint.model(precision=self.precision, merge=self._merges)
-                # Only moved: a cast would round the rotary frequencies too.
-                stack = text_stack(network).to(self.device)
+                if with_head:
+                    network = with_language_head(self.checkpoint, self.precision, self._merges)
+                    stack = network.base_model
+                else:
+                    bare = self.checkpoint.model(precision=self.precision, merge=self._merges)
+                    network = stack = text_stack(bare)
+                network.to(self.device)  # only moved: a cast would round the rotary frequencies too
                 backend = (
                     PackedBert(stack, self.aligner.first_position)
                     if self._packable
@@ -73,7 +91,7 @@ class Encoder:
             if not is_out_of_memory(error):
                 raise
             raise self._too_large("The model") from error
-        return backend
+        return network, backend
 
     @cached_property
     def causal(self) -> bool:
@@ -94,6 +112,11 @@ class Encoder:
         if not self._attention_checked:
             soundness.check_attention(self.checkpoint, self._backend, self.aligner, self.causal)
             self._attention_checked = True
+
+    def check_interventions(self) -> None:
+        """Refuse a model in which `Start` or `Blocking` would not do what it says."""
+        if isinstance(self._backend, StockModel):
+            soundness.check_interventions(self.checkpoint, self._backend, self.aligner)
 
     def layers(self, wanted: Sequence[int] | None) -> list[int]:
         for layer in wanted or ():
@@ -138,7 +161,7 @@ class Encoder:
                         vectors = torch.cat([vectors, _places(source).to(dtype)], 1)
                     result[layers.index(layer)].index_copy_(0, target, vectors.cpu())
 
-        for _ in self._in_batches(pieces, encode):
+        for _ in self.in_batches([piece.ids for piece in pieces], encode):
             pass
         return result
 
@@ -151,15 +174,29 @@ class Encoder:
             weights = self._backend.attention([pieces[index].ids for index in batch])
             return list(zip(batch, weights, strict=True))
 
-        for batch in self._in_batches(pieces, attend):
+        for batch in self.in_batches([piece.ids for piece in pieces], attend):
             yield from batch
 
-    def _in_batches(self, pieces: Sequence[Piece], run: Callable[[list[int]], T]) -> Iterator[T]:
-        """Run pieces of like length together. When memory runs out, halve the batch for good."""
-        waiting = sorted(range(len(pieces)), key=lambda index: -len(pieces[index].ids))
+    def hidden(self, batch: Sequence[list[int]], start: Start | None = None) -> Iterator[Tensor]:
+        """Each layer's [tokens, width], from the embeddings or `start` up."""
+        return self._backend.hidden(batch, start)
+
+    def last(
+        self,
+        batch: Sequence[list[int]],
+        rows: Tensor,
+        start: Start | None = None,
+        blocking: Blocking | None = None,
+    ) -> Tensor:
+        """The last layer's vectors for `rows` of the batch's tokens."""
+        return self._backend.last(batch, rows, start, blocking)
+
+    def in_batches(self, inputs: Sequence[list[int]], run: Callable[[list[int]], T]) -> Iterator[T]:
+        """Run inputs of like length together. When memory runs out, halve the batch for good."""
+        waiting = sorted(range(len(inputs)), key=lambda index: -len(inputs[index]))
         while waiting:
             budget = self._batch_tokens or BATCH_TOKENS[self.device.type]
-            lengths = np.array([len(pieces[index].ids) for index in waiting])
+            lengths = np.array([len(inputs[index]) for index in waiting])
             costs = lengths if self._packable else np.full_like(lengths, lengths[0])
             count = max(1, int(np.searchsorted(costs.cumsum(), budget, side="right")))
             try:

@@ -33,6 +33,10 @@ HARMLESS = re.compile(
 )
 
 
+class MissingHeadError(WordprobeError):
+    """The layers are all there, but not the head that was asked for."""
+
+
 def bare_class(folder: Path, config: Any, trusted: bool, with_decoder: bool = False) -> Any:
     """The class of the network without a head."""
     auto: Any = transformers.AutoModel
@@ -123,7 +127,8 @@ def _require_fit(folder: Path, network: Any, report: dict[str, Any], names: list
             f'named as in another. Change that line to "model_type": "{min(others)}".'
         )
     if missing:
-        raise WordprobeError(
+        in_head = network.base_model is not network and not encoder_weights(missing, network)
+        raise (MissingHeadError if in_head else WordprobeError)(
             f"{folder} is damaged: {len(missing)} weights are missing, such as {missing[0]}. "
             "Get a new copy."
         )

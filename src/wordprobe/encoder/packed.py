@@ -15,6 +15,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from wordprobe.encoder.interventions import Blocking, Start
+
 FAMILY = {"bert", "roberta", "xlm-roberta", "camembert"}
 
 
@@ -44,13 +46,32 @@ class PackedBert:
                 part.weight.data = rows  # so that the weights are held once
             _return_freed_memory()
 
-    def hidden(self, batch: Sequence[list[int]]) -> Iterator[Tensor]:
-        """Each layer's [tokens, width], from the embeddings up, computed only when asked for."""
-        states = self._embed(batch)
+    def hidden(self, batch: Sequence[list[int]], start: Start | None = None) -> Iterator[Tensor]:
+        """Each layer's [tokens, width], from the embeddings or `start` up, only when asked for."""
+        start = start or Start(0, self._embed(batch))
+        states = start.states
         yield states
-        for index in range(len(self._fused)):
-            states = self._finish(index, states, self._attend(index, states, batch, None))
+        for index in range(start.layer, len(self._fused)):
+            states = self._finish(index, states, self._attend(index, states, batch))
             yield states
+
+    def last(
+        self,
+        batch: Sequence[list[int]],
+        rows: Tensor,
+        start: Start | None = None,
+        blocking: Blocking | None = None,
+    ) -> Tensor:
+        """The last layer's [rows, width]. Most of that layer's work is done for them alone."""
+        start = start or Start(0, self._embed(batch))
+        states, depth = start.states, len(self._fused)
+        for index in range(start.layer, depth):
+            here = blocking if blocking and index + 1 in blocking.layers else None
+            mixed = self._attend(index, states, batch, blocking=here)
+            if index + 1 == depth:
+                return self._finish(index, states[rows], mixed[rows])
+            states = self._finish(index, states, mixed)
+        return states[rows]
 
     def attention(self, batch: Sequence[list[int]]) -> list[Tensor]:
         """For each sequence, [layers, heads, tokens, tokens]."""
@@ -77,23 +98,30 @@ class PackedBert:
         return embedded[0]
 
     def _attend(
-        self, index: int, states: Tensor, batch: Sequence[list[int]], keep: list[Tensor] | None
+        self,
+        index: int,
+        states: Tensor,
+        batch: Sequence[list[int]],
+        keep: list[Tensor] | None = None,
+        blocking: Blocking | None = None,
     ) -> Tensor:
         projected = self._linear("qkv", states, *self._fused[index])
         mixed = self._buffer("mixed", states, states.shape[1])
-        start = 0
+        start = first_sequence = 0
         for run, (count, length) in enumerate(_runs(batch)):
             rows = slice(start, start + count * length)
             split = projected[rows].view(count, length, 3, self._heads, -1)
             query, key, value = split.permute(2, 0, 3, 1, 4)
             if keep is None:
-                heads = functional.scaled_dot_product_attention(query, key, value)
+                sequences = slice(first_sequence, first_sequence + count)
+                mask = blocking.allowed(sequences, length).to(states.device) if blocking else None
+                heads = functional.scaled_dot_product_attention(query, key, value, mask)
             else:
                 scores = (query @ key.mT).mul_(query.shape[-1] ** -0.5)
                 keep[run][:, index] = weights = scores.softmax(-1, dtype=torch.float32)
                 heads = weights.to(value.dtype) @ value
             mixed[rows].view(count, length, self._heads, -1).copy_(heads.transpose(1, 2))
-            start = rows.stop
+            start, first_sequence = rows.stop, first_sequence + count
         return mixed
 
     def _finish(self, index: int, states: Tensor, mixed: Tensor) -> Tensor:

@@ -9,6 +9,17 @@ from wordprobe.errors import WordprobeError
 ANOTHER_MODEL = "Choose one of the families in docs/models.md."
 
 
+class CannotMeasureError(WordprobeError):
+    """A sound model lacks what one measure needs. A study leaves those cells empty."""
+
+    def __init__(self, reason: str, remedy: str = "Choose a masked language model.") -> None:
+        super().__init__(reason, remedy)
+        self.reason, self.remedy = reason, remedy
+
+    def __str__(self) -> str:
+        return f"This cannot be measured, because {self.reason}. {self.remedy}"
+
+
 def unsupported(folder: Path, reason: str, remedy: str = ANOTHER_MODEL) -> WordprobeError:
     return WordprobeError(f"The model in {folder} is not supported: {reason}. {remedy}")
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from wordprobe.corpora.records import Sentence
@@ -19,12 +19,13 @@ Shard = list[Sentence]
 Job = Callable[[Encoder, Shard], dict[str, Tensor]]
 
 
-def make_shards(texts: Iterable[Text]) -> Iterator[list[Text]]:
+def make_shards(texts: Iterable[Text], passes: int = 1) -> Iterator[list[Text]]:
+    """Shards of like cost: smaller, the more `passes` a job makes over each character."""
     shard, size = [], 0
     for text in texts:
         shard.append(text)
         size += len(text)
-        if size >= SHARD_CHARACTERS:
+        if size * passes >= SHARD_CHARACTERS:
             yield shard
             shard, size = [], 0
     if shard:
@@ -41,6 +42,15 @@ def run_shards(job: Job, encoder: Encoder, shards: dict[Path, Shard], descriptio
                 save_file(tensors, partial)
             del tensors  # or two shards would be held at once
             advance(sum(map(len, pending[path])))
+
+
+def resumable(
+    job: Job, encoder: Encoder, shards: Iterable[Shard], folder: Path, description: str
+) -> Iterator[dict[str, Tensor]]:
+    """`job`'s result for each shard, in order. `folder` keeps them in case of a kill."""
+    files = {folder / f"{index:05}.safetensors": shard for index, shard in enumerate(shards)}
+    run_shards(job, encoder, files, description)
+    return map(load_file, files)
 
 
 def _results(

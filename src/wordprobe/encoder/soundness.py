@@ -13,8 +13,10 @@ from torch import Tensor
 from wordprobe.encoder.alignment import Aligner
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import is_out_of_memory
+from wordprobe.encoder.interventions import Blocking, Start
+from wordprobe.encoder.language_head import LanguageHead
 from wordprobe.encoder.packed import PackedBert
-from wordprobe.encoder.refusals import summary
+from wordprobe.encoder.refusals import CannotMeasureError, summary
 from wordprobe.encoder.stock import StockModel, pad
 from wordprobe.errors import WordprobeError
 
@@ -71,6 +73,39 @@ def check_attention(
         raise refusal(PADDING_LEAKS)
     if causal == bool(alone.triu(1).any()):
         raise refusal("its weights and its vectors disagree on whether a token sees later ones")
+
+
+@torch.inference_mode()
+def check_head(
+    checkpoint: Checkpoint, backend: PackedBert | StockModel, aligner: Aligner, head: LanguageHead
+) -> None:
+    def refusal(reason: str) -> WordprobeError:
+        return CannotMeasureError(f"the model's head cannot be run on its own: {reason}")
+
+    long, _ = trial_inputs(aligner)
+    with running(refusal):
+        apart = head.logits(backend.last([long], torch.arange(len(long))))
+        whole = head.stock_logits(long)
+    if apart.shape != whole.shape or _differ(whole, apart, checkpoint):
+        raise refusal("it then predicts other tokens")
+
+
+@torch.inference_mode()
+def check_interventions(checkpoint: Checkpoint, backend: StockModel, aligner: Aligner) -> None:
+    def refusal(reason: str) -> WordprobeError:
+        return CannotMeasureError(f"the model's layers cannot be changed as they run: {reason}")
+
+    long, short = trial_inputs(aligner)
+    other, rows = long[: len(short)], torch.arange(len(short))
+    depth = checkpoint.config().num_hidden_layers
+    with running(refusal):
+        start = Start(1, list(backend.hidden([short]))[1])
+        wanted, resumed = backend.last([short], rows), backend.last([other], rows, start)
+        (weights,) = backend.attention([short], Blocking(range(depth, depth + 1), [[(1, 2)]]))
+    if _differ(wanted, resumed, checkpoint):
+        raise refusal("a layer reads more than the one below it")
+    if weights[:, :, [1, 2], [2, 1]].flatten(1).any(1).tolist() != [True] * (depth - 1) + [False]:
+        raise refusal("its attention is not one softmax a layer")
 
 
 @torch.no_grad()

@@ -1,10 +1,15 @@
 """The forward pass of any other model: padded batches through stock transformers."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import chain, islice
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from wordprobe.encoder.hooks import BlockedSoftmax, starting
+from wordprobe.encoder.interventions import Blocking, Start
 
 
 def pad(rows: Sequence[Sequence[int]], value: int, length: int = 0) -> Tensor:
@@ -18,19 +23,31 @@ class StockModel:
         self._padding = padding
         model.config.use_cache = False
 
-    def hidden(self, batch: Sequence[list[int]]) -> Iterator[Tensor]:
-        """Each layer's [tokens, width], from the embeddings up."""
-        output, mask = self._run(batch, output_hidden_states=True)
-        return (states[mask.bool()] for states in output.hidden_states)
+    def hidden(self, batch: Sequence[list[int]], start: Start | None = None) -> Iterator[Tensor]:
+        """Each layer's [tokens, width], from the embeddings or `start` up."""
+        output, mask = self._run(batch, start, output_hidden_states=True)
+        layers = (states[mask.bool()] for states in output.hidden_states)
+        return chain([start.states], islice(layers, start.layer + 1, None)) if start else layers
 
-    def attention(self, batch: Sequence[list[int]]) -> list[Tensor]:
+    def last(
+        self,
+        batch: Sequence[list[int]],
+        rows: Tensor,
+        start: Start | None = None,
+        blocking: Blocking | None = None,
+    ) -> Tensor:
+        """The last layer's [rows, width]."""
+        if start and start.layer == self._model.config.num_hidden_layers:
+            return start.states[rows]
+        output, mask = self._run(batch, start, blocking)
+        return output[0][mask.bool()][rows]
+
+    def attention(
+        self, batch: Sequence[list[int]], blocking: Blocking | None = None
+    ) -> list[Tensor]:
         """For each sequence, [layers, heads, tokens, tokens]."""
-        usual = self._model.config._attn_implementation
-        self._model.set_attn_implementation("eager")  # the only one that gives its weights
-        try:
-            output, _ = self._run(batch, output_attentions=True)
-        finally:
-            self._model.set_attn_implementation(usual)
+        with self._eager():
+            output, _ = self._run(batch, None, blocking, output_attentions=True)
         weights = torch.stack(output.attentions, 1).float()
         return [weights[row, ..., : len(ids), : len(ids)] for row, ids in enumerate(batch)]
 
@@ -54,7 +71,29 @@ class StockModel:
         (gradient,) = torch.autograd.grad(first @ uneven, embedded[0])
         return not gradient[0, 1:].any()
 
-    def _run(self, batch: Sequence[list[int]], **wanted: bool) -> tuple[Any, Tensor]:
+    @contextmanager
+    def _eager(self) -> Iterator[None]:
+        """Use the only implementation of attention whose weights can be read or changed."""
+        usual = self._model.config._attn_implementation
+        self._model.set_attn_implementation("eager")
+        try:
+            yield
+        finally:
+            self._model.set_attn_implementation(usual)
+
+    def _run(
+        self,
+        batch: Sequence[list[int]],
+        start: Start | None = None,
+        blocking: Blocking | None = None,
+        **wanted: bool,
+    ) -> tuple[Any, Tensor]:
         ids = pad(batch, self._padding).to(self._model.device)
         mask = pad([[1] * len(row) for row in batch], 0).to(self._model.device)
-        return self._model(input_ids=ids, attention_mask=mask, **wanted), mask
+        with ExitStack() as interventions:
+            if start:
+                interventions.enter_context(starting(self._model, start, mask.bool()))
+            if blocking:
+                interventions.enter_context(self._eager())
+                interventions.enter_context(BlockedSoftmax(blocking, ids.shape[1]))
+            return self._model(input_ids=ids, attention_mask=mask, **wanted), mask
