@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from wordprobe.api.publishing import publish
     from wordprobe.api.tracing import trace_cell
     from wordprobe.api.upgrading import upgrade
+    from wordprobe.api.uses import induce_words
     from wordprobe.api.verifying import Verification, verify
     from wordprobe.errors import WordprobeError
 
@@ -24,6 +25,7 @@ __all__ = [
     "WordprobeError",
     "compare",
     "corpus_stats",
+    "induce_words",
     "init_project",
     "measure_attention",
     "plan",
@@ -44,6 +46,7 @@ _MODULES = {
     "WordprobeError": "wordprobe.errors",
     "compare": "wordprobe.api.comparing",
     "corpus_stats": "wordprobe.api.corpus",
+    "induce_words": "wordprobe.api.uses",
     "init_project": "wordprobe.api.project",
     "measure_attention": "wordprobe.api.heads",
     "plan": "wordprobe.api.planning",

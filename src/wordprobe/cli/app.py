@@ -5,7 +5,7 @@ import sys
 import typer
 from safetensors import SafetensorError
 
-from wordprobe.cli import comparing, models, project, text
+from wordprobe.cli import comparing, models, project, text, uses
 from wordprobe.errors import WordprobeError
 from wordprobe.progress import notice
 
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (*text.COMMANDS, *models.COMMANDS, *comparing.COMMANDS):
+for command in (*text.COMMANDS, *models.COMMANDS, *uses.COMMANDS, *comparing.COMMANDS):
     app.command(rich_help_panel="On your own files")(command)
 for command in project.COMMANDS:
     app.command(rich_help_panel="In a project")(command)

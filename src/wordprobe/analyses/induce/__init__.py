@@ -1,0 +1,1 @@
+"""Induced words: segmenting with no probe."""

@@ -1,0 +1,69 @@
+"""Commands that ask whether a model uses words, on any file."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import wordprobe
+from wordprobe.cli.options import (
+    Corpus,
+    Device,
+    Encoding,
+    Format,
+    MaxChars,
+    Model,
+    Out,
+    Seed,
+    Tokens,
+    Trust,
+)
+from wordprobe.cli.show import say, show_table
+from wordprobe.encoder.snapshot import PAPER_MODEL
+
+
+def induce(
+    file: Corpus,
+    out: Out,
+    dev: Annotated[
+        Path | None, Option(help="A segmented corpus to choose the thresholds on.")
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(help="Join from this distance up; for a decoder, cut above these bits of entropy."),
+    ] = None,
+    raw: Annotated[
+        Path | None, Option(help="Text for the floor's bigrams; else all of the file.")
+    ] = None,
+    model: Model = PAPER_MODEL,
+    device: Device = "auto",
+    format: Format = None,
+    encoding: Encoding = None,
+    max_chars: MaxChars = None,
+    seed: Seed = 0,
+    trust_remote_code: Trust = False,
+    tokens: Tokens = "auto",
+) -> None:
+    """Segment with no probe: by perturbed masking, or by a decoder's entropy."""
+    scores = wordprobe.induce_words(
+        file,
+        out,
+        dev=dev,
+        threshold=threshold,
+        raw=raw,
+        model=model,
+        device=device,
+        format=format,
+        encoding=encoding,
+        max_chars=max_chars,
+        seed=seed,
+        trust_remote_code=trust_remote_code,
+        tokens=tokens,
+    )
+    shown = scores.loc[:, :"auc"]
+    show_table(shown.columns, shown.itertuples(index=False))
+    say(f"low and high bound F1's 95% interval. The model's words are in {out / 'words.txt'}.")
+
+
+COMMANDS: list[Callable[..., None]] = [induce]
