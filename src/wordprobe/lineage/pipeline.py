@@ -59,13 +59,20 @@ def origin_of(command: str) -> Origin:
 
 def load_pipeline() -> dict[str, Stage]:
     """The stages by name, in an order in which they can run."""
-    values = read_yaml(layout.PARAMS)
+    pipeline, values = read_yaml(layout.PIPELINE), read_yaml(layout.PARAMS)
+    values = variables(pipeline) | values
     stages = {}
-    for group, definition in our_definitions(read_yaml(layout.PIPELINE)).items():
+    for group, definition in our_definitions(pipeline).items():
         for suffix, item in _items(definition, values):
             name = group + suffix
             stages[name] = _stage(name, body_of(definition), values | {"item": item})
     return stages
+
+
+def variables(pipeline: dict[str, Any]) -> dict[str, Any]:
+    """What `vars` defines. Ours are empty mappings, for keys that an older params.yaml lacks."""
+    mappings = (entry for entry in pipeline.get("vars", []) if isinstance(entry, dict))
+    return {key: value for mapping in mappings for key, value in mapping.items()}
 
 
 def our_definitions(pipeline: dict[str, Any]) -> dict[str, Any]:

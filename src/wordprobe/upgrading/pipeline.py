@@ -8,7 +8,14 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from wordprobe import layout
-from wordprobe.lineage.pipeline import ALWAYS_RUN, body_of, kind_of, our_definitions, path_of
+from wordprobe.lineage.pipeline import (
+    ALWAYS_RUN,
+    body_of,
+    kind_of,
+    our_definitions,
+    path_of,
+    variables,
+)
 from wordprobe.params import read_yaml
 
 TEMPLATE = layout.TEMPLATES / "pipeline.yaml"
@@ -36,6 +43,10 @@ def upgraded_pipeline(text: str) -> str:
 def _merge(pipeline: dict[str, Any], template: dict[str, Any]) -> bool:
     """Add to `pipeline` what it lacks, and say whether there was anything."""
     stages, changed = pipeline["stages"], False
+    for key, value in variables(template).items():
+        if key not in variables(pipeline):
+            pipeline.setdefault("vars", []).append({key: value})
+            changed = True
     present = our_definitions(pipeline)
     for group, definition in template["stages"].items():
         if group in present:
