@@ -14,9 +14,9 @@ from wordprobe.lineage.settings import changed_keys
 from wordprobe.lineage.stamps import MODEL
 from wordprobe.progress import notice
 from wordprobe.stages.runner import run_stage
-from wordprobe.study.cells import PER_GAP, Cell, Unit
+from wordprobe.study.cells import MEAN_BITS, Cell, Unit
 
-BITS_PER_GAP_TOLERANCE = 0.001
+MEAN_BITS_TOLERANCE = 0.001
 RELATIVE_TOLERANCE = 0.001  # for bits, which grow with the corpus
 
 
@@ -51,8 +51,8 @@ def recompute_cell(project: Project, chain: list[str], cell_id: str) -> Cell:
 
 
 def default_tolerance(project: Project, chain: list[str], cell: Cell) -> float:
-    if cell.unit in PER_GAP:
-        return BITS_PER_GAP_TOLERANCE
+    if cell.unit in MEAN_BITS:
+        return MEAN_BITS_TOLERANCE
     if cell.unit == Unit.BITS:
         return RELATIVE_TOLERANCE * (cell.estimate.value or 0)
     return max(STAGE_KINDS[project.pipeline[name].kind].tolerance for name in chain)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from wordprobe.study.analysis import Analysis
-from wordprobe.study.cells import NO_CHANGE, PER_GAP, Cell, Unit
+from wordprobe.study.cells import CHANGES, MEAN_BITS, NO_CHANGE, Cell, Unit
 from wordprobe.study.exhibits import Placed, Table
 from wordprobe.study.study import Study, origins_of
 
@@ -66,8 +66,8 @@ class Typesetter:
 
     def entry(self, cell: Cell) -> Entry:
         table = self._tables[cell.table]
-        sign = "+" if cell.unit in (Unit.CHANGE, Unit.CHANGE_IN_BITS) else ""
-        decimals = 3 if cell.unit in PER_GAP else table.decimals
+        sign = "+" if cell.unit in CHANGES else ""
+        decimals = 3 if cell.unit in MEAN_BITS else table.decimals
         style = ",.0f" if cell.unit in WHOLE_NUMBERS else f"{sign}.{decimals}f"
         value, low, high, paper = (
             "" if number is None else format(number, style)

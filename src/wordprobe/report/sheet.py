@@ -6,7 +6,7 @@ from typing import Any
 
 from wordprobe.errors import WordprobeError
 from wordprobe.storage import Row, number_as_text
-from wordprobe.study.cells import PER_GAP, Cell
+from wordprobe.study.cells import MEAN_BITS, Cell
 from wordprobe.study.study import Study
 
 SHEET_FORMAT = 2
@@ -45,7 +45,7 @@ def headline(cells: list[Cell]) -> dict[str, Any]:
     for cell in cells:
         if cell.is_headline and cell.layer is None and cell.estimate.value is not None:
             row = summary.setdefault(cell.table, {}).setdefault(cell.full_row, {})
-            row[cell.column] = round(cell.estimate.value, 3 if cell.unit in PER_GAP else 2)
+            row[cell.column] = round(cell.estimate.value, 3 if cell.unit in MEAN_BITS else 2)
             if cell.best_layers:
                 row[f"{cell.column}_layer"] = cell.best_layers[0]
     return summary

@@ -30,10 +30,14 @@ class Unit(StrEnum):
     BITS = "bits"
     BITS_PER_GAP = "bits per gap"
     CHANGE_IN_BITS = "change in bits per gap"
+    BITS_PER_TOKEN = "bits per token"
+    CHANGE_IN_LOSS = "change in bits per token"
     RATIO = "ratio"
 
 
-PER_GAP = (Unit.BITS_PER_GAP, Unit.CHANGE_IN_BITS)  # small numbers, which need a third decimal
+CHANGES = (Unit.CHANGE, Unit.CHANGE_IN_BITS, Unit.CHANGE_IN_LOSS)
+# Small numbers, which need a third decimal.
+MEAN_BITS = (Unit.BITS_PER_GAP, Unit.CHANGE_IN_BITS, Unit.BITS_PER_TOKEN, Unit.CHANGE_IN_LOSS)
 
 
 @dataclass(frozen=True, kw_only=True)
