@@ -113,6 +113,10 @@ class Encoder:
             soundness.check_attention(self.checkpoint, self._backend, self.aligner, self.causal)
             self._attention_checked = True
 
+    def check_head(self) -> None:
+        """Load the head and try it now. Raises `CannotMeasureError` if there is none."""
+        _ = self.head
+
     def check_interventions(self) -> None:
         """Refuse a model in which `Start` or `Blocking` would not do what it says."""
         if isinstance(self._backend, StockModel):

@@ -1,17 +1,17 @@
-"""Passes that are read at a few tokens only, and inputs with characters masked."""
+"""Passes that are read at chosen tokens only."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from wordprobe.arrays import Ints
-from wordprobe.encoder.alignment import Aligner, Piece
 from wordprobe.encoder.interventions import Blocking, Start
 from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.refusals import CannotMeasureError
 
 
 @dataclass(frozen=True)
@@ -29,13 +29,15 @@ class Batch:
         self.indices = indices
         self._encoder = encoder
         self._inputs = [queries[index].ids for index in indices]
-        self.rows = self.rows_of([queries[index].places for index in indices])
+        starts = np.cumsum([0, *map(len, self._inputs)])
+        rows = [
+            start + queries[index].places for start, index in zip(starts, indices, strict=False)
+        ]
+        self.rows = self.joined(rows)  # where the places are in a layer's [tokens, width]
 
-    def rows_of(self, places: Sequence[Ints]) -> Tensor:
-        """Where each query's `places` are in a layer's [tokens, width]."""
-        starts = np.cumsum([0, *map(len, self._inputs)])[:-1]
-        rows = np.concatenate([start + inner for start, inner in zip(starts, places, strict=True)])
-        return torch.from_numpy(rows).to(self._encoder.device)
+    def joined(self, parts: Iterable[NDArray[Any]]) -> Tensor:
+        """One array for each query, as one tensor beside the model."""
+        return torch.from_numpy(np.concatenate(list(parts))).to(self._encoder.device)
 
     def layers(self, start: Start | None = None) -> Iterator[tuple[int, Tensor]]:
         """Each layer's number and [tokens, width], from the embeddings or `start` up."""
@@ -58,40 +60,21 @@ class Batch:
 
 @torch.inference_mode()
 def read_queries(
-    encoder: Encoder, queries: Sequence[Query], read: Callable[[Batch], Tensor]
-) -> list[Tensor]:
-    """Each query's part of `read`'s [places, ...], on the CPU."""
+    encoder: Encoder, queries: Sequence[Query], read: Callable[[Batch], dict[str, Tensor]]
+) -> dict[str, Tensor]:
+    """Each of `read`'s [places, ...] for all of `queries` in order, on the CPU."""
+    ends = np.cumsum([0] + [len(query.places) for query in queries])
+    found: dict[str, Tensor] = {}
 
-    def run(indices: list[int]) -> dict[int, Tensor]:
-        values = read(Batch(encoder, queries, indices)).float().cpu()
-        parts = values.split([len(queries[index].places) for index in indices])
-        return dict(zip(indices, parts, strict=True))
+    def run(indices: list[int]) -> None:
+        rows = torch.cat([torch.arange(ends[index], ends[index + 1]) for index in indices])
+        for name, values in read(Batch(encoder, queries, indices)).items():
+            if not values.isfinite().all():
+                raise encoder.checkpoint.unsupported("its outputs are not finite")
+            if name not in found:
+                found[name] = torch.empty(ends[-1], *values.shape[1:])
+            found[name][rows] = values.float().cpu()
 
-    found: dict[int, Tensor] = {}
-    for parts in encoder.in_batches([query.ids for query in queries], run):
-        found |= parts
-    return [found[index] for index in range(len(queries))]
-
-
-def require_maskable(aligner: Aligner) -> None:
-    if aligner.tokenizer.mask_token_id is None:
-        raise CannotMeasureError("the model has no mask token")
-    if not aligner.by_character:
-        raise CannotMeasureError(
-            "the model's tokens can span characters, so one cannot be masked alone",
-            "Set `model.tokens: characters`, or pass --tokens characters.",
-        )
-
-
-def first_tokens(aligner: Aligner, piece: Piece) -> Ints:
-    """The place of each character's first token, when text is fed by character."""
-    return np.append(len(aligner.prefix), piece.of_character + 1)[:-1]
-
-
-def masked(aligner: Aligner, piece: Piece, characters: Iterable[int]) -> Query:
-    """The piece with every token of `characters` masked, to be read at the last of each."""
-    ids, firsts, chosen = list(piece.ids), first_tokens(aligner, piece), list(characters)
-    for character in chosen:
-        for place in range(firsts[character], piece.of_character[character] + 1):
-            ids[place] = aligner.tokenizer.mask_token_id
-    return Query(ids, piece.of_character[chosen])
+    for _ in encoder.in_batches([query.ids for query in queries], run):
+        pass
+    return found

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from safetensors.torch import load_file, save_file
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
 from torch import Tensor
 
 from wordprobe.corpora.records import Sentence
@@ -46,11 +48,19 @@ def run_shards(job: Job, encoder: Encoder, shards: dict[Path, Shard], descriptio
 
 def resumable(
     job: Job, encoder: Encoder, shards: Iterable[Shard], folder: Path, description: str
-) -> Iterator[dict[str, Tensor]]:
-    """`job`'s result for each shard, in order. `folder` keeps them in case of a kill."""
+) -> Callable[[str], Tensor]:
+    """Run `job` on the shards that `folder` lacks. Returns a reader of each result over all."""
     files = {folder / f"{index:05}.safetensors": shard for index, shard in enumerate(shards)}
     run_shards(job, encoder, files, description)
-    return map(load_file, files)
+
+    def read(name: str) -> Tensor:
+        parts = []
+        for path in files:
+            with safe_open(path, "pt") as file:
+                parts.append(file.get_tensor(name))
+        return torch.cat(parts)
+
+    return read
 
 
 def _results(

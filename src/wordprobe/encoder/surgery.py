@@ -8,7 +8,9 @@ import torch
 from transformers import AutoModel
 
 from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.language_head import with_language_head
 from wordprobe.encoder.networks import text_stack
+from wordprobe.encoder.refusals import CannotMeasureError
 
 OUTPUT_PROJECTION = re.compile(
     r".*\.\d+\..*(attention\.(output\.)?dense|attn\.(c_proj|Wo)|SelfAttention\.o"
@@ -31,7 +33,10 @@ def save_without_heads(
     checkpoint: Checkpoint, heads: Iterable[tuple[int, int]], folder: Path
 ) -> None:
     """Zero each (layer, head)'s inputs to its layer's output projection. Both count from 1."""
-    model = checkpoint.model()
+    try:
+        model = with_language_head(checkpoint)  # so that its own loss can be taken
+    except CannotMeasureError:
+        model = checkpoint.model()
     modules = text_stack(model).named_modules()
     projections = [module for name, module in modules if OUTPUT_PROJECTION.fullmatch(name)]
     if len(projections) != model.config.num_hidden_layers:
