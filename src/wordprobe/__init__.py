@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from wordprobe.api.publishing import publish
     from wordprobe.api.tracing import trace_cell
     from wordprobe.api.upgrading import upgrade
-    from wordprobe.api.uses import induce_words
+    from wordprobe.api.uses import induce_words, knock_out
     from wordprobe.api.verifying import Verification, verify
     from wordprobe.errors import WordprobeError
 
@@ -27,6 +27,7 @@ __all__ = [
     "corpus_stats",
     "induce_words",
     "init_project",
+    "knock_out",
     "measure_attention",
     "plan",
     "publish",
@@ -48,6 +49,7 @@ _MODULES = {
     "corpus_stats": "wordprobe.api.corpus",
     "induce_words": "wordprobe.api.uses",
     "init_project": "wordprobe.api.project",
+    "knock_out": "wordprobe.api.uses",
     "measure_attention": "wordprobe.api.heads",
     "plan": "wordprobe.api.planning",
     "publish": "wordprobe.api.publishing",

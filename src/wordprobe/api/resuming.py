@@ -1,6 +1,5 @@
 """Where a one-off command keeps its passes, so that it can go on after a kill."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,14 +15,11 @@ PASSES = ".wordprobe.passes"
 
 
 def passes_folder(out: Path, encoder: "Encoder", module: str, inputs: Sequence[object]) -> Path:
-    """A folder in `out` for this very model, code and `inputs`. Other passes there are deleted.
+    """A folder in `out` for this very model, code and `inputs`. `module` makes the passes.
 
-    `module` makes the passes. Call this while `out` is locked.
+    They take a few bytes a character and stay, so that scoring them another way is quick.
     """
     checkpoint = encoder.checkpoint
     files = {name: file_hash(path) for name, path in checkpoint.named_files().items()}
     model = [files, checkpoint.loading.model_dump(), encoder.device.type]
-    folder = out / PASSES / digest([model, module_hashes(module), library_versions(), inputs])
-    for other in set(folder.parent.glob("*")) - {folder}:
-        shutil.rmtree(other)
-    return folder
+    return out / PASSES / digest([model, module_hashes(module), library_versions(), inputs])

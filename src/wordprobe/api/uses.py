@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wordprobe.analyses.inputs.doubts import doubts_about
+from wordprobe.analyses.knockout.results import MIN_RAW_CHARACTERS
+from wordprobe.analyses.knockout.settings import Knockout
 from wordprobe.api.inputs import StrPath, budget, open_model, read_corpus
 from wordprobe.corpora.faults import Notes
 from wordprobe.corpora.pools import overlap, shuffled, within_budget
@@ -20,6 +22,55 @@ from wordprobe.storage import write_text
 
 if TYPE_CHECKING:
     import pandas
+
+
+def knock_out(
+    file: StrPath,
+    out: StrPath,
+    *,
+    raw: StrPath | None = None,
+    model: StrPath = PAPER_MODEL,
+    device: str = "auto",
+    format: str | None = None,
+    encoding: str | None = None,
+    max_chars: int | None = None,
+    seed: int = 0,
+    trust_remote_code: bool = False,
+    tokens: TokenChoice = "auto",
+) -> "pandas.DataFrame":
+    """Cut the attention between neighbours. Writes `knockout.csv`, which it returns.
+
+    Pairs are matched on their bigrams in `raw`, or else in what `max_chars` leaves of `file`.
+    """
+    corpus = read_corpus(file, format, encoding)
+    test = _sample(corpus, max_chars, seed)
+    texts = _read_raw(raw, format, encoding) if raw else [sentence.text for sentence in corpus]
+    bigrams = Bigrams.apart_from(test, texts)
+    if bigrams.size < MIN_RAW_CHARACTERS:
+        notice(
+            f"Warning: `excess` will be empty. It needs {MIN_RAW_CHARACTERS:,} characters besides "
+            f"the test sentences, and has {bigrams.size:,}. Give --raw, a file of any such text, "
+            "or leave more of the corpus over with --max-chars."
+        )
+
+    from wordprobe.analyses.knockout import measuring
+    from wordprobe.analyses.knockout.one_off import window_table
+    from wordprobe.api.outputs import output_folder
+    from wordprobe.api.resuming import passes_folder
+
+    with output_folder(Path(out), ["knockout.json", "knockout.csv"]) as scratch:
+        encoder = open_model(model, device, trust_remote_code, tokens=tokens)
+        inputs = [seed, [sentence.text for sentence in test]]
+        work = passes_folder(Path(out), encoder, measuring.__name__, inputs)
+        windows = Knockout().layers(encoder.depth)
+        result = measuring.knock_out(encoder, test, bigrams, windows, seed, work)
+        result.save(scratch / "knockout.json")
+        table = window_table(result).assign(**result.tokenization.columns())
+        table.to_csv(scratch / "knockout.csv", index=False, float_format="%.4f")
+    notice(f"{result.budget}; {result.pairs}.")
+    notice(result.tokenization.describe())
+    _warn_of_doubts(test)
+    return table
 
 
 def induce_words(

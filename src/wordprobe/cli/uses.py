@@ -23,6 +23,44 @@ from wordprobe.cli.show import say, show_table
 from wordprobe.encoder.snapshot import PAPER_MODEL
 
 
+def knockout(
+    file: Corpus,
+    out: Out,
+    raw: Annotated[
+        Path | None,
+        Option(help="Text to count bigrams in; else what --max-chars leaves of the file."),
+    ] = None,
+    model: Model = PAPER_MODEL,
+    device: Device = "auto",
+    format: Format = None,
+    encoding: Encoding = None,
+    max_chars: MaxChars = None,
+    seed: Seed = 0,
+    trust_remote_code: Trust = False,
+    tokens: Tokens = "auto",
+) -> None:
+    """Cut the attention between neighbours, and measure the model's own loss."""
+    windows = wordprobe.knock_out(
+        file,
+        out,
+        raw=raw,
+        model=model,
+        device=device,
+        format=format,
+        encoding=encoding,
+        max_chars=max_chars,
+        seed=seed,
+        trust_remote_code=trust_remote_code,
+        tokens=tokens,
+    )
+    shown = windows.loc[:, :"shuffled"]
+    show_table(shown.columns, shown.itertuples(index=False))
+    say(
+        "Rises in bits for each masked character. low and high bound the 95% interval of the "
+        f"excess within words. More is in {out / 'knockout.csv'}."
+    )
+
+
 def induce(
     file: Corpus,
     out: Out,
@@ -66,4 +104,4 @@ def induce(
     say(f"low and high bound F1's 95% interval. The model's words are in {out / 'words.txt'}.")
 
 
-COMMANDS: list[Callable[..., None]] = [induce]
+COMMANDS: list[Callable[..., None]] = [knockout, induce]

@@ -5,6 +5,10 @@
 # installed package alike. In data/stamps/settings are its settings, defaults included.
 # data/provenance records what made each output; no computing stage depends on it.
 
+vars:  # so that a params.yaml may lack these mappings, whose keys choose stages
+  - erasure: {}
+  - induce: {}
+
 stages:
   check:
     desc: Validate params.yaml, and hash the code, the settings and the local sources.
@@ -120,6 +124,53 @@ stages:
         - data/results/gaps/base/${item}.json
         - data/provenance/gaps/base/${item}.json
 
+  knockout:
+    foreach: ${corpora}
+    do:
+      desc: Cut the attention between neighbours, and measure the model's own loss.
+      cmd: wordprobe stage knockout base ${item}
+      params: [seed, precision, model.trust_remote_code]
+      deps:
+        - data/stamps/code/knockout.json
+        - data/stamps/settings/knockout/base/${item}.json
+        - data/prepared/attention/${item}.parquet
+        - data/prepared/probe/${item}
+        - models/base
+      outs:
+        - data/results/knockout/base/${item}.json
+        - data/provenance/knockout/base/${item}.json
+
+  erasure:
+    desc: Erase the tags from a layer, and measure the loss and whether they come back.
+    matrix:
+      corpus: ${erasure}
+    cmd: wordprobe stage erasure base ${item.corpus}
+    params: [seed, probe.c, precision, model.trust_remote_code]
+    deps:
+      - data/stamps/code/erasure.json
+      - data/stamps/settings/erasure/base/${item.corpus}.json
+      - data/prepared/probe/${item.corpus}
+      - models/base
+    outs:
+      - data/results/erasure/base/${item.corpus}.json
+      - data/provenance/erasure/base/${item.corpus}.json
+
+  induce:
+    desc: Segment with no probe, by perturbed masking or next-token entropy.
+    matrix:
+      corpus: ${induce}
+    cmd: wordprobe stage induce base ${item.corpus}
+    params: [precision, model.trust_remote_code]
+    deps:
+      - data/stamps/code/induce.json
+      - data/stamps/settings/induce/base/${item.corpus}.json
+      - data/prepared/attention/${item.corpus}.parquet
+      - data/prepared/probe/${item.corpus}
+      - models/base
+    outs:
+      - data/results/induce/base/${item.corpus}.json
+      - data/provenance/induce/base/${item.corpus}.json
+
   prepare_task:
     foreach: ${tasks}
     do:
@@ -222,6 +273,23 @@ stages:
       model: ${controls}
       corpus: ${corpora}
     <<: *model_probe
+
+  control_loss:
+    desc: Judge the control model by its own loss.
+    matrix:
+      model: ${controls}
+      corpus: ${corpora}
+    cmd: wordprobe stage loss ${item.model} ${item.corpus}
+    params: [seed, precision, model.trust_remote_code]
+    deps:
+      - data/stamps/code/loss.json
+      - data/stamps/settings/loss/${item.model}/${item.corpus}.json
+      - data/prepared/probe/${item.corpus}
+      - models/base
+      - models/${item.model}
+    outs:
+      - data/results/loss/${item.model}/${item.corpus}.json
+      - data/provenance/loss/${item.model}/${item.corpus}.json
 
   report:
     desc: Turn the results into cells, tables, figures and their lineage.

@@ -1,10 +1,12 @@
-"""What does the probe read from random weights, or without the word heads?"""
+"""What is left with random weights, or without the word heads?"""
 
 from collections.abc import Iterator
 
 from wordprobe.analyses.attention.results import head_name
 from wordprobe.analyses.controls.ablation import RemovedHeads
 from wordprobe.analyses.controls.cells import make_cells
+from wordprobe.analyses.controls.figures import make_pictures
+from wordprobe.analyses.controls.loss_cells import loss_budget
 from wordprobe.analyses.controls.settings import Ablation, Control
 from wordprobe.config import Params, list_problems
 from wordprobe.settings import Items, Settings
@@ -39,6 +41,14 @@ def _cost(workload: Workload, origin: Origin) -> Cost:
     return Cost(bytes=workload.checkpoints(origin.model) * workload.model_bytes)
 
 
+def _loss_cost(workload: Workload, origin: Origin) -> Cost:
+    if origin.model == "random":
+        return Cost()
+    _, _, test = workload.corpus(origin.corpus).summary.characters
+    characters = min(test, workload.params.part(ControlKeys).ablation.loss_characters or test)
+    return Cost(workload.forward_seconds(characters * (1 + workload.checkpoints(origin.model))))
+
+
 def _removed_heads(study: Study, _cells: list[Cell]) -> Iterator[str]:
     best = Origin("control", model="ablate_best")
     if study.has(best):
@@ -62,6 +72,15 @@ CONTROLS = Analysis(
             makes_model=ModelMaker(_checkpoints),
             cost=_cost,
         ),
+        StageKind(
+            "loss",
+            "wordprobe.analyses.controls.loss_stage",
+            arguments=("model", "corpus"),
+            settings={"seed": "seed", "characters": "ablation.loss_characters"},
+            runs_model=True,
+            cost=_loss_cost,
+            budget=loss_budget,
+        ),
     ),
     cells=make_cells,
     tables=(
@@ -73,5 +92,15 @@ CONTROLS = Analysis(
             "the noise of choosing one: go by the shift.",
             remarks=_removed_heads,
         ),
+        Table(
+            "loss",
+            "Loss without heads",
+            "model",
+            "The model's own loss in bits, on masked characters or a decoder's next tokens. No "
+            "probe takes part.",
+            in_terminal=True,
+            remarks=_removed_heads,
+        ),
     ),
+    pictures=make_pictures,
 )

@@ -13,3 +13,4 @@ class Ablation(Settings):
     corpus: Name
     heads: PositiveInt = 8
     draws: PositiveInt = 3
+    loss_characters: PositiveInt | None = 8000  # the most of the test sentences

@@ -19,7 +19,7 @@ def entropies(encoder: Encoder, shard: Shard) -> dict[str, Tensor]:
         piece for sentence in shard for piece in aligner.pieces(aligner.tokens(sentence.text))
     ]
     queries = [Query(piece.ids, piece.of_character) for piece in pieces]
-    values = read_queries(encoder, queries, lambda batch: head.entropy(batch.last()))
+    found = read_queries(encoder, queries, lambda batch: {"bits": head.entropy(batch.last())})
     same_token = [np.diff(piece.of_character, append=-1) == 0 for piece in pieces]
     inside = torch.from_numpy(np.concatenate(same_token))
-    return {"values": torch.cat(values).masked_fill(inside, -torch.inf)}
+    return {"values": found["bits"].masked_fill(inside, -torch.inf)}

@@ -77,7 +77,7 @@ class Inducer:
             "characters": floor.segmentation(None),
         }
         return InducedResult(
-            sentences=len(self.test),
+            different_sentences=len({sentence.text for sentence in self.test}),
             characters=sum(map(len, self.test)),
             dev_characters=sum(map(len, self.dev)),
             raw_characters=self.bigrams.size,

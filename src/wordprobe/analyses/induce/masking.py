@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from wordprobe.encoder.alignment import Piece
+from wordprobe.encoder.masking import masked
 from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.queries import Batch, Query, masked, read_queries
+from wordprobe.encoder.queries import Query, read_queries
 from wordprobe.encoder.shards import Shard
 from wordprobe.segmentation.punctuation import open_gaps
 
@@ -21,22 +22,26 @@ def distances(encoder: Encoder, shard: Shard) -> dict[str, Tensor]:
     It is NaN where no pass holds both characters, and at punctuation, which needs no pass.
     """
     queries: list[Query] = []
-    passes: dict[int, tuple[int, int, int]] = {}  # a gap's queries: left, right and both masked
+    rows: dict[tuple[int, int | None], int] = {}  # by the character read, and the other one masked
     for start, piece, text in _pieces(encoder, shard):
         gaps = np.flatnonzero(open_gaps(text)).tolist()
-        alone = {}
         for character in sorted({*gaps, *(gap + 1 for gap in gaps)}):
-            alone[character] = len(queries)
             queries.append(masked(encoder.aligner, piece, [character]))
+            rows[start + character, None] = len(rows)
         for gap in gaps:
-            passes[start + gap] = (alone[gap], alone[gap + 1], len(queries))
             queries.append(masked(encoder.aligner, piece, [gap, gap + 1]))
+            rows[start + gap, start + gap + 1] = len(rows)
+            rows[start + gap + 1, start + gap] = len(rows)
 
-    vectors = read_queries(encoder, queries, Batch.last)
+    found = read_queries(encoder, queries, lambda batch: {"vectors": batch.last()})
+
+    def moved(character: int, other: int) -> Tensor:
+        return torch.dist(*found["vectors"][[rows[character, None], rows[character, other]]])
+
     values = torch.full([sum(map(len, shard))], torch.nan)
-    for gap, (left, right, both) in passes.items():
-        moved = torch.cat([vectors[left], vectors[right]]) - vectors[both]
-        values[gap] = moved.norm(dim=1).mean()
+    for left, right in rows:
+        if right == left + 1:
+            values[left] = (moved(left, right) + moved(right, left)) / 2
     return {"values": values}
 
 

@@ -3,22 +3,20 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import torch
-
 from wordprobe.analyses.induce.entropy import entropies
 from wordprobe.analyses.induce.masking import distances
 from wordprobe.analyses.induce.results import MASKING_PASSES, Method
 from wordprobe.arrays import Floats
 from wordprobe.corpora.records import Sentence
+from wordprobe.encoder.masking import require_maskable
 from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.queries import require_maskable
 from wordprobe.encoder.shards import make_shards, resumable
 
 
 def method_of(encoder: Encoder) -> Method:
     """Raises `CannotMeasureError` if the model can have neither."""
     if encoder.causal:
-        _ = encoder.head
+        encoder.check_head()
         return "entropy"
     require_maskable(encoder.aligner)
     return "masking"
@@ -29,5 +27,5 @@ def gap_values(
 ) -> Floats:
     """For each character, the method's value for the gap after it."""
     job, passes = (distances, MASKING_PASSES) if method == "masking" else (entropies, 1)
-    shards = resumable(job, encoder, make_shards(sentences, passes), folder, method.capitalize())
-    return torch.cat([shard["values"] for shard in shards]).double().numpy()
+    read = resumable(job, encoder, make_shards(sentences, passes), folder, method.capitalize())
+    return read("values").double().numpy()

@@ -31,7 +31,7 @@ class Segmentation(Record):
 
 
 class InducedResult(Stored):
-    sentences: int
+    different_sentences: int
     characters: int
     dev_characters: int
     raw_characters: int

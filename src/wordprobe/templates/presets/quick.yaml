@@ -14,7 +14,7 @@ model:
   start_token: true  # true starts a decoder's text with one, so that no character is the attention sink
 
 # These lists choose what runs. The names are defined under `corpus` and `task` below.
-corpora: [pku]  # attention and probes for the base model
+corpora: [pku]  # attention, probes and knockout for the base model
 tasks: [pos, sentiment]  # fine-tunings; ner and segmentation are ready to add
 reprobe: [pku]  # the corpora to probe again after fine-tuning
 controls: []  # more models to probe: random (weights), ablate_best, ablate_random (heads)
@@ -54,15 +54,24 @@ gaps:  # the gap probe: cut or no cut between two characters, alone and with n-g
     samples: 3  # of each size
     ngram_sizes: [100000]  # further sizes, for n-grams alone
 
+knockout:  # cut the attention between neighbours, and measure the model's own loss
+  characters: 8000  # the most of the test sentences; null for all
+  windows: 3  # the parts of the depth that are cut, one at a time
+
+# Each of these runs on the corpora that it names. Try `dvc exp run -S '+erasure.pku={}'`.
+erasure: {}  # erase the tags from a layer; such as {pku: {layers: [4, 7]}}
+induce: {}  # segment with no probe; such as {pku: {characters: 2500}}
+
 ablation:  # for the controls ablate_best and ablate_random
   corpus: pku  # whose attention ranks the heads; one of `corpora`
   heads: 8
   draws: 3  # sets of random heads
+  loss_characters: 8000  # the most of the test sentences, for the model's own loss
 
 compute:  # where work runs; changing these reruns nothing
   device: auto  # or cpu, cuda, cuda:1, mps
   batch_tokens: null  # chosen for the device
-  ray_address: null  # a Ray cluster for attention and features, such as auto
+  ray_address: null  # a Ray cluster for all passes but fine-tuning, such as auto
   checkpoint_seconds: 300  # how often fine-tuning saves its state
 
 tracking:

@@ -1,0 +1,102 @@
+"""Does the model need what the probe reads, and does it rebuild that?"""
+
+from collections.abc import Iterator
+
+from pydantic import Field
+
+from wordprobe.analyses.erasure import sizes
+from wordprobe.analyses.erasure.cells import budget, make_cells
+from wordprobe.analyses.erasure.figures import make_pictures
+from wordprobe.analyses.erasure.results import ErasureResult
+from wordprobe.analyses.erasure.settings import Erasure
+from wordprobe.config import Params, list_problems
+from wordprobe.corpora.records import SPLITS
+from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.errors import WordprobeError
+from wordprobe.settings import Name, Settings
+from wordprobe.study.analysis import Analysis, StageKind
+from wordprobe.study.cells import Cell, Origin
+from wordprobe.study.exhibits import Table
+from wordprobe.study.study import Study, origins_of
+from wordprobe.study.workload import Cost, Workload
+
+PROBE_SECONDS = 2.5e-7  # per number that it is fit to
+
+
+class ErasureKeys(Settings):
+    erasure: dict[Name, Erasure] = Field(default_factory=dict)  # by corpus
+
+
+def _problems(params: Params) -> Iterator[str]:
+    return list_problems(
+        "erasure", list(params.part(ErasureKeys).erasure), "corpora", params.corpora
+    )
+
+
+def _try_model(params: Params, checkpoint: Checkpoint) -> None:
+    for corpus, erasure in params.part(ErasureKeys).erasure.items():
+        depth = checkpoint.config().num_hidden_layers
+        if erasure.erased_layers(depth)[-1] > depth:
+            raise WordprobeError(
+                f"params.yaml: erasure.{corpus}.layers: the model has {depth} layers. Choose 1 to "
+                f"{depth}."
+            )
+
+
+def _cost(workload: Workload, origin: Origin) -> Cost:
+    erasure = workload.params.part(ErasureKeys).erasure[origin.corpus]
+    depth, width = workload.config.num_hidden_layers, workload.config.hidden_size
+    available = zip(SPLITS, workload.corpus(origin.corpus).summary.characters, strict=True)
+    train, dev, test = (min(n, getattr(erasure.characters, split) or n) for split, n in available)
+    layers = erasure.erased_layers(depth)
+    seconds = workload.forward_seconds(sizes.tokens_read(layers, depth, train, dev, test))
+    seconds += sizes.probes(layers, depth) * dev * width * PROBE_SECONDS
+    return Cost(seconds, sizes.stored_bytes(layers, depth, width, train, dev, test))
+
+
+def _intact_loss(study: Study, cells: list[Cell]) -> Iterator[str]:
+    for origin in origins_of(cells):
+        if (bits := study.result(origin, ErasureResult).intact.value) is not None:
+            yield f"With nothing erased, the loss is {bits:.3f} bits."
+
+
+ERASURE = Analysis(
+    keys=ErasureKeys,
+    problems=_problems,
+    try_model=_try_model,
+    stages=(
+        StageKind(
+            "erasure",
+            "wordprobe.analyses.erasure.stage",
+            arguments=("model", "corpus"),
+            settings={"seed": "seed", "erasure": "erasure.{corpus}", "c": "probe.c"},
+            runs_model=True,
+            cost=_cost,
+            budget=budget,
+        ),
+    ),
+    cells=make_cells,
+    tables=(
+        Table(
+            "erasure",
+            "Erasure",
+            "layer",
+            "The rise in a masked character's loss, in bits, when LEACE erases the tags from one "
+            "layer. The control erases random tags, with an edit of the same mean length. A rise "
+            "no larger than the control's is no evidence against their use: later layers may "
+            "rebuild them.",
+            in_terminal=True,
+            remarks=_intact_loss,
+        ),
+        Table(
+            "recovery",
+            "Tags after erasure",
+            "layer",
+            "The share of tags that a fresh probe gets right on masked test sentences. It is fit "
+            "on sentences that the eraser has not seen. At the erased layer, it should do about "
+            "as well as always guessing the commonest tag.",
+            decimals=1,
+        ),
+    ),
+    pictures=make_pictures,
+)

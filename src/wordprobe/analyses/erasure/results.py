@@ -1,0 +1,30 @@
+"""What erasure leaves behind."""
+
+from pydantic import Field
+
+from wordprobe.encoder.tokenization import Tokenization
+from wordprobe.intervals import Estimate
+from wordprobe.storage import Record, Stored
+
+EMPTY = Estimate(value=None)
+
+
+class ErasedLayer(Record):
+    """Rises in the loss on masked characters, in bits, and what probes can still read."""
+
+    tags: Estimate = EMPTY
+    control: Estimate = EMPTY
+    beyond_control: Estimate = EMPTY
+    accuracy: dict[int, Estimate] = Field(default_factory=dict)  # at this layer and each later one
+
+
+class ErasureResult(Stored):
+    different_sentences: int  # in test
+    characters: dict[str, int]  # by split
+    tokenization: Tokenization
+    layers: dict[int, ErasedLayer]
+    masked: int = 0
+    intact: Estimate = EMPTY  # bits for each masked character
+    intact_accuracy: dict[int, Estimate] = Field(default_factory=dict)
+    commonest_tag: Estimate = EMPTY  # the accuracy of always guessing it
+    refusal: str | None = None  # why the model has no values

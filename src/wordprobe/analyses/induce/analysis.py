@@ -1,0 +1,81 @@
+"""Which words does the model find with no probe, and no labels?"""
+
+from collections.abc import Iterator
+
+from pydantic import Field
+
+from wordprobe.analyses.induce.cells import budget, make_cells
+from wordprobe.analyses.induce.figures import make_pictures
+from wordprobe.analyses.induce.results import MASKING_PASSES, InducedResult
+from wordprobe.analyses.induce.settings import Induce
+from wordprobe.config import Params, list_problems
+from wordprobe.encoder.snapshot import PAPER_MODEL
+from wordprobe.progress import counted
+from wordprobe.settings import Name, Settings
+from wordprobe.study.analysis import Analysis, StageKind
+from wordprobe.study.cells import Cell, Origin
+from wordprobe.study.exhibits import Table
+from wordprobe.study.study import Study, origins_of
+from wordprobe.study.workload import Cost, Workload
+
+
+class InduceKeys(Settings):
+    induce: dict[Name, Induce] = Field(default_factory=dict)  # by corpus
+
+
+def _problems(params: Params) -> Iterator[str]:
+    return list_problems("induce", list(params.part(InduceKeys).induce), "corpora", params.corpora)
+
+
+def _cost(workload: Workload, origin: Origin) -> Cost:
+    induce = workload.params.part(InduceKeys).induce[origin.corpus]
+    _, dev, test = workload.corpus(origin.corpus).summary.characters
+    has_threshold = induce.threshold is not None or workload.params.model.name == PAPER_MODEL
+    sizes = [test] if has_threshold else [test, dev]
+    characters = sum(min(size, induce.characters or size) for size in sizes)
+    can_mask = workload.checkpoint.tokenizer().mask_token_id is not None
+    return Cost(workload.forward_seconds(characters * (MASKING_PASSES if can_mask else 1)))
+
+
+def _thresholds(study: Study, cells: list[Cell]) -> Iterator[str]:
+    return (study.result(origin, InducedResult).thresholds() for origin in origins_of(cells))
+
+
+def _notes(study: Study) -> Iterator[str]:
+    for origin, result in study.results("induce", InducedResult).items():
+        if result.notes:
+            yield f"{origin.corpus}, words induced by {origin.model}{counted(result.notes)}."
+
+
+INDUCE = Analysis(
+    keys=InduceKeys,
+    problems=_problems,
+    stages=(
+        StageKind(
+            "induce",
+            "wordprobe.analyses.induce.stage",
+            arguments=("model", "corpus"),
+            settings={"induce": "induce.{corpus}"},
+            runs_model=True,
+            cost=_cost,
+            budget=budget,
+        ),
+    ),
+    cells=make_cells,
+    tables=(
+        Table(
+            "induced",
+            "Induced words",
+            "method",
+            "Words with no probe: by perturbed masking, or by a decoder's next-token entropy. "
+            "The floors go by the bigrams' mutual information, or make every character a word. "
+            "All cut at punctuation. auc is the area under the ROC curve on the other gaps, and "
+            "needs no threshold.",
+            decimals=1,
+            in_terminal=True,
+            remarks=_thresholds,
+        ),
+    ),
+    pictures=make_pictures,
+    notes=_notes,
+)

@@ -1,0 +1,1 @@
+"""Knockout: the model's own loss when neighbours cannot attend to each other."""

@@ -1,0 +1,50 @@
+"""The rise in loss by window of layers, and its excess within words."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from wordprobe.analyses.knockout.results import KnockoutResult, Window
+from wordprobe.study.bars import draw_bars
+from wordprobe.study.cells import Cell
+from wordprobe.study.exhibits import Picture
+from wordprobe.study.figures import as_svg
+from wordprobe.study.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+CAPTION = (
+    "The model's loss on a masked character, when it and a neighbour cannot attend to each "
+    "other. Lines are 95% intervals."
+)
+
+
+def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
+    for origin, result in study.results("knockout", KnockoutResult).items():
+        if result.pairs_within or result.pairs_across:
+            notes = dict.fromkeys(n for c in cells if c.origins == (origin,) for n in c.notes)
+            footnote = study.label([origin]) + "".join(f" Note: {note}." for note in notes)
+            svg = as_svg(partial(_draw, result.windows), footnote)
+            title = f"Knockout: {origin.model}, {origin.corpus}"
+            yield Picture(f"knockout_{origin.model}_{origin.corpus}", title, svg, CAPTION)
+
+
+def _draw(windows: list[Window], figure: "Figure") -> None:
+    figure.set_size_inches(10, 3.9)
+    plain, matched = figure.subplots(
+        1, 2, sharey=True, gridspec_kw={"left": 0.07, "right": 0.98, "top": 0.92, "wspace": 0.1}
+    )
+    groups = [window.layers.partition(" ")[2] for window in windows]
+    rises = {
+        ("within a word", "C0"): [window.within for window in windows],
+        ("across a boundary", "tan"): [window.across for window in windows],
+    }
+    excesses = {
+        ("real words", "C0"): [window.excess for window in windows],
+        ("word lengths shuffled", "0.7"): [window.shuffled for window in windows],
+    }
+    draw_bars(plain, groups, rises)
+    draw_bars(matched, groups, excesses)
+    plain.set(title="Rise in loss", xlabel="layers cut", ylabel="bits")
+    matched.set(title="Excess within words, matched on co-occurrence", xlabel="layers cut")
