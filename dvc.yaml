@@ -8,6 +8,7 @@
 vars:  # so that a params.yaml may lack these mappings, whose keys choose stages
   - erasure: {}
   - induce: {}
+  - further_models: {}
 
 stages:
   check:
@@ -290,6 +291,54 @@ stages:
     outs:
       - data/results/loss/${item.model}/${item.corpus}.json
       - data/provenance/loss/${item.model}/${item.corpus}.json
+
+  further_snapshot:
+    desc: Copy a further model.
+    matrix:
+      model: ${further_models}
+    cmd: wordprobe stage further_snapshot ${item.model}
+    deps:
+      - data/stamps/code/further_snapshot.json
+      - data/stamps/settings/further_snapshot/${item.model}.json
+      - data/stamps/further_models/${item.model}.json
+    outs:
+      - models/${item.model}
+      - data/results/further_snapshot/${item.model}.json
+      - data/provenance/further_snapshot/${item.model}.json
+
+  further_probes:
+    desc: Encode the same sentences with it, and probe tags and gaps. No dump is kept.
+    matrix:
+      model: ${further_models}
+      corpus: ${corpora}
+    cmd: wordprobe stage further_probes ${item.model} ${item.corpus}
+    deps:
+      - data/stamps/code/further_probes.json
+      - data/stamps/settings/further_probes/${item.model}/${item.corpus}.json
+      - data/prepared/attention/${item.corpus}.parquet
+      - data/prepared/probe/${item.corpus}
+      - models/${item.model}
+    outs:
+      - models/probes/${item.model}/${item.corpus}
+      - data/results/probe/${item.model}/${item.corpus}.json
+      - data/results/gaps/${item.model}/${item.corpus}.json
+      - data/provenance/further_probes/${item.model}/${item.corpus}.json
+
+  further_knockout:
+    desc: Cut its attention between neighbours.
+    matrix:
+      model: ${further_models}
+      corpus: ${corpora}
+    cmd: wordprobe stage knockout ${item.model} ${item.corpus}
+    deps:
+      - data/stamps/code/knockout.json
+      - data/stamps/settings/knockout/${item.model}/${item.corpus}.json
+      - data/prepared/attention/${item.corpus}.parquet
+      - data/prepared/probe/${item.corpus}
+      - models/${item.model}
+    outs:
+      - data/results/knockout/${item.model}/${item.corpus}.json
+      - data/provenance/knockout/${item.model}/${item.corpus}.json
 
   report:
     desc: Turn the results into cells, tables, figures and their lineage.

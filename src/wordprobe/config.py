@@ -1,12 +1,13 @@
 """The keys of `params.yaml` that belong to no one analysis. All are in docs/parameters.md."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import PurePath
 from typing import Annotated, TypeVar
 
 from pydantic import Field
 
 from wordprobe.corpora.settings import TASK_KINDS, Corpus, Source, TaskData
-from wordprobe.encoder.settings import Compute, Model, Precision
+from wordprobe.encoder.settings import Compute, FurtherModel, Model, Precision, pinned
 from wordprobe.settings import Items, Name, Settings
 
 S = TypeVar("S", bound=Settings)
@@ -35,6 +36,8 @@ class Params(Settings):
     model: Model
     corpora: Annotated[Items[Name], Field(min_length=1)]
     tasks: Items[Name]
+    further_models: Mapping[Name, FurtherModel] = {}
+    skip: Items[str] = ()  # kinds of stage that are left out
     precision: Precision
     compute: Compute = Compute()
     tracking: Tracking = Tracking()
@@ -44,6 +47,18 @@ class Params(Settings):
     def part(self, keys: type[S]) -> S:
         assert isinstance(self, keys), f"no analysis has declared {keys.__name__}"
         return self
+
+    def source_of(self, model: str) -> Model:
+        """Where the files of a further model come from; for any other, those of the base."""
+        if further := self.further_models.get(model):
+            return pinned(further.name, further.revision, self.model.revisions)
+        return self.model
+
+    def display_name(self, model: str) -> str:
+        if model == BASE:
+            return self.model.display_name or PurePath(self.model.name).name or self.model.name
+        further = self.further_models.get(model)
+        return further.display_name or model if further else model
 
     def problems(self) -> Iterator[str]:
         yield from list_problems("corpora", self.corpora, "corpus", self.corpus)

@@ -13,6 +13,7 @@ LINEAGE = METRICS / "lineage.json"
 SCORES = METRICS / "scores.json"
 SUMMARY = METRICS / "summary.json"
 FIGURES = METRICS / "figures"
+TABLES = METRICS / "tables"
 RESULTS = Path("data/results")
 PREPARED = Path("data/prepared")
 SCRATCH = Path(".wordprobe")

@@ -1,5 +1,6 @@
 """Reading `params.yaml` as DVC reads it, with one clear message for what is wrong."""
 
+from collections.abc import Iterator
 from copy import deepcopy
 from difflib import get_close_matches
 from functools import lru_cache
@@ -12,7 +13,7 @@ from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from wordprobe import layout
-from wordprobe.analyses.listing import ANALYSES
+from wordprobe.analyses.listing import ANALYSES, STAGE_KINDS
 from wordprobe.config import Params
 from wordprobe.errors import WordprobeError, line_error
 from wordprobe.settings import Settings
@@ -70,10 +71,17 @@ def load_params(path: Path = layout.PARAMS) -> Params:
 
 def parse_params(values: dict[str, Any], where: str = "") -> Params:
     params = validated(ALL_PARAMS, values, where)
-    for check in (Params.problems, *(analysis.problems for analysis in ANALYSES)):
+    for check in (Params.problems, _skip_problems, *(analysis.problems for analysis in ANALYSES)):
         for problem in check(params):
             raise WordprobeError(f"{where}{problem}")
     return params
+
+
+def _skip_problems(params: Params) -> Iterator[str]:
+    optional = [name for name, kind in STAGE_KINDS.items() if kind.can_be_skipped]
+    for name in params.skip:
+        if name not in optional:
+            yield f"skip: '{name}' is not one of {', '.join(optional)}"
 
 
 def validated(kind: type[S], values: dict[str, Any], where: str = "") -> S:

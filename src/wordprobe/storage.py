@@ -72,8 +72,12 @@ def atomic(path: Path) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     """Write UTF-8, with the line ends as they are given."""
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: Path, content: bytes) -> None:
     with atomic(path) as partial:
-        partial.write_bytes(text.encode())
+        partial.write_bytes(content)
 
 
 def number_as_text(value: float | None) -> str:

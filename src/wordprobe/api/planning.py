@@ -24,12 +24,18 @@ def plan() -> "pandas.DataFrame":
     project = Project.load()
     check_project(project)
     pending, workload = Audit(project).pending(), _workload(project)
-    rows = []
+    further = {
+        name: workload.of_further_model(name, loading(project.params, name))
+        for name in project.params.further_models
+    }
+    rows, passing = [], 0.0
     for name, reason in pending.items():
         origin = project.pipeline[name].origin
         estimate = STAGE_KINDS[origin.kind].cost
-        cost = estimate(workload, origin) if estimate else Cost()
-        rows.append((name, reason, round(START_SECONDS + cost.seconds), round(cost.bytes)))
+        cost = estimate(further.get(origin.model, workload), origin) if estimate else Cost()
+        size = cost.bytes + max(cost.passing_bytes - passing, 0)  # such stages share their room
+        passing = max(passing, cost.passing_bytes)
+        rows.append((name, reason, round(START_SECONDS + cost.seconds), round(size)))
     kept = (stage for name, stage in project.computing.items() if name not in pending)
     if versions := other_versions(Provenance.load(stage.provenance) for stage in kept):
         notice(versions)

@@ -11,7 +11,7 @@ from wordprobe.errors import WordprobeError
 from wordprobe.lineage.project import Project
 from wordprobe.lineage.provenance import Provenance
 from wordprobe.lineage.settings import changed_keys
-from wordprobe.lineage.stamps import MODEL
+from wordprobe.lineage.stamps import stamped_model
 from wordprobe.progress import notice
 from wordprobe.stages.runner import run_stage
 from wordprobe.study.cells import MEAN_BITS, Cell, Unit
@@ -24,7 +24,8 @@ def require_same_sources(project: Project, stages: list[Provenance]) -> None:
     """A clone or a record may lack the user's own files, or have others under their names."""
     for path, hashes in (stamp for stage in stages for stamp in stage.sources.items()):
         for name in changed_keys(hashes, project.stamp(path)):
-            file = f"{project.params.model.name}/{name}" if path == MODEL.as_posix() else name
+            model = stamped_model(path)
+            file = f"{project.params.source_of(model).name}/{name}" if model else name
             raise WordprobeError(
                 f"Recomputing needs {file} as the run read it, and {project.finder.home} does "
                 "not have that. Copy it there."

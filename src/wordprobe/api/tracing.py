@@ -43,17 +43,17 @@ def trace_cell(cell: str, *, study: str | Path | None = None) -> dict[str, Any]:
         _, stages_page = Store(home, lineage.experiment).pages()
     if stale:
         notice(f"Warning: {study or 'the workspace'} is stale: {stale[0]}. This is its last run.")
-    row, model = rows[cell], lineage.model if lineage.uses_model(chain) else {}
+    row, models = rows[cell], lineage.models(chain)
     fingerprint = joint_fingerprint(lineage.stages[name] for name in record.stages)
     option = f" --study {shlex.quote(str(study))}" if study else ""
     return {
         "cell": cell,
         **{key: float(row[key]) if row[key] else None for key in ("value", "low", "high", "paper")},
         "study": str(study or WORKSPACE),
-        "model": model.get("name"),
-        "revision": model.get("revision"),
-        "base": model.get("base_name"),
-        "base_revision": model.get("base_revision"),
+        "model": _of_each(models, "name"),
+        "revision": _of_each(models, "revision"),
+        "base": _of_each(models, "base_name"),
+        "base_revision": _of_each(models, "base_revision"),
         "code": _in_words(codes, published),
         **{key: row[key] for key in ("stand_in", "budget", "note")},
         "stale": stale,
@@ -64,6 +64,12 @@ def trace_cell(cell: str, *, study: str | Path | None = None) -> dict[str, Any]:
         "from": record.stages,
         "stages": stages,
     }
+
+
+def _of_each(models: list[dict[str, Any]], key: str) -> str | None:
+    """A cell that compares models lists them all, with a dash for one that lacks `key`."""
+    values = [model.get(key) for model in models]
+    return "; ".join(value or "-" for value in values) if any(values) else None
 
 
 def _in_words(codes: list[Code], published: Code | None) -> str:

@@ -16,6 +16,7 @@ from wordprobe.encoder.configs import is_encoder_decoder
 from wordprobe.encoder.refusals import reading
 from wordprobe.encoder.tokenization import Tokenization
 from wordprobe.encoder.vocabulary import guessed_lower_case
+from wordprobe.storage import digest
 
 MAX_WINDOW = 512
 # These count positions from after the padding index.
@@ -112,14 +113,17 @@ class Aligner:
         return self._split(self._backend, text)
 
     def tokenization(self, texts: Iterable[str]) -> Tokenization:
-        unknown = characters = 0
+        unknown, characters, ids = 0, 0, ""
         for text in texts:
-            unknown += self.tokens(text).unknown
+            tokens = self.tokens(text)
+            unknown += tokens.unknown
             characters += len(text)
+            ids = digest([ids, tokens.ids])
         return Tokenization(
             tokens="characters" if self.by_character else "own",
             start_token=self.adds_start_token,
             unknown_percent=100 * unknown / max(characters, 1),
+            ids=ids,
         )
 
     def warnings(self) -> list[str]:

@@ -8,6 +8,7 @@ from wordprobe.settings import Settings
 
 Precision = Literal["float32", "bfloat16"]
 TokenChoice = Literal["auto", "characters", "own"]
+DisplayName = Annotated[str, Field(pattern=r"^\S(.*\S)?$", max_length=60)]
 
 
 class Model(Settings):
@@ -16,6 +17,19 @@ class Model(Settings):
     trust_remote_code: bool = False
     tokens: TokenChoice = "auto"
     start_token: bool = False
+    display_name: DisplayName | None = None
+
+
+class FurtherModel(Settings):
+    """A model that is studied beside the base model."""
+
+    name: Annotated[str, Field(min_length=1)]
+    revision: str | None = None
+    trust_remote_code: bool = False
+    tokens: TokenChoice = "auto"
+    start_token: bool = True
+    precision: Precision | None = None  # else the study's
+    display_name: DisplayName | None = None
 
 
 class Loading(Settings):
@@ -27,13 +41,9 @@ class Loading(Settings):
     start_token: bool = False  # for a decoder whose tokenizer puts nothing before the text
 
 
-# Where params.yaml gives each field of `Loading`.
-LOADING_KEYS = {
-    "trust_remote_code": "model.trust_remote_code",
-    "precision": "precision",
-    "tokens": "model.tokens",
-    "start_token": "model.start_token",
-}
+def pinned(name: str, revision: str | None, revisions: dict[str, str]) -> Model:
+    """Where to find a further model. `revisions` hold for it too, unless it has its own."""
+    return Model(name=name, revisions=revisions | ({name: revision} if revision else {}))
 
 
 class Compute(Settings):

@@ -11,6 +11,7 @@ class Tokenization(Record):
     tokens: Literal["characters", "own"]  # what `auto` came to
     start_token: bool  # whether one was added to those that the tokenizer gives
     unknown_percent: float  # of the characters
+    ids: str = ""  # a hash of the text's tokens, which differs if the tokenizer's settings do
 
     def columns(self) -> dict[str, str | float]:
         """What a table of scores says about it, in every row."""

@@ -16,7 +16,7 @@ from wordprobe.lineage.pipeline import Stage
 from wordprobe.lineage.project import Project, is_watched
 from wordprobe.lineage.provenance import Provenance, library_versions
 from wordprobe.lineage.settings import changed_keys, flatten, is_default, public
-from wordprobe.lineage.stamps import MODEL, cell_code, code_stamp_path
+from wordprobe.lineage.stamps import cell_code, code_stamp_path, stamped_model
 
 MODULES_NAMED = 3
 
@@ -40,7 +40,7 @@ class Audit:
         self.absent: set[str] = set()
 
     def changed_inputs(self, name: str, recorded: Provenance) -> Iterator[Problem]:
-        stage = self._project.pipeline.get(name)
+        stage = self._project.computing.get(name)
         if stage is None or stage.command != recorded.command:
             yield Problem(Fault.INPUT, "the stage is no longer in the pipeline")
             return
@@ -115,7 +115,7 @@ class Audit:
         for path, before in recorded.sources.items():
             now = self._project.stamp(path)
             for file in changed_keys(before, now):
-                is_lost_from_a_model = now and path == MODEL.as_posix()
+                is_lost_from_a_model = now and stamped_model(path)
                 if file in now or is_lost_from_a_model:
                     yield Problem(Fault.INPUT, f"the input {file} has changed")
                 else:

@@ -6,13 +6,13 @@ from typing import Any
 
 from pydantic import Field
 
-from wordprobe.config import Params
+from wordprobe.config import BASE, Params
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage.code import Code, Hashes
 from wordprobe.lineage.provenance import Provenance
 from wordprobe.lineage.seal import Sealed
-from wordprobe.lineage.settings import value_at
-from wordprobe.lineage.stamps import MODEL
+from wordprobe.lineage.settings import flatten, public, value_at
+from wordprobe.lineage.stamps import stamped_model
 from wordprobe.storage import Record, digest
 
 LISTS = ("corpora", "tasks", "reprobe", "controls")
@@ -31,6 +31,7 @@ class Lineage(Sealed):
 
     format: int = 2
     model: dict[str, Any]
+    further_models: dict[str, dict[str, Any]] = Field(default_factory=dict)
     made_by: Code | None = None  # of the report; each stage has its own
     selection: dict[str, Any]
     code: Hashes  # of all that turns results into cells
@@ -59,8 +60,11 @@ class Lineage(Sealed):
                 needed.update(self.upstream(name))
         return [name for name in self.stages if name in needed]
 
-    def uses_model(self, stages: Iterable[str]) -> bool:
-        return any(MODEL.as_posix() in self.stages[name].stamps for name in stages)
+    def models(self, stages: Iterable[str]) -> list[dict[str, Any]]:
+        """The snapshots that are taken in these stages."""
+        snapshots = {BASE: self.model} | self.further_models
+        names = (stamped_model(path) for name in stages for path in self.stages[name].stamps)
+        return [snapshots[name] for name in names if name]
 
     def codes(self, stages: Iterable[str]) -> list[Code]:
         """The distinct versions of the code that made these stages, and the cells from them."""
@@ -71,9 +75,8 @@ class Lineage(Sealed):
         """One stage, as the terminal and the report show it."""
         stage = self.stages[name]
         sources = {file: sha for stamp in stage.sources.values() for file, sha in stamp.items()}
-        if self.uses_model([name]):
-            sources = {"model": self.model["name"], "revision": self.model["revision"]}
-            sources |= self.model["sha256"]
+        for model in self.models([name]):
+            sources = {"model": model["name"], "revision": model["revision"]} | model["sha256"]
         code = stage.made_by
         return {
             "fingerprint": stage.fingerprint,
@@ -101,9 +104,14 @@ def joint_fingerprint(stages: Iterable[Provenance]) -> str:
 def selection(params: Params) -> dict[str, Any]:
     """The parameters that no stage reads, but that choose or label the cells."""
     lists = {key: list(value_at(params, key)) for key in LISTS}
+    skip = sorted(params.skip)
     labels = {
         f"task.{name}.{key}": getattr(params.task[name], key)
         for name in params.tasks
         for key in ("stand_in", "paper_row")
     }
-    return lists | labels
+    further = {
+        f"further_models.{name}": model.model_dump(exclude_defaults=True)
+        for name, model in params.further_models.items()
+    }
+    return lists | labels | flatten(public(further)) | ({"skip": skip} if skip else {})

@@ -46,6 +46,12 @@ class Stage:
     def origin(self) -> Origin:
         return origin_of(self.command)
 
+    @property
+    def origins(self) -> list[Origin]:
+        """Its own, and those of the kinds that it stands for."""
+        kinds = (self.kind, *STAGE_KINDS[self.origin.kind].stands_for)
+        return [self.origin._replace(kind=kind) for kind in kinds]
+
 
 def origin_of(command: str) -> Origin:
     kind, *arguments = command.removeprefix(COMMAND).split()

@@ -45,7 +45,11 @@ class Project:
 
     @property
     def computing(self) -> dict[str, Stage]:
-        return {name: stage for name, stage in self.pipeline.items() if stage.computes}
+        return {
+            name: stage
+            for name, stage in self.pipeline.items()
+            if stage.computes and stage.kind not in self.params.skip
+        }
 
     def settings(self, stage: Stage) -> dict[str, Any]:
         return resolved_settings(stage.origin, self.params)
@@ -57,13 +61,13 @@ class Project:
 
     def study(self, stages: Iterable[str] | None = None) -> Study:
         """The results of `stages`, or of all."""
-        origins = [self.pipeline[name].origin for name in stages or self.computing]
+        origins = [o for name in stages or self.computing for o in self.pipeline[name].origins]
         return Study(self.params, origins, STAGE_KINDS)
 
     def _unwatched(self) -> Iterator[str]:
         """Whatever could change a result without DVC noticing, or would be ignored."""
         ignored = list(self._keys_without_a_stage())
-        for stage in self.computing.values():
+        for stage in (stage for stage in self.pipeline.values() if stage.computes):
             settings = self.settings(stage)
             if code_stamp_path(stage) not in stage.deps:
                 yield f"dvc.yaml: {stage.name} needs {code_stamp_path(stage)} in `deps`. Add it."

@@ -112,17 +112,18 @@ def _by_fingerprint(lineage: Lineage, rows: list[Row]) -> dict[str, tuple[list[s
 def _params(lineage: Lineage, stages: list[str]) -> dict[str, Any]:
     """The settings of `stages` and of all before them.
 
-    Like runs need like names, so a run's own task and corpus are taken out of the keys.
+    Like runs need like names, so a run's own task, model and corpus are taken out of the keys.
     """
     chain, first = lineage.chain(stages), origin_of(lineage.stages[stages[0]].command)
     params: dict[str, Any] = {}
     for name in chain:
         for key, value in lineage.stages[name].shown_settings().items():
             key = key.replace(f"task.{first.task or first.model}.", "task.", 1)
+            key = key.replace(f"further_models.{first.model}.", "model.", 1)
             params[key.replace(f"corpus.{first.corpus}.", "corpus.", 1)] = value
     corpora = (origin_of(lineage.stages[name].command).corpus for name in stages)
     subjects = {
-        "model": first.model or (BASE if lineage.uses_model(chain) else ""),
+        "model": first.model or (BASE if lineage.models(chain) else ""),
         "corpus": " ".join(dict.fromkeys(filter(None, corpora))),
         "task": first.task,
     }

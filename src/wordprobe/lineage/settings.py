@@ -6,9 +6,9 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from wordprobe.analyses.listing import STAGE_KINDS
-from wordprobe.config import Params
+from wordprobe.config import BASE, Params
 from wordprobe.corpora.sources import without_secrets
-from wordprobe.encoder.settings import LOADING_KEYS, Loading
+from wordprobe.encoder.settings import Loading
 from wordprobe.study.cells import Origin
 
 
@@ -16,19 +16,22 @@ def run_arguments(origin: Origin, params: Params) -> dict[str, Any]:
     """The keyword arguments of the stage's `run`."""
     arguments = {name: value_at(params, key) for name, key in _argument_keys(origin).items()}
     if STAGE_KINDS[origin.kind].runs_model:
-        arguments["loading"] = loading(params)
+        arguments["loading"] = loading(params, origin.model)
     return arguments
 
 
-def loading(params: Params) -> Loading:
-    return Loading(**{field: value_at(params, key) for field, key in LOADING_KEYS.items()})
+def loading(params: Params, model: str = BASE) -> Loading:
+    keys = _loading_keys(params, model)
+    return Loading(**{field: value_at(params, key) for field, key in keys.items()})
 
 
 def resolved_settings(origin: Origin, params: Params) -> dict[str, Any]:
     """All that `run_arguments` gives, by key, as it may be recorded."""
+    if origin.kind in params.skip:
+        return {"skip": [origin.kind]}
     keys = list(_argument_keys(origin).values())
     if STAGE_KINDS[origin.kind].runs_model:
-        keys += LOADING_KEYS.values()
+        keys += _loading_keys(params, origin.model).values()
     return {key: public(to_jsonable_python(value_at(params, key))) for key in keys}
 
 
@@ -76,6 +79,14 @@ def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 def changed_keys(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     before, after = flatten(before), flatten(after)
     return sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
+
+
+def _loading_keys(params: Params, model: str) -> dict[str, str]:
+    """Where params.yaml gives each field of `Loading`. A tuned model is read as its base is."""
+    further = params.further_models.get(model)
+    home = f"further_models.{model}" if further else "model"
+    keys = {field: f"{home}.{field}" for field in Loading.model_fields}
+    return keys if further and further.precision else keys | {"precision": "precision"}
 
 
 def _argument_keys(origin: Origin) -> dict[str, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wordprobe import layout
 from wordprobe.analyses.listing import ANALYSES, STAGE_KINDS
-from wordprobe.config import Params
+from wordprobe.config import BASE, Params
 from wordprobe.corpora.settings import Source
 from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.encoder.checkpoints import BASE_FOLDER, Checkpoint, NotDownloadedError, Places
@@ -18,10 +18,18 @@ from wordprobe.storage import digest, file_hash
 from wordprobe.study.analysis import nothing
 
 CODE, SETTINGS, MODEL = (layout.STAMPS / name for name in ("code", "settings", "model.json"))
+FURTHER_MODELS = layout.STAMPS / "further_models"
 
 
 def is_stamp(path: str, kind: Path = layout.STAMPS) -> bool:
     return Path(path).is_relative_to(kind)
+
+
+def stamped_model(path: str) -> str | None:
+    """The model whose files the stamp at `path` hashes, if it is of that kind."""
+    if is_stamp(path, FURTHER_MODELS):
+        return Path(path).stem
+    return BASE if Path(path) == MODEL else None
 
 
 def code_stamp_path(stage: Stage) -> str:
@@ -45,7 +53,9 @@ def make_stamp(path: str, params: Params, finder: SourceFinder) -> Hashes:
         case ("task", name) if name in params.task:
             return _source_hashes(params.task[name].data.sources, finder)
         case ("model",):
-            return _model_hashes(params, finder)
+            return _model_hashes(params.model.name, finder)
+        case ("further_models", name) if name in params.further_models:
+            return _model_hashes(params.further_models[name].name, finder)
     raise WordprobeError(
         f"dvc.yaml: {path} is no stamp that wordprobe makes, so it would watch nothing. Mend it."
     )
@@ -66,9 +76,9 @@ def _source_hashes(sources: tuple[Source, ...], finder: SourceFinder) -> Hashes:
     return {describe(s): finder.checksum(s) for s in sources if not finder.is_missing(s)}
 
 
-def _model_hashes(params: Params, finder: SourceFinder) -> Hashes:
+def _model_hashes(name: str, finder: SourceFinder) -> Hashes:
     """Of a folder, and of an adapter's base if that is one too. The hub has its revisions."""
-    folder, prefix, hashes = finder.local(params.model.name), "", Hashes()
+    folder, prefix, hashes = finder.local(name), "", Hashes()
     checkpoint: Checkpoint | None = Checkpoint(folder, places=Places(finder.home, offline=True))
     with suppress(NotDownloadedError):
         while checkpoint and checkpoint.revision is None:

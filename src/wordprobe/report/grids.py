@@ -27,6 +27,7 @@ class Entry:
 @dataclass(frozen=True)
 class Grid:
     table: Table
+    part: str
     name: str  # the title without its number, which LaTeX gives itself
     caption: str
     header: list[str]
@@ -37,14 +38,22 @@ class Grid:
         return f"Table {self.table.number}. {self.name}" if self.table.number else self.name
 
     @property
+    def slug(self) -> str:
+        """For a file's name, and LaTeX's label."""
+        return "_".join(filter(None, [self.table.name, *self.part.split("/")]))
+
+    @property
     def has_paper(self) -> bool:
         return any(entry and entry.paper for _, entries in self.rows for entry in entries)
 
 
 class Typesetter:
-    """Puts cells into words and grids, as the analyses' tables say."""
+    """Puts cells into words and grids, as the analyses' tables say.
 
-    def __init__(self, study: Study, analyses: Sequence[Analysis]) -> None:
+    Without a study, as for cells that compare several, a caption has only what the cells say.
+    """
+
+    def __init__(self, study: Study | None, analyses: Sequence[Analysis]) -> None:
         self._study = study
         self._tables = {table.name: table for analysis in analyses for table in analysis.tables}
         self._marks = {n: mark for analysis in analyses for n, mark in analysis.marks.items()}
@@ -60,7 +69,8 @@ class Typesetter:
         grids = []
         for table in sorted(self._tables.values(), key=lambda t: (not t.number, t.number)):
             for part, placed in parts[table.name].items():
-                borrowed = table.borrows(self._study, cells) if table.borrows else {}
+                study = self._study
+                borrowed = table.borrows(study, cells) if table.borrows and study else {}
                 grids.append(self._grid(table, part, placed | borrowed))
         return grids
 
@@ -88,21 +98,34 @@ class Typesetter:
     def _grid(self, table: Table, part: str, placed: Placed) -> Grid:
         rows, columns = (list(dict.fromkeys(names)) for names in zip(*placed, strict=True))
         entries = {place: self.entry(cell) for place, cell in placed.items()}
+        row_labels, column_labels = _labels(table, placed)
         return Grid(
             table=table,
+            part=part,
             name=f"{table.title}: {part}" if part else table.title,
             caption=" ".join(self._caption(table, list(placed.values()))).strip(),
-            header=[table.corner, *columns],
-            rows=[(row, [entries.get((row, column)) for column in columns]) for row in rows],
+            header=[table.corner, *(column_labels.get(column, column) for column in columns)],
+            rows=[
+                (row_labels.get(row, row), [entries.get((row, column)) for column in columns])
+                for row in rows
+            ],
         )
 
     def _caption(self, table: Table, cells: list[Cell]) -> Iterator[str]:
         yield table.caption
         yield from self.notes(cells)
         yield from _coverage(cells)
-        if table.remarks:
+        if self._study and table.remarks:
             yield from table.remarks(self._study, cells)
-        yield self._study.label(origins_of(cells))
+        if self._study:
+            yield self._study.label(origins_of(cells))
+
+
+def _labels(table: Table, placed: Placed) -> tuple[dict[str, str], dict[str, str]]:
+    """What is shown for the grid's rows and columns, where that is not their name."""
+    rows = {cell.row: cell.row_label for cell in placed.values() if cell.row_label}
+    columns = {cell.column: cell.column_label for cell in placed.values() if cell.column_label}
+    return (columns, rows) if table.transposed else (rows, columns)
 
 
 def _coverage(cells: list[Cell]) -> Iterator[str]:
@@ -111,10 +134,10 @@ def _coverage(cells: list[Cell]) -> Iterator[str]:
     for covers in dict.fromkeys(cell.covers for cell in ranged if cell.covers):
         these = [cell for cell in ranged if cell.covers == covers]
         others = [cell for cell in ranged if cell.covers != covers]
-        columns = dict.fromkeys(cell.column for cell in these)
+        columns = {cell.column: cell.column_label or cell.column for cell in these}
         rows = dict.fromkeys(cell.row for cell in these)
         if not any(cell.column in columns for cell in others):
-            names = list(columns)
+            names = list(columns.values())
         elif not any(cell.row in rows for cell in others):
             names = list(rows)
         else:

@@ -55,6 +55,7 @@ def as_latex(grids: list[Grid]) -> str:
             *(" & ".join([escape(label), *map(stack, row)]) + r" \\" for label, row in grid.rows),
             r"\bottomrule\end{tabular}\end{adjustbox}",
             rf"\caption{{{escape(f'{grid.name}. {_caption(grid)}')}}}",
+            rf"\label{{tab:{grid.slug}}}",
             "\\end{table}\n",
         ]
     return "\n".join(parts)

@@ -29,11 +29,15 @@ def run(project: Project) -> None:
 
 def check_project(project: Project) -> None:
     """For the commands `check` and `plan`, which can spare the seconds to try the model."""
-    checkpoint = _check_files(project)
+    params, checkpoint = project.params, _check_files(project)
     if checkpoint:
         try_model(checkpoint)
         for analysis in ANALYSES:
-            analysis.try_model(project.params, checkpoint)
+            analysis.try_model(params, checkpoint)
+    for name in params.further_models:
+        further = find_at_hand(params.source_of(name), loading(params, name), project.finder.home)
+        if further:
+            try_model(further)
 
 
 def _check_files(project: Project) -> Checkpoint | None:

@@ -17,12 +17,13 @@ from wordprobe.lineage.provenance import Provenance
 from wordprobe.lineage.runs import metric_name, run_contents
 from wordprobe.lineage.stamps import cell_code
 from wordprobe.lineage.store import Store, link
+from wordprobe.report.files import picture_files, table_files
 from wordprobe.report.grids import Typesetter
 from wordprobe.report.markup import as_latex, as_markdown
 from wordprobe.report.page import Page, render_page
 from wordprobe.report.sheet import cell_row, headline
 from wordprobe.report.terminal import print_grids
-from wordprobe.storage import Row, as_csv, digest, write_text
+from wordprobe.storage import Row, as_csv, digest, write_bytes
 from wordprobe.study.cells import Cell
 from wordprobe.study.study import Study
 from wordprobe.upgrading.pipeline import is_outdated
@@ -47,15 +48,17 @@ def run(project: Project) -> None:
         notes=[note for a in ANALYSES for note in a.notes(study)],
         lineage=_for_clicks(lineage, rows, Store(project.finder.home, lineage.experiment)),
     )
-    files = {
+    texts = {
         layout.CELLS: as_csv(rows),
         layout.SUMMARY: json.dumps(headline(cells), indent=2) + "\n",
         layout.METRICS / "tables.md": as_markdown(page.grids),
         layout.METRICS / "tables.tex": as_latex(page.grids),
         layout.METRICS / "report.html": render_page(page, study, typesetter),
-        **{layout.FIGURES / f"{picture.name}.svg": picture.svg for picture in page.pictures},
         **{path: text for a in ANALYSES for path, text in a.files(study, cells)},
     }
+    files = {path: text.encode() for path, text in texts.items()}
+    files |= {layout.FIGURES / name: content for name, content in picture_files(page.pictures)}
+    files |= {layout.TABLES / name: content for name, content in table_files(page.grids)}
     _replace_report(files, lineage)
     print_grids(page.grids)
 
@@ -63,10 +66,10 @@ def run(project: Project) -> None:
 def _trace(
     project: Project, study: Study, cells: list[Cell], stages: dict[str, Provenance]
 ) -> tuple[Lineage, list[Row]]:
-    names = {stage.origin: name for name, stage in project.computing.items()}
+    names = {o: name for name, stage in project.computing.items() for o in stage.origins}
     rows, records = [], {}
     for cell in cells:
-        ends = [names[origin] for origin in cell.origins]
+        ends = list(dict.fromkeys(names[origin] for origin in cell.origins))
         rows.append(cell_row(study, cell, joint_fingerprint(stages[name] for name in ends)))
         records[cell.id] = CellRecord(
             stages=ends,
@@ -76,7 +79,11 @@ def _trace(
             is_headline=cell.is_headline,
         )
     lineage = Lineage(
-        model=Snapshot.load(layout.result("snapshot")).model_dump(exclude={"format"}),
+        model=_snapshot(layout.result("snapshot")),
+        further_models={
+            name: _snapshot(layout.result("further_snapshot", name))
+            for name in project.params.further_models
+        },
         made_by=running_code(stage.made_by for stage in stages.values()),
         selection=selection(project.params),
         code=cell_code(),
@@ -85,6 +92,10 @@ def _trace(
         cells=records,
     )
     return lineage.model_copy(update={"contents": run_contents(lineage, rows)}), rows
+
+
+def _snapshot(path: Path) -> dict[str, Any]:
+    return Snapshot.load(path).model_dump(exclude={"format"})
 
 
 def _for_clicks(lineage: Lineage, rows: list[Row], store: Store) -> dict[str, Any]:
@@ -106,10 +117,11 @@ def _for_clicks(lineage: Lineage, rows: list[Row], store: Store) -> dict[str, An
     }
 
 
-def _replace_report(files: dict[Path, str], lineage: Lineage) -> None:
+def _replace_report(files: dict[Path, bytes], lineage: Lineage) -> None:
     """The last report stands until this one is whole. The lineage vouches for each file."""
-    shutil.rmtree(layout.FIGURES, ignore_errors=True)
-    for path, text in files.items():
-        write_text(path, text)
-    md5s = {path.as_posix(): hashlib.md5(text.encode()).hexdigest() for path, text in files.items()}
+    for folder in (layout.FIGURES, layout.TABLES):
+        shutil.rmtree(folder, ignore_errors=True)
+    for path, content in files.items():
+        write_bytes(path, content)
+    md5s = {path.as_posix(): hashlib.md5(content).hexdigest() for path, content in files.items()}
     lineage.model_copy(update={"files": md5s}).save_sealed(layout.LINEAGE)

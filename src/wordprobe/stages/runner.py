@@ -19,15 +19,26 @@ from wordprobe.lineage.project import Project
 from wordprobe.lineage.provenance import Provenance, fingerprint, library_versions
 from wordprobe.lineage.settings import public, run_arguments
 from wordprobe.lineage.stamps import CODE, SETTINGS, is_stamp, stamp_bytes
+from wordprobe.progress import notice
+from wordprobe.storage import write_text
 
 
 def run_stage(stage: Stage, home: Path, scratch: Path | None = None) -> None:
     """Unfinished work is kept in `scratch`; unless given, where the next run will look for it."""
     project = Project.load(home)
-    if stage.computes:
+    if stage.kind in project.params.skip:
+        _leave_out(stage)
+    elif stage.computes:
         _compute(project, stage, scratch or home / layout.SCRATCH)
     else:
         import_module(f"wordprobe.stages.{stage.kind}").run(project)
+
+
+def _leave_out(stage: Stage) -> None:
+    """DVC has no conditions, and wants every output. Nothing reads these."""
+    notice(f"Left out, as `skip` in params.yaml has {stage.kind}.")
+    for path in map(Path, stage.outs):
+        write_text(path, "{}\n")
 
 
 def _compute(project: Project, stage: Stage, scratch: Path) -> None:

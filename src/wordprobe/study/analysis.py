@@ -37,6 +37,8 @@ class StageKind:
     arguments: tuple[str, ...] = ()  # of `task`, `model` and `corpus`, in that order
     # Each further argument of `run`, and its key in params.yaml, such as `corpus.{corpus}`.
     settings: Mapping[str, str] = field(default_factory=dict)
+    stands_for: tuple[str, ...] = ()  # kinds whose results it writes, for the same arguments
+    can_be_skipped: bool = False  # by the key `skip`; all its outputs must be files
     runs_model: bool = False  # then `run` also gets `loading`
     makes_model: ModelMaker | None = None
     cost: Callable[[Workload, Origin], Cost] | None = None  # beyond any stage's start

@@ -47,6 +47,8 @@ class Cell:
     part: str = ""  # for a table that is printed in parts, such as one for each corpus
     row: str
     column: str
+    row_label: str = ""  # what a table shows in their place, such as a model's display name
+    column_label: str = ""
 
     # What it is. `measure` names neither the model nor the corpus, so that like stages compare.
     measure: str

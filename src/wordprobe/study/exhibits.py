@@ -22,6 +22,7 @@ class Table:
     decimals: int = 2
     shows_layer: bool = True  # beside a value that was found at the best layer
     in_terminal: bool = False
+    has_own_file: bool = False  # of LaTeX, in metrics/tables
     crowded: bool = False  # so that a terminal leaves out the heads, and breaks the headings
     remarks: Callable[[Study, list[Cell]], Iterable[str]] | None = None  # more of the caption
     borrows: Callable[[Study, list[Cell]], Placed] | None = None  # from other tables
@@ -33,6 +34,7 @@ class Picture:
     title: str
     svg: str
     caption: str = ""
+    pdf: bytes | None = None
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 class Cost(NamedTuple):
     seconds: float = 0
     bytes: float = 0
+    passing_bytes: float = 0  # freed when the stage ends
 
 
 class Workload:
@@ -31,9 +32,14 @@ class Workload:
         finder: SourceFinder,
         makers: Mapping[str, "ModelMaker"],
     ) -> None:
-        self.params, self.finder = params, finder
+        self.params, self.finder, self._source = params, finder, params.model
         self._loading, self._makers = loading, makers
         self._corpora: dict[str, PreparedCorpus] = {}
+
+    def of_further_model(self, name: str, loading: Loading) -> "Workload":
+        other = Workload(self.params, loading, self.finder, self._makers)
+        other._source, other._corpora = self.params.source_of(name), self._corpora
+        return other
 
     def corpus(self, name: str) -> PreparedCorpus:
         if name not in self._corpora:
@@ -57,7 +63,7 @@ class Workload:
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
-        wanted = (self.params.model, self._loading, self.finder.home)
+        wanted = (self._source, self._loading, self.finder.home)
         checkpoint = find_at_hand(*wanted)
         if checkpoint is None:  # so the project's check could not try it
             checkpoint = find_model(*wanted)
@@ -78,7 +84,7 @@ class Workload:
 
         from wordprobe.encoder.devices import choose_device
 
-        precision = self.params.precision
+        precision = self._loading.precision
         device = choose_device(self.params.compute.device, precision)
         size = 1536 if device.type == "cpu" else 4096
         square = torch.rand(size, size, device=device, dtype=getattr(torch, precision))

@@ -38,6 +38,7 @@ ATTENTION = Analysis(
             "wordprobe.analyses.attention.stage",
             arguments=("corpus",),
             settings={"seed": "seed", "attention": "attention"},
+            can_be_skipped=True,
             runs_model=True,
             cost=_cost,
             budget=budget,

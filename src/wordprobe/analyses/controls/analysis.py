@@ -25,6 +25,8 @@ class ControlKeys(Settings):
 def _problems(params: Params) -> Iterator[str]:
     keys = params.part(ControlKeys)
     yield from list_problems("controls", keys.controls, "controls", keys.controls)
+    if keys.controls and "attention" in params.skip:
+        yield "skip: the controls need attention, which ranks the heads. Take it out of `skip`"
     if keys.controls and keys.ablation.corpus not in params.corpora:
         first = params.corpora[0]
         yield (

@@ -23,6 +23,7 @@ FLOORS = Analysis(
             "wordprobe.analyses.floors.stage",
             arguments=("corpus",),
             settings={"decoding": "probe.decoding"},
+            can_be_skipped=True,
             cost=_cost,
             budget=corpus_budget,
         ),

@@ -31,7 +31,7 @@ def _problems(params: Params) -> Iterator[str]:
         yield f"gaps.curve.layer: {layer} is not in `features.layers`. Add it there, or set null"
 
 
-def _cost(workload: Workload, origin: Origin) -> Cost:
+def gaps_cost(workload: Workload, origin: Origin) -> Cost:
     gaps, keys = workload.params.part(GapKeys).gaps, workload.params.part(ProbeKeys)
     train, dev, test = workload.corpus(origin.corpus).summary.characters
     train, dev = (min(size, gaps.characters or size) for size in (train, dev))
@@ -53,8 +53,9 @@ GAPS = Analysis(
             "wordprobe.analyses.gaps.stage",
             arguments=("model", "corpus"),
             settings={"gaps": "gaps", "c": "probe.c", "c_choices": "probe.c_choices"},
+            can_be_skipped=True,
             runs_model=True,
-            cost=_cost,
+            cost=gaps_cost,
             budget=budget,
         ),
     ),

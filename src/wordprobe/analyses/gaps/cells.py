@@ -42,6 +42,10 @@ def budget(study: Study, origin: Origin) -> str:
     return tokenization.with_budget(text, f"{origin.corpus} test") if tokenization else text
 
 
+def unit_of(measure: str) -> Unit:
+    return IN_BITS.get(measure, Unit.PERCENT)
+
+
 def _cell(origin: Origin, table: str, row: object, column: str, estimate: Estimate) -> Cell:
     return Cell(
         table=table,
@@ -49,7 +53,7 @@ def _cell(origin: Origin, table: str, row: object, column: str, estimate: Estima
         row=str(row),
         column=column,
         measure=f"{table}/{row}/{column}",
-        unit=IN_BITS.get(column, Unit.PERCENT),
+        unit=unit_of(column),
         model=origin.model,
         corpus=origin.corpus,
         estimate=estimate,

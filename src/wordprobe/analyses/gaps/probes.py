@@ -18,6 +18,7 @@ from wordprobe.corpora.records import Sentence, Splits
 from wordprobe.encoder.model import PLACES
 from wordprobe.errors import WordprobeError
 from wordprobe.progress import progress_bar
+from wordprobe.segmentation.counts import F1Counts
 
 FIRST_IN_TOKEN = slice(PLACES // 2, None)  # among the columns for a character's place
 
@@ -62,11 +63,16 @@ class GapProber:
             test_set=self._gaps["test"].gold.identity,
             dev_characters=self._gaps["dev"].characters,
             gaps=(self._gaps["test"].gold.lengths - 1).tolist(),
+            tokens_as_words=self._tokens_as_words(),
             full=Sample(characters=train.characters, floors=fitter.floors(), layers=layers),
             best_layer=best_layer,
             curve_layer=curve_layer,
             curve=self._smaller(curve, curve_layer) | self._larger(curve.ngram_sizes, more_text),
         )
+
+    def _tokens_as_words(self) -> F1Counts:
+        test = self._gaps["test"]
+        return test.counts(self._starts_token["test"].double().numpy()[test.after])
 
     def _smaller(self, curve: Curve, layer: int) -> dict[int, list[Sample]]:
         sizes = sorted({size for size in curve.sizes if size < self._gaps["train"].characters})

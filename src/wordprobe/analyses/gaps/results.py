@@ -45,6 +45,7 @@ class GapResult(Stored):
     test_set: str
     dev_characters: int
     gaps: list[int]  # in each test sentence
+    tokens_as_words: F1Counts
     full: Sample
     best_layer: int  # by bits with n-grams on dev
     curve_layer: int

@@ -21,8 +21,20 @@ def run(
     c_choices: tuple[float, ...],
     loading: Loading,
 ) -> None:
-    splits = within_limit(load_splits(layout.probe_splits(corpus)), gaps.characters)
     dump = Dump(layout.features(model, corpus))
+    probe_gaps(context, model, corpus, dump, gaps, c_choices or (c,), loading)
+
+
+def probe_gaps(
+    context: Context,
+    model: str,
+    corpus: str,
+    dump: Dump,
+    gaps: Gaps,
+    cs: tuple[float, ...],
+    loading: Loading,
+) -> None:
+    splits = within_limit(load_splits(layout.probe_splits(corpus)), gaps.characters)
     if not dump.info.stored:  # then a dump of just these sentences, which goes with the stage
         features = Features.of(dump.info)
         encoder = open_encoder(context, layout.model(model), loading)
@@ -30,5 +42,5 @@ def run(
         del encoder
         dump = Dump(context.work_folder())
     whole_corpus = load_sentences(layout.attention_sentences(corpus))
-    result = GapProber(splits, dump, c_choices or [c]).measure(gaps.curve, whole_corpus)
+    result = GapProber(splits, dump, cs).measure(gaps.curve, whole_corpus)
     result.save(layout.result("gaps", model, corpus))

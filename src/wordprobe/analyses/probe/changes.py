@@ -1,6 +1,6 @@
 """The change in F1 from one model to another: at their best layers, and layer for layer."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from statistics import mean, stdev
 
@@ -14,14 +14,17 @@ from wordprobe.study.study import Study
 
 
 class Change:
-    """From `reference` to `model`, over the corpora on which both were probed, if any."""
+    """From `reference` to `model`, over those of `corpora`, or all, on which both were probed."""
 
-    def __init__(self, study: Study, model: str, reference: str = BASE) -> None:
+    def __init__(
+        self, study: Study, model: str, reference: str = BASE, corpora: Collection[str] = ()
+    ) -> None:
         self._study, self._model, self._reference = study, model, reference
         self.pairs: dict[str, Pair] = {}  # by corpus
         self._origins: list[Origin] = []
         for origin, result in probes_of(study, model).items():
-            if study.has(other := origin._replace(model=reference)):
+            is_wanted = not corpora or origin.corpus in corpora
+            if is_wanted and study.has(other := origin._replace(model=reference)):
                 self.pairs[origin.corpus] = Pair(result, study.result(other, ProbeResult))
                 self._origins += [origin, other]
 

@@ -23,7 +23,7 @@ RELEASED_RULE = (
 
 def follows_released_rules(study: Study) -> bool:
     """Whether dvc.yaml is from before the gap probe, so that its findings keep their rules."""
-    return not study.origins("gaps")
+    return not study.origins("gaps") and "gaps" not in study.params.skip
 
 
 def best_layers(cells: list[Cell], corpus: str) -> list[int]:

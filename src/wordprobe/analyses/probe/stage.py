@@ -21,12 +21,24 @@ from wordprobe.encoder.settings import Loading
 def run(
     context: Context, model: str, corpus: str, *, seed: int, probe: Probe, loading: Loading
 ) -> None:
+    probe_dumps(context, model, corpus, layout.features(model, corpus), seed, probe, loading)
+
+
+def probe_dumps(
+    context: Context,
+    model: str,
+    corpus: str,
+    dumps: Path,
+    seed: int,
+    probe: Probe,
+    loading: Loading,
+) -> None:
     splits = load_splits(layout.probe_splits(corpus))
     prober = Prober(splits, probe, seed)
     unchecked = probe.model_copy(update={"selectivity": False, "description_length": False})
     along = {step: Prober(splits, unchecked, seed) for step in layout.steps(layout.model(model))}
     for index, folder in enumerate(layout.runs(layout.model(model))):
-        vectors: Vectors = Dump(layout.run(layout.features(model, corpus), index))
+        vectors: Vectors = Dump(layout.run(dumps, index))
         if not vectors.info.stored:
             vectors = _fresh_vectors(context, folder, loading, splits, vectors.info)
         probes, best_layer = prober.fit(vectors)

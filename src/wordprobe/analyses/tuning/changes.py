@@ -50,7 +50,8 @@ def unseen_cells(study: Study, model: str) -> Iterator[Cell]:
 
 
 def beyond_cells(study: Study) -> Iterator[Cell]:
-    for model in TEACH_BOUNDARIES:
+    tasks = study.params.tasks  # a further model may have one of these names too
+    for model in (name for name in TEACH_BOUNDARIES if {name, BOUNDARIES_ALONE} <= set(tasks)):
         for cell in Change(study, model, BOUNDARIES_ALONE).delta_cells("beyond", model):
             notes = cell.notes
             if not _is_matched(study, model, BOUNDARIES_ALONE):

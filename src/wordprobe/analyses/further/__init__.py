@@ -1,0 +1,1 @@
+"""Further models, beside the base model."""

@@ -1,0 +1,70 @@
+"""Further models go through both probes, on the base model's sentences."""
+
+from collections.abc import Iterator
+
+from wordprobe.analyses.further.cells import OTHER_TOKENS, TUNED_ELSEWHERE, caveats, make_cells
+from wordprobe.analyses.further.figures import make_pictures
+from wordprobe.analyses.further.keys import FurtherKeys, problems
+from wordprobe.analyses.gaps.analysis import gaps_cost
+from wordprobe.analyses.probe.costs import features_cost, probe_cost
+from wordprobe.encoder.snapshot import Snapshot
+from wordprobe.study.analysis import Analysis, ModelMaker, StageKind
+from wordprobe.study.cells import Origin
+from wordprobe.study.exhibits import Table
+from wordprobe.study.study import Study
+from wordprobe.study.workload import Cost, Workload
+
+
+def _probes_cost(workload: Workload, origin: Origin) -> Cost:
+    """The dump's disk is needed only while the stage runs."""
+    costs = [cost(workload, origin) for cost in (features_cost, probe_cost, gaps_cost)]
+    return Cost(sum(cost.seconds for cost in costs), passing_bytes=sum(c.bytes for c in costs))
+
+
+def _notes(study: Study) -> Iterator[str]:
+    for origin, snapshot in study.results("further_snapshot", Snapshot).items():
+        revision = f", revision {snapshot.revision}" if snapshot.revision else ""
+        yield f"{study.params.display_name(origin.model)} is {snapshot.name}{revision}."
+
+
+FURTHER = Analysis(
+    keys=FurtherKeys,
+    problems=problems,
+    stages=(
+        StageKind(
+            "further_snapshot",
+            "wordprobe.analyses.further.snapshot_stage",
+            arguments=("model",),
+            settings={
+                "name": "further_models.{model}.name",
+                "revision": "further_models.{model}.revision",
+                "revisions": "model.revisions",
+            },
+            runs_model=True,
+            makes_model=ModelMaker(lambda *_: 1, caveats),
+            cost=lambda workload, _: Cost(bytes=workload.model_bytes),
+        ),
+        StageKind(
+            "further_probes",
+            "wordprobe.analyses.further.probes_stage",
+            arguments=("model", "corpus"),
+            settings={"seed": "seed", "features": "features", "probe": "probe", "gaps": "gaps"},
+            stands_for=("probe", "gaps"),
+            runs_model=True,
+            cost=_probes_cost,
+        ),
+    ),
+    cells=make_cells,
+    tables=(
+        Table(
+            "series",
+            "Over the steps",
+            "step",
+            "The gap probe, at the layer (L) that is best on dev for each step.",
+            has_own_file=True,
+        ),
+    ),
+    marks={TUNED_ELSEWHERE: "§", OTHER_TOKENS: "¶"},
+    pictures=make_pictures,
+    notes=_notes,
+)
