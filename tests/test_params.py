@@ -66,7 +66,7 @@ def test_a_few_near_ties_cannot_take_the_default_accuracy_out_of_tolerance():
     assert 100 * near_ties / reviews < STAGE_KINDS["finetune"].tolerance
 
 
-@pytest.mark.parametrize("preset", ["quick", "open", "paper"])
+@pytest.mark.parametrize("preset", ["quick", "open", "paper", "survey-japanese"])
 def test_dvc_accepts_each_preset_and_expands_it_as_we_do(fresh, preset):
     wordprobe.use_preset(preset)
     toy.edit_params(fresh, {"controls": ["random", "ablate_best"]} if preset == "open" else {})

@@ -81,3 +81,22 @@ def test_a_study_of_ones_own_takes_the_documented_experiments(tmp_path, models):
     toy.shell(root, "dvc", "exp", "run", *shlex.split(ablate), "-S", "ablation.heads=2")
     assert toy.cells(root)["ablation/best_vs_random/delta"]["value"]
     toy.shell(root, "sh", "-ec", blocks("experiments.md", "sh")[2])
+
+
+def test_models_are_compared_on_a_treebank(tmp_path, models):
+    lines = (
+        "".join(f"{n}\t{word}\t_\tX\t_\t_\t0\tdep\t_\t_\n" for n, word in enumerate(s.words, 1))
+        for s in toy.sentences(300)
+    )
+    (tmp_path / "treebank.conllu").write_text("\n".join(lines) + "\n")
+    start, run, _ = blocks("many-models.md", "sh")
+    toy.shell(tmp_path, "sh", "-ec", start)
+    root, edit = tmp_path / "study", blocks("many-models.md", "yaml")[0]
+    tiny = (str(models[kind]) for kind in ("bert", "wordpiece", "xlmr"))
+    edit = re.sub(r"(?<=name: )[\w-]+/[\w-]+", lambda _: next(tiny), edit)
+    params = (root / "params.yaml").read_text()
+    (root / "params.yaml").write_text(edit + params[params.index("# The method.") :])
+    toy.shell(root, "sh", "-ec", run)
+    table = (root / "metrics/tables/leaderboard_mine.tex").read_text()
+    assert all(f"\n{name} & " in table for name in ("Chinese BERT", "DistilmBERT", "MiniLM"))
+    assert b"/FontFile2" in (root / "metrics/figures/leaderboard_mine.pdf").read_bytes()

@@ -20,8 +20,11 @@ class Manifest(Stored):
 
 
 @contextmanager
-def output_folder(out: Path, names: Sequence[str]) -> Iterator[Path]:
-    """Yield a scratch folder, from which `names` move to `out`, in order, if all goes well."""
+def output_folder(out: Path, names: Sequence[str], replaces: Sequence[str] = ()) -> Iterator[Path]:
+    """Yield a scratch folder, from which `names` move to `out`, in order, if all goes well.
+
+    Earlier files of ours that match a pattern of `replaces` then go, unless they were edited.
+    """
     if out.exists() and not out.is_dir():
         raise WordprobeError(f"{out} is a file. Give --out a folder.")
     with FileLock(out / ".wordprobe.lock"):
@@ -35,6 +38,9 @@ def output_folder(out: Path, names: Sequence[str]) -> Iterator[Path]:
             _refuse_foreign(out, names, ours)
             for name in reversed(names):  # so that old and new files never stand together
                 (out / name).unlink(missing_ok=True)
+            for path in (path for pattern in replaces for path in out.glob(pattern)):
+                if path.is_file() and file_hash(path) == ours.get(path.name):
+                    path.unlink()
             ours |= {name: file_hash(scratch / name) for name in names}
             Manifest(sha256=ours).save(out / MANIFEST)
             for name in names:

@@ -15,7 +15,7 @@ from wordprobe.lineage.publication import is_record
 from wordprobe.progress import notice
 from wordprobe.upgrading.pipeline import upgraded_pipeline
 
-Preset = Literal["quick", "open", "paper"]
+Preset = Literal["quick", "open", "paper", "survey", "survey-japanese", "survey-thai"]
 PROJECT_FILES = {
     "dvc.yaml": "pipeline.yaml",
     ".dvc/config": "dvc_config",

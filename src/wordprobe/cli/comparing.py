@@ -1,9 +1,10 @@
 """The command that sets studies side by side."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 import wordprobe
 from wordprobe.cli.options import Json
@@ -13,9 +14,12 @@ from wordprobe.cli.show import show_comparison
 def compare(
     studies: Annotated[list[str], Argument(help="DVC experiments, `workspace`, or folders.")],
     json: Json = False,
+    out: Annotated[
+        Path | None, Option(help="A folder for the leaderboard: a page, CSV, LaTeX and figures.")
+    ] = None,
 ) -> None:
     """Set two or more studies side by side, by relative depth."""
-    table = wordprobe.compare(studies)
+    table = wordprobe.compare(studies, out=out)
     if json:
         print(table.to_json(orient="records", indent=2))
     else:

@@ -35,7 +35,11 @@ def init(
 
 def preset(
     name: Annotated[
-        Preset, Argument(help="quick: minutes. open: hours, on free data. paper: the originals.")
+        Preset,
+        Argument(
+            help="quick: minutes. open: hours, on free data. paper: the originals. "
+            "survey: many models."
+        ),
     ],
 ) -> None:
     """Switch params.yaml to a preset."""

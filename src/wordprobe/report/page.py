@@ -1,10 +1,10 @@
-"""`metrics/report.html`: one file that opens offline."""
+"""The report and a comparison, each as one file that opens offline."""
 
 from base64 import b64encode
 from dataclasses import dataclass
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from wordprobe.report.grids import Grid, Typesetter
 from wordprobe.study.exhibits import Finding, Picture
@@ -23,6 +23,24 @@ class Page:
 
 
 def render_page(page: Page, study: Study, typesetter: Typesetter) -> str:
+    return _template("report.html").render(
+        page=page,
+        model=study.params.model.name,
+        entry=typesetter.entry,
+        notes=typesetter.notes,
+        label=lambda cells: study.label(origins_of(cells)),
+    )
+
+
+def render_comparison(
+    studies: list[str], warnings: list[str], grids: list[Grid], pictures: list[Picture]
+) -> str:
+    return _template("comparison.html").render(
+        studies=studies, warnings=warnings, grids=grids, pictures=pictures
+    )
+
+
+def _template(name: str) -> Template:
     templates = Environment(
         loader=PackageLoader("wordprobe.report"),
         autoescape=True,
@@ -31,10 +49,4 @@ def render_page(page: Page, study: Study, typesetter: Typesetter) -> str:
         lstrip_blocks=True,
     )
     templates.filters["base64"] = lambda text: b64encode(text.encode()).decode()
-    return templates.get_template("report.html").render(
-        page=page,
-        model=study.params.model.name,
-        entry=typesetter.entry,
-        notes=typesetter.notes,
-        label=lambda cells: study.label(origins_of(cells)),
-    )
+    return templates.get_template(name)

@@ -59,6 +59,7 @@ class GapProber:
             depth=info.depth,
             by_character=info.by_character,
             tokenization=info.tokenization,
+            cs=tuple(self._cs),
             train_set=train.gold.identity,
             test_set=self._gaps["test"].gold.identity,
             dev_characters=self._gaps["dev"].characters,

@@ -41,6 +41,7 @@ class GapResult(Stored):
     depth: int
     by_character: bool
     tokenization: Tokenization | None
+    cs: tuple[float, ...]  # that dev chose from
     train_set: str
     test_set: str
     dev_characters: int

@@ -41,6 +41,7 @@ KNOCKOUT = Analysis(
             "wordprobe.analyses.knockout.stage",
             arguments=("model", "corpus"),
             settings={"seed": "seed", "knockout": "knockout"},
+            can_be_skipped=True,
             runs_model=True,
             cost=_cost,
             budget=budget,

@@ -47,11 +47,15 @@ def budget(study: Study, origin: Origin) -> str:
     )
 
 
+def why_empty(result: KnockoutResult, column: str) -> str:
+    lacks_text = column in ("excess", "shuffled") and result.raw_characters < MIN_RAW_CHARACTERS
+    return result.refusal or (LITTLE_RAW_TEXT if lacks_text else NO_PAIRS)
+
+
 def _rise(intact: Cell, result: KnockoutResult, window: Window, column: str) -> Cell:
     estimate, notes = getattr(window, column), intact.notes
     if estimate.value is None and not result.refusal:
-        lacks_text = column in ("excess", "shuffled") and result.raw_characters < MIN_RAW_CHARACTERS
-        notes += (LITTLE_RAW_TEXT if lacks_text else NO_PAIRS,)
+        notes += (why_empty(result, column),)
     return replace(
         intact,
         table="knockout",

@@ -55,7 +55,8 @@ LEADERBOARD = Analysis(
             "n-grams, the tokenizer's cuts and the vectors of the layer (L) that is best on dev; "
             "fewer is better. Saved is what the vectors add. Gap F1 is the same probe's word F1 "
             "without n-grams, tag F1 that of a probe on single characters, and tokenizer F1 that "
-            "of the tokens taken as words. Depth is the layer over the number of layers.",
+            "of the tokens taken as words. Depth is the layer over the number of layers. "
+            "Knockout is its excess, in bits, in the middle window of layers.",
             in_terminal=True,
             has_own_file=True,
         ),

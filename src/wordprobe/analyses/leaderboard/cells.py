@@ -6,6 +6,7 @@ from dataclasses import replace
 from wordprobe.analyses.further.keys import ranked_models
 from wordprobe.analyses.gaps.results import GapResult
 from wordprobe.analyses.inputs.doubts import with_doubts
+from wordprobe.analyses.knockout.cells import why_empty
 from wordprobe.analyses.leaderboard.contenders import Contender, bits_with_ngrams, contenders
 from wordprobe.analyses.leaderboard.ranking import Differences, best_depth, differences, rank
 from wordprobe.analyses.probe.cells import readout_notes
@@ -25,6 +26,7 @@ COLUMNS = {
     "tags_f1": ("tag F1", Unit.PERCENT),
     "tokenizer_f1": ("tokenizer F1", Unit.PERCENT),
     "depth": ("best depth", Unit.RATIO),
+    "knockout": ("knockout", Unit.CHANGE_IN_LOSS),
 }
 NOT_RANKED = "without a gap probe, a model is not ranked"
 OTHER_SAMPLE = "the probes had different training samples, so the pair has no interval"
@@ -94,6 +96,11 @@ def _score_cells(corpus: str, model: Contender) -> Iterator[Cell]:
         cell = _cell(corpus, model, "tags_f1", tags.best["f1"], "probe")
         notes = model.notes + readout_notes(tags)
         yield replace(cell, best_layers=tuple(tags.best_layers), notes=notes)
+    if knockout := model.knockout:
+        middle = knockout.windows[len(knockout.windows) // 2]  # the largest would be chosen on test
+        cell = _cell(corpus, model, "knockout", middle.excess, "knockout")
+        reasons = [why_empty(knockout, "excess")] if middle.excess.value is None else []
+        yield replace(cell, notes=(*model.notes, *(f"no knockout: {why}" for why in reasons)))
     if not (gaps := model.gaps):
         return
     measures = gaps.measures(gaps.full, gaps.best_layer) | {

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from wordprobe.analyses.further.keys import ranked_models
 from wordprobe.analyses.gaps.results import GapResult
+from wordprobe.analyses.knockout.results import KnockoutResult
 from wordprobe.analyses.probe.results import ProbeResult
 from wordprobe.arrays import Floats
 from wordprobe.encoder.tokenization import Tokenization
@@ -18,6 +19,7 @@ class Contender:
     label: str
     gaps: GapResult | None
     tags: ProbeResult | None
+    knockout: KnockoutResult | None = None
     origins: Mapping[str, Origin] = field(default_factory=dict)  # by kind; none outside a study
     notes: tuple[str, ...] = ()
 
@@ -39,12 +41,14 @@ def bits_with_ngrams(gaps: GapResult, layer: int | None = None) -> Floats:
 
 def contenders(study: Study, corpus: str) -> Iterator[Contender]:
     for model in ranked_models(study.params):
-        gaps, tags = (Origin(kind, model=model, corpus=corpus) for kind in ("gaps", "probe"))
+        kinds = ("gaps", "probe", "knockout")
+        gaps, tags, knockout = origins = [Origin(k, model=model, corpus=corpus) for k in kinds]
         yield Contender(
             name=model,
             label=study.params.display_name(model),
             gaps=study.result(gaps, GapResult) if study.has(gaps) else None,
             tags=study.result(tags, ProbeResult) if study.has(tags) else None,
-            origins={origin.kind: origin for origin in (gaps, tags) if study.has(origin)},
+            knockout=study.result(knockout, KnockoutResult) if study.has(knockout) else None,
+            origins={origin.kind: origin for origin in origins if study.has(origin)},
             notes=study.caveats(model),
         )

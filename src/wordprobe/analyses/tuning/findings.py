@@ -41,6 +41,13 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         for column in columns:
             where = ", on unseen sentences" if source == "unseen" else ""
             evidence[f"{model}: {LABELS[column]}{where}"] = placed[source, model, column]
+    for cell in cells:  # of further models, which no stage here has tuned
+        if (cell.table, cell.column) == (
+            table,
+            columns[0],
+        ) and cell.row in study.params.further_models:
+            groups["No verdict, as tuned elsewhere"].append(cell.row_label)
+            evidence[f"{cell.row_label}: {LABELS[cell.column]}"] = cell
     sentences = (f"{verdict}: {', '.join(tasks)}." for verdict, tasks in groups.items())
     yield Finding(
         "What does fine-tuning do to it?",

@@ -12,12 +12,17 @@ model:
   trust_remote_code: false  # true lets the model run code that came with it
   tokens: auto  # characters, or the model's own; auto is characters if its tokenizer splits Chinese so
   start_token: true  # true starts a decoder's text with one, so that no character is the attention sink
+  display_name: null  # for the leaderboard; null takes the end of its name
+
+# To compare with it on the same sentences, such as {xlmr: {name: FacebookAI/xlm-roberta-base}}.
+further_models: {}
 
 # These lists choose what runs. The names are defined under `corpus` and `task` below.
 corpora: [pku]  # attention, probes and knockout for the base model
 tasks: [pos, sentiment]  # fine-tunings; ner and segmentation are ready to add
 reprobe: [pku]  # the corpora to probe again after fine-tuning
 controls: []  # more models to probe: random (weights), ablate_best, ablate_random (heads)
+skip: []  # analyses to leave out: attention, floors, gaps, knockout
 
 repeats: 1  # fine-tunings per task, each with its own seed
 precision: float32  # or bfloat16, on a GPU
