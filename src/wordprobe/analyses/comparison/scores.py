@@ -1,17 +1,10 @@
 """`scores.json`."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
 
 from wordprobe.analyses.floors.results import FloorResult
 from wordprobe.analyses.gaps.results import GapResult
 from wordprobe.analyses.knockout.results import KnockoutResult
-from wordprobe.analyses.probe import paired
 from wordprobe.analyses.probe.results import ProbeResult
-from wordprobe.arrays import Floats
-from wordprobe.config import BASE
-from wordprobe.intervals import Estimate
-from wordprobe.segmentation.counts import f1_replicates
 from wordprobe.storage import Stored
 
 
