@@ -1,12 +1,15 @@
-"""What the one-off commands share: reading a corpus, and opening a model."""
+"""What the one-off commands share: taking text, and opening a model."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from wordprobe.api.kept_model import kept_encoder
 from wordprobe.corpora.reading import read_sentences, require_segmented
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.text import read_document
-from wordprobe.encoder.settings import Compute, Loading, TokenChoice
+from wordprobe.encoder.settings import Compute, Loading, Precision, TokenChoice
 from wordprobe.encoder.snapshot import PAPER_MODEL, PAPER_REVISION
 from wordprobe.errors import WordprobeError
 from wordprobe.params import validated
@@ -15,12 +18,34 @@ if TYPE_CHECKING:
     from wordprobe.encoder.model import Encoder
 
 StrPath = str | Path
+SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def read_corpus(file: StrPath, format: str | None, encoding: str | None) -> list[Sentence]:
     sentences = read_sentences(read_document(Path(file), encoding), format)
     require_segmented(sentences, str(file))
     return sentences
+
+
+def checked_sentences(sentences: Iterable[str]) -> list[str]:
+    """A caller's sentences as a list. A bare string is one sentence."""
+    if isinstance(sentences, str):
+        sentences = [sentences]
+    if not isinstance(sentences, Iterable):
+        raise WordprobeError("Give `sentences` as a list of strings.")
+    listed = list(sentences)
+    for number, sentence in enumerate(listed):
+        if not isinstance(sentence, str):
+            raise WordprobeError(
+                f"sentences[{number}] has the type {type(sentence).__name__}. Give each sentence "
+                'as a string, such as "".join(words).'
+            )
+        if SURROGATE.search(sentence):
+            raise WordprobeError(
+                f"sentences[{number}] holds bytes that were not decoded. Read its file with the "
+                "right encoding."
+            )
+    return listed
 
 
 def budget(max_chars: int | None) -> int | None:
@@ -36,14 +61,20 @@ def open_model(
     revision: str | None = None,
     tokens: TokenChoice = "auto",
     start_token: bool = False,
+    precision: Precision = "float32",
 ) -> "Encoder":
+    """The model as an encoder, which is that of the last call if nothing has changed."""
     from wordprobe.encoder.checkpoints import find_checkpoint
-    from wordprobe.encoder.model import Encoder
 
     compute = validated(Compute, {"device": device})
     revision = revision or (PAPER_REVISION if model == PAPER_MODEL else None)
     loading = validated(
         Loading,
-        {"trust_remote_code": trust_remote_code, "tokens": tokens, "start_token": start_token},
+        {
+            "trust_remote_code": trust_remote_code,
+            "precision": precision,
+            "tokens": tokens,
+            "start_token": start_token,
+        },
     )
-    return Encoder(find_checkpoint(str(model), revision, loading), compute)
+    return kept_encoder(find_checkpoint(str(model), revision, loading), compute)
