@@ -1,4 +1,4 @@
-"""Counting a corpus, and scoring a segmentation."""
+"""Reading and counting a corpus, and scoring a segmentation."""
 
 from itertools import zip_longest
 from pathlib import Path
@@ -23,6 +23,13 @@ from wordprobe.errors import line_error
 
 SENTENCES_SHOWN = 3
 WORDS_SHOWN = 30
+
+
+def corpus_sentences(
+    file: StrPath, *, format: str | None = None, encoding: str | None = None
+) -> list[list[str]]:
+    """A segmented corpus in any format: its sentences in order, each as a list of words."""
+    return [list(sentence.words) for sentence in read_corpus(file, format, encoding)]
 
 
 def corpus_stats(

@@ -11,6 +11,11 @@ from wordprobe.errors import WordprobeError
 from wordprobe.storage import Stored, file_hash
 
 MANIFEST = ".wordprobe.json"
+# The results that the one-off commands store, and that are read back.
+SCORES_FILE = "scores.json"
+GAPS_FILE = "gaps.json"
+ATTENTION_FILE = "attention.json"
+CORPUS = "own"  # what `scores.json` calls the user's files
 
 
 class Manifest(Stored):
@@ -25,7 +30,7 @@ def output_folder(out: Path, names: Sequence[str]) -> Iterator[Path]:
     if out.exists() and not out.is_dir():
         raise WordprobeError(f"{out} is a file. Give --out a folder.")
     with FileLock(out / ".wordprobe.lock"):
-        ours = Manifest.load(out / MANIFEST).sha256 if (out / MANIFEST).exists() else {}
+        ours = _written(out)
         _refuse_foreign(out, names, ours)
         scratch = out / ".wordprobe.partial"
         shutil.rmtree(scratch, ignore_errors=True)
@@ -41,6 +46,20 @@ def output_folder(out: Path, names: Sequence[str]) -> Iterator[Path]:
                 (scratch / name).replace(out / name)
         finally:
             shutil.rmtree(scratch)
+
+
+def require_as_written(out: Path, *names: str) -> None:
+    """Refuse to show numbers from files of `out` that were edited since we wrote them."""
+    ours = _written(out)
+    for path in (out / name for name in names if name in ours):
+        if path.is_file() and file_hash(path) != ours[path.name]:
+            raise WordprobeError(
+                f"{path} is not as wordprobe wrote it. Restore it, or make it again."
+            )
+
+
+def _written(out: Path) -> dict[str, str]:
+    return Manifest.load(out / MANIFEST).sha256 if (out / MANIFEST).exists() else {}
 
 
 def _refuse_foreign(out: Path, names: Sequence[str], ours: dict[str, str]) -> None:

@@ -1,13 +1,14 @@
-"""Probing on any files, and segmenting with the result."""
+"""Probing on any files."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from wordprobe.analyses.inputs.doubts import doubts_about
 from wordprobe.analyses.probe.settings import Features, Probe, Recipe
 from wordprobe.api.inputs import StrPath, budget, open_model
+from wordprobe.api.outputs import CORPUS, GAPS_FILE, SCORES_FILE, output_folder
+from wordprobe.api.probe_inputs import INPUTS_FILE, ProbedText, ProbeInputs, describe_text
 from wordprobe.corpora.records import SPLITS, Splits
 from wordprobe.corpora.settings import Corpus
 from wordprobe.corpora.sources import SourceFinder
@@ -25,14 +26,11 @@ if TYPE_CHECKING:
     from wordprobe.analyses.probe.results import ProbeResult
     from wordprobe.encoder.model import Encoder
 
-GAPS_FILE = "gaps.json"
-CORPUS = "own"  # what `compare` calls the files
-
 
 def train_probes(
     train: StrPath,
-    test: StrPath,
-    out: StrPath,
+    test: StrPath | None = None,
+    out: StrPath | None = None,
     *,
     dev: StrPath | None = None,
     layers: Sequence[int] | None = None,
@@ -51,9 +49,14 @@ def train_probes(
 ) -> "pandas.DataFrame":
     """Fit a probe per layer. Writes `scores.csv`, which it returns, the floors and the probes.
 
-    Without `dev`, a tenth of `train` is set aside to choose the best layer. The readout `gap`
-    asks of each gap between characters whether to cut, and writes only its scores.
+    Without `test`, a fifth of `train` is set aside for it, and without `dev`, a tenth to choose
+    the best layer. The readout `gap` asks of each gap between characters whether to cut, and keeps
+    no probes. `probe_inputs.json` records the hashes of the files and of the model.
     """
+    if out is None:
+        raise WordprobeError(
+            'Give `out`, the folder for the results, as in train_probes(file, out="probes").'
+        )
     if readout not in ("tags", "gap"):
         raise WordprobeError(f"'{readout}' is no readout. Choose tags or gap.")
     if readout == "gap" and (recipe, decoding) != ("converged", "boundary"):
@@ -69,31 +72,29 @@ def train_probes(
     }
     corpus = validated(Corpus, sources | {"characters": dict.fromkeys(SPLITS, budget(max_chars))})
     prepared = prepare_corpus(corpus, seed, SourceFinder(Path()))
+    text = describe_text(corpus, seed, prepared)
 
     from wordprobe.analyses.comparison.scores import Scores
     from wordprobe.analyses.floors.floors import measure_floors
     from wordprobe.analyses.probe import saved
     from wordprobe.analyses.probe.features import Dump, write_dump
     from wordprobe.analyses.probe.probes import Prober
-    from wordprobe.api.outputs import output_folder
     from wordprobe.segmentation.scores import Gold, require_trainable
 
     require_trainable(Gold(prepared.splits["train"]), str(train))
-    label = f"{prepared.summary.budget}."
     notice(f"{prepared.summary.budget}{counted(prepared.summary.notes)}.")
     notice(f"Test sentences that are also in train: {prepared.summary.test_in_train:,}.")
-    if doubts := doubts_about(
-        [s.text for s in prepared.splits["test"]], prepared.summary.test_in_train
-    ):
-        notice(f"Warning: these scores can bear no verdict: {'; '.join(doubts)}.")
+    if text.doubts:
+        notice(f"Warning: these scores can bear no verdict: {'; '.join(text.doubts)}.")
     if readout == "gap":
         opened = partial(open_model, model, device, trust_remote_code, tokens=tokens)
-        return _probe_gaps(opened, prepared.splits, features, Path(out))
-    names = [saved.WEIGHTS_FILE, saved.CARD_FILE, "scores.json", "scores.csv"]
+        return _probe_gaps(opened, str(model), text, prepared.splits, features, Path(out))
+    names = [saved.WEIGHTS_FILE, saved.CARD_FILE, INPUTS_FILE, SCORES_FILE, "scores.csv"]
     if Path(out, GAPS_FILE).exists():
         raise WordprobeError(f"{out} holds the scores of gaps. Choose another --out for the tags.")
     with output_folder(Path(out), names) as scratch:
         encoder = open_model(model, device, trust_remote_code, tokens=tokens)
+        ProbeInputs.of(text, str(model), encoder.checkpoint).save(scratch / INPUTS_FILE, indent=2)
         write_dump(encoder, prepared.splits, features, scratch)
         prober = Prober(prepared.splits, settings, seed)
         dump, checkpoint = Dump(scratch), encoder.checkpoint
@@ -106,8 +107,8 @@ def train_probes(
             model=str(model),
             probes={"base": {CORPUS: result}},
             floors={CORPUS: floors},
-            labels={CORPUS: f"{label} {result.tokenization.describe()}"},
-        ).save(scratch / "scores.json")
+            labels={CORPUS: f"{text.budget}. {result.tokenization.describe()}"},
+        ).save(scratch / SCORES_FILE)
         table = _score_table(result).assign(**result.tokenization.columns())
         table.to_csv(scratch / "scores.csv", index=False, float_format="%.4f")
     notice("Floors: " + ", ".join(f"{kind} {f1.value:.2f}" for kind, f1 in floors.f1.items()) + ".")
@@ -118,19 +119,25 @@ def train_probes(
 
 
 def _probe_gaps(
-    opened: Callable[[], "Encoder"], splits: Splits, features: Features, out: Path
+    opened: Callable[[], "Encoder"],
+    model: str,
+    text: ProbedText,
+    splits: Splits,
+    features: Features,
+    out: Path,
 ) -> "pandas.DataFrame":
     from wordprobe.analyses.gaps.one_off import describe_floors, score_table
     from wordprobe.analyses.gaps.probes import GapProber
     from wordprobe.analyses.gaps.settings import Curve
     from wordprobe.analyses.probe import saved
     from wordprobe.analyses.probe.features import Dump, write_dump
-    from wordprobe.api.outputs import output_folder
 
     if (out / saved.CARD_FILE).exists():  # which would stand beside scores that are not theirs
         raise WordprobeError(f"{out} holds probes of tags. Choose another --out for the gaps.")
-    with output_folder(out, [GAPS_FILE, "scores.csv"]) as scratch:
-        write_dump(opened(), splits, features, scratch)
+    with output_folder(out, [INPUTS_FILE, GAPS_FILE, "scores.csv"]) as scratch:
+        encoder = opened()
+        ProbeInputs.of(text, model, encoder.checkpoint).save(scratch / INPUTS_FILE, indent=2)
+        write_dump(encoder, splits, features, scratch)
         prober = GapProber(splits, Dump(scratch), [Probe().c])
         result = prober.measure(Curve(sizes=(), ngram_sizes=()))
         assert result.tokenization
@@ -152,44 +159,4 @@ def _score_table(result: "ProbeResult") -> "pandas.DataFrame":
         | {"low": scores["f1"].low, "high": scores["f1"].high, "dev_f1": run.dev_f1[layer]}
         | {"best": layer == run.best_layer}
         for layer, scores in result.layers.items()
-    )
-
-
-def segment(
-    lines: Iterable[str],
-    probe: StrPath,
-    *,
-    layer: int | None = None,
-    model: StrPath | None = None,
-    device: str = "auto",
-    trust_remote_code: bool = False,
-    tokens: TokenChoice = "auto",
-) -> Iterator[str]:
-    """Each of `lines` with spaces put between its words, and nothing else changed.
-
-    `layer` defaults to the best on dev. `model` says where the probe's model is, if it has moved.
-    Text is fed as it was in training, so `tokens` can only confirm that.
-    """
-    from wordprobe.analyses.probe import saved
-    from wordprobe.analyses.probe.segmenter import segment_lines
-
-    folder = Path(probe)
-    card, probes = saved.ProbeCard.load(folder / saved.CARD_FILE), saved.load_probes(folder)
-    layer = card.best_layer if layer is None else layer
-    if layer not in probes:
-        raise WordprobeError(
-            f"{folder} has no probe for layer {layer}. Choose from {sorted(probes)}."
-        )
-    model = model or (card.model if card.revision else folder / card.model)
-    encoder = open_model(
-        model, device, trust_remote_code, card.revision, card.tokens, card.start_token
-    )
-    trained_on = "characters" if encoder.aligner.by_character else "own"
-    if tokens not in ("auto", trained_on):
-        raise WordprobeError(
-            f"{folder} was fit with the tokens `{trained_on}`, not `{tokens}`. Leave out --tokens."
-        )
-    saved.require_same_model(card, encoder.checkpoint, folder)
-    return segment_lines(
-        encoder, layer, probes[layer], [lines] if isinstance(lines, str) else lines
     )

@@ -68,11 +68,14 @@ def attention(
 
 
 def probe(
-    train: Annotated[Path, Option(help="A segmented corpus to fit to.")],
-    test: Annotated[Path, Option(help="One to score on.")],
     out: Out,
+    file: Annotated[
+        Path | None, Argument(help="A segmented corpus, to be split into train, dev and test.")
+    ] = None,
+    train: Annotated[Path | None, Option(help="In place of FILE: a corpus to fit to.")] = None,
+    test: Annotated[Path | None, Option(help="With --train: one to score on.")] = None,
     dev: Annotated[
-        Path | None, Option(help="One to choose the best layer on; else a tenth of --train.")
+        Path | None, Option(help="One to choose the best layer on; else a tenth is set aside.")
     ] = None,
     layers: Annotated[
         str | None, Option(help="Such as 4,7; else all. 0 is the embeddings.")
@@ -102,7 +105,7 @@ def probe(
     if layers is not None and not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)*", layers):
         raise WordprobeError("Give --layers as numbers with commas, such as 4,7.")
     scores = wordprobe.train_probes(
-        train,
+        _training_file(file, train, test),
         test,
         out,
         dev=dev,
@@ -127,6 +130,14 @@ def probe(
             scores[column] = scores[column].map("{:.3f}".format)
     scores["best"] = scores["best"].map({True: "best on dev", False: ""})
     show_table([*scores.columns[:-1], ""], scores.itertuples(index=False))
+
+
+def _training_file(file: Path | None, train: Path | None, test: Path | None) -> Path:
+    if file and not train and not test:
+        return file
+    if train and test and not file:
+        return train
+    raise WordprobeError("Give either one FILE, which is then split, or both --train and --test.")
 
 
 def view(

@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 from wordprobe.analyses.probe.dumps import DumpInfo
 from wordprobe.analyses.probe.linear import Linear
 from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.settings import TokenChoice
+from wordprobe.encoder.settings import Precision, TokenChoice
 from wordprobe.errors import WordprobeError
 from wordprobe.storage import Stored, atomic, digest, file_hash
 
@@ -24,6 +24,9 @@ class ProbeCard(Stored):
     best_layer: int
     tokens: TokenChoice = "auto"
     start_token: bool = False
+    # How the vectors were computed and stored. Older cards lack these, and get the usual ones.
+    precision: Precision = "float32"
+    dtype: str = "float16"
 
 
 def weights_hash(checkpoint: Checkpoint) -> str:
@@ -39,6 +42,8 @@ def make_card(model: str, checkpoint: Checkpoint, dump: DumpInfo, best_layer: in
         best_layer=best_layer,
         tokens="characters" if dump.by_character else "own",
         start_token=dump.tokenization is not None and dump.tokenization.start_token,
+        precision=checkpoint.loading.precision,
+        dtype=dump.dtype,
     )
 
 

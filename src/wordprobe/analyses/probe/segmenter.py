@@ -1,15 +1,15 @@
 """Segmenting new text with a probe."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from wordprobe.analyses.probe.linear import Linear
 from wordprobe.encoder.model import Encoder
-from wordprobe.segmentation.tags import decode
+from wordprobe.segmentation.tags import TAGS, decode
 
 BATCH_CHARACTERS = 8192
 
@@ -21,14 +21,39 @@ def segment_lines(
 
     Lines are encoded in batches. An empty string ends a batch, so that none waits for slow input.
     """
+    for line, logits in line_logits(encoder, layer, probe, lines):
+        yield _with_spaces(line, logits.argmax(1))
+
+
+def line_logits(
+    encoder: Encoder,
+    layer: int,
+    probe: Linear,
+    lines: Iterable[str],
+    dtype: torch.dtype = torch.float32,
+) -> Iterator[tuple[str, Tensor]]:
+    """Each line with [characters, tags] for all but its white space, which the model never sees."""
     for batch in _batches(lines):
         texts = ["".join(line.split()) for line in batch]
-        if not any(texts):
-            yield from batch
-            continue
-        vectors = encoder.vectors([text for text in texts if text], [layer], torch.float32)[0]
-        tags = probe.logits(vectors).argmax(1).split([len(text) for text in texts])
-        yield from map(_with_spaces, batch, tags)
+        logits = torch.empty(0, len(TAGS))
+        if any(texts):
+            vectors = encoder.vectors([text for text in texts if text], [layer], dtype)[0]
+            logits = probe.logits(vectors)
+        yield from zip(batch, logits.split([len(text) for text in texts]), strict=True)
+
+
+def tagged_places(line: str) -> list[int]:
+    """Where in `line` the characters are that get a tag."""
+    return [place for place, character in enumerate(line) if not character.isspace()]
+
+
+def word_starts(places: list[int], tags: Tensor) -> NDArray[np.bool_]:
+    """For each tagged character, whether a word starts there: by the tags, or after white space."""
+    if not places:
+        return np.zeros(0, dtype=bool)
+    starts = np.diff(places, prepend=places[0]) > 1
+    starts[decode(tags.numpy(), np.array([0]), "boundary").starts] = True
+    return starts
 
 
 def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
@@ -44,10 +69,8 @@ def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
 
 
 def _with_spaces(line: str, tags: Tensor) -> str:
-    places = [match.start() for match in re.finditer(r"\S", line)]
-    characters = list(line)
-    if places:
-        for start in decode(tags.numpy(), np.array([0]), "boundary").starts[1:]:
-            if places[start] == places[start - 1] + 1:
-                characters[places[start]] = " " + characters[places[start]]
+    places, characters = tagged_places(line), list(line)
+    for start in np.flatnonzero(word_starts(places, tags))[1:]:
+        if places[start] == places[start - 1] + 1:
+            characters[places[start]] = " " + characters[places[start]]
     return "".join(characters)
