@@ -29,7 +29,7 @@ MATCHED_AT_ONCE = "n-grams match the probe on the least text that they were give
 
 def make_cells(study: Study) -> Iterator[Cell]:
     for origin, result in study.results("gaps", GapResult).items():
-        for make in (_layers, _floors, _curve, _matches):
+        for make in (layer_cells, floor_cells, _curve, _matches):
             yield from with_doubts(study, make(origin, result))
 
 
@@ -57,7 +57,7 @@ def _cell(origin: Origin, table: str, row: object, column: str, estimate: Estima
     )
 
 
-def _layers(origin: Origin, result: GapResult) -> Iterator[Cell]:
+def layer_cells(origin: Origin, result: GapResult) -> Iterator[Cell]:
     for layer in result.full.layers:
         for measure, replicates in result.measures(result.full, layer).items():
             cell = _cell(origin, "gaps", layer, measure, Estimate.of(replicates))
@@ -74,7 +74,7 @@ def _layers(origin: Origin, result: GapResult) -> Iterator[Cell]:
                 )
 
 
-def _floors(origin: Origin, result: GapResult) -> Iterator[Cell]:
+def floor_cells(origin: Origin, result: GapResult) -> Iterator[Cell]:
     for floor, scores in result.full.floors.items():
         if floor != "tokenizer" or not result.by_character:
             yield _cell(origin, "gapfloor", floor, "f1", Estimate.of(result.f1(scores)))

@@ -34,33 +34,45 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
 
 
 def _draw(cells: list[Cell], curve_layer: int, figure: "Figure") -> None:
-    def series(table: str, column: str) -> list[Cell]:
-        return [cell for cell in cells if (cell.table, cell.column) == (table, column)]
-
     figure.set_size_inches(10, 3.9)
     bits, f1, curve = figure.subplots(
         1, 3, gridspec_kw={"left": 0.07, "right": 0.98, "top": 0.92, "wspace": 0.27}
     )
-    bits.axhline(0, color="0.6", lw=0.8)
-    _line(bits, series("gaps", "bits_beyond_ngrams"), "", "C0")
+    draw_by_layer(cells, bits, f1)
     for column, (label, colour) in LINES.items():
-        _line(f1, series("gaps", column), "", colour)
-        _line(curve, series("curve", column), label, colour)
-    for floor in series("gapfloor", "f1"):
+        _line(curve, _series(cells, "curve", column), label, colour)
+    curve.set(title=f"Learning curve, layer {curve_layer}", xlabel="training characters")
+    curve.set(xscale="log", ylabel="word F1 on test")
+    sizes = [cell.size for cell in _series(cells, "curve", "ngram_f1")]
+    curve.set_xticks(sizes, [f"{(size or 0) / 1000:.3g}k" for size in sizes])
+    curve.minorticks_off()
+    _finish_f1(curve)
+
+
+def draw_by_layer(cells: list[Cell], bits: Any, f1: Any) -> None:
+    """The bits beyond n-grams on one pair of axes, and F1 with its floors on another."""
+    bits.axhline(0, color="0.6", lw=0.8)
+    _line(bits, _series(cells, "gaps", "bits_beyond_ngrams"), "", "C0")
+    for column, (label, colour) in LINES.items():
+        if series := _series(cells, "gaps", column):
+            _line(f1, series, label, colour)
+    for floor in _series(cells, "gapfloor", "f1"):
         if dashes := {"ngrams": "--", "tokenizer": ":"}.get(floor.row):
             f1.axhline(floor.estimate.value, ls=dashes, color="tan", label=f"floor: {floor.row}")
     bits.set(title="Beyond n-grams and the tokenizer", xlabel="layer", ylabel="bits saved per gap")
     f1.set(title="By layer", xlabel="layer", ylabel="word F1 on test")
-    curve.set(title=f"Learning curve, layer {curve_layer}", xlabel="training characters")
-    curve.set(xscale="log", ylabel="word F1 on test")
-    sizes = [cell.size for cell in series("curve", "ngram_f1")]
-    curve.set_xticks(sizes, [f"{(size or 0) / 1000:.3g}k" for size in sizes])
-    curve.minorticks_off()
     for axes in (bits, f1):
         whole_ticks(axes.xaxis, 7)
-    for axes in (f1, curve):
-        axes.legend(loc="lower right", frameon=False, fontsize=8)
-        axes.set_ylim(max(axes.get_ylim()[0], 0), min(axes.get_ylim()[1], 100.5))
+    _finish_f1(f1)
+
+
+def _series(cells: list[Cell], table: str, column: str) -> list[Cell]:
+    return [cell for cell in cells if (cell.table, cell.column) == (table, column)]
+
+
+def _finish_f1(axes: Any) -> None:
+    axes.legend(loc="lower right", frameon=False, fontsize=8)
+    axes.set_ylim(max(axes.get_ylim()[0], 0), min(axes.get_ylim()[1], 100.5))
 
 
 def _line(axes: Any, cells: list[Cell], label: str, colour: str) -> None:
