@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from wordprobe.analyses.attention.settings import Attention, Protocol
 from wordprobe.api.inputs import StrPath, budget, open_model, read_corpus
+from wordprobe.api.svg import Svg
 from wordprobe.corpora.pools import shuffled
 from wordprobe.corpora.records import Sentence
 from wordprobe.encoder.settings import TokenChoice
@@ -42,15 +43,15 @@ def measure_attention(
     import pandas
 
     from wordprobe.analyses.attention.statistics import attention_statistics
-    from wordprobe.api.outputs import output_folder
+    from wordprobe.api.outputs import ATTENTION_FILE, output_folder
 
-    with output_folder(Path(out), ["attention.json", "heads.csv"]) as scratch:
+    with output_folder(Path(out), [ATTENTION_FILE, "heads.csv"]) as scratch:
         encoder = open_model(model, device, trust_remote_code, tokens=tokens)
         result = attention_statistics(encoder, sentences, settings, seed, scratch)
         assert result.tokenization
         table = pandas.DataFrame(_head_rows(result)).assign(**result.tokenization.columns())
         table.to_csv(scratch / "heads.csv", index=False, float_format="%.4f")
-        result.save(scratch / "attention.json")
+        result.save(scratch / ATTENTION_FILE)
     notes = counted(result.notes)
     notice(f"Read {result.sentences:,} sentences, {result.characters:,} characters{notes}.")
     notice(result.tokenization.describe())
@@ -86,7 +87,10 @@ def view_head(
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
 ) -> str:
-    """The paper's Figure 3 as SVG, for a head such as `3-10` and words parted by spaces."""
+    """The paper's Figure 3 as SVG, for a head such as `3-10` and words parted by spaces.
+
+    A notebook shows it as a picture.
+    """
     place = re.fullmatch(r"(\d+)-(\d+)", head)
     if place is None or not sentence.split():
         raise WordprobeError("Give a sentence, and a head as LAYER-HEAD, such as 3-10.")
@@ -96,4 +100,5 @@ def view_head(
 
     encoder = open_model(model, device, trust_remote_code, tokens=tokens)
     words = Sentence(tuple(sentence.split()))
-    return draw_heads([("", view(encoder, words, (int(place[1]), int(place[2]))))])
+    shown = view(encoder, words, (int(place[1]), int(place[2])))
+    return Svg(draw_heads([("", shown)]))

@@ -23,8 +23,8 @@ def make_pictures(study: Study, _cells: list[Cell]) -> Iterator[Picture]:
     results = study.results("attention", AttentionResult)
     for origin, result in results.items():
         for name, title, draw in (
-            ("offsets", "Figure 2. The best head at each offset", _draw_offsets),
-            ("heads", "Every head, by pattern", _draw_heat_maps),
+            ("offsets", "Figure 2. The best head at each offset", draw_offsets),
+            ("heads", "Every head, by pattern", draw_heat_maps),
         ):
             svg = as_svg(partial(draw, result), study.label([origin]))
             yield Picture(f"{name}_{origin.corpus}", f"{title}: {origin.corpus}", svg)
@@ -44,7 +44,7 @@ def _cases(result: AttentionResult, is_papers: bool) -> Picture:
     )
 
 
-def _draw_offsets(result: AttentionResult, figure: "Figure") -> None:
+def draw_offsets(result: AttentionResult, figure: "Figure") -> None:
     figure.set_size_inches(10, 4)
     panels = figure.subplots(1, 2, gridspec_kw={"left": 0.06, "right": 0.98})
     for axes, target in zip(panels, ("word", "character"), strict=True):
@@ -64,7 +64,7 @@ def _draw_offsets(result: AttentionResult, figure: "Figure") -> None:
     panels[0].set_ylabel("mean attention per character, %")
 
 
-def _draw_heat_maps(result: AttentionResult, figure: "Figure") -> None:
+def draw_heat_maps(result: AttentionResult, figure: "Figure") -> None:
     figure.set_size_inches(10, 9)
     spacing = {"left": 0.06, "right": 0.95, "top": 0.96, "hspace": 0.35, "wspace": 0.35}
     panels = figure.subplots(3, -(-len(PATTERNS) // 3), gridspec_kw=spacing)

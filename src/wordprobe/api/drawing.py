@@ -1,0 +1,130 @@
+"""The figures of a study, or of a folder that a one-off command wrote."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wordprobe import layout
+from wordprobe.analyses.attention.figures import draw_heat_maps, draw_offsets
+from wordprobe.analyses.attention.results import AttentionResult
+from wordprobe.analyses.comparison.scores import Scores
+from wordprobe.analyses.gaps.cells import floor_cells, layer_cells
+from wordprobe.analyses.gaps.figures import draw_by_layer
+from wordprobe.analyses.gaps.results import GapResult
+from wordprobe.analyses.probe.cells import probe_cell, readout_notes
+from wordprobe.analyses.probe.figures import BASE_PEN, draw_layers
+from wordprobe.analyses.probe.paired import against_the_best
+from wordprobe.api.inputs import StrPath
+from wordprobe.api.outputs import ATTENTION_FILE, CORPUS, GAPS_FILE, SCORES_FILE, require_as_written
+from wordprobe.api.probe_inputs import ProbeInputs
+from wordprobe.api.reports import entered_report
+from wordprobe.api.svg import Svg
+from wordprobe.api.tracing import require_unedited
+from wordprobe.config import BASE
+from wordprobe.errors import WordprobeError
+from wordprobe.intervals import Estimate
+from wordprobe.segmentation.counts import f1_replicates
+from wordprobe.study.cells import Cell, Origin
+from wordprobe.study.figures import as_svg
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+NamedFigures = Iterator[tuple[str, str]]
+
+
+def figures(study: StrPath | None = None) -> dict[str, str]:
+    """Figures by name, each the text of an SVG file, which a notebook shows as a picture.
+
+    A folder of `measure_attention` has `heads` and `offsets`, and one of `train_probes` has
+    `layers` or `gaps`. Whatever `read_cells` takes has the figures of its report.
+    """
+    folder = Path(study or "")
+    stored = [name for name in DRAWERS if (folder / name).is_file()]
+    is_report = (folder / layout.LINEAGE).exists() or (folder / layout.LINEAGE.name).exists()
+    if is_report or not stored:
+        return {name: Svg(text) for name, text in _of_report(study)}
+    require_as_written(folder, *stored)
+    return {name: Svg(text) for file in stored for name, text in DRAWERS[file](folder)}
+
+
+def _of_report(study: StrPath | None) -> list[tuple[str, str]]:
+    with entered_report(study) as lineage:
+        listed = [path for path in map(Path, lineage.files) if path.parent == layout.FIGURES]
+        paths = listed or sorted(layout.FIGURES.glob("*"))  # format 1 lists no files
+        paths = [path for path in paths if path.suffix == ".svg"]
+        if not paths:
+            raise WordprobeError(
+                f"{study or 'This project'} has no {layout.FIGURES}. `dvc repro` draws them, and "
+                "`read_cells` gives their numbers."
+            )
+        for path in (layout.FIGURES, *paths):  # format 1 has one hash for the folder
+            require_unedited(lineage, path)
+        return [(path.stem, path.read_text("utf-8")) for path in paths]
+
+
+def _of_attention(folder: Path) -> NamedFigures:
+    result = AttentionResult.load(folder / ATTENTION_FILE)
+    label = f"{result.characters:,} characters; protocol: {result.protocol}."
+    if result.tokenization:
+        label += f" {result.tokenization.describe()}"
+    yield "heads", as_svg(partial(draw_heat_maps, result), label)
+    yield "offsets", as_svg(partial(draw_offsets, result), label)
+
+
+def _of_tags(folder: Path) -> NamedFigures:
+    scores, inputs = Scores.load(folder / SCORES_FILE), ProbeInputs.find(folder)
+    doubts = inputs.text.doubts if inputs else ()
+    notes = doubts + readout_notes(scores.probes[BASE][CORPUS])
+    cells = [replace(cell, notes=doubts) for cell in _tag_cells(scores)]
+    label = f"{scores.model}. {scores.labels[CORPUS]}{_noted(notes)}"
+    yield "layers", as_svg(partial(draw_layers, cells, {BASE: BASE_PEN}), label)
+
+
+def _tag_cells(scores: Scores) -> Iterator[Cell]:
+    """Those cells of a project that its figure of the layers shows."""
+    result, floors = scores.probes[BASE][CORPUS], dict(scores.floors[CORPUS].f1)
+    if result.tokenizer_floor:
+        floors["tokenizer"] = Estimate.of(f1_replicates([result.tokenizer_floor], result.test_set))
+
+    def cell(table: str, column: str, estimate: Estimate) -> Cell:
+        origin = Origin("probe", model=BASE, corpus=CORPUS)
+        return probe_cell(origin, table, CORPUS, column, "f1", estimate)
+
+    for layer, estimates in result.layers.items():
+        yield replace(cell("layers", str(layer), estimates["f1"]), layer=layer)
+    for layer, estimate in against_the_best(result).items():
+        yield replace(cell("behind", str(layer), estimate), layer=layer)
+    for kind, estimate in floors.items():
+        yield cell("floor", kind, estimate)
+
+
+def _of_gaps(folder: Path) -> NamedFigures:
+    result, inputs = GapResult.load(folder / GAPS_FILE), ProbeInputs.find(folder)
+    origin = Origin("gaps", model=BASE, corpus=CORPUS)
+    cells = [*layer_cells(origin, result), *floor_cells(origin, result)]
+
+    def draw(figure: "Figure") -> None:
+        figure.set_size_inches(10, 3.9)
+        spacing = {"left": 0.07, "right": 0.98, "top": 0.92}
+        draw_by_layer(cells, *figure.subplots(1, 2, gridspec_kw=spacing))
+
+    label = "Bands are 95% intervals."
+    if result.tokenization:
+        label += f" {result.tokenization.describe()}"
+    if inputs:
+        label = f"{inputs.model.name}. {inputs.text.budget}. {label}{_noted(inputs.text.doubts)}"
+    yield "gaps", as_svg(draw, label)
+
+
+def _noted(notes: tuple[str, ...]) -> str:
+    return "".join(f" Note: {note}." for note in notes)
+
+
+DRAWERS: dict[str, Callable[[Path], NamedFigures]] = {
+    ATTENTION_FILE: _of_attention,
+    SCORES_FILE: _of_tags,
+    GAPS_FILE: _of_gaps,
+}
