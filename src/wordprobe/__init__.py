@@ -8,12 +8,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from wordprobe.api.comparing import compare
-    from wordprobe.api.corpus import corpus_stats, score_segmentation
+    from wordprobe.api.corpus import corpus_sentences, corpus_stats, score_segmentation
+    from wordprobe.api.drawing import figures
+    from wordprobe.api.encoding import encode
     from wordprobe.api.heads import measure_attention, view_head
+    from wordprobe.api.kept_model import release_model
+    from wordprobe.api.mistakes import probe_errors
     from wordprobe.api.planning import plan
-    from wordprobe.api.probes import segment, train_probes
+    from wordprobe.api.probes import train_probes
     from wordprobe.api.project import init_project, use_preset
     from wordprobe.api.publishing import publish
+    from wordprobe.api.segmenting import segment, tag_characters
+    from wordprobe.api.sheets import read_cells
     from wordprobe.api.tracing import trace_cell
     from wordprobe.api.upgrading import upgrade
     from wordprobe.api.verifying import Verification, verify
@@ -23,13 +29,20 @@ __all__ = [
     "Verification",
     "WordprobeError",
     "compare",
+    "corpus_sentences",
     "corpus_stats",
+    "encode",
+    "figures",
     "init_project",
     "measure_attention",
     "plan",
+    "probe_errors",
     "publish",
+    "read_cells",
+    "release_model",
     "score_segmentation",
     "segment",
+    "tag_characters",
     "trace_cell",
     "train_probes",
     "upgrade",
@@ -43,13 +56,20 @@ _MODULES = {
     "Verification": "wordprobe.api.verifying",
     "WordprobeError": "wordprobe.errors",
     "compare": "wordprobe.api.comparing",
+    "corpus_sentences": "wordprobe.api.corpus",
     "corpus_stats": "wordprobe.api.corpus",
+    "encode": "wordprobe.api.encoding",
+    "figures": "wordprobe.api.drawing",
     "init_project": "wordprobe.api.project",
     "measure_attention": "wordprobe.api.heads",
     "plan": "wordprobe.api.planning",
+    "probe_errors": "wordprobe.api.mistakes",
     "publish": "wordprobe.api.publishing",
+    "read_cells": "wordprobe.api.sheets",
+    "release_model": "wordprobe.api.kept_model",
     "score_segmentation": "wordprobe.api.corpus",
-    "segment": "wordprobe.api.probes",
+    "segment": "wordprobe.api.segmenting",
+    "tag_characters": "wordprobe.api.segmenting",
     "trace_cell": "wordprobe.api.tracing",
     "train_probes": "wordprobe.api.probes",
     "upgrade": "wordprobe.api.upgrading",
