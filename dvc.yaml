@@ -5,6 +5,11 @@
 # installed package alike. In data/stamps/settings are its settings, defaults included.
 # data/provenance records what made each output; no computing stage depends on it.
 
+vars:  # so that a params.yaml may lack these mappings, whose keys choose stages
+  - erasure: {}
+  - induce: {}
+  - further_models: {}
+
 stages:
   check:
     desc: Validate params.yaml, and hash the code, the settings and the local sources.
@@ -120,6 +125,53 @@ stages:
         - data/results/gaps/base/${item}.json
         - data/provenance/gaps/base/${item}.json
 
+  knockout:
+    foreach: ${corpora}
+    do:
+      desc: Cut the attention between neighbours, and measure the model's own loss.
+      cmd: wordprobe stage knockout base ${item}
+      params: [seed, precision, model.trust_remote_code]
+      deps:
+        - data/stamps/code/knockout.json
+        - data/stamps/settings/knockout/base/${item}.json
+        - data/prepared/attention/${item}.parquet
+        - data/prepared/probe/${item}
+        - models/base
+      outs:
+        - data/results/knockout/base/${item}.json
+        - data/provenance/knockout/base/${item}.json
+
+  erasure:
+    desc: Erase the tags from a layer, and measure the loss and whether they come back.
+    matrix:
+      corpus: ${erasure}
+    cmd: wordprobe stage erasure base ${item.corpus}
+    params: [seed, probe.c, precision, model.trust_remote_code]
+    deps:
+      - data/stamps/code/erasure.json
+      - data/stamps/settings/erasure/base/${item.corpus}.json
+      - data/prepared/probe/${item.corpus}
+      - models/base
+    outs:
+      - data/results/erasure/base/${item.corpus}.json
+      - data/provenance/erasure/base/${item.corpus}.json
+
+  induce:
+    desc: Segment with no probe, by perturbed masking or next-token entropy.
+    matrix:
+      corpus: ${induce}
+    cmd: wordprobe stage induce base ${item.corpus}
+    params: [precision, model.trust_remote_code]
+    deps:
+      - data/stamps/code/induce.json
+      - data/stamps/settings/induce/base/${item.corpus}.json
+      - data/prepared/attention/${item.corpus}.parquet
+      - data/prepared/probe/${item.corpus}
+      - models/base
+    outs:
+      - data/results/induce/base/${item.corpus}.json
+      - data/provenance/induce/base/${item.corpus}.json
+
   prepare_task:
     foreach: ${tasks}
     do:
@@ -222,6 +274,71 @@ stages:
       model: ${controls}
       corpus: ${corpora}
     <<: *model_probe
+
+  control_loss:
+    desc: Judge the control model by its own loss.
+    matrix:
+      model: ${controls}
+      corpus: ${corpora}
+    cmd: wordprobe stage loss ${item.model} ${item.corpus}
+    params: [seed, precision, model.trust_remote_code]
+    deps:
+      - data/stamps/code/loss.json
+      - data/stamps/settings/loss/${item.model}/${item.corpus}.json
+      - data/prepared/probe/${item.corpus}
+      - models/base
+      - models/${item.model}
+    outs:
+      - data/results/loss/${item.model}/${item.corpus}.json
+      - data/provenance/loss/${item.model}/${item.corpus}.json
+
+  further_snapshot:
+    desc: Copy a further model.
+    matrix:
+      model: ${further_models}
+    cmd: wordprobe stage further_snapshot ${item.model}
+    deps:
+      - data/stamps/code/further_snapshot.json
+      - data/stamps/settings/further_snapshot/${item.model}.json
+      - data/stamps/further_models/${item.model}.json
+    outs:
+      - models/${item.model}
+      - data/results/further_snapshot/${item.model}.json
+      - data/provenance/further_snapshot/${item.model}.json
+
+  further_probes:
+    desc: Encode the same sentences with it, and probe tags and gaps. No dump is kept.
+    matrix:
+      model: ${further_models}
+      corpus: ${corpora}
+    cmd: wordprobe stage further_probes ${item.model} ${item.corpus}
+    deps:
+      - data/stamps/code/further_probes.json
+      - data/stamps/settings/further_probes/${item.model}/${item.corpus}.json
+      - data/prepared/attention/${item.corpus}.parquet
+      - data/prepared/probe/${item.corpus}
+      - models/${item.model}
+    outs:
+      - models/probes/${item.model}/${item.corpus}
+      - data/results/probe/${item.model}/${item.corpus}.json
+      - data/results/gaps/${item.model}/${item.corpus}.json
+      - data/provenance/further_probes/${item.model}/${item.corpus}.json
+
+  further_knockout:
+    desc: Cut its attention between neighbours.
+    matrix:
+      model: ${further_models}
+      corpus: ${corpora}
+    cmd: wordprobe stage knockout ${item.model} ${item.corpus}
+    deps:
+      - data/stamps/code/knockout.json
+      - data/stamps/settings/knockout/${item.model}/${item.corpus}.json
+      - data/prepared/attention/${item.corpus}.parquet
+      - data/prepared/probe/${item.corpus}
+      - models/${item.model}
+    outs:
+      - data/results/knockout/${item.model}/${item.corpus}.json
+      - data/provenance/knockout/${item.model}/${item.corpus}.json
 
   report:
     desc: Turn the results into cells, tables, figures and their lineage.

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+import torch
+from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
@@ -19,12 +21,13 @@ Shard = list[Sentence]
 Job = Callable[[Encoder, Shard], dict[str, Tensor]]
 
 
-def make_shards(texts: Iterable[Text]) -> Iterator[list[Text]]:
+def make_shards(texts: Iterable[Text], passes: int = 1) -> Iterator[list[Text]]:
+    """Shards of like cost: smaller, the more `passes` a job makes over each character."""
     shard, size = [], 0
     for text in texts:
         shard.append(text)
         size += len(text)
-        if size >= SHARD_CHARACTERS:
+        if size * passes >= SHARD_CHARACTERS:
             yield shard
             shard, size = [], 0
     if shard:
@@ -41,6 +44,23 @@ def run_shards(job: Job, encoder: Encoder, shards: dict[Path, Shard], descriptio
                 save_file(tensors, partial)
             del tensors  # or two shards would be held at once
             advance(sum(map(len, pending[path])))
+
+
+def resumable(
+    job: Job, encoder: Encoder, shards: Iterable[Shard], folder: Path, description: str
+) -> Callable[[str], Tensor]:
+    """Run `job` on the shards that `folder` lacks. Returns a reader of each result over all."""
+    files = {folder / f"{index:05}.safetensors": shard for index, shard in enumerate(shards)}
+    run_shards(job, encoder, files, description)
+
+    def read(name: str) -> Tensor:
+        parts = []
+        for path in files:
+            with safe_open(path, "pt") as file:
+                parts.append(file.get_tensor(name))
+        return torch.cat(parts)
+
+    return read
 
 
 def _results(

@@ -41,10 +41,12 @@ class GapResult(Stored):
     depth: int
     by_character: bool
     tokenization: Tokenization | None
+    cs: tuple[float, ...]  # that dev chose from
     train_set: str
     test_set: str
     dev_characters: int
     gaps: list[int]  # in each test sentence
+    tokens_as_words: F1Counts
     full: Sample
     best_layer: int  # by bits with n-grams on dev
     curve_layer: int
