@@ -1,0 +1,109 @@
+"""Induced words against plain loops, and cases by hand."""
+
+import math
+
+import numpy as np
+import pandas
+import pytest
+import torch
+import toy
+import transformers
+from plain import PlainModel
+from sklearn.metrics import roc_auc_score
+
+import wordprobe
+from wordprobe.analyses.induce.cutting import Cutter
+from wordprobe.analyses.induce.entropy import entropies
+from wordprobe.analyses.induce.masking import distances
+from wordprobe.analyses.induce.one_off import segmented_lines
+from wordprobe.analyses.induce.results import Threshold
+from wordprobe.corpora.records import Sentence
+
+NAN = math.nan
+
+
+def test_perturbed_masking_equals_a_plain_loop(encoders, models):
+    model, expected = PlainModel(models["bert"]), []
+
+    def moved(clause, read, other):
+        alone, both = (model.layers(clause, masked)[-1][read] for masked in ([read], [read, other]))
+        return (alone - both).norm().item()
+
+    for clause in ("他们喜欢猫，", "我看_图书馆。", "书", "大学生"):
+        for left in range(len(clause)):
+            pair = clause[left : left + 2]
+            is_open = len(pair) == 2 and pair.isalpha()
+            both_ways = [(left, left + 1), (left + 1, left)]
+            expected.append(np.mean([moved(clause, *way) for way in both_ways]) if is_open else NAN)
+    shard = [Sentence(("他们喜欢猫，我看_图书馆。书",)), Sentence(("大学生",))]
+    found = distances(encoders["bert"], shard)["values"]
+    assert found.tolist() == pytest.approx(expected, abs=1e-4, nan_ok=True)
+    assert distances(encoders["bert"], [Sentence(("猫", "。"))])["values"].isnan().all()
+
+
+def test_entropy_equals_a_plain_loop(encoders, models):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(models["gpt2"])
+    model = transformers.AutoModelForCausalLM.from_pretrained(models["gpt2"])
+    sentences, expected = toy.sentences(5), []
+    for text in (sentence.text for sentence in sentences):
+        encoded = tokenizer(text, return_offsets_mapping=True)
+        ends = [end for _, end in encoded["offset_mapping"]]
+        starts = [start for start, _ in encoded["offset_mapping"]]
+        for gap in range(1, len(text) + 1):
+            seen = sum(start < gap for start in starts)
+            logits = model(torch.tensor([encoded["input_ids"][:seen]])).logits[0, -1]
+            bits = torch.distributions.Categorical(logits=logits).entropy().item() / math.log(2)
+            is_inside = ends[seen - 1] > gap and sum(start <= gap for start in starts) == seen
+            expected.append(-math.inf if is_inside else bits)
+    assert entropies(encoders["gpt2"], sentences)["values"].tolist() == pytest.approx(expected)
+    assert -math.inf in expected
+
+
+@pytest.mark.parametrize(
+    ("high_joins", "lines", "correct"),
+    [(True, ["我 喜欢猫 ， 书\n", "大学\n"], 4), (False, ["我喜欢 猫 ， 书\n", "大 学\n"], 3)],
+)
+def test_cutting_by_hand(high_joins, lines, correct):
+    sentences = [Sentence(("我", "喜欢", "猫", "，", "书")), Sentence(("大学",))]
+    cutter = Cutter(sentences, np.array([3, 10, 12, 99, 0, 99, 11, NAN]), high_joins)
+    assert list(segmented_lines(sentences, cutter.words(10))) == lines
+    scores = cutter.segmentation(Threshold(value=10, choice="given")).scores
+    assert scores["recall"].value == pytest.approx(100 * correct / 6)
+    assert scores["precision"].value == pytest.approx(100 * correct / len("".join(lines).split()))
+
+
+def test_the_area_is_scikit_learns_and_a_threshold_finds_the_words():
+    sentences = [Sentence(sentence.words[:5:2]) for sentence in toy.sentences(80)]
+    sentences = [sentence for sentence in sentences if "。" not in sentence.text]
+    joined = np.array([n + 1 < len(w) for s in sentences for w in s.words for n in range(len(w))])
+    is_gap = np.array([n + 1 < len(s) for s in sentences for n in range(len(s))])
+    values = (joined + np.random.default_rng(0).normal(0, 0.6, len(joined))).round(1)
+    area = Cutter(sentences, values).segmentation(Threshold(value=0, choice="given")).scores["auc"]
+    assert area.value == pytest.approx(100 * roc_auc_score(joined[is_gap], values[is_gap]))
+    assert area.low < area.value < area.high
+    clean = Cutter(sentences, 5.0 - joined, high_joins=False)
+    assert clean.segmentation(clean.best_threshold()).scores["f1"].value == 100
+
+
+@pytest.mark.parametrize(("kind", "method"), [("bert", "masking"), ("gpt2", "entropy")])
+def test_the_command_chooses_on_dev_and_scores_its_words(kind, method, models, cli, tmp_path):
+    test, other, dev, out = (tmp_path / name for name in ("test", "other", "dev", "out"))
+    for seed, path in enumerate((test, other, dev)):
+        path.write_text(toy.as_words(toy.sentences(8, seed)))
+    command = ("induce", test, "--out", out, "--model", models[kind])
+    assert "Give --dev" in cli(*command, status=2)
+    assert "chosen on dev, which uses labels" in cli(*command, "--dev", dev)
+    scores = pandas.read_csv(out / "scores.csv", index_col="method")
+    assert list(scores.index) == [method, "bigrams", "characters"]
+    assert list(scores.columns[:3]) == ["precision", "recall", "f1"]
+    rescored = wordprobe.score_segmentation(test, out / "words.txt")
+    assert scores.f1[method] == pytest.approx(rescored["f1"], abs=1e-3)
+    again = wordprobe.induce_words(other, tmp_path / "again", dev=dev, model=models[kind])
+    assert again.threshold[0] == pytest.approx(scores.threshold[method], abs=1e-4)
+
+
+def test_a_clause_beyond_the_window_is_cut_and_counted(models, cli, tmp_path):
+    (tmp_path / "long").write_text(" ".join(["猫", "图书馆"] * 16))
+    options = ("--out", tmp_path / "out", "--model", models["bert"], "--threshold", 0)
+    assert "longer than the model's window (1)" in cli("induce", tmp_path / "long", *options)
+    assert list(map(len, (tmp_path / "out/words.txt").read_text().split())) == [32, 32]

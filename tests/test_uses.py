@@ -1,0 +1,155 @@
+"""The measures of use in a study: their cells, the fourth finding, and models that lack them."""
+
+import math
+from contextlib import chdir
+from pathlib import Path
+
+import families
+import pytest
+import torch
+import toy
+import transformers
+from plain import stock_loss
+
+import wordprobe
+from wordprobe import layout
+from wordprobe.analyses.controls.loss import require_loss, sentence_losses
+from wordprobe.analyses.knockout.analysis import KNOCKOUT
+from wordprobe.analyses.knockout.results import KnockoutResult
+from wordprobe.analyses.listing import ANALYSES
+from wordprobe.corpora.pools import within_budget
+from wordprobe.corpora.prepared import load_splits
+from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.model import Encoder
+from wordprobe.intervals import Estimate
+from wordprobe.lineage.pipeline import load_pipeline
+from wordprobe.lineage.project import Project
+from wordprobe.report.grids import Typesetter
+
+KINDS = ("knockout", "erasure", "induce", "control", "loss")
+SETTINGS = {
+    "tasks": [],
+    "controls": ["ablate_best", "ablate_random"],
+    "attention.characters": 300,
+    "knockout.characters": 700,
+    "ablation.loss_characters": 700,
+    "erasure": {"toy": {"layers": [2], "characters": {"train": 600, "dev": 300, "test": 700}}},
+    "induce": {"toy": {"characters": 100}},
+}
+
+
+def run_measures(root, model):
+    toy.make_project(root, model, **SETTINGS)
+    toy.run_here(root, "check", "snapshot", "corpus", "attention", *KINDS)
+    return root
+
+
+def presented():
+    """The study of just these measures, its cells by id, and its pictures' names."""
+    project = Project.load()
+    study = project.study(n for n, stage in project.computing.items() if stage.kind in KINDS)
+    analyses = [a for a in ANALYSES if any(kind.name in KINDS for kind in a.stages)]
+    cells = [cell for analysis in analyses for cell in analysis.cells(study)]
+    assert Typesetter(study, analyses).grids(cells)
+    assert len({(cell.origins, cell.measure, cell.layer) for cell in cells}) == len(cells)
+    pictures = {picture.name for a in analyses for picture in a.pictures(study, cells)}
+    return study, {cell.id: cell for cell in cells}, pictures
+
+
+@pytest.fixture(scope="module")
+def measured(tmp_path_factory, models):
+    return run_measures(tmp_path_factory.mktemp("uses"), models["bert"])
+
+
+def test_each_model_has_the_loss_that_transformers_gives_it(measured, encoders):
+    with chdir(measured):
+        _, cells, pictures = presented()
+        test = within_budget(load_splits(layout.probe_splits("toy"))["test"], 700)
+        folders = ("base", "ablate_best", "ablate_random", "ablate_random/run2")
+        base, best, *random = (stock_loss(f"models/{f}", encoders["bert"], test) for f in folders)
+    expected = {
+        "intact/base/toy/bits": base,
+        "loss/toy/ablate_best/intact": base,
+        "loss/toy/ablate_best/rise": best - base,
+        "loss/toy/ablate_random/ablated": sum(random) / 2,
+        "loss/toy/best_vs_random/rise": best - sum(random) / 2,
+    }
+    found = {name: cells[name].estimate.value for name in expected}
+    assert found == pytest.approx(expected, abs=1e-5) and abs(best - base) > 1e-3
+    assert cells["erasure/base/toy/2/beyond_control"].estimate.low is not None
+    assert cells["induced/base/toy/masking/f1"].estimate.low is not None
+    assert pictures == {
+        "ablation_loss",
+        *(f"{n}_base_toy" for n in ("knockout", "erasure", "induced")),
+    }
+
+
+@pytest.mark.parametrize(
+    "family",
+    [f if f == "gpt2" else pytest.param(f, marks=pytest.mark.slow) for f in families.DECODERS],
+)
+def test_a_decoders_loss_is_that_of_transformers(family, models, tmp_path):
+    families.save_family(family, models, tmp_path, transformers.AutoModelForCausalLM)
+    encoder, sentences = Encoder(Checkpoint(tmp_path)), toy.sentences(4)
+    model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path, attn_implementation="eager")
+    inputs = [torch.tensor([encoder.aligner.tokenizer(s.text)["input_ids"]]) for s in sentences]
+    require_loss(encoder)
+    found = sentence_losses(0, encoder, sentences)
+    expected = [model(ids, labels=ids).loss.item() / math.log(2) for ids in inputs]
+    assert (found["bits"] / found["predictions"]).tolist() == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_model_without_a_head_gets_empty_cells_and_the_reason(models, tmp_path):
+    families.save_family("bert", models, tmp_path / "bare", num_hidden_layers=3)
+    with chdir(run_measures(tmp_path / "study", tmp_path / "bare")):
+        study, cells, pictures = presented()
+        (finding,) = KNOCKOUT.findings(study, list(cells.values()))
+    needs_head = [cell for cell in cells.values() if cell.table != "induced"]
+    assert {cell.table for cell in needs_head} == {"knockout", "intact", "erasure", "loss"}
+    assert all(c.estimate.value is None and "no masked-LM" in c.notes[0] for c in needs_head)
+    assert finding.answer.startswith("No verdict: not measured, because the checkpoint has no")
+    assert pictures == {"induced_base_toy"}
+
+
+@pytest.mark.parametrize(
+    ("low", "sentences", "answer", "detail"),
+    [
+        (0.2, 40, "Yes.", "On toy, the excess is largest in layer 2."),
+        (0.005, 40, "Not shown.", ""),
+        (0.2, 20, "No verdict", ""),
+    ],
+)
+def test_the_finding_follows_its_rule(measured, monkeypatch, low, sentences, answer, detail):
+    monkeypatch.chdir(measured)
+    study = Project.load().study(["knockout@toy"])
+    (result,) = study.results("knockout", KnockoutResult).values()
+    windows = []
+    for window, joint_low in zip(result.windows, (-0.1, low, -0.3), strict=True):
+        excess = Estimate(value=joint_low + 0.2, low=joint_low + 0.05, high=1)
+        joint = excess.model_copy(update={"low": joint_low})
+        windows.append(window.model_copy(update={"excess": excess, "joint_excess": joint}))
+    planted = result.model_copy(update={"windows": windows, "different_sentences": sentences})
+    monkeypatch.setattr(study, "result", lambda *_: planted)
+    (finding,) = KNOCKOUT.findings(study, list(KNOCKOUT.cells(study)))
+    assert finding.answer.startswith(answer) and finding.detail == detail
+
+
+def test_quick_has_knockout_alone_and_a_key_adds_the_others(tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(wordprobe.init_project(tmp_path))
+    assert {s.name for s in load_pipeline().values() if s.kind in KINDS} == {"knockout@pku"}
+    toy.edit_params(tmp_path, {"erasure": {"pku": {}}, "induce": {"msr": {}}})
+    assert {"erasure@pku", "induce@msr"} <= load_pipeline().keys()
+    assert "induce: 'msr' is not under `corpora`" in cli("stage", "check", status=2)
+
+
+def test_plan_knows_the_costs_and_a_layer_that_is_not_there(measured, tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(toy.make_project(tmp_path, measured / "models/base", **SETTINGS))
+    monkeypatch.setattr("wordprobe.study.workload.Workload.forward_seconds", lambda _, n: n)
+    monkeypatch.setattr("wordprobe.api.planning.START_SECONDS", 0)
+    tokens = wordprobe.plan().set_index("stage").seconds
+    assert tokens["knockout@toy"] == 700 * (1 + 2 * (3 + 2 + 1) / 3)
+    assert tokens["control_loss@ablate_random-toy"] == 700 * 3
+    assert tokens["erasure@toy"] == round(600 * 2 / 3 + 300 * 4 / 3 + 700 * 5 / 3)
+    assert tokens["induce@toy"] > 200 * 20
+    toy.edit_params(Path(), {"erasure.toy.layers": [4]})
+    assert "erasure.toy.layers: the model has 3 layers" in cli("check", status=2)
