@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from wordprobe.corpora.letters import has_script, is_script, share
+from wordprobe.corpora.letters import TSHEG, has_script, is_script, share
 from wordprobe.corpora.records import Sentence
 
 SAMPLE_SENTENCES = 500
@@ -17,8 +17,12 @@ PARTS = 8
 PART_SENTENCES = 100
 NEARLY_ALL = 0.9
 OPENING = "“‘「『《〈（(\"'—"
-CLOSING = "。，、；：？！…—～”’」』》〉）.,;:?!)\"'．﹐﹔﹗﹖"
+CLOSING = "。，、；：？！…—～”’」』》〉）.,;:?!)\"'．﹐﹔﹗﹖།༎।॥។။،؟۔"
+QUOTES = {"“": "”", "‘": "’", "「": "」", "『": "』"}
 DATE = re.compile(r"\d+[年月日]")
+NUMBER = r"[\d〇○零一二三四五六七八九十]{1,4}"
+WHOLE_DATE = re.compile(rf"({NUMBER}年)?{NUMBER}月{NUMBER}[日号號]")
+SEPARATOR_AT_END = re.compile(r"([,;]|[。！？][，；、：:])$")
 
 
 class Doubt(NamedTuple):
@@ -68,6 +72,31 @@ def doubt_single_characters(sentences: Sequence[Sentence]) -> Doubt | None:
     if len({word.text for word in words}) < 25 or share(len(w.text) > 1 for w in words) >= 0.005:
         return None
     return Doubt(words[0].sentence, "the words are all one character")
+
+
+def doubt_single_words(sentences: Sequence[Sentence]) -> Doubt | None:
+    """A word on each line, read as a sentence on each. Longer lines are unsegmented text."""
+    alone = [sentence for sentence in sentences if len(sentence.words) == 1]
+    if len(alone) < max(8, NEARLY_ALL * len(sentences)) or sum(map(len, alone)) > 4 * len(alone):
+        return None
+    return Doubt(alone[0], f"nearly every sentence is one word, such as {alone[0].text[:40]!r}")
+
+
+def doubt_title(sentences: Sequence[Sentence]) -> Doubt | None:
+    """A title of two words above rows of a word and its tag: no other row has that "tag"."""
+    if not sentences or not sentences[0].tags:
+        return None
+    first = sentences[0]
+    word, tag = first.words[0], first.tags[0]
+    stands_apart = len(first.words) == 1 < len(sentences)
+    is_odd = stands_apart or not has_script(word) or has_script(tag) or len(tag) > 4
+    if (
+        not is_odd
+        or not any(map(str.isalnum, word))
+        or sum(s.tags.count(tag) for s in sentences) > 1
+    ):
+        return None
+    return Doubt(first, f"no other row has the tag of '{word[:20]} {tag[:20]}', as in a title")
 
 
 def doubt_fields(sentences: Sequence[Sentence], lines: Sequence[str]) -> Doubt | None:
@@ -147,10 +176,24 @@ def _line_starts(sample: _Sample) -> Iterator[Doubt]:
     rows = [sentence for sentence in sample.sentences if len(sentence.words) > 1]
     starts = ["" if DATE.match(s.text) else s.words[0].lstrip(OPENING) for s in rows]
     if len(rows) >= 30 and len({sentence.words[0] for sentence in rows}) == 1:
-        starts = [sentence.words[0] for sentence in rows]  # even a quotation mark, or a dash
+        starts = ["" if _is_speech(s) else s.words[0] for s in rows]  # even a bracket, or a dash
     if _are_marked_alike(sample, starts) or _are_one_word(rows, starts):
         first = next((s for s, start in zip(rows, starts, strict=True) if start), rows[0])
         yield Doubt(first, f"nearly every line starts with the like of {first.words[0][:40]!r}")
+
+
+def _is_speech(sentence: Sentence) -> bool:
+    closing = QUOTES.get(sentence.words[0])
+    return closing is not None and closing in sentence.text
+
+
+def _stamps(sample: _Sample) -> Iterator[Doubt]:
+    """A date before every line, or a table's separator after it. On some lines, both are text."""
+    for find, place in ((WHOLE_DATE.match, "starts"), (SEPARATOR_AT_END.search, "ends")):
+        found = [(s, match[0]) for s in sample.sentences if (match := find(s.text))]
+        if len(found) >= max(4, NEARLY_ALL * len(sample.sentences)):
+            sentence, text = found[0]
+            yield Doubt(sentence, f"nearly every line {place} with the like of {text!r}")
 
 
 def _line_ends(sample: _Sample) -> Iterator[Doubt]:
@@ -167,7 +210,7 @@ def _recurring_letter(sample: _Sample) -> Iterator[Doubt]:
     texts = {word.text for word in sample.lettered}
     for edge in (0, -1):
         for letter, count in Counter(text[edge] for text in texts).most_common(1):
-            if count >= max(15, 0.7 * len(texts)):
+            if letter != TSHEG and count >= max(15, 0.7 * len(texts)):
                 text, sentence = next(w for w in sample.lettered if w.text[edge] == letter)
                 yield Doubt(sentence, f"{letter!r} is on nearly every word, as in {text[:40]!r}")
 
@@ -190,6 +233,7 @@ SIGNS_IN_SHORT_WORDS = (
     _pairs,
     _line_starts,
     _line_ends,
+    _stamps,
 )
 
 

@@ -4,11 +4,13 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache
 
+TSHEG = "་"  # ends a Tibetan syllable, so it is part of the spelling
+
 
 @cache
 def is_script(character: str) -> bool:
     """Whether this belongs to a script without capitals, such as Chinese, kana or Thai."""
-    return unicodedata.category(character) in ("Lo", "Lm", "Mn", "Mc") or character == "〇"
+    return unicodedata.category(character) in ("Lo", "Lm", "Mn", "Mc") or character in ("〇", TSHEG)
 
 
 def has_script(word: str) -> bool:

@@ -3,10 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from wordprobe.corpora.doubts import Doubt, doubt_fields, doubt_markup, doubt_single_characters
+from wordprobe.corpora.doubts import (
+    Doubt,
+    doubt_fields,
+    doubt_markup,
+    doubt_single_characters,
+    doubt_single_words,
+    doubt_title,
+)
 from wordprobe.corpora.faults import Fault, Notes, sound_records
 from wordprobe.corpora.formats import columns, conllu, lines, spans, tagged, trees, vertical
 from wordprobe.corpora.records import Sentence
+from wordprobe.corpora.strays import doubt_strays
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError, line_error
 from wordprobe.progress import counted, notice
@@ -20,6 +28,10 @@ class Format(NamedTuple):
     read: Callable[[Document, Notes], Iterator[Sentence | Fault]]
 
 
+def _looks_tagged(document: Document) -> bool:
+    return tagged.looks_tagged(document) and not vertical.has_attached_rows(document)
+
+
 # The first that recognises a file reads it, so the most particular come first.
 FORMATS = {
     "conllu": Format(conllu.looks_like_conllu, conllu.read_conllu),
@@ -27,7 +39,7 @@ FORMATS = {
     "penn": Format(trees.looks_like_penn, trees.read_penn),
     "spans": Format(spans.looks_like_spans, spans.read_spans),
     "columns": Format(columns.looks_like_columns, columns.read_columns),
-    "tagged": Format(tagged.looks_tagged, tagged.read_tagged),
+    "tagged": Format(_looks_tagged, tagged.read_tagged),
     "slashed": Format(lines.looks_slashed, lines.read_slashed),
     "vertical": Format(vertical.looks_vertical, vertical.read_vertical),
     "words": Format(lambda _: True, lines.read_words),
@@ -78,10 +90,15 @@ def read_documents(
         parts = zip(documents, records, strict=True)
         return next(file for file, part in parts if any(r is doubt.sentence for r in part))
 
-    if doubt := doubt_markup(sentences):
-        raise _markup_error(home(doubt), format, doubt)
+    if doubt := doubt_markup(sentences) or doubt_strays(sentences, notes):
+        is_usable = not (needs_words and _is_unsegmented(sentences))
+        raise markup_error(home(doubt), format, doubt, is_usable)
+    if (doubt := doubt_title(sentences)) and format_name(home(doubt), format) == "vertical":
+        raise markup_error(home(doubt), format, doubt)
+    if doubt := doubt_single_words(sentences):
+        raise _single_words_error(home(doubt), format, doubt)
     if len(documents) == 1 and (doubt := doubt_fields(sentences, documents[0].lines)):
-        raise _markup_error(documents[0], format, doubt)
+        raise markup_error(documents[0], format, doubt)
     has_words = needs_words and not _marks_only_entities(sentences)
     if has_words and (doubt := doubt_single_characters(sentences)):
         problem = (
@@ -105,8 +122,10 @@ def read_predicted(document: Document, format: str | None, notes: Notes) -> list
 
 
 def refuse_markup(document: Document, format: str | None, sentences: Sequence[Sentence]) -> None:
-    if not is_unchecked(format) and (doubt := doubt_markup(sentences)):
-        raise _markup_error(document, format, doubt)
+    if not is_unchecked(format) and (
+        doubt := doubt_markup(sentences) or doubt_strays(sentences, Notes())
+    ):
+        raise markup_error(document, format, doubt)
 
 
 def tell_notes(document: Document, notes: Notes) -> None:
@@ -119,12 +138,16 @@ def require_segmented(sentences: Sequence[Sentence], name: str) -> None:
     if not sentences:
         raise WordprobeError(f"{name} holds no sentence. Check its format.")
     _require_word_tags(sentences, name)
-    lengths = [len(word) for sentence in sentences for word in sentence.words]
-    has_no_spaces = len(lengths) == len(sentences) and sum(lengths) > 4 * len(lengths)
-    if has_no_spaces or 2 * sum(length for length in lengths if length > 12) > sum(lengths):
+    if _is_unsegmented(sentences):
         worst = max(sentences, key=lambda sentence: max(map(len, sentence.words)))
         problem = "the text is not segmented. Put white space between the words."
         raise line_error(name, worst.line, problem)
+
+
+def _is_unsegmented(sentences: Sequence[Sentence]) -> bool:
+    lengths = [len(word) for sentence in sentences for word in sentence.words]
+    has_no_spaces = len(lengths) == len(sentences) and sum(lengths) > 4 * len(lengths)
+    return has_no_spaces or 2 * sum(length for length in lengths if length > 12) > sum(lengths)
 
 
 def _records(document: Document, format: str | None, notes: Notes) -> list[Sentence | Fault]:
@@ -144,13 +167,34 @@ def _require_word_tags(sentences: Sequence[Sentence], name: str) -> None:
         raise line_error(name, first.line, problem)
 
 
-def _markup_error(document: Document, format: str | None, doubt: Doubt) -> WordprobeError:
+def markup_error(
+    document: Document, format: str | None, doubt: Doubt, is_usable: bool = True
+) -> WordprobeError:
+    """`is_usable` says whether the file would serve as it reads, were the checks off."""
     used, detected = format_name(document, format), detect_format(document)
     remedy = "Remove it" if used == detected else f"Try the format `{detected}`"
-    problem = (
-        f"read as `{used}`, {doubt.seen}. That looks like markup. {remedy}. If it is text, "
-        f"{_override(format)}."
+    if is_usable:
+        remedy += f". If it is text, {_override(format)}"
+    elif used == detected:
+        remedy += ", and put white space between the words"
+    problem = f"read as `{used}`, {doubt.seen}. That looks like markup. {remedy}."
+    if not document.encoding.lower().startswith("utf"):
+        problem += (
+            f" The file was decoded as {document.encoding}; if that is wrong, state its encoding "
+            "with `--encoding`, or `encoding` in params.yaml."
+        )
+    return document.error(doubt.sentence.line, problem)
+
+
+def _single_words_error(document: Document, format: str | None, doubt: Doubt) -> WordprobeError:
+    used, detected = format_name(document, format), detect_format(document)
+    remedy = (
+        "Put a sentence on each line, or a word on each line and a blank line after each "
+        "sentence, in place of any mark such as EOS"
     )
+    if used != detected == "vertical":
+        remedy = "Try the format `vertical`"
+    problem = f"read as `{used}`, {doubt.seen}. {remedy}. If these are its sentences, {_override(format)}."
     return document.error(doubt.sentence.line, problem)
 
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from wordprobe.corpora.classes import check_classes
 from wordprobe.corpora.faults import Fault, Notes, fault_error, sound_records
 from wordprobe.corpora.formats.labels import plain_label
 from wordprobe.corpora.formats.squad import read_squad
@@ -50,6 +51,8 @@ def prepare_task(kind: str, data: TaskData, seed: int, finder: SourceFinder) -> 
         return shuffled(fitting, seed)
 
     train, dev = read(data.train), read(data.dev)
+    if form == "table":
+        check_classes(train + dev, notes)
     if not data.dev:
         # By the first text, so that no premise, abstract or passage is on both sides.
         dev = [example for example in train if is_task_dev(example.text, seed)]

@@ -2,24 +2,58 @@
 
 import re
 
+from wordprobe.corpora.doubts import NEARLY_ALL, Doubt, doubt_markup
 from wordprobe.corpora.faults import Notes
 from wordprobe.corpora.formats.positions import POSITION_TAG
 from wordprobe.corpora.letters import has_script, share
-from wordprobe.corpora.reading import UNCHECKED, detect_format, is_unchecked, read_documents
+from wordprobe.corpora.reading import (
+    UNCHECKED,
+    detect_format,
+    is_unchecked,
+    markup_error,
+    read_documents,
+)
+from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.text import Document
 
 # A comma parts cells only before a count or a tag, so that `1,000` and `,` stay words.
 CELL_END = re.compile(r"\s+|(?<=[^\d\s,;])[,;](?=[\d.]+\b|[A-Za-z]+\b)")
+# Words hold dots, hyphens and commas, but hardly these.
+MARKUP = re.compile(r"""["'“”▁@#_|*=<>{}\[\]()（）【】]|\D[/:]|[,;]$""")
+LEAST_MARKED_SHARE = 0.02
 
 
 def read_vocabulary(document: Document, format: str | None, notes: Notes) -> set[str]:
     """The words of `document`. `format` is the corpus's, and counts only if it is unchecked."""
     rows = [CELL_END.split(line.strip()) for _, line in document.numbered()]
-    if _is_dictionary(document, rows):
-        return {cells[0] for cells in rows}
     format = UNCHECKED if is_unchecked(format) else None
-    sentences = read_documents([document], format, notes, needs_words=False)
-    return {word for sentence in sentences for word in sentence.words}
+    if _is_dictionary(document, rows):
+        numbered = zip(document.numbered(), rows, strict=True)
+        entries = [Sentence((cells[0],), line=number) for (number, _), cells in numbered]
+    elif share(len(line.split()) == 1 for _, line in document.numbered()) >= NEARLY_ALL:
+        # A list is no running text, so it has checks of its own.
+        entries = read_documents([document], UNCHECKED, notes)
+    else:
+        sentences = read_documents([document], format, notes, needs_words=False)
+        return {word for sentence in sentences for word in sentence.words}
+    if not format and (doubt := doubt_markup(entries) or _doubt_entries(entries, notes)):
+        raise markup_error(document, format, doubt)
+    return {word for entry in entries for word in entry.words}
+
+
+def _doubt_entries(entries: list[Sentence], notes: Notes) -> Doubt | None:
+    """Quotes, subword marks or tags on entries, which would then match no word of the text."""
+    marked = [
+        (entry, word)
+        for entry in entries
+        for word in entry.words
+        if MARKUP.search(word) and has_script(word)
+    ]
+    if len(marked) < max(3, LEAST_MARKED_SHARE * len(entries)):
+        notes["entries with a quote, a bracket or another mark, read as words"] += len(marked)
+        return None
+    entry, word = marked[0]
+    return Doubt(entry, f"{len(marked):,} entries have a mark attached, as in {word[:40]!r}")
 
 
 def _is_dictionary(document: Document, rows: list[list[str]]) -> bool:

@@ -18,6 +18,7 @@ class _Layout(NamedTuple):
     text_column: int
     tag_column: int
     has_place_digits: bool  # Weibo NER writes each character's place in its word after it
+    other_tag_columns: tuple[int, ...]
 
 
 def looks_like_columns(document: Document) -> bool:
@@ -28,6 +29,9 @@ def looks_like_columns(document: Document) -> bool:
 
 def read_columns(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
     layout = _layout(document)
+    if layout.other_tag_columns:
+        note = f"rows whose columns of tags differ, read by column {layout.tag_column + 1}"
+        notes[note] += sum(_has_differing_tags(line.split(), layout) for line in document.lines)
     blocks = (_tokens(document, block, layout) for block in document.blocks())
     filled = [b for b in blocks if isinstance(b, Fault) or any(token.text for token in b)]
     return read_positions(document, filled, notes)
@@ -58,7 +62,13 @@ def _layout(document: Document) -> _Layout:
     stems = list(map(WITH_PLACE_DIGITS.fullmatch, texts))
     are_characters = share(stem and len(stem[1]) == 1 for stem in stems) > 0.9
     has_place_digits = are_characters and any(stem and has_script(stem[1]) for stem in stems)
-    return _Layout(text_column, tag_column, has_place_digits)
+    others = tuple(i for i in counts if i != tag_column and 2 * counts[i] > counts[tag_column])
+    return _Layout(text_column, tag_column, has_place_digits, others)
+
+
+def _has_differing_tags(cells: list[str], layout: _Layout) -> bool:
+    columns = (layout.tag_column, *layout.other_tag_columns)
+    return len({cells[index] for index in columns if index < len(cells)}) > 1
 
 
 def _tokens(document: Document, block: list[NumberedLine], layout: _Layout) -> list[Token] | Fault:

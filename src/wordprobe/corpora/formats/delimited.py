@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wordprobe.corpora.faults import Fault
+from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.formats.json_objects import Fields
 from wordprobe.corpora.formats.labels import USUAL_NAMES, column_names, plain_label
 from wordprobe.corpora.letters import share
@@ -21,18 +21,25 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
-def read_delimited(document: Document, columns: Columns) -> Iterator[Fields | Fault]:
+def read_delimited(document: Document, columns: Columns, notes: Notes) -> Iterator[Fields | Fault]:
     """Each row's cells, under their column's number and under its name."""
-    rows = _split(document)
+    rows = _split(document, notes)
     names = _header(document, rows, columns)
-    if names:
+    has_header = bool(names)
+    if has_header:
         header, *rows = rows
         width = len(header.cells)
     else:
         width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
         names = _unnamed_columns(document, [r for r in rows if len(r.cells) == width], columns)
     for line, cells in rows:
-        if len(cells) == width:
+        spelled = [cell.strip().casefold() for cell in cells]
+        if has_header and spelled == names:  # files were joined
+            notes["skipped: a repeated header"] += 1
+        elif has_header and sorted(spelled) == sorted(names):
+            problem = "a second header, in another order. Give each table a source of its own."
+            raise document.error(line, problem)
+        elif len(cells) == width:
             numbered = {str(number): cell for number, cell in enumerate(cells, 1)}
             yield Fields(line, numbered | dict(zip(names, cells, strict=False)))
         else:
@@ -77,7 +84,7 @@ def _unnamed_columns(document: Document, rows: list[_Row], columns: Columns) -> 
     return ["text", "label"] if len(by_column) == 2 else ["text", "pair", "label"]
 
 
-def _split(document: Document) -> list[_Row]:
+def _split(document: Document, notes: Notes) -> list[_Row]:
     lines = document.numbered()
     sample = [text for _, text in lines[:100]]
     delimiter = max("\t;,", key=lambda mark: sum(mark in text for text in sample))
@@ -90,12 +97,35 @@ def _split(document: Document) -> list[_Row]:
             rows = [_Row(reader.line_num, cells) for cells in reader]
         except csv.Error as error:
             raise document.error(reader.line_num, f"{error}. Mend the quotes.") from None
+        _check_long_rows(document, rows, delimiter, notes)
     rows = [row for row in rows if "".join(row.cells).strip()]
     if not rows:
         raise document.error(1, "the table is empty. Give one with texts and labels.")
     while all(len(cells) > 2 and not cells[-1].strip() for _, cells in rows):
         rows = [_Row(line, cells[:-1]) for line, cells in rows]  # a separator ends every row
     return rows
+
+
+def _check_long_rows(document: Document, rows: list[_Row], delimiter: str, notes: Notes) -> None:
+    """A quoted text may have line breaks, but a stray quote swallows the rows that follow."""
+    long_rows = [row for row in rows if any("\n" in cell for cell in row.cells)]
+    if not long_rows:
+        return
+    values = {(i, cell) for row in rows for i, cell in enumerate(row.cells) if cell.strip()}
+    for last, cells in long_rows:
+        first = last - "".join(cells).count("\n")
+        split = (line.split(delimiter) for line in document.lines[first - 1 : last])
+        # One of its lines rightly holds the label. A second that does is a row of its own.
+        like_rows = sum(
+            len(parts) == len(cells) and not values.isdisjoint(enumerate(parts)) for parts in split
+        )
+        if like_rows > 1:
+            problem = (
+                f"a quote opens here and closes on line {last}, round lines that look like rows. "
+                "Remove the stray quotes. If it is one text, save the table as JSON Lines."
+            )
+            raise document.error(first, problem)
+    notes["rows with a line break inside quotes"] += len(long_rows)
 
 
 def _is_plainly_tabbed(lines: list[str]) -> bool:

@@ -7,7 +7,7 @@ from wordprobe.corpora.settings import Columns
 
 USUAL_NAMES = {
     "text": ("text", "sentence", "sentence1", "text_a", "premise", "abst", "review"),
-    "pair": ("pair", "sentence2", "text_b", "hypothesis", "keyword"),
+    "pair": ("pair", "text_pair", "sentence2", "text2", "text_b", "hypothesis", "keyword"),
     "label": ("label",),
 }
 DECIMAL = re.compile(r"-?\d+([.,]\d+(e[-+]\d+)?|e[-+]\d+)")

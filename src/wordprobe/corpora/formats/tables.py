@@ -8,7 +8,7 @@ from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.formats.delimited import read_delimited
 from wordprobe.corpora.formats.json_objects import Fields, looks_like_json, read_objects
 from wordprobe.corpora.formats.labels import USUAL_NAMES, column_names, plain_label
-from wordprobe.corpora.letters import share
+from wordprobe.corpora.letters import has_script, share
 from wordprobe.corpora.records import Example, Span, locate
 from wordprobe.corpora.settings import Columns
 from wordprobe.corpora.text import Document
@@ -16,6 +16,8 @@ from wordprobe.corpora.text import Document
 NO_VALUE = re.compile(r"|nan|-?inf|#n/a|#[a-z/0]+[!?]")  # as pandas and spreadsheets write it
 TOTAL = re.compile(r"((grand |sub)?totals?|sum|[合总總小共][计計]|[总總][数數和])\s*:?")
 FIGURE = re.compile(r"[-+\d.,%e\s]*")
+KEYWORD_COLUMNS = ("keyword", "keywords")
+SHORTEST_UNREAD_TEXT = 5
 FASTTEXT_MARK = "__label__"
 FASTTEXT_FIRST = re.compile(r"\s*__label__(?P<label>[^\s,]+)\s*,?(?P<text>.*)")
 FASTTEXT_LAST = re.compile(r"(?P<text>[^\t]*)\s__label__(?P<label>\S+)\s*")
@@ -27,7 +29,7 @@ def read_table(document: Document, columns: Columns, notes: Notes) -> Iterator[E
     elif columns == Columns() and share(map(_match_fasttext, document.sample)) > 0.5:
         rows = list(_read_fasttext(document))
     else:
-        rows = list(read_delimited(document, columns))
+        rows = list(read_delimited(document, columns, notes))
     for row in _without_totals(rows, columns, notes):
         if isinstance(row, Fault):
             yield row
@@ -93,6 +95,11 @@ def _example(
         return document.fault(row.line, "the label has no value.")
     if isinstance(row.values.get("label"), dict) and columns.label is None:
         return document.fault(row.line, "the label holds spans. Use the file as a tagging task.")
+    labels = row.values[_column(row, "label", columns) or ""]
+    if isinstance(labels, list) and len(labels) > 1:
+        return document.fault(row.line, "this has several labels. Give each text one.")
+    if not pair:
+        _count_unread(row, (text, label), notes)
     spans = _marked_spans(text, row.values.get("target"), notes)
     if spans is None:
         return document.fault(row.line, "span1 or span2 is not in the text.")
@@ -100,15 +107,36 @@ def _example(
     return Example(text, pair.strip(), plain_label(label), spans, document.name, row.line)
 
 
+def _count_unread(row: Fields, read: tuple[str, ...], notes: Notes) -> None:
+    """A second text under an unknown name would otherwise be lost without a word."""
+    for name, value in row.values.items():
+        cell = _as_text(name, value) if isinstance(value, str | list) else ""
+        is_text = len(cell) >= SHORTEST_UNREAD_TEXT and has_script(cell)
+        if is_text and not name.isdigit() and cell not in read:
+            notes[f"rows with text in the column '{name}', which is not read"] += 1
+
+
+def _column(row: Fields, role: str, columns: Columns) -> str | None:
+    return next((name for name in column_names(role, columns) if name in row.values), None)
+
+
 def _cell(row: Fields, role: str, columns: Columns) -> str | None:
     """The text in the column that plays `role`, or None if there is no such column."""
-    name = next((name for name in column_names(role, columns) if name in row.values), None)
-    if name is None:
-        return None
-    value = row.values[name]
-    if isinstance(value, list):
+    name = _column(row, role, columns)
+    return None if name is None else _as_text(name, row.values[name])
+
+
+def _as_text(name: str, value: object) -> str:
+    if not isinstance(value, list):
+        return "" if value is None else str(value)
+    if name in KEYWORD_COLUMNS:
         return "，".join(map(str, value))
-    return "" if value is None else str(value)
+    text = ""
+    for word in map(str, value):
+        edges = text[-1:] + word[:1]
+        would_merge = len(edges) == 2 and edges.isascii() and edges.isalpha()  # Latin words
+        text += f" {word}" if would_merge else word
+    return text
 
 
 def _marked_spans(text: str, target: object, notes: Notes) -> tuple[Span, ...] | None:

@@ -5,32 +5,43 @@ from collections.abc import Iterator
 from itertools import islice
 
 from wordprobe.corpora.faults import Fault, Notes
+from wordprobe.corpora.formats.positions import POSITION_TAG
 from wordprobe.corpora.letters import has_script, share
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.text import Document
 
 TAG = re.compile(r"[A-Za-z][A-Za-z0-9_$-]*")
+WITH_TAG = re.compile(rf"\s*(\S+)[/_]({TAG.pattern})\s*")
 
 
 def looks_vertical(document: Document) -> bool:
     rows = [line.split() for line in document.sample]
+    if has_attached_rows(document):
+        return True
     if len(rows) < 2 or share(has_script(cells[0]) for cells in rows) <= 0.5:
         return False
     if share(len(cells[0]) <= 4 for cells in rows) <= 0.5:
         return False  # whole texts, one on each line
     if _has_tags(document):
         return True
-    # Without tags, only its blank lines tell a corpus from a list of words.
-    blocks = list(islice(document.blocks(), 20))
-    has_sentences = len(blocks) > 1 and share(1 < len(block) < 200 for block in blocks) > 0.5
-    return has_sentences and all(len(cells) == 1 for cells in rows)
+    return _has_sentences(document) and all(len(cells) == 1 for cells in rows)
+
+
+def has_attached_rows(document: Document) -> bool:
+    """Whether sentences are blocks of lines like `猫/n`, which `tagged` would read apart."""
+    return _has_attached_tags(document) and _has_sentences(document)
 
 
 def read_vertical(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
-    width = 2 if _has_tags(document) else 1
+    has_attached_tags = _has_attached_tags(document)
+    split = _attached_cells if has_attached_tags else _cells
+    width = 2 if has_attached_tags or _has_tags(document) else 1
     for block in document.blocks():
         # A tag alone, after white space, is that of a space, which no sentence keeps.
-        rows = [(number, _cells(line)) for number, line in block if not _is_space(line, width)]
+        rows = [(number, split(line)) for number, line in block if not _is_space(line, width)]
+        if rows and rows[0][1][0] == "-DOCSTART-":
+            notes["-DOCSTART- lines passed over"] += 1
+            del rows[0]
         wrong = [number for number, cells in rows if len(cells) != width]
         if wrong:
             expected = "a word and its tag" if width == 2 else "one word"
@@ -45,6 +56,24 @@ def _cells(line: str) -> list[str]:
     """Before a tab, a word may have spaces in it. No sentence keeps them."""
     cells = line.split("\t") if "\t" in line.strip() else line.split()
     return ["".join(cell.split()) for cell in cells if cell.strip()]
+
+
+def _attached_cells(line: str) -> list[str]:
+    match = WITH_TAG.fullmatch(line)
+    return [match[1], match[2]] if match else _cells(line)
+
+
+def _has_sentences(document: Document) -> bool:
+    """With one cell on each line, only its blank lines tell a corpus from a list of words."""
+    blocks = list(islice(document.blocks(), 20))
+    return len(blocks) > 1 and share(1 < len(block) < 200 for block in blocks) > 0.5
+
+
+def _has_attached_tags(document: Document) -> bool:
+    """Whether the rows are like `猫/n`. With position tags, they would not be words."""
+    matches = [match for line in document.sample if (match := WITH_TAG.fullmatch(line))]
+    are_positions = share(POSITION_TAG.fullmatch(match[2]) for match in matches) > 0.9
+    return len(matches) > 0.9 * len(document.sample) and not are_positions
 
 
 def _has_tags(document: Document) -> bool:
