@@ -111,6 +111,33 @@ def test_real_text_that_resembles_markup(content):
     assert read(content) == [tuple(line.split()) for line in content.splitlines()]
 
 
+@pytest.mark.parametrize("quotes", ["“”", "「」"])
+def test_a_dialogue_in_which_every_line_is_speech(quotes):
+    speeches = [(quotes[0], *sentence.words, quotes[1]) for sentence in toy.sentences(40)]
+    assert read("\n".join(map(" ".join, speeches))) == speeches
+
+
+def test_tibetan_ends_its_syllables_with_a_mark():
+    rng = random.Random(0)
+    syllables = [letter + vowel + "་" for letter in "ཀཁགངཅཆཇཉཏཐདན" for vowel in ("", "ི", "ུ")]
+    words = ["".join(rng.sample(syllables, rng.randint(1, 2))) for _ in range(240)]
+    sentences = [(*words[n : n + 5], words[n + 5][:-1] + "།") for n in range(0, 240, 6)]
+    assert read("\n".join(map(" ".join, sentences))) == sentences
+
+
+def test_no_override_is_offered_where_it_would_fail():
+    content = "แมว|กิน|ปลา|ทุก|วัน|\nฉัน|ชอบ|อ่าน|หนังสือ|มาก|\nเขา|ไป|โรงเรียน|แล้ว|\n"
+    with pytest.raises(WordprobeError, match=r"'\|' recurs.* white space between the words\.$"):
+        read(content)
+    assert read(content.replace("|", " "))[0] == ("แมว", "กิน", "ปลา", "ทุก", "วัน")
+
+
+def test_a_doubt_names_an_encoding_that_may_be_its_cause():
+    content = "\n".join(f"猫 が {count} 匹 いる 。" for count in range(20)).encode("shift_jis")
+    with pytest.raises(WordprobeError, match=r"If the file is not in gbk, state its encoding"):
+        read_sentences(parse_document(content, "f", "gbk"))
+
+
 def test_a_language_of_nearly_only_single_characters():
     rng = random.Random(0)
     words = [rng.choice(toy.CHARACTERS[5:]) if n % 33 else "大夫" for n in range(1, 1001)]
@@ -130,6 +157,12 @@ def test_a_language_of_nearly_only_single_characters():
             "a tab parts nearly every line",
         ),
         (lambda s: "原文 " + " ".join(s.words), "starts with the like of '原文'"),
+        (
+            lambda s: f"2024年3月{len(s)}日 " + " ".join(s.words),
+            "starts with the like of '2024年3月",
+        ),
+        (lambda s: "三月 五日 " + " ".join(s.words), "starts with the like of '三月"),
+        (lambda s: " ".join(s.words) + " ;", "ends with the like of ';'"),
         (lambda s: "— " + " ".join(s.words), "starts with the like of '—'"),
     ],
 )

@@ -38,6 +38,12 @@ LAYOUTS = {
     "ltp": lines("{}/n/O".format),
     "a word and a tag per line": lines("{}\tNN".format, "\n", "\n\n"),
     "a word per line": lines(str, "\n", "\n\n"),
+    "a word/tag per line": lines("{}/n".format, "\n", "\n\n"),
+    "mecab": lines("{}\t名詞,一般,*,*".format, "\n", "\nEOS\n"),
+    "a word per line, and EOS": lines(str, "\n", "\nEOS\n"),
+    "a word/tag per line, and EOS": lines("{}/n".format, "\n", "\nEOS\n\n"),
+    "documents of words": "-DOCSTART-\n\n" + lines(str, "\n", "\n\n"),
+    "documents of tagged words": "-DOCSTART- -X- O\n\n" + lines("{} NN".format, "\n", "\n\n"),
     "numbered characters": lines(by_character("7 {} {}", "\n"), "\n", "\n\n"),
     "conll with spaces": "\n".join(
         "".join(f"{n} {word} _ n n _ 0 ATT _ _\n" for n, word in enumerate(words, 1))
@@ -87,6 +93,8 @@ def test_a_layout_gives_the_clean_words(write, layout):
         ("每 / 米 / / / 秒 / New /   / York", "每 米 / 秒 New York"),
         ("((PARENTHESISCATEGORY) 雨(Na) )(PARENTHESISCATEGORY)", "( 雨 )"),
         ("他\tPN\n爱\tVV\nNew York\tNR\n", "他 爱 NewYork"),
+        ("佳能\tNR\nEOS\tNR\n相机\tNN\n", "佳能 EOS 相机"),
+        ("さあ\t感動詞,*\n行く\t動詞,自立\nEOS\n", "さあ 行く"),
         ("三/m 屋里/s 五/m", "三 屋里 五"),
     ],
 )
@@ -141,6 +149,36 @@ def test_a_taggers_ill_formed_output_is_decoded_but_is_no_gold(write, capsys):
         score_segmentation(predicted, gold)
 
 
+def test_gold_and_predicted_tags_side_by_side(write, capsys):
+    agreeing = lines(by_character("{0} {1} {1}", "\n"), "\n", "\n\n")
+    both = write(agreeing.replace("周 b b\n末 e e", "周 b s\n末 e s"))
+    assert corpus_stats(write(agreeing, "agreeing"))["words"] == 24
+    with pytest.raises(WordprobeError, match=r"line 3: .* disagree, 'B' and 'S'.*unchecked"):
+        score_segmentation(both, both)
+    assert corpus_stats(both, format="unchecked")["words"] == 25
+    capsys.readouterr()
+    assert score_segmentation(write(GOLD, "gold"), both)["f1"] == pytest.approx(200 * 23 / 49)
+    assert "columns of tags differ, read by column 3 (2)" in capsys.readouterr().err
+
+
+def test_word_tags_beside_entity_tags_are_no_rivals(entities):
+    _, names, notes = entities("去 S O\n南 B B-LOC\n湖 E I-LOC\n")
+    assert names == ["南湖"]
+    assert notes["rows whose columns of tags differ, read by column 3"] == 6  # as train and dev
+
+
+@pytest.mark.parametrize("word", ["{}", "{}/n", "{}(Na)"])
+def test_a_word_per_line_needs_its_sentences_marked(write, word):
+    with pytest.raises(WordprobeError, match=r"line 1: .* is one word.* blank line.*unchecked"):
+        corpus_stats(write(lines(word.format, "\n")))
+
+
+@pytest.mark.parametrize("title", ["Training data\n", "训练 语料\n", "语料 v2\n\n"])
+def test_a_title_is_no_word_and_tag(write, title):
+    with pytest.raises(WordprobeError, match=r"line 1: .* looks like a title.*unchecked"):
+        corpus_stats(write(title + LAYOUTS["a word and a tag per line"]))
+
+
 def test_spaced_characters_are_no_corpus_but_are_a_baseline(write):
     spaced = write(lines(" ".join))
     with pytest.raises(WordprobeError, match=r"line 1: .* not segmented.*--format unchecked"):
@@ -161,9 +199,25 @@ def test_spaced_characters_are_no_corpus_but_are_a_baseline(write):
         "四只 麻雀\n桥 塌 了\n",
         "麻 B\n雀 E\n桥 S\n",
         "四只/m 麻雀/n 桥/n\n",
+        "四只/m\n五只/m\n麻雀/n\n桥/n\n",
     ],
 )
 def test_a_vocabulary_is_a_list_a_dictionary_or_a_corpus(write, content):
     gold = write(GOLD + "30 n 名词 ，\n", "gold")
     scores = score_segmentation(gold, gold, vocabulary=write(content))
     assert scores["oov_rate"] == pytest.approx(100 * 26 / 28)
+
+
+@pytest.mark.parametrize(
+    "entry", ['"{}"', "'{}',", "▁{}\t-7.5", "##{}", "{}（名）", '"{}",12', "{}/n 12", "{}/名"]
+)
+@pytest.mark.parametrize("every", [1, 4])
+def test_a_vocabulary_with_markup_on_its_entries(write, entry, every):
+    words = dict.fromkeys(word for word in GOLD.split() if word != "。")
+    rows = [word if number % every else entry.format(word) for number, word in enumerate(words)]
+    gold, vocabulary = write(GOLD, "gold"), write("\n".join(rows))
+    with pytest.raises(WordprobeError, match=r"f, line 1: .*姐姐.*--format unchecked"):
+        score_segmentation(gold, gold, vocabulary=vocabulary)
+    assert (
+        score_segmentation(gold, gold, vocabulary=vocabulary, format="unchecked")["oov_rate"] > 25
+    )

@@ -50,6 +50,16 @@ def test_a_saved_file_reads_as_the_clean_one(name):
     assert words(VARIANTS[name]) == WORDS
 
 
+@pytest.mark.parametrize("encoding", ["shift_jis", "euc_jp"])
+def test_japanese_encodings(encoding):
+    lines = ["私 は 図書館 で 本 を 読み ます 。", "猫 が 窓 の そば で 寝 て いる 。"]
+    lines += [
+        "今日 は 雨 が 降っ た の で 、 バス で 会社 に 行き まし た 。",
+        "これ は 大きい ケーキ です 。",
+    ]
+    assert words("\n".join(lines).encode(encoding)) == [tuple(line.split()) for line in lines]
+
+
 def test_stats_say_what_was_used(tmp_path):
     (tmp_path / "f").write_bytes(CLEAN.encode("cp950"))
     assert corpus_stats(tmp_path / "f", encoding="cp950") == {

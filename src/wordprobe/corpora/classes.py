@@ -3,47 +3,42 @@
 import re
 from collections.abc import Sequence
 
-from wordprobe.corpora.faults import Fault, Notes, fault_error
+from wordprobe.corpora.faults import Fault, fault_error
 from wordprobe.corpora.records import Example
 
-MOST_FRACTIONAL_CLASSES = 11  # ratings from 0 to 5, by halves
-NUMBER = re.compile(r"-?\d*\.?\d+(e[-+]\d+)?")
+UNLABELLED = "-1"
+FRACTION = re.compile(r"-?\d*\.\d+(e[-+]\d+)?|-?\d+e-\d+")
 TRUTH_SPELLINGS = ({"1", "0"}, {"true", "false"}, {"yes", "no"})
+OVERRIDE = "give the source `format: unchecked`"
 
 
-def check_classes(examples: Sequence[Example], notes: Notes) -> None:
-    """Refuse labels that cannot be classes, and count those that may not be."""
-    in_order = sorted(examples, key=lambda example: (example.file, example.line or 0))
-    _require_one_spelling(in_order)
-    _check_scores(in_order, notes)
-    labels = [example.label for example in examples]
-    # Beside 0, it may mean negative or unlabelled, and only the user knows which.
-    if "0" in labels:
-        notes["labelled -1, kept as a class though it may mean no label"] += labels.count("-1")
+def reject_unlabelled(records: Sequence[Example | Fault]) -> list[Example | Fault]:
+    """`records`, with a fault for each -1, unless it is a class opposite to 1 or beside -2."""
+    labels = {record.label for record in records if isinstance(record, Example)}
+    if labels == {UNLABELLED, "1"} or "-2" in labels:
+        return list(records)
+    problem = f"the label -1 often means no label. If it is a class, {OVERRIDE}."
+    return [
+        Fault(record.file, record.line, problem)
+        if isinstance(record, Example) and record.label == UNLABELLED
+        else record
+        for record in records
+    ]
 
 
-def _require_one_spelling(examples: Sequence[Example]) -> None:
-    labels = {example.label for example in examples}
-    used = [spelling for spelling in TRUTH_SPELLINGS if spelling & labels]
-    if len(used) < 2 or not labels <= {"-1"}.union(*used):
-        return
-    firsts = [next(e for e in examples if e.label in spelling) for spelling in used]
-    raise fault_error(
-        [Fault(e.file, e.line, f"the label is '{e.label}'.") for e in firsts],
-        "Two spellings of a class would count as two classes. Write all the labels one way.",
-    )
-
-
-def _check_scores(examples: Sequence[Example], notes: Notes) -> None:
-    fractional = [e for e in examples if "." in e.label and NUMBER.fullmatch(e.label)]
-    numbers = {example.label for example in examples if NUMBER.fullmatch(example.label)}
-    if fractional and len(numbers) > MOST_FRACTIONAL_CLASSES:
-        first = fractional[0]
-        problem = (
-            f"the label {first.label} is one of {len(numbers):,} numbers, which look like scores."
-        )
+def require_classes(examples: Sequence[Example]) -> None:
+    """Refuse scores, and one class that is spelled in two ways."""
+    firsts = {example.label: example for example in reversed(examples)}
+    if score := next((e for e in examples if FRACTION.fullmatch(e.label)), None):
+        problem = f"the label {score.label} looks like a score, and is one of {len(firsts):,}."
         raise fault_error(
-            [Fault(first.file, first.line, problem)],
-            "Group them into classes. If they are classes, put a letter before each.",
+            [Fault(score.file, score.line, problem)],
+            f"Group the scores into classes. If they are classes, {OVERRIDE}.",
         )
-    notes["labels with a fraction, read as classes"] += len(fractional)
+    spellings = [spelling & firsts.keys() for spelling in TRUTH_SPELLINGS]
+    used = [firsts[max(labels)] for labels in spellings if labels]
+    if len(used) > 1 and sum(map(len, spellings)) == len(firsts):
+        raise fault_error(
+            [Fault(e.file, e.line, f"the label is '{e.label}'.") for e in used],
+            f"Spell all the labels one way. If these are different classes, {OVERRIDE}.",
+        )

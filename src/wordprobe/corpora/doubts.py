@@ -15,6 +15,7 @@ from wordprobe.corpora.records import Sentence
 SAMPLE_SENTENCES = 500
 PARTS = 8
 PART_SENTENCES = 100
+END_SENTENCES = 10
 NEARLY_ALL = 0.9
 OPENING = "“‘「『《〈（(\"'—"
 CLOSING = "。，、；：？！…—～”’」』》〉）.,;:?!)\"'．﹐﹔﹗﹖།༎।॥។။،؟۔"
@@ -28,6 +29,7 @@ SEPARATOR_AT_END = re.compile(r"([,;]|[。！？][，；、：:])$")
 class Doubt(NamedTuple):
     sentence: Sentence
     seen: str
+    remedy: str = "That looks like markup. Remove it."
 
 
 class _Word(NamedTuple):
@@ -66,20 +68,28 @@ def doubt_markup(sentences: Sequence[Sentence]) -> Doubt | None:
     return next(_signs_of_markup(sentences), None)
 
 
+def is_running_text(sentences: Sequence[Sentence]) -> bool:
+    return _Sample(sentences).is_running_text
+
+
 def doubt_single_characters(sentences: Sequence[Sentence]) -> Doubt | None:
     """A space after every character. Even in Classical Chinese, 3% of the words are longer."""
     words = [word for word in _Sample(sentences).words if has_script(word.text)]
     if len({word.text for word in words}) < 25 or share(len(w.text) > 1 for w in words) >= 0.005:
         return None
-    return Doubt(words[0].sentence, "the words are all one character")
+    seen = "the words are all one character, so the text is not segmented"
+    return Doubt(words[0].sentence, seen, "Give a segmented corpus.")
 
 
 def doubt_single_words(sentences: Sequence[Sentence]) -> Doubt | None:
-    """A word on each line, read as a sentence on each. Longer lines are unsegmented text."""
+    """A text with a word on each line, read as a sentence on each. Longer lines are unsegmented."""
     alone = [sentence for sentence in sentences if len(sentence.words) == 1]
-    if len(alone) < max(8, NEARLY_ALL * len(sentences)) or sum(map(len, alone)) > 4 * len(alone):
+    if len(alone) < max(4, NEARLY_ALL * len(sentences)) or sum(map(len, alone)) > 4 * len(alone):
         return None
-    return Doubt(alone[0], f"nearly every sentence is one word, such as {alone[0].text[:40]!r}")
+    if not alone[0].tags and len(set(alone)) >= 0.99 * len(alone):
+        return None  # a list of words, which unlike a text repeats none
+    seen = f"nearly every sentence is one word, such as {alone[0].text[:40]!r}"
+    return Doubt(alone[0], seen, "Put a blank line after each sentence, or each on one line.")
 
 
 def doubt_title(sentences: Sequence[Sentence]) -> Doubt | None:
@@ -89,14 +99,12 @@ def doubt_title(sentences: Sequence[Sentence]) -> Doubt | None:
     first = sentences[0]
     word, tag = first.words[0], first.tags[0]
     stands_apart = len(first.words) == 1 < len(sentences)
-    is_odd = stands_apart or not has_script(word) or has_script(tag) or len(tag) > 4
-    if (
-        not is_odd
-        or not any(map(str.isalnum, word))
-        or sum(s.tags.count(tag) for s in sentences) > 1
-    ):
-        return None
-    return Doubt(first, f"no other row has the tag of '{word[:20]} {tag[:20]}', as in a title")
+    is_latin = word.isalpha() and not has_script(word)
+    is_unlike_a_row = is_latin or has_script(tag) != has_script(sentences[-1].tags[-1])
+    if (stands_apart or is_unlike_a_row) and sum(s.tags.count(tag) for s in sentences) == 1:
+        seen = f"no other row has the tag of '{word[:20]} {tag[:20]}'"
+        return Doubt(first, seen, "That looks like a title. Remove it.")
+    return None
 
 
 def doubt_fields(sentences: Sequence[Sentence], lines: Sequence[str]) -> Doubt | None:
@@ -125,6 +133,9 @@ def _signs_of_markup(sentences: Sequence[Sentence]) -> Iterator[Doubt]:
         part = _Sample(sentences[start : start + size], PART_SENTENCES)
         yield from _recurring_word(part)
         yield from _recurring_mark(part)
+    for end in (sentences[:END_SENTENCES], sentences[-END_SENTENCES:]):  # it may be a short one
+        yield from _recurring_word(_Sample(end))
+        yield from _alternation(_Sample(end))
 
 
 def _recurring_word(sample: _Sample) -> Iterator[Doubt]:
@@ -191,7 +202,7 @@ def _stamps(sample: _Sample) -> Iterator[Doubt]:
     """A date before every line, or a table's separator after it. On some lines, both are text."""
     for find, place in ((WHOLE_DATE.match, "starts"), (SEPARATOR_AT_END.search, "ends")):
         found = [(s, match[0]) for s in sample.sentences if (match := find(s.text))]
-        if len(found) >= max(4, NEARLY_ALL * len(sample.sentences)):
+        if len(found) >= max(3, NEARLY_ALL * len(sample.sentences)):
             sentence, text = found[0]
             yield Doubt(sentence, f"nearly every line {place} with the like of {text!r}")
 

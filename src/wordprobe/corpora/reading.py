@@ -14,13 +14,11 @@ from wordprobe.corpora.doubts import (
 from wordprobe.corpora.faults import Fault, Notes, sound_records
 from wordprobe.corpora.formats import columns, conllu, lines, spans, tagged, trees, vertical
 from wordprobe.corpora.records import Sentence
+from wordprobe.corpora.refusals import UNCHECKED, Reading
 from wordprobe.corpora.strays import doubt_strays
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError, line_error
 from wordprobe.progress import counted, notice
-
-# Stating a format says how to read, not that all is text, so the doubts have their own switch.
-UNCHECKED = "unchecked"
 
 
 class Format(NamedTuple):
@@ -85,28 +83,37 @@ def read_documents(
     sentences = sound_records((r for part in records for r in part), skip_malformed, notes)
     if is_unchecked(format):
         return sentences
-
-    def home(doubt: Doubt) -> Document:
-        parts = zip(documents, records, strict=True)
-        return next(file for file, part in parts if any(r is doubt.sentence for r in part))
-
-    if doubt := doubt_markup(sentences) or doubt_strays(sentences, notes):
-        is_usable = not (needs_words and _is_unsegmented(sentences))
-        raise markup_error(home(doubt), format, doubt, is_usable)
-    if (doubt := doubt_title(sentences)) and format_name(home(doubt), format) == "vertical":
-        raise markup_error(home(doubt), format, doubt)
-    if doubt := doubt_single_words(sentences):
-        raise _single_words_error(home(doubt), format, doubt)
-    if len(documents) == 1 and (doubt := doubt_fields(sentences, documents[0].lines)):
-        raise markup_error(documents[0], format, doubt)
+    for document, own in zip(documents, records, strict=True):
+        if doubt := _doubt_layout(document, format, [r for r in own if isinstance(r, Sentence)]):
+            raise refusal(document, format, doubt)
+    doubt = (
+        doubt_markup(sentences) or doubt_strays(sentences, notes) or doubt_single_words(sentences)
+    )
     has_words = needs_words and not _marks_only_entities(sentences)
-    if has_words and (doubt := doubt_single_characters(sentences)):
-        problem = (
-            f"{doubt.seen}, so the text is not segmented. Give a segmented corpus. If these are "
-            f"its words, {_override(format)}."
-        )
-        raise home(doubt).error(doubt.sentence.line, problem)
-    return sentences
+    if not doubt and len(documents) == 1:
+        doubt = doubt_fields(sentences, documents[0].lines)
+    if not doubt and has_words:
+        doubt = doubt_single_characters(sentences)
+    if not doubt:
+        return sentences
+    parts = zip(documents, records, strict=True)
+    home = next(file for file, part in parts if any(r is doubt.sentence for r in part))
+    if has_words and _is_unsegmented(sentences):  # unchecked, it would only be refused again
+        remedy = "That looks like markup. Remove it, and put white space between the words."
+        raise refusal(home, format, doubt._replace(remedy=remedy), can_override=False)
+    raise refusal(home, format, doubt)
+
+
+def _doubt_layout(
+    document: Document, format: str | None, sentences: Sequence[Sentence]
+) -> Doubt | None:
+    """The doubts that only one format can raise."""
+    match format_name(document, format):
+        case "vertical":
+            return doubt_title(sentences)
+        case "columns":
+            return columns.doubt_rival_tags(document)
+    return None
 
 
 def read_predicted(document: Document, format: str | None, notes: Notes) -> list[Sentence]:
@@ -125,7 +132,13 @@ def refuse_markup(document: Document, format: str | None, sentences: Sequence[Se
     if not is_unchecked(format) and (
         doubt := doubt_markup(sentences) or doubt_strays(sentences, Notes())
     ):
-        raise markup_error(document, format, doubt)
+        raise refusal(document, format, doubt)
+
+
+def refusal(
+    document: Document, format: str | None, doubt: Doubt, can_override: bool = True
+) -> WordprobeError:
+    return Reading(document, format, detect_format(document)).error(doubt, can_override)
 
 
 def tell_notes(document: Document, notes: Notes) -> None:
@@ -165,39 +178,3 @@ def _require_word_tags(sentences: Sequence[Sentence], name: str) -> None:
         first = next((sentence for sentence in sentences if sentence.entities), sentences[0])
         problem = "these tags mark entities, not words. Use the file as a tagging task."
         raise line_error(name, first.line, problem)
-
-
-def markup_error(
-    document: Document, format: str | None, doubt: Doubt, is_usable: bool = True
-) -> WordprobeError:
-    """`is_usable` says whether the file would serve as it reads, were the checks off."""
-    used, detected = format_name(document, format), detect_format(document)
-    remedy = "Remove it" if used == detected else f"Try the format `{detected}`"
-    if is_usable:
-        remedy += f". If it is text, {_override(format)}"
-    elif used == detected:
-        remedy += ", and put white space between the words"
-    problem = f"read as `{used}`, {doubt.seen}. That looks like markup. {remedy}."
-    if not document.encoding.lower().startswith("utf"):
-        problem += (
-            f" The file was decoded as {document.encoding}; if that is wrong, state its encoding "
-            "with `--encoding`, or `encoding` in params.yaml."
-        )
-    return document.error(doubt.sentence.line, problem)
-
-
-def _single_words_error(document: Document, format: str | None, doubt: Doubt) -> WordprobeError:
-    used, detected = format_name(document, format), detect_format(document)
-    remedy = (
-        "Put a sentence on each line, or a word on each line and a blank line after each "
-        "sentence, in place of any mark such as EOS"
-    )
-    if used != detected == "vertical":
-        remedy = "Try the format `vertical`"
-    problem = f"read as `{used}`, {doubt.seen}. {remedy}. If these are its sentences, {_override(format)}."
-    return document.error(doubt.sentence.line, problem)
-
-
-def _override(format: str | None) -> str:
-    value = f"{format}:{UNCHECKED}" if format else UNCHECKED
-    return f"give `--format {value}`, or `format: {value}` in params.yaml"

@@ -7,19 +7,24 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wordprobe.corpora.doubts import Doubt
+from wordprobe.corpora.doubts import Doubt, is_running_text
 from wordprobe.corpora.faults import Notes
-from wordprobe.corpora.letters import has_script
+from wordprobe.corpora.letters import has_script, share
 from wordprobe.corpora.records import Sentence
 
 LEAST_SENTENCES = 3
 LEAST_SHARE = 0.01
-LEAST_FOREIGN_SHARE = 0.1
+LEAST_ASCII_SHARE = 0.1
 MANY_KINDS = 30
 
-LETTER = r"[^\W\d_A-Za-z]"
-MAY_BE_MARKED = re.compile(r'[<{@#▁&/_|\]("]')
-TAG_LINE = re.compile(r"<[/!?]?[A-Za-z][^<>]*>|<([A-Za-z]+)[^<>]*>.*</\1>")
+LETTER = r"[^\W\d\x00-\u05ff]"  # past the alphabets, whose words hold apostrophes
+# A segmenter leaves these standing alone. `@`, `#` and `[]` do join words in social media.
+SYMBOL = r"""(?:[{}<>|=*^\\"'▁\x1b]|@@|##)"""
+TAG_ON_WORD = re.compile(rf"{LETTER}[/_#@:\](\[]+[A-Za-z][A-Za-z-]*\d?[\])]?(?!\S)")
+MARKUP_LINE = re.compile(
+    r"<[/!?]?[A-Za-z][^<>]*>|<([A-Za-z]+)[^<>]*>.*</\1>|# ?[a-z_ ]+=.*|-DOCSTART-.*"
+)
+ASCII_MARK = re.compile(r"[!-/:-@\[-`{-~▁]")
 
 
 class _Notation(NamedTuple):
@@ -28,58 +33,64 @@ class _Notation(NamedTuple):
     least_kinds: int = 1  # different matches, since a few, such as `元/kg`, are text
 
 
-NOTATIONS = (
-    _Notation("an XML tag", re.compile(r"</[A-Za-z]\w*>|<[A-Za-z]\w*( \w+=[^<>]{1,200}| ?/)>")),
-    _Notation("an XML tag", re.compile(r"<([a-z]{1,5}|[A-Z]{1,5})>")),
-    _Notation("an XML escape", re.compile(r"&(amp|lt|gt|quot|apos|nbsp|#\d+);")),
+IN_ANY_TEXT = (
+    _Notation("XML", re.compile(r"</?[A-Za-z]\w*( \w+=[^<>]{1,200}| ?/)?>|&([a-z]{2,4}|#\d+);")),
+    _Notation("a note in double braces", re.compile(r"\{\{")),
     _Notation("a comment", re.compile(r"^# [^#]*$")),
-    _Notation("a note in braces", re.compile(rf"\{{\{{\w+:|{LETTER}\{{\w+\}}")),
-    _Notation("a subword mark", re.compile(rf"\w@@(?!\S)|(?<!\S)##{LETTER}|▁\w")),
-    _Notation("a table's quotes", re.compile(r'^"[^\s"]+ .*[^\s"]"$')),
-    _Notation(
-        "a tag on a word",
-        re.compile(rf"{LETTER}([/_#|\]][A-Za-z][A-Za-z-]*\d?|\([A-Za-z]+\))(?!\S)"),
-        least_kinds=8,
-    ),
+)
+IN_WORDS = (
+    _Notation("a symbol on a word", re.compile(f"{LETTER}{SYMBOL}|{SYMBOL}{LETTER}")),
+    _Notation("a tag on a word", TAG_ON_WORD, least_kinds=8),
 )
 
 
 def doubt_strays(sentences: Sequence[Sentence], notes: Notes) -> Doubt | None:
     """The first sign of markup among the text. What is too little to refuse goes into `notes`."""
-    return _doubt_notations(sentences, notes) or _doubt_foreign_lines(sentences, notes)
-
-
-def _doubt_notations(sentences: Sequence[Sentence], notes: Notes) -> Doubt | None:
-    lines = [(s, " ".join(s.words)) for s in sentences if MAY_BE_MARKED.search(s.text)]
+    lines = [(s, " ".join(s.words)) for s in sentences if ASCII_MARK.search(s.text)]
     for sentence, line in lines:
-        if TAG_LINE.fullmatch(line):
-            return Doubt(sentence, f"{line[:40]!r} is a line of XML tags")
+        if MARKUP_LINE.fullmatch(line) or _is_tagged(sentence):
+            return Doubt(sentence, f"{line[:40]!r} is unlike the text")
     least = max(LEAST_SENTENCES, LEAST_SHARE * len(sentences))
-    for name, pattern, least_kinds in NOTATIONS:
-        marked = [(sentence, line) for sentence, line in lines if pattern.search(line)]
-        if not marked:
-            continue
-        kinds = {match[0] for _, line in marked for match in pattern.finditer(line)}
-        if (len(marked) >= least and len(kinds) >= least_kinds) or len(kinds) >= MANY_KINDS:
-            sentence, line = marked[0]
-            start = next(pattern.finditer(line)).start()
-            shown = line[line.rfind(" ", 0, start) + 1 :][:40]
-            return Doubt(sentence, f"{len(marked):,} sentences hold {name}, as in {shown!r}")
-        notes[f"sentences with what may be {name}, read as text"] += len(marked)
+    for notation in IN_ANY_TEXT if is_running_text(sentences) else IN_ANY_TEXT + IN_WORDS:
+        if doubt := _doubt_notation(notation, lines, least, notes):
+            return doubt
+    return _doubt_ascii_lines(sentences, notes)
+
+
+def _is_tagged(sentence: Sentence) -> bool:
+    return len(sentence.words) > 2 and share(map(TAG_ON_WORD.search, sentence.words)) > 0.5
+
+
+def _doubt_notation(
+    notation: _Notation, lines: list[tuple[Sentence, str]], least: float, notes: Notes
+) -> Doubt | None:
+    marked = [
+        (sentence, match) for sentence, line in lines if (match := notation.pattern.search(line))
+    ]
+    if not marked:
+        return None
+    sentence, first = marked[0]
+    kinds = {kind[0] for _, match in marked for kind in notation.pattern.finditer(match.string)}
+    if len(kinds) >= MANY_KINDS or (len(marked) >= least and len(kinds) >= notation.least_kinds):
+        start = max(first.string.rfind(" ", 0, first.start()) + 1, first.start() - 10)
+        shown = first.string[start : start + 40]
+        return Doubt(sentence, f"{len(marked):,} sentences hold {notation.name}, as in {shown!r}")
+    _note(f"that may hold {notation.name}", sentence, len(marked), notes)
     return None
 
 
-def _doubt_foreign_lines(sentences: Sequence[Sentence], notes: Notes) -> Doubt | None:
+def _doubt_ascii_lines(sentences: Sequence[Sentence], notes: Notes) -> Doubt | None:
     """Lines of ids, times or tags, between sentences in a script without capitals."""
-    foreign = [s for s in sentences if s.words[0].isascii() and _is_foreign(s.text)]
-    if not foreign or sum(has_script(s.text) for s in sentences) < 0.1 * len(sentences):
+    in_ascii = [s for s in sentences if s.text.isascii() and any(map(str.isalnum, s.text))]
+    if not in_ascii or share(has_script(s.text) for s in sentences) < 0.1:
         return None
-    if len(foreign) < max(LEAST_SENTENCES, LEAST_FOREIGN_SHARE * len(sentences)):
-        notes["sentences all in ASCII, read as text"] += len(foreign)
-        return None
-    shown = " ".join(foreign[0].words)[:40]
-    return Doubt(foreign[0], f"{len(foreign):,} sentences are all in ASCII, such as {shown!r}")
+    first = in_ascii[0]
+    if len(in_ascii) >= max(LEAST_SENTENCES, LEAST_ASCII_SHARE * len(sentences)):
+        shown = " ".join(first.words)[:40]
+        return Doubt(first, f"{len(in_ascii):,} sentences are all in ASCII, such as {shown!r}")
+    _note("all in ASCII", first, len(in_ascii), notes)
+    return None
 
 
-def _is_foreign(text: str) -> bool:
-    return text.isascii() and (len(text) > 1 or text.isalnum())
+def _note(what: str, first: Sentence, count: int, notes: Notes) -> None:
+    notes[f"sentences {what}, read as text, the first on line {first.line}"] += count

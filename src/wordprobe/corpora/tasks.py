@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from wordprobe.corpora.classes import check_classes
+from wordprobe.corpora.classes import reject_unlabelled, require_classes
 from wordprobe.corpora.faults import Fault, Notes, fault_error, sound_records
 from wordprobe.corpora.formats.labels import plain_label
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.formats.tables import read_table
 from wordprobe.corpora.pools import is_task_dev, overlap, pool_of, shuffled
-from wordprobe.corpora.reading import read_documents, require_segmented
+from wordprobe.corpora.reading import is_unchecked, read_documents, require_segmented
 from wordprobe.corpora.records import Example, Sentence, Span
 from wordprobe.corpora.settings import TASK_KINDS, Source, TaskData
 from wordprobe.corpora.sources import SourceFinder, describe
@@ -51,8 +51,8 @@ def prepare_task(kind: str, data: TaskData, seed: int, finder: SourceFinder) -> 
         return shuffled(fitting, seed)
 
     train, dev = read(data.train), read(data.dev)
-    if form == "table":
-        check_classes(train + dev, notes)
+    if form == "table" and not any(is_unchecked(source.format) for source in data.sources):
+        require_classes(sorted(train + dev, key=_place))
     if not data.dev:
         # By the first text, so that no premise, abstract or passage is on both sides.
         dev = [example for example in train if is_task_dev(example.text, seed)]
@@ -79,6 +79,8 @@ def _read(
     for document in documents:
         notes["lines left out by skip_lines"] += len(document.skipped)
         records += document.reject_undecoded(_records(form, document, source, notes))
+    if source.label is None and not is_unchecked(source.format):
+        records = reject_unlabelled(records)
     return sound_records(records, source.skip_malformed, notes)
 
 
@@ -176,8 +178,12 @@ def _require_learnable(form: str, data: TaskData, train: list[Example], dev: lis
             )
     unseen = [
         Fault(e.file, e.line, f"the dev label '{e.label}' is never seen in training.")
-        for e in sorted(dev, key=lambda example: (example.file, example.line or 0))
+        for e in sorted(dev, key=_place)
         if e.label not in labels
     ]
     if unseen:
         raise fault_error(unseen, "Mend the labels, or add training examples.")
+
+
+def _place(example: Example) -> tuple[str, int]:
+    return example.file, example.line or 0

@@ -20,7 +20,7 @@ from wordprobe.errors import WordprobeError, line_error
 
 MAX_FILE_BYTES = 2**30  # also for a gzip file or an archive's member, once unpacked
 MAX_LINE_CHARACTERS = 10_000_000
-ENCODINGS = ["utf_8", "utf_16", "gb18030", "big5hkscs", "cp950"]
+ENCODINGS = ["utf_8", "utf_16", "gb18030", "big5hkscs", "cp950", "cp932", "euc_jp"]
 LINE_END = re.compile(r"\r\n|\r|\n")
 
 # Bytes that do not decode become half a surrogate pair, which no valid text holds.

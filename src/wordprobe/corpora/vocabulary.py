@@ -6,14 +6,9 @@ from wordprobe.corpora.doubts import NEARLY_ALL, Doubt, doubt_markup
 from wordprobe.corpora.faults import Notes
 from wordprobe.corpora.formats.positions import POSITION_TAG
 from wordprobe.corpora.letters import has_script, share
-from wordprobe.corpora.reading import (
-    UNCHECKED,
-    detect_format,
-    is_unchecked,
-    markup_error,
-    read_documents,
-)
+from wordprobe.corpora.reading import detect_format, is_unchecked, read_documents, refusal
 from wordprobe.corpora.records import Sentence
+from wordprobe.corpora.refusals import UNCHECKED
 from wordprobe.corpora.text import Document
 
 # A comma parts cells only before a count or a tag, so that `1,000` and `,` stay words.
@@ -37,7 +32,7 @@ def read_vocabulary(document: Document, format: str | None, notes: Notes) -> set
         sentences = read_documents([document], format, notes, needs_words=False)
         return {word for sentence in sentences for word in sentence.words}
     if not format and (doubt := doubt_markup(entries) or _doubt_entries(entries, notes)):
-        raise markup_error(document, format, doubt)
+        raise refusal(document, format, doubt)
     return {word for entry in entries for word in entry.words}
 
 

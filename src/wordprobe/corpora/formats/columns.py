@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from wordprobe.corpora.doubts import NEARLY_ALL, Doubt
 from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.formats.positions import POSITION_TAG, Token, read_positions
 from wordprobe.corpora.letters import has_script, share
@@ -31,10 +32,27 @@ def read_columns(document: Document, notes: Notes) -> Iterator[Sentence | Fault]
     layout = _layout(document)
     if layout.other_tag_columns:
         note = f"rows whose columns of tags differ, read by column {layout.tag_column + 1}"
-        notes[note] += sum(_has_differing_tags(line.split(), layout) for line in document.lines)
+        rows = [line.split() for line in document.lines]
+        notes[note] += sum(len(set(_tags(cells, layout))) > 1 for cells in rows)
     blocks = (_tokens(document, block, layout) for block in document.blocks())
     filled = [b for b in blocks if isinstance(b, Fault) or any(token.text for token in b)]
     return read_positions(document, filled, notes)
+
+
+def doubt_rival_tags(document: Document) -> Doubt | None:
+    """Two columns of the same kind of tags that disagree, such as gold and predicted ones."""
+    layout = _layout(document)
+    if not layout.other_tag_columns:
+        return None
+    rows = {n: tags for n, line in document.numbered() if (tags := _tags(line.split(), layout))}
+    known = {tags[0] for tags in rows.values()}
+    for index in range(1, len(layout.other_tag_columns) + 1):
+        line = next((n for n, tags in rows.items() if tags[index] != tags[0]), None)
+        if line and share(tags[index] in known for tags in rows.values()) > NEARLY_ALL:
+            seen = f"two columns of tags disagree, '{rows[line][index]}' and '{rows[line][0]}'"
+            remedy = f"Keep only the gold one, since column {layout.tag_column + 1} would be read."
+            return Doubt(Sentence((), line=line), seen, remedy)
+    return None
 
 
 def _sample_rows(document: Document) -> list[list[str]]:
@@ -66,9 +84,12 @@ def _layout(document: Document) -> _Layout:
     return _Layout(text_column, tag_column, has_place_digits, others)
 
 
-def _has_differing_tags(cells: list[str], layout: _Layout) -> bool:
+def _tags(cells: list[str], layout: _Layout) -> list[str]:
+    """The tag that is read, then the row's other tags. A row that lacks any gives none."""
     columns = (layout.tag_column, *layout.other_tag_columns)
-    return len({cells[index] for index in columns if index < len(cells)}) > 1
+    tags = [cells[index] for index in columns if index < len(cells)]
+    is_whole = len(tags) == len(columns) and all(map(POSITION_TAG.fullmatch, tags))
+    return [tag.upper() for tag in tags] if is_whole else []
 
 
 def _tokens(document: Document, block: list[NumberedLine], layout: _Layout) -> list[Token] | Fault:

@@ -78,7 +78,10 @@ def _unnamed_columns(document: Document, rows: list[_Row], columns: Columns) -> 
     is_numbered = share(cell.strip().isdigit() for cell in by_column[0]) > 0.5
     if len(by_column) not in (2, 3) or is_numbered or len(set(by_column[0])) < len(set(labels)):
         raise document.error(rows[0].line, f"cannot tell the text from the label. {remedy}")
-    if labels.count(labels[0]) == 1 < len(labels) - len(set(labels)):
+    # Joined files repeat their header, so copies of the first row are no other rows.
+    alike = [row.cells for row, label in zip(rows, labels, strict=True) if label == labels[0]]
+    repeats = len(labels) - len(alike) - len(set(labels) - {labels[0]})
+    if repeats > 1 and all(cells == alike[0] for cells in alike):
         problem = f"no other row has the label '{labels[0]}', so this may be a header. {remedy}"
         raise document.error(rows[0].line, problem)
     return ["text", "label"] if len(by_column) == 2 else ["text", "pair", "label"]
@@ -91,12 +94,7 @@ def _split(document: Document, notes: Notes) -> list[_Row]:
     if delimiter == "\t" and _is_plainly_tabbed([text for _, text in lines]):
         rows = [_Row(line, [_unquote(cell) for cell in text.split("\t")]) for line, text in lines]
     else:
-        csv.field_size_limit(MAX_LINE_CHARACTERS)
-        reader = csv.reader((f"{t}\n" for t in document.lines), delimiter=delimiter, strict=True)
-        try:
-            rows = [_Row(reader.line_num, cells) for cells in reader]
-        except csv.Error as error:
-            raise document.error(reader.line_num, f"{error}. Mend the quotes.") from None
+        rows = _parse_quoted(document, delimiter)
         _check_long_rows(document, rows, delimiter, notes)
     rows = [row for row in rows if "".join(row.cells).strip()]
     if not rows:
@@ -106,14 +104,28 @@ def _split(document: Document, notes: Notes) -> list[_Row]:
     return rows
 
 
+def _parse_quoted(document: Document, delimiter: str) -> list[_Row]:
+    """Each row with the line that it starts on, which is where a stray quote opens."""
+    csv.field_size_limit(MAX_LINE_CHARACTERS)
+    reader = csv.reader((f"{t}\n" for t in document.lines), delimiter=delimiter, strict=True)
+    rows, start = [], 1
+    try:
+        for cells in reader:
+            rows.append(_Row(start, cells))
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise document.error(start, f"{error}. Mend the quotes.") from None
+    return rows
+
+
 def _check_long_rows(document: Document, rows: list[_Row], delimiter: str, notes: Notes) -> None:
     """A quoted text may have line breaks, but a stray quote swallows the rows that follow."""
     long_rows = [row for row in rows if any("\n" in cell for cell in row.cells)]
     if not long_rows:
         return
     values = {(i, cell) for row in rows for i, cell in enumerate(row.cells) if cell.strip()}
-    for last, cells in long_rows:
-        first = last - "".join(cells).count("\n")
+    for first, cells in long_rows:
+        last = first + "".join(cells).count("\n")
         split = (line.split(delimiter) for line in document.lines[first - 1 : last])
         # One of its lines rightly holds the label. A second that does is a row of its own.
         like_rows = sum(

@@ -16,7 +16,8 @@ from wordprobe.corpora.text import Document
 NO_VALUE = re.compile(r"|nan|-?inf|#n/a|#[a-z/0]+[!?]")  # as pandas and spreadsheets write it
 TOTAL = re.compile(r"((grand |sub)?totals?|sum|[合总總小共][计計]|[总總][数數和])\s*:?")
 FIGURE = re.compile(r"[-+\d.,%e\s]*")
-KEYWORD_COLUMNS = ("keyword", "keywords")
+KEYWORD_COLUMNS = ("keyword", "keywords")  # CSL's pair, and what TNEWS has beside its text
+PRINTED_LIST = re.compile(r"""\s*\[(['"]).*\1\]\s*""")  # as pandas saves a list in a table
 SHORTEST_UNREAD_TEXT = 5
 FASTTEXT_MARK = "__label__"
 FASTTEXT_FIRST = re.compile(r"\s*__label__(?P<label>[^\s,]+)\s*,?(?P<text>.*)")
@@ -95,11 +96,9 @@ def _example(
         return document.fault(row.line, "the label has no value.")
     if isinstance(row.values.get("label"), dict) and columns.label is None:
         return document.fault(row.line, "the label holds spans. Use the file as a tagging task.")
-    labels = row.values[_column(row, "label", columns) or ""]
-    if isinstance(labels, list) and len(labels) > 1:
-        return document.fault(row.line, "this has several labels. Give each text one.")
-    if not pair:
-        _count_unread(row, (text, label), notes)
+    if problem := _odd_shape(row, columns):
+        return document.fault(row.line, problem)
+    _count_unread(row, (text, pair, label), notes)
     spans = _marked_spans(text, row.values.get("target"), notes)
     if spans is None:
         return document.fault(row.line, "span1 or span2 is not in the text.")
@@ -107,13 +106,27 @@ def _example(
     return Example(text, pair.strip(), plain_label(label), spans, document.name, row.line)
 
 
+def _odd_shape(row: Fields, columns: Columns) -> str | None:
+    """What is wrong with a cell whose brackets or several values would be read as one text."""
+    for role in USUAL_NAMES:
+        value = row.values.get(_column(row, role, columns) or "")
+        items = value if isinstance(value, list) else [value]
+        if role == "label" and len(items) > 1:
+            return "this has several labels. Give each text one."
+        if any(isinstance(item, list | dict) for item in items):
+            return f"the {role} is nested. Give it as a string."
+        if isinstance(value, str) and PRINTED_LIST.fullmatch(value):
+            return f"the {role} is a printed list. Join its items, or give the list in JSON."
+    return None
+
+
 def _count_unread(row: Fields, read: tuple[str, ...], notes: Notes) -> None:
     """A second text under an unknown name would otherwise be lost without a word."""
     for name, value in row.values.items():
         cell = _as_text(name, value) if isinstance(value, str | list) else ""
         is_text = len(cell) >= SHORTEST_UNREAD_TEXT and has_script(cell)
-        if is_text and not name.isdigit() and cell not in read:
-            notes[f"rows with text in the column '{name}', which is not read"] += 1
+        if is_text and cell not in read and not (name.isdigit() or name in KEYWORD_COLUMNS):
+            notes[f"rows with unread text in '{name}', which `columns` can name as the pair"] += 1
 
 
 def _column(row: Fields, role: str, columns: Columns) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from wordprobe.corpora.faults import Fault, Notes
@@ -12,12 +13,15 @@ from wordprobe.corpora.text import Document
 
 TAG = re.compile(r"[A-Za-z][A-Za-z0-9_$-]*")
 WITH_TAG = re.compile(rf"\s*(\S+)[/_]({TAG.pattern})\s*")
+END_OF_SENTENCE = "EOS"  # as MeCab writes it, in place of a blank line
 
 
 def looks_vertical(document: Document) -> bool:
-    rows = [line.split() for line in document.sample]
+    rows = [line.split() for line in document.sample if not _starts_document(line)]
     if has_attached_rows(document):
         return True
+    if _has_end_marks(document):
+        return share(len(cells) <= 2 for cells in rows) > 0.9
     if len(rows) < 2 or share(has_script(cells[0]) for cells in rows) <= 0.5:
         return False
     if share(len(cells[0]) <= 4 for cells in rows) <= 0.5:
@@ -29,19 +33,25 @@ def looks_vertical(document: Document) -> bool:
 
 def has_attached_rows(document: Document) -> bool:
     """Whether sentences are blocks of lines like `猫/n`, which `tagged` would read apart."""
-    return _has_attached_tags(document) and _has_sentences(document)
+    has_ends = _has_sentences(document) or _has_end_marks(document)
+    return has_ends and _has_attached_tags(document)
 
 
 def read_vertical(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
+    notes["-DOCSTART- lines passed over"] += sum(map(_starts_document, document.lines))
+    document = replace(
+        document, lines=["" if _starts_document(row) else row for row in document.lines]
+    )
+    has_features = False  # MeCab's, whose tags are in Japanese
+    if _has_end_marks(document):
+        document = replace(document, lines=list(map(_from_mecab, document.lines)))
+        has_features = share("\t" in line.strip() for line in document.sample) > 0.5
     has_attached_tags = _has_attached_tags(document)
     split = _attached_cells if has_attached_tags else _cells
-    width = 2 if has_attached_tags or _has_tags(document) else 1
+    width = 2 if has_attached_tags or has_features or _has_tags(document) else 1
     for block in document.blocks():
         # A tag alone, after white space, is that of a space, which no sentence keeps.
         rows = [(number, split(line)) for number, line in block if not _is_space(line, width)]
-        if rows and rows[0][1][0] == "-DOCSTART-":
-            notes["-DOCSTART- lines passed over"] += 1
-            del rows[0]
         wrong = [number for number, cells in rows if len(cells) != width]
         if wrong:
             expected = "a word and its tag" if width == 2 else "one word"
@@ -50,6 +60,22 @@ def read_vertical(document: Document, notes: Notes) -> Iterator[Sentence | Fault
             words = tuple(cells[0] for _, cells in rows)
             tags = tuple(cells[1] for _, cells in rows) if width == 2 else ()
             yield Sentence(words, tags, line=rows[0][0])
+
+
+def _starts_document(line: str) -> bool:
+    return line.startswith("-DOCSTART-")
+
+
+def _has_end_marks(document: Document) -> bool:
+    """`EOS` may be a word too, but only a mark ends the file."""
+    last = next((line for line in reversed(document.lines) if line.strip()), "")
+    return last.strip() == END_OF_SENTENCE
+
+
+def _from_mecab(line: str) -> str:
+    """Of the features after the tab, the first is the part of speech."""
+    word, tab, features = line.partition("\t")
+    return "" if line.strip() == END_OF_SENTENCE else word + tab + features.split(",")[0]
 
 
 def _cells(line: str) -> list[str]:
@@ -71,9 +97,10 @@ def _has_sentences(document: Document) -> bool:
 
 def _has_attached_tags(document: Document) -> bool:
     """Whether the rows are like `猫/n`. With position tags, they would not be words."""
-    matches = [match for line in document.sample if (match := WITH_TAG.fullmatch(line))]
+    rows = [line for line in document.sample if line.strip() != END_OF_SENTENCE]
+    matches = [match for line in rows if (match := WITH_TAG.fullmatch(line))]
     are_positions = share(POSITION_TAG.fullmatch(match[2]) for match in matches) > 0.9
-    return len(matches) > 0.9 * len(document.sample) and not are_positions
+    return len(matches) > 0.9 * len(rows) and not are_positions
 
 
 def _has_tags(document: Document) -> bool:
