@@ -3,21 +3,31 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from wordprobe.corpora.doubts import Doubt, doubt_fields, doubt_markup, doubt_single_characters
+from wordprobe.corpora.doubts import (
+    Doubt,
+    doubt_fields,
+    doubt_markup,
+    doubt_single_characters,
+    doubt_single_words,
+    doubt_title,
+)
 from wordprobe.corpora.faults import Fault, Notes, sound_records
 from wordprobe.corpora.formats import columns, conllu, lines, spans, tagged, trees, vertical
 from wordprobe.corpora.records import Sentence
+from wordprobe.corpora.refusals import UNCHECKED, Reading
+from wordprobe.corpora.strays import doubt_strays
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError, line_error
 from wordprobe.progress import counted, notice
-
-# Stating a format says how to read, not that all is text, so the doubts have their own switch.
-UNCHECKED = "unchecked"
 
 
 class Format(NamedTuple):
     recognises: Callable[[Document], bool]
     read: Callable[[Document, Notes], Iterator[Sentence | Fault]]
+
+
+def _looks_tagged(document: Document) -> bool:
+    return tagged.looks_tagged(document) and not vertical.has_attached_rows(document)
 
 
 # The first that recognises a file reads it, so the most particular come first.
@@ -27,7 +37,7 @@ FORMATS = {
     "penn": Format(trees.looks_like_penn, trees.read_penn),
     "spans": Format(spans.looks_like_spans, spans.read_spans),
     "columns": Format(columns.looks_like_columns, columns.read_columns),
-    "tagged": Format(tagged.looks_tagged, tagged.read_tagged),
+    "tagged": Format(_looks_tagged, tagged.read_tagged),
     "slashed": Format(lines.looks_slashed, lines.read_slashed),
     "vertical": Format(vertical.looks_vertical, vertical.read_vertical),
     "words": Format(lambda _: True, lines.read_words),
@@ -73,23 +83,37 @@ def read_documents(
     sentences = sound_records((r for part in records for r in part), skip_malformed, notes)
     if is_unchecked(format):
         return sentences
-
-    def home(doubt: Doubt) -> Document:
-        parts = zip(documents, records, strict=True)
-        return next(file for file, part in parts if any(r is doubt.sentence for r in part))
-
-    if doubt := doubt_markup(sentences):
-        raise _markup_error(home(doubt), format, doubt)
-    if len(documents) == 1 and (doubt := doubt_fields(sentences, documents[0].lines)):
-        raise _markup_error(documents[0], format, doubt)
+    for document, own in zip(documents, records, strict=True):
+        if doubt := _doubt_layout(document, format, [r for r in own if isinstance(r, Sentence)]):
+            raise refusal(document, format, doubt)
+    doubt = (
+        doubt_markup(sentences) or doubt_strays(sentences, notes) or doubt_single_words(sentences)
+    )
     has_words = needs_words and not _marks_only_entities(sentences)
-    if has_words and (doubt := doubt_single_characters(sentences)):
-        problem = (
-            f"{doubt.seen}, so the text is not segmented. Give a segmented corpus. If these are "
-            f"its words, {_override(format)}."
-        )
-        raise home(doubt).error(doubt.sentence.line, problem)
-    return sentences
+    if not doubt and len(documents) == 1:
+        doubt = doubt_fields(sentences, documents[0].lines)
+    if not doubt and has_words:
+        doubt = doubt_single_characters(sentences)
+    if not doubt:
+        return sentences
+    parts = zip(documents, records, strict=True)
+    home = next(file for file, part in parts if any(r is doubt.sentence for r in part))
+    if has_words and _is_unsegmented(sentences):  # unchecked, it would only be refused again
+        remedy = "That looks like markup. Remove it, and put white space between the words."
+        raise refusal(home, format, doubt._replace(remedy=remedy), can_override=False)
+    raise refusal(home, format, doubt)
+
+
+def _doubt_layout(
+    document: Document, format: str | None, sentences: Sequence[Sentence]
+) -> Doubt | None:
+    """The doubts that only one format can raise."""
+    match format_name(document, format):
+        case "vertical":
+            return doubt_title(sentences)
+        case "columns":
+            return columns.doubt_rival_tags(document)
+    return None
 
 
 def read_predicted(document: Document, format: str | None, notes: Notes) -> list[Sentence]:
@@ -105,8 +129,16 @@ def read_predicted(document: Document, format: str | None, notes: Notes) -> list
 
 
 def refuse_markup(document: Document, format: str | None, sentences: Sequence[Sentence]) -> None:
-    if not is_unchecked(format) and (doubt := doubt_markup(sentences)):
-        raise _markup_error(document, format, doubt)
+    if not is_unchecked(format) and (
+        doubt := doubt_markup(sentences) or doubt_strays(sentences, Notes())
+    ):
+        raise refusal(document, format, doubt)
+
+
+def refusal(
+    document: Document, format: str | None, doubt: Doubt, can_override: bool = True
+) -> WordprobeError:
+    return Reading(document, format, detect_format(document)).error(doubt, can_override)
 
 
 def tell_notes(document: Document, notes: Notes) -> None:
@@ -119,12 +151,16 @@ def require_segmented(sentences: Sequence[Sentence], name: str) -> None:
     if not sentences:
         raise WordprobeError(f"{name} holds no sentence. Check its format.")
     _require_word_tags(sentences, name)
-    lengths = [len(word) for sentence in sentences for word in sentence.words]
-    has_no_spaces = len(lengths) == len(sentences) and sum(lengths) > 4 * len(lengths)
-    if has_no_spaces or 2 * sum(length for length in lengths if length > 12) > sum(lengths):
+    if _is_unsegmented(sentences):
         worst = max(sentences, key=lambda sentence: max(map(len, sentence.words)))
         problem = "the text is not segmented. Put white space between the words."
         raise line_error(name, worst.line, problem)
+
+
+def _is_unsegmented(sentences: Sequence[Sentence]) -> bool:
+    lengths = [len(word) for sentence in sentences for word in sentence.words]
+    has_no_spaces = len(lengths) == len(sentences) and sum(lengths) > 4 * len(lengths)
+    return has_no_spaces or 2 * sum(length for length in lengths if length > 12) > sum(lengths)
 
 
 def _records(document: Document, format: str | None, notes: Notes) -> list[Sentence | Fault]:
@@ -142,18 +178,3 @@ def _require_word_tags(sentences: Sequence[Sentence], name: str) -> None:
         first = next((sentence for sentence in sentences if sentence.entities), sentences[0])
         problem = "these tags mark entities, not words. Use the file as a tagging task."
         raise line_error(name, first.line, problem)
-
-
-def _markup_error(document: Document, format: str | None, doubt: Doubt) -> WordprobeError:
-    used, detected = format_name(document, format), detect_format(document)
-    remedy = "Remove it" if used == detected else f"Try the format `{detected}`"
-    problem = (
-        f"read as `{used}`, {doubt.seen}. That looks like markup. {remedy}. If it is text, "
-        f"{_override(format)}."
-    )
-    return document.error(doubt.sentence.line, problem)
-
-
-def _override(format: str | None) -> str:
-    value = f"{format}:{UNCHECKED}" if format else UNCHECKED
-    return f"give `--format {value}`, or `format: {value}` in params.yaml"
