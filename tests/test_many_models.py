@@ -58,6 +58,7 @@ def further_models(models, folder):
 
 def make_study(root, models, further):
     small = {"gaps.curve": {"sizes": [], "ngram_sizes": []}, "knockout.characters": 300}
+    small["corpus.toy.characters"] = {"train": 150}  # with more, n-grams leave no bit to save
     changes = {"tasks": [], "skip": ["attention", "floors"], "further_models": further}
     return toy.make_project(root, models["bert"], **changes, **small)
 

@@ -10,8 +10,9 @@ from wordprobe.analyses.knockout.settings import Knockout
 from wordprobe.api.inputs import StrPath, budget, open_model, read_corpus
 from wordprobe.corpora.faults import Notes
 from wordprobe.corpora.pools import overlap, shuffled, within_budget
-from wordprobe.corpora.reading import UNCHECKED, is_unchecked, read_documents, tell_notes
+from wordprobe.corpora.reading import is_unchecked, read_documents, tell_notes
 from wordprobe.corpora.records import Sentence
+from wordprobe.corpora.refusals import UNCHECKED
 from wordprobe.corpora.text import read_document
 from wordprobe.encoder.settings import TokenChoice
 from wordprobe.encoder.snapshot import PAPER_MODEL

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage.cache import dvc_hash
-from wordprobe.lineage.gathering import EDITED_OR_FORCED, remake
+from wordprobe.lineage.gathering import EDITED_OR_FORCED, has_run, remake
 from wordprobe.lineage.ledger import Lineage, selection
 from wordprobe.lineage.lock import conflicting_files, conflicting_params, locked_hashes, read_lock
 from wordprobe.lineage.pipeline import Stage
@@ -78,7 +78,7 @@ class Audit:
         reasons, stale, made = {}, set[str](), dict[str, str]()
         for name, stage in self._project.computing.items():
             causes = ["not run yet"]
-            if all(Path(path).exists() for path in stage.outs):
+            if has_run(stage) and all(Path(path).exists() for path in stage.outs):
                 recorded = Provenance.load(stage.provenance)
                 made |= recorded.outputs
                 causes = [problem.cause for problem in self.changed_inputs(name, recorded)]

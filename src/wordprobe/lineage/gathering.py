@@ -10,7 +10,7 @@ from wordprobe.lineage.cache import dvc_hash
 from wordprobe.lineage.lock import conflicting_files, conflicting_params, locked_hashes, read_lock
 from wordprobe.lineage.pipeline import Stage
 from wordprobe.lineage.project import Project
-from wordprobe.lineage.provenance import Provenance
+from wordprobe.lineage.provenance import LEFT_OUT, Provenance
 from wordprobe.lineage.settings import changed_keys, public
 from wordprobe.lineage.stamps import settings_stamp_path
 
@@ -21,7 +21,7 @@ def gather(project: Project) -> dict[str, Provenance]:
     lock, made = read_lock(), dict[str, str]()
     stages = {}
     for name, stage in project.computing.items():
-        if not stage.provenance.exists():
+        if not has_run(stage):
             raise WordprobeError(f"{name} has not run. Run `dvc repro`.")
         for problem in _overwritten(stage, lock.get(name, {})):
             raise WordprobeError(problem)
@@ -30,6 +30,10 @@ def gather(project: Project) -> dict[str, Provenance]:
             raise WordprobeError(problem)
         made |= recorded.outputs
     return stages
+
+
+def has_run(stage: Stage) -> bool:
+    return stage.provenance.exists() and stage.provenance.read_bytes() != LEFT_OUT.encode()
 
 
 def remake(name: str) -> str:

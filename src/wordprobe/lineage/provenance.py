@@ -12,6 +12,7 @@ from wordprobe.lineage.stamps import CODE, SETTINGS, is_stamp
 from wordprobe.storage import Stored, digest
 
 LIBRARIES = {"wordprobe", "torch", "transformers", "tokenizers", "numpy", "scikit-learn", "pyarrow"}
+LEFT_OUT = "{}\n"  # what a stage under `skip` writes in place of each output
 
 
 class Provenance(Stored):

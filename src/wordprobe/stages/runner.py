@@ -13,10 +13,10 @@ from wordprobe.context import Context
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage.cache import dvc_hash, evict_corrupt, hash_with_files
 from wordprobe.lineage.code import Hashes, running_code
-from wordprobe.lineage.gathering import not_as_written
+from wordprobe.lineage.gathering import has_run, not_as_written
 from wordprobe.lineage.pipeline import Stage
 from wordprobe.lineage.project import Project
-from wordprobe.lineage.provenance import Provenance, fingerprint, library_versions
+from wordprobe.lineage.provenance import LEFT_OUT, Provenance, fingerprint, library_versions
 from wordprobe.lineage.settings import public, run_arguments
 from wordprobe.lineage.stamps import CODE, SETTINGS, is_stamp, stamp_bytes
 from wordprobe.progress import notice
@@ -38,7 +38,7 @@ def _leave_out(stage: Stage) -> None:
     """DVC has no conditions, and wants every output. Nothing reads these."""
     notice(f"Left out, as `skip` in params.yaml has {stage.kind}.")
     for path in map(Path, stage.outs):
-        write_text(path, "{}\n")
+        write_text(path, LEFT_OUT)
 
 
 def _compute(project: Project, stage: Stage, scratch: Path) -> None:
@@ -94,7 +94,7 @@ def _input_hash(project: Project, path: str) -> str:
         raise WordprobeError(f"{path} is missing. Run `dvc repro`.")
     md5 = dvc_hash(Path(path))
     for name, maker in project.computing.items():
-        is_recorded = path in maker.outs and maker.provenance.exists()
+        is_recorded = path in maker.outs and has_run(maker)
         if is_recorded and Provenance.load(maker.provenance).outputs.get(path) != md5:
             raise WordprobeError(not_as_written(path, name))
     return md5

@@ -1,6 +1,5 @@
 """`scores.json`."""
 
-
 from wordprobe.analyses.floors.results import FloorResult
 from wordprobe.analyses.gaps.results import GapResult
 from wordprobe.analyses.knockout.results import KnockoutResult

@@ -25,7 +25,7 @@ RULE = (
 
 def _findings(_study: Study, cells: list[Cell]) -> Iterator[Finding]:
     board = [cell for cell in cells if cell.table == "leaderboard"]
-    sentences, evidence = [], {}
+    sentences, evidence = [], dict[str, Cell]()
     for corpus in dict.fromkeys(cell.corpus for cell in board):
         ranks = [cell for cell in board if (cell.corpus, cell.column) == (corpus, "rank")]
         leaders = [cell.row_label for cell in ranks if cell.estimate.low == 1]

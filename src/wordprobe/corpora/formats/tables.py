@@ -96,8 +96,8 @@ def _example(
         return document.fault(row.line, "the label has no value.")
     if isinstance(row.values.get("label"), dict) and columns.label is None:
         return document.fault(row.line, "the label holds spans. Use the file as a tagging task.")
-    if problem := _odd_shape(row, columns):
-        return document.fault(row.line, problem)
+    if oddity := _odd_shape(row, columns):
+        return document.fault(row.line, oddity)
     _count_unread(row, (text, pair, label), notes)
     spans = _marked_spans(text, row.values.get("target"), notes)
     if spans is None:
