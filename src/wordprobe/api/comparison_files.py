@@ -8,14 +8,13 @@ from wordprobe.analyses.leaderboard.cells import board_cells
 from wordprobe.analyses.leaderboard.figures import board_picture
 from wordprobe.analyses.listing import ANALYSES
 from wordprobe.api.outputs import output_folder
-from wordprobe.report.files import picture_files, table_files
+from wordprobe.report.files import as_text, picture_files, table_files
 from wordprobe.report.grids import Typesetter
 from wordprobe.report.page import render_comparison
 from wordprobe.storage import Row, as_csv, number_as_text
 from wordprobe.study.cells import Cell
 
 SHEET_FORMAT = 1
-FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def write_comparison(
@@ -25,7 +24,7 @@ def write_comparison(
     for board in boards:
         cells = list(board_cells(board.corpus, board.models))
         remarks = " ".join([board.budgets, *(f"Warning: {text}" for text in warnings)])
-        grids += [replace(g, caption=f"{g.caption} {remarks}") for g in typesetter.grids(cells)]
+        grids += [replace(grid, label=remarks) for grid in typesetter.grids(cells)]
         rows += [_row(board, cell, warnings) for cell in cells]
         if any(model.gaps for model in board.models):
             notes = (f" {model.label}: {note}." for model in board.models for note in model.notes)
@@ -43,20 +42,15 @@ def _row(board: Board, cell: Cell, warnings: list[str]) -> Row:
     is_pair = cell.table == "pairs"
     return {
         "corpus": board.corpus,
-        "study": _as_text(entrant.study) if entrant else "",
-        "model": _as_text(cell.row_label),
-        "versus": _as_text(cell.column_label) if is_pair else "",
+        "study": as_text(entrant.study) if entrant else "",
+        "model": as_text(cell.row_label),
+        "versus": as_text(cell.column_label) if is_pair else "",
         "measure": "difference_in_bits" if is_pair else cell.column,
         **{key: number_as_text(value) for key, value in cell.estimate.model_dump().items()},
         "unit": cell.unit.value,
         "layer": " ".join(map(str, cell.layers)),
         "note": "; ".join(cell.notes),
         "budget": entrant.budget if entrant else "",
-        "warning": _as_text(" ".join(warnings)),
+        "warning": as_text(" ".join(warnings)),
         "format": str(SHEET_FORMAT),
     }
-
-
-def _as_text(name: str) -> str:
-    """A spreadsheet must not take a user's name for a formula."""
-    return f"'{name}" if name.startswith(FORMULA_STARTS) else name

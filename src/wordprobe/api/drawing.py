@@ -14,7 +14,7 @@ from wordprobe.analyses.gaps.cells import floor_cells, layer_cells
 from wordprobe.analyses.gaps.figures import draw_by_layer
 from wordprobe.analyses.gaps.results import GapResult
 from wordprobe.analyses.probe.cells import probe_cell, readout_notes
-from wordprobe.analyses.probe.figures import BASE_PEN, draw_layers
+from wordprobe.analyses.probe.figures import BASE_STYLE, Pen, draw_layers
 from wordprobe.analyses.probe.paired import against_the_best
 from wordprobe.api.inputs import StrPath
 from wordprobe.api.outputs import ATTENTION_FILE, CORPUS, GAPS_FILE, SCORES_FILE, require_as_written
@@ -27,7 +27,7 @@ from wordprobe.errors import WordprobeError
 from wordprobe.intervals import Estimate
 from wordprobe.segmentation.counts import f1_replicates
 from wordprobe.study.cells import Cell, Origin
-from wordprobe.study.figures import as_svg
+from wordprobe.study.figures import Drawing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -70,8 +70,8 @@ def _of_attention(folder: Path) -> NamedFigures:
     label = f"{result.characters:,} characters; protocol: {result.protocol}."
     if result.tokenization:
         label += f" {result.tokenization.describe()}"
-    yield "heads", as_svg(partial(draw_heat_maps, result), label)
-    yield "offsets", as_svg(partial(draw_offsets, result), label)
+    yield "heads", Drawing(partial(draw_heat_maps, result), label).as_svg()
+    yield "offsets", Drawing(partial(draw_offsets, result), label).as_svg()
 
 
 def _of_tags(folder: Path) -> NamedFigures:
@@ -80,7 +80,12 @@ def _of_tags(folder: Path) -> NamedFigures:
     notes = doubts + readout_notes(scores.probes[BASE][CORPUS])
     cells = [replace(cell, notes=doubts) for cell in _tag_cells(scores)]
     label = f"{scores.model}. {scores.labels[CORPUS]}{_noted(notes)}"
-    yield "layers", as_svg(partial(draw_layers, cells, {BASE: BASE_PEN}), label)
+    yield (
+        "layers",
+        Drawing(
+            partial(draw_layers, cells, {BASE: Pen(scores.model, *BASE_STYLE)}), label
+        ).as_svg(),
+    )
 
 
 def _tag_cells(scores: Scores) -> Iterator[Cell]:
@@ -116,7 +121,7 @@ def _of_gaps(folder: Path) -> NamedFigures:
         label += f" {result.tokenization.describe()}"
     if inputs:
         label = f"{inputs.model.name}. {inputs.text.budget}. {label}{_noted(inputs.text.doubts)}"
-    yield "gaps", as_svg(draw, label)
+    yield "gaps", Drawing(draw, label).as_svg()
 
 
 def _noted(notes: tuple[str, ...]) -> str:

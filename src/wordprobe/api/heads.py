@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -97,8 +98,9 @@ def view_head(
 
     from wordprobe.analyses.attention.cases import view
     from wordprobe.analyses.attention.drawing import draw_heads
+    from wordprobe.study.figures import Drawing
 
     encoder = open_model(model, device, trust_remote_code, tokens=tokens)
     words = Sentence(tuple(sentence.split()))
     shown = view(encoder, words, (int(place[1]), int(place[2])))
-    return Svg(draw_heads([("", shown)]))
+    return Svg(Drawing(partial(draw_heads, [("", shown)])).as_svg())

@@ -30,7 +30,3 @@ class Tokenization(Record):
 
     def describe(self) -> str:
         return f"{self.choice.capitalize()}; {self.unknown}."
-
-    def with_budget(self, budget: str, subject: str) -> str:
-        """Parts that several stages share are set apart, so that a label gives them once."""
-        return f"{budget}; {self.choice}; {subject}: {self.unknown}"

@@ -57,7 +57,7 @@ def _fill(client: Any, info: Any, run: Run) -> None:
     for name, text in run.texts.items():
         client.log_text(info.run_id, text, name)
     for path in run.files:
-        folder = layout.FIGURES.name if path.parent == layout.FIGURES else None
+        folder = path.parent.name if path.parent in (layout.FIGURES, layout.TABLES) else None
         client.log_artifact(info.run_id, str(path), folder)
     client.set_terminated(info.run_id)  # last, so that it marks a whole run
 

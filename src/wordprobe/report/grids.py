@@ -2,26 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from wordprobe.report.entries import (
+    Entry,
+    Heading,
+    column_heading,
+    entry_of,
+    row_heading,
+    subject_name,
+    term_heading,
+)
 from wordprobe.study.analysis import Analysis
-from wordprobe.study.cells import CHANGES, MEAN_BITS, NO_CHANGE, Cell, Unit
+from wordprobe.study.cells import NO_CHANGE, Cell
 from wordprobe.study.exhibits import Placed, Table
 from wordprobe.study.study import Study, origins_of
 
-WHOLE_NUMBERS = (Unit.COUNT, Unit.BITS)
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A cell, in words."""
-
-    cell: str
-    value: str
-    where: str
-    interval: str
-    paper: str
-    marks: str
+MOST_COLUMNS = 10  # that fit across a printed page
+Place = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -30,8 +28,10 @@ class Grid:
     part: str
     name: str  # the title without its number, which LaTeX gives itself
     caption: str
-    header: list[str]
-    rows: list[tuple[str, list[Entry | None]]]
+    label: str  # the budgets and stand-ins
+    rows: list[Heading]
+    columns: list[Heading]
+    entries: dict[Place, Entry]
 
     @property
     def title(self) -> str:
@@ -39,12 +39,33 @@ class Grid:
 
     @property
     def slug(self) -> str:
-        """For a file's name, and LaTeX's label."""
-        return "_".join(filter(None, [self.table.name, *self.part.split("/")]))
+        """For a file's name, and LaTeX's label. No id has a hyphen."""
+        return "_".join(filter(None, [self.table.name, self.part.replace("/", "-")]))
 
     @property
     def has_paper(self) -> bool:
-        return any(entry and entry.paper for _, entries in self.rows for entry in entries)
+        return any(entry.paper for entry in self.entries.values())
+
+    @property
+    def has_intervals(self) -> bool:
+        return any(entry.interval for entry in self.entries.values())
+
+    @property
+    def explained(self) -> list[Heading]:
+        return [heading for heading in (*self.columns, *self.rows) if heading.meaning]
+
+    @property
+    def renamed(self) -> list[Heading]:
+        return [heading for heading in (*self.columns, *self.rows) if heading.is_renamed]
+
+    def line(self, row: Heading) -> list[Entry | None]:
+        return [self.entries.get((row.key, column.key)) for column in self.columns]
+
+    def pieces(self, most_rows: int | None = None) -> Iterator["Grid"]:
+        """The grid in parts that each fit a page."""
+        for columns in _even_parts(self.columns, MOST_COLUMNS):
+            for rows in _even_parts(self.rows, most_rows or len(self.rows)):
+                yield replace(self, rows=rows, columns=columns)
 
 
 class Typesetter:
@@ -55,91 +76,101 @@ class Typesetter:
 
     def __init__(self, study: Study | None, analyses: Sequence[Analysis]) -> None:
         self._study = study
-        self._tables = {table.name: table for analysis in analyses for table in analysis.tables}
+        self.tables = {table.name: table for analysis in analyses for table in analysis.tables}
         self._marks = {n: mark for analysis in analyses for n, mark in analysis.marks.items()}
         self._marks[NO_CHANGE] = "≈"
 
     def grids(self, cells: list[Cell]) -> list[Grid]:
         """The paper's tables first, by their numbers."""
-        parts: dict[str, dict[str, Placed]] = {name: defaultdict(dict) for name in self._tables}
+        parts: dict[str, dict[str, list[Cell]]] = {name: defaultdict(list) for name in self.tables}
         for cell in cells:
-            transposed = self._tables[cell.table].transposed
-            place = (cell.column, cell.row) if transposed else (cell.row, cell.column)
-            parts[cell.table][cell.part][place] = cell
+            parts[cell.table][cell.part].append(cell)
         grids = []
-        for table in sorted(self._tables.values(), key=lambda t: (not t.number, t.number)):
-            for part, placed in parts[table.name].items():
+        for table in sorted(self.tables.values(), key=lambda t: (not t.number, t.number)):
+            for own in parts[table.name].values():
                 study = self._study
                 borrowed = table.borrows(study, cells) if table.borrows and study else {}
-                grids.append(self._grid(table, part, placed | borrowed))
+                grids.append(self._grid(table, own, borrowed))
         return grids
 
     def entry(self, cell: Cell) -> Entry:
-        table = self._tables[cell.table]
-        sign = "+" if cell.unit in CHANGES else ""
-        decimals = 3 if cell.unit in MEAN_BITS else table.decimals
-        style = ",.0f" if cell.unit in WHOLE_NUMBERS else f"{sign}.{decimals}f"
-        value, low, high, paper = (
-            "" if number is None else format(number, style)
-            for number in (cell.estimate.value, cell.estimate.low, cell.estimate.high, cell.paper)
-        )
-        where = ""
-        if cell.head:
-            where = f"{cell.layers[0]}-{cell.head}"
-        elif cell.best_layers and table.shows_layer:
-            where = "L" + ",".join(map(str, cell.best_layers))
         marks = "".join(dict.fromkeys(self._marks.get(note, "") for note in cell.notes))
-        return Entry(cell.id, value, where, low and f"{low} to {high}", paper, marks)
+        return entry_of(cell, self.tables[cell.table], marks)
+
+    def headings(self, cell: Cell) -> tuple[Heading, Heading]:
+        table = self.tables[cell.table]
+        return row_heading(self._study, table, cell), column_heading(table, cell)
 
     def notes(self, cells: Iterable[Cell]) -> list[str]:
         notes = dict.fromkeys(note for cell in cells for note in cell.notes)
         return [f"{self._marks.get(note, 'Note:')} {note}." for note in notes]
 
-    def _grid(self, table: Table, part: str, placed: Placed) -> Grid:
-        rows, columns = (list(dict.fromkeys(names)) for names in zip(*placed, strict=True))
-        entries = {place: self.entry(cell) for place, cell in placed.items()}
-        row_labels, column_labels = _labels(table, placed)
+    def _grid(self, table: Table, own: list[Cell], borrowed: Placed) -> Grid:
+        rows, columns, entries = dict[str, Heading](), dict[str, Heading](), {}
+        for cell in own:
+            row, column = self.headings(cell)[:: -1 if table.transposed else 1]
+            rows.setdefault(row.key, row)
+            columns.setdefault(column.key, column)
+            entries[row.key, column.key] = self.entry(cell)
+        for (row_key, column_key), cell in borrowed.items():
+            row, measure = self.headings(cell)
+            rows.setdefault(row_key, row)
+            columns.setdefault(column_key, term_heading(table, column_key))
+            # Such a column may mix measures, so each cell names its own.
+            entries[row_key, column_key] = replace(self.entry(cell), where=measure.name)
+        part, cells = own[0].part, [*own, *borrowed.values()]
+        subject = subject_name(self._study, own[0], part) or part
         return Grid(
             table=table,
             part=part,
-            name=f"{table.title}: {part}" if part else table.title,
-            caption=" ".join(self._caption(table, list(placed.values()))).strip(),
-            header=[table.corner, *(column_labels.get(column, column) for column in columns)],
-            rows=[
-                (row_labels.get(row, row), [entries.get((row, column)) for column in columns])
-                for row in rows
-            ],
+            name=f"{table.title}: {subject}" if part else table.title,
+            caption=" ".join(self._caption(table, cells)),
+            label=self._study.label(origins_of(cells)) if self._study else "",
+            rows=list(rows.values()),
+            columns=list(columns.values()),
+            entries=entries | (_highest(entries) if table.marks_highest else {}),
         )
 
     def _caption(self, table: Table, cells: list[Cell]) -> Iterator[str]:
         yield table.caption
-        yield from self.notes(cells)
-        yield from _coverage(cells)
+        if table.marks_highest:
+            yield "The highest of each column is in bold."
         if self._study and table.remarks:
             yield from table.remarks(self._study, cells)
-        if self._study:
-            yield self._study.label(origins_of(cells))
+        yield from self.notes(cells)
+        yield from self._coverage(cells)
+
+    def _coverage(self, cells: list[Cell]) -> Iterator[str]:
+        """What the intervals cover, by columns if whole columns agree, and otherwise by rows."""
+        ranged = [cell for cell in cells if cell.estimate.low is not None]
+        for covers in dict.fromkeys(cell.covers for cell in ranged if cell.covers):
+            these = [self.headings(cell) for cell in ranged if cell.covers == covers]
+            others = [self.headings(cell) for cell in ranged if cell.covers != covers]
+            rows, columns = (dict.fromkeys(headings) for headings in zip(*these, strict=True))
+            if not any(column in columns for _, column in others):
+                names = [column.name for column in columns]
+            elif not any(row in rows for row, _ in others):
+                names = [row.name for row in rows]
+            else:
+                names = [f"{column.name} at {row.name}" for row, column in these]
+            yield f"Intervals{' of ' + ', '.join(names) if others else ''} cover {covers}."
 
 
-def _labels(table: Table, placed: Placed) -> tuple[dict[str, str], dict[str, str]]:
-    """What is shown for the grid's rows and columns, where that is not their name."""
-    rows = {cell.row: cell.row_label for cell in placed.values() if cell.row_label}
-    columns = {cell.column: cell.column_label for cell in placed.values() if cell.column_label}
-    return (columns, rows) if table.transposed else (rows, columns)
+def _highest(entries: dict[Place, Entry]) -> dict[Place, Entry]:
+    """The highest entries of each column, marked. Those that are shown alike are all marked."""
+    by_column = defaultdict(list)
+    for (_, column), entry in entries.items():
+        if entry.value:
+            by_column[column].append(entry)
+    tops = {c: max(e, key=lambda e: e.cell.estimate.value or 0) for c, e in by_column.items()}
+    return {
+        place: replace(entry, is_highest=True)
+        for place, entry in entries.items()
+        if entry.value and entry.value == tops[place[1]].value
+    }
 
 
-def _coverage(cells: list[Cell]) -> Iterator[str]:
-    """What the intervals cover, by columns if whole columns agree, and otherwise by rows."""
-    ranged = [cell for cell in cells if cell.estimate.low is not None]
-    for covers in dict.fromkeys(cell.covers for cell in ranged if cell.covers):
-        these = [cell for cell in ranged if cell.covers == covers]
-        others = [cell for cell in ranged if cell.covers != covers]
-        columns = {cell.column: cell.column_label or cell.column for cell in these}
-        rows = dict.fromkeys(cell.row for cell in these)
-        if not any(cell.column in columns for cell in others):
-            names = list(columns.values())
-        elif not any(cell.row in rows for cell in others):
-            names = list(rows)
-        else:
-            names = [f"{cell.row}/{cell.column}" for cell in these]
-        yield f"Intervals{' of ' + ', '.join(names) if others else ''} cover {covers}."
+def _even_parts(headings: list[Heading], most: int) -> list[list[Heading]]:
+    count = -(-len(headings) // most)
+    size = -(-len(headings) // count)
+    return [headings[start : start + size] for start in range(0, len(headings), size)]

@@ -12,20 +12,23 @@ from wordprobe.encoder.snapshot import Snapshot
 from wordprobe.lineage.code import running_code
 from wordprobe.lineage.gathering import gather
 from wordprobe.lineage.ledger import CellRecord, Lineage, joint_fingerprint, selection
+from wordprobe.lineage.outline import outline
 from wordprobe.lineage.project import Project
 from wordprobe.lineage.provenance import Provenance
 from wordprobe.lineage.runs import metric_name, run_contents
 from wordprobe.lineage.stamps import cell_code
-from wordprobe.lineage.store import Store, link
+from wordprobe.lineage.store import Store
 from wordprobe.report.files import picture_files, table_files
 from wordprobe.report.grids import Typesetter
-from wordprobe.report.markup import as_latex, as_markdown
+from wordprobe.report.latex import as_latex
+from wordprobe.report.markdown import as_markdown
 from wordprobe.report.page import Page, render_page
 from wordprobe.report.sheet import cell_row, headline
-from wordprobe.report.terminal import print_grids
+from wordprobe.report.terminal import print_findings, print_grids
 from wordprobe.storage import Row, as_csv, digest, write_bytes
 from wordprobe.study.cells import Cell
-from wordprobe.study.study import Study
+from wordprobe.study.study import Study, origins_of
+from wordprobe.study.workings import Sheet
 from wordprobe.upgrading.pipeline import is_outdated
 
 OLD_PIPELINE = (
@@ -38,29 +41,34 @@ def run(project: Project) -> None:
     stages, study = gather(project), project.study()
     cells = make_cells(study)
     lineage, rows = _trace(project, study, cells, stages)
-    typesetter = Typesetter(study, ANALYSES)
+    typesetter, store = Typesetter(study, ANALYSES), Store(project.finder.home, lineage.experiment)
     page = Page(
         code="; ".join(map(str, lineage.codes(stages))),
         warnings=[OLD_PIPELINE] if is_outdated() else [],
         findings=[finding for a in ANALYSES for finding in a.findings(study, cells)],
         grids=typesetter.grids(cells),
         pictures=[picture for a in ANALYSES for picture in a.pictures(study, cells)],
+        widgets=[widget for a in ANALYSES for widget in a.widgets(study)],
         notes=[note for a in ANALYSES for note in a.notes(study)],
-        lineage=_for_clicks(lineage, rows, Store(project.finder.home, lineage.experiment)),
+        origins=outline(lineage, rows, project.params, store),
     )
     texts = {
         layout.CELLS: as_csv(rows),
         layout.SUMMARY: json.dumps(headline(cells), indent=2) + "\n",
-        layout.METRICS / "tables.md": as_markdown(page.grids),
+        layout.METRICS / "tables.md": as_markdown(page.grids, study.in_full()),
         layout.METRICS / "tables.tex": as_latex(page.grids),
-        layout.METRICS / "report.html": render_page(page, study, typesetter),
+        layout.METRICS / "report.html": render_page(page, Sheet(study, cells), typesetter),
         **{path: text for a in ANALYSES for path, text in a.files(study, cells)},
     }
     files = {path: text.encode() for path, text in texts.items()}
     files |= {layout.FIGURES / name: content for name, content in picture_files(page.pictures)}
-    files |= {layout.TABLES / name: content for name, content in table_files(page.grids)}
+    # An experiment keeps only declared outputs, and an older dvc.yaml lacks this one.
+    if any(layout.TABLES.as_posix() in stage.outs for stage in project.pipeline.values()):
+        files |= {layout.TABLES / name: content for name, content in table_files(page.grids)}
     _replace_report(files, lineage)
     print_grids(page.grids)
+    evidence = (cell for finding in page.findings for cell in finding.evidence.values())
+    print_findings(page.findings, typesetter, study.label(origins_of(evidence)))
 
 
 def _trace(
@@ -96,25 +104,6 @@ def _trace(
 
 def _snapshot(path: Path) -> dict[str, Any]:
     return Snapshot.load(path).model_dump(exclude={"format"})
-
-
-def _for_clicks(lineage: Lineage, rows: list[Row], store: Store) -> dict[str, Any]:
-    _, stages_page = store.pages()
-    ends = {row["fingerprint"]: lineage.cells[row["cell"]].stages for row in rows}
-    return {
-        "cells": {
-            row["cell"]: [row["value"], row["fingerprint"], lineage.cells[row["cell"]].metric]
-            for row in rows
-        },
-        "runs": {
-            fingerprint: {
-                "link": link(stages_page, fingerprint, lineage.contents[fingerprint]),
-                "chain": lineage.chain(stages)[::-1],
-            }
-            for fingerprint, stages in ends.items()
-        },
-        "stages": {name: list(lineage.describe(name).items()) for name in lineage.stages},
-    }
 
 
 def _replace_report(files: dict[Path, bytes], lineage: Lineage) -> None:

@@ -38,7 +38,7 @@ def run(project: Project) -> None:
             ) from error
         notice(_why_not(store, error))
     else:
-        notice(f"MLflow: {added} runs added. See metrics/report.html, or run `wordprobe ui`.")
+        notice(f"MLflow: {added} runs added.")
 
 
 def _why_not(store: Store, error: Exception) -> str:

@@ -8,8 +8,9 @@ from typing import Any
 from wordprobe.config import Params
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.settings import Settings
+from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import Cell, Origin
-from wordprobe.study.exhibits import Finding, Picture, Table
+from wordprobe.study.exhibits import Finding, Picture, Table, Widget
 from wordprobe.study.study import Study
 from wordprobe.study.workload import Cost, Workload
 
@@ -23,6 +24,7 @@ class ModelMaker:
     """What the others must know of a stage that makes the model `models/<name>`."""
 
     checkpoints: Callable[[Params, str], int]  # one for each seed or draw
+    name: Callable[[Params, str], str] = Params.display_name  # for people
     caveats: Callable[[Study, str], Iterable[str]] = nothing  # for the cells of that model
     steps: Callable[[Params, str], Iterable[int]] = nothing  # of training, with a checkpoint each
 
@@ -42,7 +44,8 @@ class StageKind:
     runs_model: bool = False  # then `run` also gets `loading`
     makes_model: ModelMaker | None = None
     cost: Callable[[Workload, Origin], Cost] | None = None  # beyond any stage's start
-    budget: Callable[[Study, Origin], str] | None = None  # shown wherever its numbers are
+    budget: Callable[[Study, Origin], Budget] | None = None  # shown wherever its numbers are
+    unused: Callable[[Params, Origin], Iterable[str]] = nothing  # keys without effect, by prefix
     tolerance: float = 0.1  # in points: how far rounding may move the cells that follow from it
     curves: Callable[[Path], dict[str, list[float]]] | None = None  # from its result, for MLflow
 
@@ -59,6 +62,7 @@ class Analysis:
     tables: tuple[Table, ...] = ()
     marks: Mapping[str, str] = field(default_factory=dict)  # a sign for each cell with that note
     pictures: Callable[[Study, list[Cell]], Iterable[Picture]] = nothing
+    widgets: Callable[[Study], Iterable[Widget]] = nothing
     findings: Callable[[Study, list[Cell]], Iterable[Finding]] = nothing
     notes: Callable[[Study], Iterable[str]] = nothing  # what was skipped, cut or repaired
     files: Callable[[Study, list[Cell]], Iterable[tuple[Path, str]]] = nothing  # under metrics/

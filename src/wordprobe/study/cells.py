@@ -65,6 +65,7 @@ class Cell:
     origins: tuple[Origin, ...]
     notes: tuple[str, ...] = ()
     paper: float | None = None
+    paper_row: str = ""  # if that value is for another task than this cell's
     is_headline: bool = False  # shown by `dvc metrics show`, and in the study's MLflow run
 
     @property

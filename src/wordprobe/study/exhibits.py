@@ -1,12 +1,22 @@
 """How an analysis shows its cells: as tables, pictures and findings."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from wordprobe.study.cells import Cell
+from wordprobe.study.pointing import Pointing
 from wordprobe.study.study import Study
+from wordprobe.study.workings import Sheet, Working
 
 Placed = dict[tuple[str, str], Cell]  # by row and column
+
+
+class Term(NamedTuple):
+    """What people are told of a row or a column, in place of its identifier."""
+
+    name: str
+    meaning: str = ""  # a phrase, said only where a table has that row or column
 
 
 @dataclass(frozen=True)
@@ -17,24 +27,39 @@ class Table:
     title: str
     corner: str  # the heading over the rows' names
     caption: str
+    terms: Mapping[str, Term] = field(default_factory=dict)  # models and corpora need none
     number: int | None = None  # in the paper; those tables come first
     transposed: bool = False
     decimals: int = 2
     shows_layer: bool = True  # beside a value that was found at the best layer
+    marks_highest: bool = False  # in each column
     in_terminal: bool = False
-    has_own_file: bool = False  # of LaTeX, in metrics/tables
-    crowded: bool = False  # so that a terminal leaves out the heads, and breaks the headings
+    crowded: bool = False  # so that a terminal leaves out the heads
     remarks: Callable[[Study, list[Cell]], Iterable[str]] | None = None  # more of the caption
     borrows: Callable[[Study, list[Cell]], Placed] | None = None  # from other tables
+    working: Callable[[Sheet, Cell], Working | None] | None = None  # a cell's arithmetic
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Picture:
     name: str
     title: str
+    caption: str
     svg: str
-    caption: str = ""
-    pdf: bytes | None = None
+    pdf: bytes | None  # none if no font has all its characters
+    pointing: Pointing
+    model: str = ""  # what it is about, if that is one model or one corpus
+    corpus: str = ""
+
+
+@dataclass(frozen=True)
+class Widget:
+    """A part of the page that brings its own script."""
+
+    name: str
+    title: str
+    html: str
+    picture: str = ""  # the name of one to show with it
 
 
 @dataclass(frozen=True)
@@ -47,3 +72,6 @@ class Finding:
     evidence: dict[str, Cell]  # by what the reader is told that it is
     caveats: tuple[str, ...] = ()  # besides the notes of the evidence
     detail: str = ""  # more of the answer, in smaller type
+    method: str = ""  # what was done, for someone who has read only the page's introduction
+    picture: str = ""  # the name of the one that shows it
+    table: str = ""  # the file name of one to show in place of the evidence

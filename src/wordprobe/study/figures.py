@@ -4,14 +4,19 @@ import io
 import re
 import textwrap
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from wordprobe.arrays import Floats
 from wordprobe.intervals import Estimate
-from wordprobe.progress import notice
+from wordprobe.study.cells import Origin
+from wordprobe.study.exhibits import Picture
+from wordprobe.study.pointing import Pointing
+from wordprobe.study.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,61 +24,93 @@ if TYPE_CHECKING:
 STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "wordprobe",
+    "pdf.fonttype": 42,  # TrueType, which publishers ask for
     "text.parse_math": False,
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
-PDF_METADATA = {"CreationDate": None, "Creator": None, "Producer": None}
+METADATA: Any = {
+    "svg": {"Date": None, "Creator": None},
+    "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
+}
 MISSING_GLYPH = "Glyph .* missing from font"
 WIDE_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei"),
     *("WenQuanYi Zen Hei", "Noto Sans Thai"),
 )
 
-Drawing = Callable[["Figure"], None]
+
+@dataclass(frozen=True)
+class Drawing:
+    draw: Callable[["Figure"], None]
+    footnote: str = ""  # the budgets and stand-ins, which must travel with the file
+
+    def as_svg(self) -> str:
+        with self._figure() as figure:
+            return _saved(figure, "svg")[0].decode()
+
+    def as_picture(
+        self, name: str, title: str, caption: str, *, model: str = "", corpus: str = ""
+    ) -> Picture:
+        with self._figure() as figure:
+            svg, has_all_glyphs = _saved(figure, "svg")
+            return Picture(
+                name=name,
+                title=title,
+                caption=caption,
+                svg=svg.decode(),
+                pointing=Pointing.of(figure),
+                pdf=_saved(figure, "pdf")[0] if has_all_glyphs else _pdf_in_wide_fonts(figure),
+                model=model,
+                corpus=corpus,
+            )
+
+    def of_stage(self, study: Study, origin: Origin, title: str, caption: str) -> Picture:
+        """The picture of one model on one corpus."""
+        model, corpus = origin.model, origin.corpus
+        name, title = picture_name(origin), f"{title}: {study.name(model)}, {corpus}"
+        return self.as_picture(name, title, caption, model=model, corpus=corpus)
+
+    @contextmanager
+    def _figure(self) -> Iterator["Figure"]:
+        import matplotlib  # every command loads the analyses, and few draw
+        from matplotlib.figure import Figure
+
+        with matplotlib.rc_context(STYLE):
+            figure = Figure()
+            self.draw(figure)
+            if lines := textwrap.wrap(self.footnote, 165):
+                figure.subplots_adjust(bottom=(0.55 + 0.14 * len(lines)) / figure.get_figheight())
+                figure.text(0.01, 0.01, "\n".join(lines), fontsize=7.5, color="0.35")
+            yield figure
 
 
-def as_svg(draw: Drawing, footnote: str) -> str:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", MISSING_GLYPH)
-        return _render(draw, footnote, STYLE, "svg", {"Date": None, "Creator": None}).decode()
+def picture_name(origin: Origin) -> str:
+    return f"{origin.kind}_{'-'.join(origin.arguments)}"  # no id has a hyphen
 
 
-def as_pdf(draw: Drawing, footnote: str) -> bytes | None:
-    """A PDF embeds its fonts. If none that is installed has some character, there is no PDF."""
+def _saved(figure: "Figure", kind: str) -> tuple[bytes, bool]:
+    """The file, and whether the figure's fonts have all its characters."""
+    file = io.BytesIO()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", MISSING_GLYPH)
+        figure.savefig(file, format=kind, metadata=METADATA[kind])
+    return file.getvalue(), not any(re.match(MISSING_GLYPH, str(w.message)) for w in caught)
+
+
+def _pdf_in_wide_fonts(figure: "Figure") -> bytes | None:
+    """A PDF embeds its fonts, so it would show a box for any character that none of them has."""
+    import matplotlib
     from matplotlib.font_manager import fontManager
+    from matplotlib.text import Text
 
-    wide = [name for name in WIDE_FONTS if name in fontManager.get_font_names()]
-    styles = (
-        {"pdf.fonttype": 42},  # TrueType, which publishers ask for
-        {"pdf.fonttype": 3, "font.family": ["DejaVu Sans", *wide]},  # which any font can be made
-    )
-    for style in styles:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.filterwarnings("always", MISSING_GLYPH)
-            pdf = _render(draw, footnote, STYLE | style, "pdf", PDF_METADATA)
-        if not any(re.match(MISSING_GLYPH, str(warning.message)) for warning in caught):
-            return pdf
-    notice(
-        "Warning: a figure has no PDF, since no installed font has all its characters. Install "
-        "Noto Sans CJK (on Debian, fonts-noto-cjk), and delete matplotlib's cache of fonts."
-    )
-    return None
-
-
-def _render(draw: Drawing, footnote: str, style: Any, kind: str, metadata: Any) -> bytes:
-    import matplotlib  # every command loads the analyses, and few draw
-    from matplotlib.figure import Figure
-
-    with matplotlib.rc_context(style):
-        figure, file = Figure(), io.BytesIO()
-        draw(figure)
-        lines = textwrap.wrap(footnote, 165)
-        figure.subplots_adjust(bottom=(0.55 + 0.14 * len(lines)) / figure.get_figheight())
-        figure.text(0.01, 0.01, "\n".join(lines), fontsize=7.5, color="0.35")
-        figure.savefig(file, format=kind, metadata=metadata)
-    return file.getvalue()
+    installed = [name for name in WIDE_FONTS if name in fontManager.get_font_names()]
+    for text in figure.findobj(Text):
+        text.set_fontfamily(["DejaVu Sans", *installed])
+    with matplotlib.rc_context({"pdf.fonttype": 3}):  # which any kind of font can be made
+        pdf, has_all_glyphs = _saved(figure, "pdf")
+    return pdf if has_all_glyphs else None
 
 
 def values_and_bounds(estimates: list[Estimate]) -> Floats:

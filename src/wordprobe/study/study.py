@@ -4,25 +4,28 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from wordprobe import layout
+from wordprobe.config import BASE, Params
 from wordprobe.storage import Stored
+from wordprobe.study.budgets import Budget, in_brief
 from wordprobe.study.cells import Cell, Origin
 
 if TYPE_CHECKING:
-    from wordprobe.config import Params
-    from wordprobe.study.analysis import StageKind
+    from wordprobe.study.analysis import ModelMaker, StageKind
 
 S = TypeVar("S", bound=Stored)
+STAND_INS_NAMED = 4  # in a brief label
 
 
 class Study:
     """`origins` may be just the stages behind one cell, so an analysis asks which there are."""
 
     def __init__(
-        self, params: "Params", origins: Sequence[Origin], kinds: Mapping[str, "StageKind"]
+        self, params: Params, origins: Sequence[Origin], kinds: Mapping[str, "StageKind"]
     ) -> None:
         self.params = params
         self._origins, self._kinds = origins, kinds
         self._results: dict[Origin, Any] = {}
+        self._makers = {o.model: o for o in origins if kinds[o.kind].makes_model}
 
     def origins(self, kind: str) -> list[Origin]:
         return [origin for origin in self._origins if origin.kind == kind]
@@ -40,30 +43,60 @@ class Study:
 
     def caveats(self, model: str) -> tuple[str, ...]:
         """What a reader of any of this model's numbers must be told."""
-        makers = (self._kinds[origin.kind].makes_model for origin in self._makers(model))
-        return tuple(caveat for maker in makers if maker for caveat in maker.caveats(self, model))
+        maker = self._maker(model)
+        return tuple(maker.caveats(self, model)) if maker else ()
+
+    def name(self, model: str) -> str:
+        """What people call a model."""
+        maker = self._maker(model)
+        return maker.name(self.params, model) if maker else self.params.display_name(model)
 
     def stand_ins(self, origins: Sequence[Origin]) -> str:
+        return "; ".join(self._stand_ins(origins))
+
+    def budget(self, origins: Sequence[Origin]) -> str:
+        parts = (part for budget in self._budgets(origins) for part in budget.parts)
+        return "; ".join(dict.fromkeys(parts))
+
+    def label(self, origins: Sequence[Origin]) -> str:
+        """The budgets and stand-ins in brief, to be shown wherever numbers from `origins` are."""
+        named = self._stand_ins(origins)
+        if (more := len(named) - STAND_INS_NAMED) > 1:
+            named[STAND_INS_NAMED:] = [f"and {more} more"]
+        parts = {"Budget": list(in_brief(self._budgets(origins))), "Stand-ins": named}
+        return " ".join(f"{name}: {'; '.join(texts)}." for name, texts in parts.items() if texts)
+
+    def in_full(self) -> dict[str, list[str]]:
+        """Every stand-in, budget and tokenization of the study, by kind."""
+        budgets = self._budgets(self._origins)
+        fed = (
+            f"{self.name(origin.model or BASE)}, {budget.subject}: {budget.tokenization.describe()}"
+            for origin in self._origins
+            for budget in self._budgets([origin])[:1]
+            if budget.tokenization
+        )
+        return {
+            "Stand-ins": self._stand_ins(self._origins),
+            "Budgets": list(dict.fromkeys(budget.text for budget in budgets)),
+            "How text was fed": list(dict.fromkeys(fed)),
+        }
+
+    def _stand_ins(self, origins: Sequence[Origin]) -> list[str]:
         params = self.params
         tasks = (origin.task or origin.model for origin in origins)
         labels = {
             f"{name} task": params.task[name].stand_in for name in tasks if name in params.tasks
         }
         labels |= {o.corpus: params.corpus[o.corpus].stand_in for o in origins if o.corpus}
-        return "; ".join(f"{name}: {label}" for name, label in labels.items() if label)
+        return [f"{name}: {label}" for name, label in labels.items() if label]
 
-    def budget(self, origins: Sequence[Origin]) -> str:
-        stages = [stage for origin in origins for stage in (origin, *self._makers(origin.model))]
-        texts = (say(self, stage) for stage in stages if (say := self._kinds[stage.kind].budget))
-        return "; ".join(dict.fromkeys(part for text in texts for part in text.split("; ")))
+    def _budgets(self, origins: Sequence[Origin]) -> list[Budget]:
+        """Those of each stage, and of the one that made its model."""
+        stages = (s for origin in origins for s in (origin, self._makers.get(origin.model)) if s)
+        return [say(self, stage) for stage in stages if (say := self._kinds[stage.kind].budget)]
 
-    def label(self, origins: Sequence[Origin]) -> str:
-        """The budgets and stand-ins, to be shown wherever numbers from `origins` are."""
-        parts = {"Budget": self.budget(origins), "Stand-ins": self.stand_ins(origins)}
-        return " ".join(f"{name}: {text}." for name, text in parts.items() if text)
-
-    def _makers(self, model: str) -> list[Origin]:
-        return [o for o in self._origins if o.model == model and self._kinds[o.kind].makes_model]
+    def _maker(self, model: str) -> "ModelMaker | None":
+        return self._kinds[self._makers[model].kind].makes_model if model in self._makers else None
 
 
 def origins_of(cells: Iterable[Cell]) -> list[Origin]:

@@ -352,6 +352,7 @@ stages:
       - metrics/scores.json: {cache: false, persist: true}
       - metrics/layers.csv: {cache: false, persist: true}
       - metrics/figures: {cache: false, persist: true}
+      - metrics/tables: {cache: false, persist: true}
       - metrics/tables.md: {cache: false, persist: true}
       - metrics/tables.tex: {cache: false, persist: true}
       - metrics/report.html: {cache: false, persist: true}

@@ -6,11 +6,12 @@ from wordprobe.analyses.attention.cells import budget, make_cells
 from wordprobe.analyses.attention.figures import make_pictures
 from wordprobe.analyses.attention.results import AttentionResult
 from wordprobe.analyses.attention.settings import Attention
+from wordprobe.analyses.attention.tables import TABLES
+from wordprobe.analyses.attention.viewer import make_widgets
 from wordprobe.progress import counted
 from wordprobe.settings import Settings
 from wordprobe.study.analysis import Analysis, StageKind
 from wordprobe.study.cells import Origin
-from wordprobe.study.exhibits import Table
 from wordprobe.study.study import Study
 from wordprobe.study.workload import Cost, Workload
 
@@ -45,41 +46,8 @@ ATTENTION = Analysis(
         ),
     ),
     cells=make_cells,
-    tables=(
-        Table(
-            "attention",
-            "Attention",
-            "layer",
-            "The largest mean weight among a layer's heads, in percent.",
-            number=1,
-            decimals=1,
-            crowded=True,
-        ),
-        Table(
-            "heads",
-            "Best heads",
-            "pattern",
-            "Each pattern's best head, beside even attention and the same head on other pairs at "
-            "the same distances (matched). Coverage is the share of pairs that could be counted.",
-            decimals=1,
-            in_terminal=True,
-        ),
-        Table(
-            "wordheads",
-            "Word heads",
-            "pattern",
-            "The head with the largest excess over its distance-matched baseline.",
-            decimals=1,
-        ),
-        Table(
-            "offsets",
-            "Attention by offset",
-            "offset",
-            "Figure 2's values.",
-            decimals=1,
-            transposed=True,
-        ),
-    ),
+    tables=TABLES,
     pictures=make_pictures,
+    widgets=make_widgets,
     notes=_notes,
 )

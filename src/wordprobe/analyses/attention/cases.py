@@ -1,8 +1,19 @@
-"""Figure 3: one head on one sentence."""
+"""Heads on single sentences, as in Figure 3."""
+
+from base64 import b64encode
+from collections.abc import Iterator
 
 import numpy as np
+from torch import Tensor
 
-from wordprobe.analyses.attention.results import AttentionResult, Case, Head, HeadView, head_name
+from wordprobe.analyses.attention.results import (
+    AttentionResult,
+    Case,
+    Example,
+    Head,
+    HeadView,
+    head_name,
+)
 from wordprobe.corpora.records import Sentence
 from wordprobe.encoder.model import Encoder
 from wordprobe.errors import WordprobeError
@@ -24,10 +35,41 @@ def view(encoder: Encoder, sentence: Sentence, head: Head) -> HeadView:
             f"The model has no head {head_name(head)}. Choose a layer from 1 to {encoder.depth} "
             f"and a head from 1 to {encoder.heads}."
         )
+    if not _fits(encoder, sentence):
+        window = encoder.aligner.window
+        raise WordprobeError(f"The sentence is over {window} tokens. Give a shorter one.")
+    labels, words, weights = _read(encoder, sentence)
+    rounded = weights[head[0] - 1, head[1] - 1].round(decimals=4)
+    return HeadView(head=head, labels=labels, words=words, weights=rounded.tolist())
+
+
+def examples(encoder: Encoder) -> Iterator[Example]:
+    """Each of the paper's sentences under every head."""
+    for text in dict.fromkeys(text for text, _, _ in PAPER_CASES):
+        if _fits(encoder, sentence := Sentence(tuple(text.split()))):
+            labels, words, weights = _read(encoder, sentence)
+            packed = b64encode((255 * weights).round().byte().numpy().tobytes())
+            yield Example(labels=labels, words=words, weights=packed.decode())
+
+
+def paper_cases(encoder: Encoder, result: AttentionResult) -> tuple[Case, ...]:
+    """Each of the paper's sentences under the paper's head, and under this model's best."""
+
+    def drawn(text: str, head: Head | None) -> HeadView | None:
+        sentence = Sentence(tuple(text.split()))
+        fits = _fits(encoder, sentence)
+        return view(encoder, sentence, head) if head and fits and _has(encoder, head) else None
+
+    return tuple(
+        Case(statistic=name, best=drawn(text, result.best_head(name)), papers=drawn(text, head))
+        for text, head, name in PAPER_CASES
+    )
+
+
+def _read(encoder: Encoder, sentence: Sentence) -> tuple[list[str], list[int], Tensor]:
+    """Each token's text and word, and the weights: [layers, heads, tokens, tokens]."""
     aligner, text = encoder.aligner, sentence.text
-    piece, *more = aligner.pieces(aligner.tokens(text))
-    if more:
-        raise WordprobeError(f"The sentence is over {aligner.window} tokens. Give a shorter one.")
+    (piece,) = aligner.pieces(aligner.tokens(text))
     ((_, weights),) = encoder.attention([piece])
     labels = ["" for _ in piece.ids]
     for character, token in zip(text, piece.of_character, strict=True):
@@ -37,22 +79,11 @@ def view(encoder: Encoder, sentence: Sentence, head: Head) -> HeadView:
     for token in (*range(len(aligner.prefix)), *range(-len(aligner.suffix), 0)):
         labels[token] = aligner.tokenizer.convert_ids_to_tokens(piece.ids[token])
         words[token] = -1
-    rounded = weights[head[0] - 1, head[1] - 1].cpu().double().round(decimals=4)
-    return HeadView(head=head, labels=labels, words=words, weights=rounded.tolist())
+    return labels, words, weights.cpu().double()
 
 
-def paper_cases(encoder: Encoder, result: AttentionResult) -> tuple[Case, ...]:
-    """Each of the paper's sentences under the paper's head, and under this model's best."""
-
-    def drawn(text: str, head: Head | None) -> HeadView | None:
-        sentence = Sentence(tuple(text.split()))
-        fits = len(encoder.aligner.pieces(encoder.aligner.tokens(sentence.text))) == 1
-        return view(encoder, sentence, head) if head and fits and _has(encoder, head) else None
-
-    return tuple(
-        Case(statistic=name, best=drawn(text, result.best_head(name)), papers=drawn(text, head))
-        for text, head, name in PAPER_CASES
-    )
+def _fits(encoder: Encoder, sentence: Sentence) -> bool:
+    return len(encoder.aligner.pieces(encoder.aligner.tokens(sentence.text))) == 1
 
 
 def _has(encoder: Encoder, head: Head) -> bool:

@@ -14,6 +14,7 @@ from wordprobe.analyses.attention.patterns import (
 from wordprobe.analyses.attention.results import AttentionResult, Head
 from wordprobe.config import BASE
 from wordprobe.intervals import Estimate
+from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import Cell, Origin, Unit
 from wordprobe.study.references import beside_the_paper
 from wordprobe.study.study import Study
@@ -29,10 +30,11 @@ def make_cells(study: Study) -> Iterator[Cell]:
         yield from maker.by_offset()
 
 
-def budget(study: Study, origin: Origin) -> str:
+def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, AttentionResult)
-    text = f"{origin.corpus}: {result.characters:,} characters, {result.protocol} protocol"
-    return result.tokenization.with_budget(text, origin.corpus) if result.tokenization else text
+    text = f"{origin.corpus}: attention on {result.characters:,} characters"
+    text += f", {result.protocol} protocol"
+    return Budget(text, result.characters, "characters", result.tokenization, origin.corpus)
 
 
 class _CellMaker:

@@ -28,7 +28,18 @@ class Case(Record):
     papers: HeadView | None
 
 
+class Example(Record):
+    """Every head on one sentence, for the report's reader to choose from."""
+
+    labels: list[str]
+    words: list[int]
+    weights: str  # base64 of [layers, heads, tokens, tokens], with a byte of 255 for 1
+
+
 class AttentionResult(Stored):
+    """Format 1 lacks the examples and the tokenization."""
+
+    format: int = 2
     protocol: Protocol
     sentences: int
     characters: int
@@ -38,6 +49,7 @@ class AttentionResult(Stored):
     uniform: dict[str, Estimate]
     coverage: dict[str, float | None]
     cases: tuple[Case, ...] = ()
+    examples: tuple[Example, ...] = ()
     tokenization: Tokenization | None = None
 
     def at(self, statistic: str, head: Head) -> Estimate:

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 
-from wordprobe.analyses.attention.results import head_name
-from wordprobe.analyses.controls.ablation import RemovedHeads
 from wordprobe.analyses.controls.cells import make_cells
 from wordprobe.analyses.controls.figures import make_pictures
 from wordprobe.analyses.controls.loss_cells import loss_budget
 from wordprobe.analyses.controls.settings import Ablation, Control
+from wordprobe.analyses.controls.tables import NAMES, TABLES
 from wordprobe.config import Params, list_problems
 from wordprobe.settings import Items, Settings
 from wordprobe.study.analysis import Analysis, ModelMaker, StageKind
-from wordprobe.study.cells import Cell, Origin
-from wordprobe.study.exhibits import Table
-from wordprobe.study.study import Study
+from wordprobe.study.cells import Origin
 from wordprobe.study.workload import Cost, Workload
 
 
@@ -51,13 +48,6 @@ def _loss_cost(workload: Workload, origin: Origin) -> Cost:
     return Cost(workload.forward_seconds(characters * (1 + workload.checkpoints(origin.model))))
 
 
-def _removed_heads(study: Study, _cells: list[Cell]) -> Iterator[str]:
-    best = Origin("control", model="ablate_best")
-    if study.has(best):
-        (heads,) = study.result(best, RemovedHeads).runs
-        yield f"The best boundary heads are {', '.join(map(head_name, heads))}."
-
-
 CONTROLS = Analysis(
     keys=ControlKeys,
     problems=_problems,
@@ -71,7 +61,7 @@ CONTROLS = Analysis(
                 "ablation": "ablation",
                 "trust_remote_code": "model.trust_remote_code",
             },
-            makes_model=ModelMaker(_checkpoints),
+            makes_model=ModelMaker(_checkpoints, lambda _, model: NAMES[model]),
             cost=_cost,
         ),
         StageKind(
@@ -85,24 +75,6 @@ CONTROLS = Analysis(
         ),
     ),
     cells=make_cells,
-    tables=(
-        Table(
-            "ablation",
-            "Removing heads",
-            "model",
-            "Word F1 at the best layer, and its change. Where layers nearly tie, that is mostly "
-            "the noise of choosing one: go by the shift.",
-            remarks=_removed_heads,
-        ),
-        Table(
-            "loss",
-            "Loss without heads",
-            "model",
-            "The model's own loss in bits, on masked characters or a decoder's next tokens. No "
-            "probe takes part.",
-            in_terminal=True,
-            remarks=_removed_heads,
-        ),
-    ),
+    tables=TABLES,
     pictures=make_pictures,
 )

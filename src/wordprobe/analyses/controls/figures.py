@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 from wordprobe.study.bars import draw_bars
 from wordprobe.study.cells import Cell
 from wordprobe.study.exhibits import Picture
-from wordprobe.study.figures import as_svg
+from wordprobe.study.figures import Drawing
 from wordprobe.study.study import Study, origins_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BARS = {
-    "ablate_best": ("the best boundary heads", "C0"),
+    "ablate_best": ("the word heads", "C0"),
     "ablate_random": ("other heads of the same layers", "0.7"),
 }
 
@@ -22,8 +22,8 @@ BARS = {
 def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
     rises = [c for c in cells if c.measure == "loss/rise" and c.estimate.value is not None]
     if rises:
-        svg = as_svg(partial(_draw, rises), study.label(origins_of(rises)))
-        yield Picture("ablation_loss", "Loss without heads", svg, "Lines are 95% intervals.")
+        drawing = Drawing(partial(_draw, rises), study.label(origins_of(rises)))
+        yield drawing.as_picture("ablation_loss", "Loss without heads", "Lines are 95% intervals.")
 
 
 def _draw(rises: list[Cell], figure: "Figure") -> None:

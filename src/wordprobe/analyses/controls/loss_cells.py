@@ -7,6 +7,7 @@ from wordprobe.analyses.controls.loss_results import LossResult
 from wordprobe.analyses.samples import sample_notes
 from wordprobe.arrays import Floats
 from wordprobe.intervals import Estimate, over_runs
+from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import NO_CHANGE, Cell, Origin, Unit
 from wordprobe.study.study import Study
 
@@ -43,13 +44,14 @@ def loss_cells(study: Study) -> Iterator[Cell]:
             yield _with_rise(cell, over_runs(results[best].runs()) - over_runs(random.runs()))
 
 
-def loss_budget(study: Study, origin: Origin) -> str:
+def loss_budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, LossResult)
     predicted = "next tokens" if result.causal else "masked characters"
-    return (
-        f"{origin.corpus}: loss on {sum(result.predictions):,} {predicted} in "
-        f"{result.characters:,} test characters"
+    count = sum(result.predictions)
+    text = (
+        f"{origin.corpus}: loss on {count:,} {predicted} in {result.characters:,} test characters"
     )
+    return Budget(text, count, predicted)
 
 
 def _empty_cell(origin: Origin, result: LossResult) -> Cell:

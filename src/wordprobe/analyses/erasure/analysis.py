@@ -16,8 +16,9 @@ from wordprobe.errors import WordprobeError
 from wordprobe.settings import Name, Settings
 from wordprobe.study.analysis import Analysis, StageKind
 from wordprobe.study.cells import Cell, Origin
-from wordprobe.study.exhibits import Table
+from wordprobe.study.exhibits import Table, Term
 from wordprobe.study.study import Study, origins_of
+from wordprobe.study.workings import Difference, Sheet
 from wordprobe.study.workload import Cost, Workload
 
 PROBE_SECONDS = 2.5e-7  # per number that it is fit to
@@ -60,6 +61,10 @@ def _intact_loss(study: Study, cells: list[Cell]) -> Iterator[str]:
             yield f"With nothing erased, the loss is {bits:.3f} bits."
 
 
+def _beyond_control(sheet: Sheet, cell: Cell) -> Difference | None:
+    return sheet.in_row(cell, "tags", "control") if cell.column == "beyond_control" else None
+
+
 ERASURE = Analysis(
     keys=ErasureKeys,
     problems=_problems,
@@ -82,11 +87,16 @@ ERASURE = Analysis(
             "Erasure",
             "layer",
             "The rise in a masked character's loss, in bits, when LEACE erases the tags from one "
-            "layer. The control erases random tags, with an edit of the same mean length. A rise "
-            "no larger than the control's is no evidence against their use: later layers may "
-            "rebuild them.",
+            "layer. A rise no larger than the control's is no evidence against their use: later "
+            "layers may rebuild them.",
+            {
+                "tags": Term("tags erased"),
+                "control": Term("control", "random tags erased, by an edit of the same length"),
+                "beyond_control": Term("beyond the control"),
+            },
             in_terminal=True,
             remarks=_intact_loss,
+            working=_beyond_control,
         ),
         Table(
             "recovery",
@@ -95,6 +105,7 @@ ERASURE = Analysis(
             "The share of tags that a fresh probe gets right on masked test sentences. It is fit "
             "on sentences that the eraser has not seen. At the erased layer, it should do about "
             "as well as always guessing the commonest tag.",
+            {"commonest_tag": Term("commonest tag")},
             decimals=1,
         ),
     ),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from wordprobe.analyses.erasure.results import ErasureResult
 from wordprobe.analyses.samples import sample_notes
 from wordprobe.intervals import Estimate
+from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import NO_CHANGE, Cell, Origin, Unit
 from wordprobe.study.study import Study
 
@@ -17,11 +18,12 @@ def make_cells(study: Study) -> Iterator[Cell]:
             yield replace(cell, notes=notes or cell.notes)
 
 
-def budget(study: Study, origin: Origin) -> str:
+def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, ErasureResult)
     sizes = " / ".join(f"{size:,}" for size in result.characters.values())
     text = f"{origin.corpus}: {sizes} eraser / probe / test characters, {result.masked:,} masked"
-    return result.tokenization.with_budget(text, f"{origin.corpus} test")
+    subject = f"{origin.corpus} test"
+    return Budget(text, result.masked, "masked characters", result.tokenization, subject)
 
 
 def _cell(origin: Origin, table: str, row: int | str, column: str, estimate: Estimate) -> Cell:
@@ -52,6 +54,7 @@ def _recovery(origin: Origin, result: ErasureResult) -> Iterator[Cell]:
         yield _cell(origin, "recovery", layer, "intact", estimate)
     for erased, found in result.layers.items():
         for layer, estimate in found.accuracy.items():
-            yield _cell(origin, "recovery", layer, f"erased_at_{erased}", estimate)
+            cell = _cell(origin, "recovery", layer, f"erased_at_{erased}", estimate)
+            yield replace(cell, column_label=f"erased at {erased}")
     if not result.refusal:
         yield _cell(origin, "recovery", "commonest_tag", "intact", result.commonest_tag)

@@ -9,7 +9,7 @@ from wordprobe.intervals import Estimate
 from wordprobe.study.bars import draw_bars
 from wordprobe.study.cells import Cell
 from wordprobe.study.exhibits import Picture
-from wordprobe.study.figures import as_svg, values_and_bounds, whole_ticks
+from wordprobe.study.figures import Drawing, values_and_bounds, whole_ticks
 from wordprobe.study.study import Study
 
 if TYPE_CHECKING:
@@ -24,9 +24,8 @@ CAPTION = (
 def make_pictures(study: Study, _cells: list[Cell]) -> Iterator[Picture]:
     for origin, result in study.results("erasure", ErasureResult).items():
         if not result.refusal:
-            svg = as_svg(partial(_draw, result), study.label([origin]))
-            title = f"Erasure: {origin.model}, {origin.corpus}"
-            yield Picture(f"erasure_{origin.model}_{origin.corpus}", title, svg, CAPTION)
+            drawing = Drawing(partial(_draw, result), study.label([origin]))
+            yield drawing.of_stage(study, origin, "Erasure", CAPTION)
 
 
 def _draw(result: ErasureResult, figure: "Figure") -> None:

@@ -2,10 +2,10 @@
 
 from wordprobe.analyses.floors.cells import make_cells
 from wordprobe.analyses.floors.findings import make_findings
+from wordprobe.analyses.floors.tables import TABLES
 from wordprobe.analyses.inputs.cells import corpus_budget
 from wordprobe.study.analysis import Analysis, StageKind
 from wordprobe.study.cells import Origin
-from wordprobe.study.exhibits import Table
 from wordprobe.study.workload import Cost, Workload
 
 SECONDS_PER_CHARACTER = 2e-4  # of the training set
@@ -29,23 +29,6 @@ FLOORS = Analysis(
         ),
     ),
     cells=make_cells,
-    tables=(
-        Table(
-            "floor",
-            "Floors",
-            "floor",
-            "Word F1 without the model's context, from one training sample.",
-            transposed=True,
-            in_terminal=True,
-        ),
-        Table(
-            "margin",
-            "Margin over the floor",
-            "corpus",
-            "The best layer's F1 less the n-grams'. It shrinks as the training text grows, and "
-            "another sample of that text can move it by more than its interval: see the "
-            "learning curve.",
-        ),
-    ),
+    tables=TABLES,
     findings=make_findings,
 )

@@ -40,4 +40,5 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         "rule: its answer turns on the amount of training text.",
         {f"{cell.corpus}: F1 above n-grams": cell for cell in margins},
         caveats=tuple(overlap_caveats(study, (cell.corpus for cell in margins))),
+        method="The probe on the best layer is compared with n-grams on the same sentences.",
     )

@@ -6,6 +6,8 @@ from wordprobe.analyses.further.cells import OTHER_TOKENS, TUNED_ELSEWHERE, cave
 from wordprobe.analyses.further.figures import make_pictures
 from wordprobe.analyses.further.keys import FurtherKeys, problems
 from wordprobe.analyses.gaps.analysis import gaps_cost
+from wordprobe.analyses.gaps.tables import MEASURE_TERMS
+from wordprobe.analyses.probe.analysis import unused_keys
 from wordprobe.analyses.probe.costs import features_cost, probe_cost
 from wordprobe.encoder.snapshot import Snapshot
 from wordprobe.study.analysis import Analysis, ModelMaker, StageKind
@@ -41,8 +43,9 @@ FURTHER = Analysis(
                 "revisions": "model.revisions",
             },
             runs_model=True,
-            makes_model=ModelMaker(lambda *_: 1, caveats),
+            makes_model=ModelMaker(lambda *_: 1, caveats=caveats),
             cost=lambda workload, _: Cost(bytes=workload.model_bytes),
+            unused=lambda *_: ["model.revisions"],  # the one that was taken is among its sources
         ),
         StageKind(
             "further_probes",
@@ -52,6 +55,7 @@ FURTHER = Analysis(
             stands_for=("probe", "gaps"),
             runs_model=True,
             cost=_probes_cost,
+            unused=unused_keys,
         ),
     ),
     cells=make_cells,
@@ -60,8 +64,8 @@ FURTHER = Analysis(
             "series",
             "Over the steps",
             "step",
-            "The gap probe, at the layer (L) that is best on dev for each step.",
-            has_own_file=True,
+            "The gap probe, at the layer that is best on dev for each step.",
+            MEASURE_TERMS,
         ),
     ),
     marks={TUNED_ELSEWHERE: "§", OTHER_TOKENS: "¶"},

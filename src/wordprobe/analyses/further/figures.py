@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from wordprobe.study.cells import Cell
 from wordprobe.study.exhibits import Picture
-from wordprobe.study.figures import as_pdf, as_svg, values_and_bounds, whole_ticks
+from wordprobe.study.figures import Drawing, values_and_bounds, whole_ticks
 from wordprobe.study.study import Study, origins_of
 
 if TYPE_CHECKING:
@@ -25,9 +25,9 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
             parts[cell.part].append(cell)
     for part, shown in parts.items():
         notes = dict.fromkeys(f" Note: {note}." for cell in shown for note in cell.notes)
-        drawing = (partial(_draw, shown), study.label(origins_of(shown)) + "".join(notes))
-        name, title = f"series_{part.replace('/', '_')}", f"Over the steps: {part}"
-        yield Picture(name, title, as_svg(*drawing), CAPTION, as_pdf(*drawing))
+        drawing = Drawing(partial(_draw, shown), study.label(origins_of(shown)) + "".join(notes))
+        name, title = f"series_{part.replace('/', '-')}", f"Over the steps: {part}"
+        yield drawing.as_picture(name, title, CAPTION, corpus=shown[0].corpus)
 
 
 def _draw(cells: list[Cell], figure: "Figure") -> None:

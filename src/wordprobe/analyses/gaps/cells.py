@@ -13,6 +13,7 @@ from wordprobe.analyses.inputs.doubts import with_doubts
 from wordprobe.arrays import Floats
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.intervals import Estimate, over_runs
+from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import Cell, Origin, Unit
 from wordprobe.study.study import Study
 
@@ -33,13 +34,12 @@ def make_cells(study: Study) -> Iterator[Cell]:
             yield from with_doubts(study, make(origin, result))
 
 
-def budget(study: Study, origin: Origin) -> str:
+def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, GapResult)
     summary = study.result(Origin("corpus", corpus=origin.corpus), CorpusSummary)
     train, dev, test = result.full.characters, result.dev_characters, summary.characters[2]
     text = f"{origin.corpus}: {train:,} / {dev:,} / {test:,} train / dev / test characters"
-    tokenization = result.tokenization
-    return tokenization.with_budget(text, f"{origin.corpus} test") if tokenization else text
+    return Budget(text, train, "training characters", result.tokenization, f"{origin.corpus} test")
 
 
 def unit_of(measure: str) -> Unit:

@@ -5,9 +5,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from wordprobe.analyses.gaps.results import GapResult
+from wordprobe.analyses.gaps.tables import FLOOR_TERMS
 from wordprobe.study.cells import Cell
 from wordprobe.study.exhibits import Picture
-from wordprobe.study.figures import as_svg, values_and_bounds, whole_ticks
+from wordprobe.study.figures import Drawing, values_and_bounds, whole_ticks
 from wordprobe.study.study import Study
 
 if TYPE_CHECKING:
@@ -19,8 +20,9 @@ LINES = {
     "ngram_f1": ("n-grams", "tan"),
 }
 CAPTION = (
-    "Bands are 95% intervals. On the learning curve they include the spread over training "
-    "samples, where there are several."
+    "Left: what each layer's vectors add to n-grams; above zero, they know more. Middle: how well "
+    "each layer cuts words. Right: the same for less and more training text. Bands are 95% "
+    "intervals; on the right they include the spread over training samples, if there are several."
 )
 
 
@@ -28,9 +30,8 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
     for origin, result in study.results("gaps", GapResult).items():
         shown = [cell for cell in cells if cell.origins == (origin,)]
         doubts = "".join(f" Note: {note}." for note in shown[0].notes)
-        svg = as_svg(partial(_draw, shown, result.curve_layer), study.label([origin]) + doubts)
-        title = f"The gap probe: {origin.model}, {origin.corpus}"
-        yield Picture(f"gaps_{origin.model}_{origin.corpus}", title, svg, CAPTION)
+        drawing = Drawing(partial(_draw, shown, result.curve_layer), study.label([origin]) + doubts)
+        yield drawing.of_stage(study, origin, "The gap probe", CAPTION)
 
 
 def _draw(cells: list[Cell], curve_layer: int, figure: "Figure") -> None:
@@ -58,7 +59,8 @@ def draw_by_layer(cells: list[Cell], bits: Any, f1: Any) -> None:
             _line(f1, series, label, colour)
     for floor in _series(cells, "gapfloor", "f1"):
         if dashes := {"ngrams": "--", "tokenizer": ":"}.get(floor.row):
-            f1.axhline(floor.estimate.value, ls=dashes, color="tan", label=f"floor: {floor.row}")
+            label = f"floor: {FLOOR_TERMS[floor.row].name}"
+            f1.axhline(floor.estimate.value, ls=dashes, color="tan", label=label)
     bits.set(title="Beyond n-grams and the tokenizer", xlabel="layer", ylabel="bits saved per gap")
     f1.set(title="By layer", xlabel="layer", ylabel="word F1 on test")
     for axes in (bits, f1):

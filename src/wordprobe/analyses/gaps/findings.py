@@ -9,9 +9,15 @@ from wordprobe.analyses.inputs.doubts import is_doubted, overlap_caveats
 from wordprobe.config import BASE
 from wordprobe.study.cells import Cell
 from wordprobe.study.exhibits import Finding
+from wordprobe.study.figures import picture_name
 from wordprobe.study.study import Study
 
 NEGLIGIBLE_BITS = 0.001  # where n-grams never err, two fits differ only in where they stopped
+METHOD = (
+    "At each gap between two characters, a probe says cut or no cut. It is given the n-grams' "
+    "guess, once with the two characters' vectors and once without. The bits that the vectors "
+    "save are what the model knows beyond the n-grams."
+)
 RULE = (
     "Yes if the vectors save bits at the gaps between characters, beyond what n-grams and the "
     f"tokenizer give, with the whole paired 95% interval above {NEGLIGIBLE_BITS}. The layer is "
@@ -29,10 +35,13 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         return
     named = {(cell.corpus, cell.measure): cell for cell in cells if cell.model == BASE}
     gains = [named[corpus, "gapbest/bits_beyond_ngrams"] for corpus in results]
-    labels = {"gapbest/bits_beyond_ngrams": "bits saved per gap"}
+    labels = {"gapbest/bits_beyond_ngrams": "bits that the vectors save at a gap"}
     if len(results) == 1:
-        labels |= {"gapbest/f1_with_ngrams": "F1 with n-grams", "gapfloor/ngrams/f1": "n-grams' F1"}
-    labels["gapfloor/tokenizer/f1"] = "the tokenizer's F1"
+        labels |= {
+            "gapbest/f1_with_ngrams": "word F1, vectors and n-grams",
+            "gapfloor/ngrams/f1": "word F1, n-grams alone",
+        }
+    labels["gapfloor/tokenizer/f1"] = "word F1, the tokenizer alone"
     answer = answer_by_corpus(
         gains,
         adds_bits,
@@ -56,6 +65,8 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         },
         caveats=tuple(caveats),
         detail=" ".join(_text_needed(cells, gain.corpus) for gain in gains if not is_doubted(gain)),
+        method=METHOD,
+        picture=picture_name(gains[0].origins[0]),
     )
 
 

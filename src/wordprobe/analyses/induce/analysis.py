@@ -14,8 +14,9 @@ from wordprobe.progress import counted
 from wordprobe.settings import Name, Settings
 from wordprobe.study.analysis import Analysis, StageKind
 from wordprobe.study.cells import Cell, Origin
-from wordprobe.study.exhibits import Table
+from wordprobe.study.exhibits import Table, Term
 from wordprobe.study.study import Study, origins_of
+from wordprobe.study.workings import Difference, Sheet
 from wordprobe.study.workload import Cost, Workload
 
 
@@ -44,7 +45,15 @@ def _thresholds(study: Study, cells: list[Cell]) -> Iterator[str]:
 def _notes(study: Study) -> Iterator[str]:
     for origin, result in study.results("induce", InducedResult).items():
         if result.notes:
-            yield f"{origin.corpus}, words induced by {origin.model}{counted(result.notes)}."
+            name = study.name(origin.model)
+            yield f"{origin.corpus}, words induced by {name}{counted(result.notes)}."
+
+
+def _above_bigrams(sheet: Sheet, cell: Cell) -> Difference | None:
+    if cell.column != "above_bigrams":
+        return None
+    ours, floor = (sheet.at(cell.table, f"{cell.part}/{m}", "f1") for m in (cell.row, "bigrams"))
+    return Difference([ours], [floor])
 
 
 INDUCE = Analysis(
@@ -67,13 +76,20 @@ INDUCE = Analysis(
             "induced",
             "Induced words",
             "method",
-            "Words with no probe: by perturbed masking, or by a decoder's next-token entropy. "
-            "The floors go by the bigrams' mutual information, or make every character a word. "
-            "All cut at punctuation. auc is the area under the ROC curve on the other gaps, and "
-            "needs no threshold.",
+            "Words that are found with no probe, in percent. All methods cut at punctuation.",
+            {
+                "masking": Term("perturbed masking", "joins if masking one moves the other far"),
+                "entropy": Term("next-token entropy", "cuts where a decoder is unsure"),
+                "bigrams": Term("bigrams", "a floor, by mutual information in raw text"),
+                "characters": Term("every character a word"),
+                "f1": Term("F1"),
+                "auc": Term("AUC", "the area under the ROC curve, on gaps without punctuation"),
+                "above_bigrams": Term("F1 above bigrams"),
+            },
             decimals=1,
             in_terminal=True,
             remarks=_thresholds,
+            working=_above_bigrams,
         ),
     ),
     pictures=make_pictures,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from wordprobe.analyses.induce.results import InducedResult
 from wordprobe.analyses.samples import sample_notes
 from wordprobe.intervals import Estimate
+from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import Cell, Origin, Unit
 from wordprobe.study.study import Study
 
@@ -23,11 +24,10 @@ def make_cells(study: Study) -> Iterator[Cell]:
             yield replace(gain, unit=Unit.CHANGE)
 
 
-def budget(study: Study, origin: Origin) -> str:
+def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, InducedResult)
-    return result.tokenization.with_budget(
-        f"{origin.corpus}: {result.budget}", f"{origin.corpus} test"
-    )
+    text, subject = f"{origin.corpus}: {result.budget}", f"{origin.corpus} test"
+    return Budget(text, result.characters, "test characters", result.tokenization, subject)
 
 
 def _cell(

@@ -9,7 +9,7 @@ from wordprobe.intervals import Estimate
 from wordprobe.study.bars import draw_bars
 from wordprobe.study.cells import Cell
 from wordprobe.study.exhibits import Picture
-from wordprobe.study.figures import as_svg
+from wordprobe.study.figures import Drawing
 from wordprobe.study.study import Study
 
 if TYPE_CHECKING:
@@ -27,12 +27,9 @@ GROUPS = ["word precision", "word recall", "word F1", "area under the ROC curve"
 def make_pictures(study: Study, _cells: list[Cell]) -> Iterator[Picture]:
     for origin, result in study.results("induce", InducedResult).items():
         if result.method:
-            yield Picture(
-                f"induced_{origin.model}_{origin.corpus}",
-                f"Induced words: {origin.model}, {origin.corpus}",
-                as_svg(partial(_draw, result), study.label([origin])),
-                f"Lines are 95% intervals. {result.thresholds()}",
-            )
+            drawing = Drawing(partial(_draw, result), study.label([origin]))
+            caption = f"Lines are 95% intervals. {result.thresholds()}"
+            yield drawing.of_stage(study, origin, "Induced words", caption)
 
 
 def _draw(result: InducedResult, figure: "Figure") -> None:

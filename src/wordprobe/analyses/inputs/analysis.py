@@ -4,13 +4,23 @@ from collections.abc import Iterator
 
 from wordprobe.analyses.inputs.cells import make_cells
 from wordprobe.analyses.inputs.doubts import SEEN, TOO_FEW
+from wordprobe.config import Params
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.corpora.tasks import TaskSummary
 from wordprobe.progress import counted
 from wordprobe.study.analysis import Analysis, StageKind
-from wordprobe.study.exhibits import Table
+from wordprobe.study.cells import Origin
+from wordprobe.study.exhibits import Table, Term
 from wordprobe.study.study import Study
 from wordprobe.study.workload import Cost
+
+
+def _unused_task_keys(params: Params, origin: Origin) -> Iterator[str]:
+    task, data = params.task[origin.task], f"task.{origin.task}.data"
+    if task.kind != "tagging":
+        yield f"{data}.labels"
+    if task.kind != "tagging" or task.data.labels != "entities":
+        yield from (f"{data}.entity_tags", f"{data}.join_names")
 
 
 def _notes(study: Study) -> Iterator[str]:
@@ -30,6 +40,7 @@ INPUTS = Analysis(
             "wordprobe.analyses.inputs.snapshot_stage",
             settings={"model": "model"},
             cost=lambda workload, _: Cost(bytes=workload.model_bytes),
+            unused=lambda *_: ["model.revisions"],  # the one that was taken is among its sources
         ),
         StageKind(
             "corpus",
@@ -42,16 +53,24 @@ INPUTS = Analysis(
             "wordprobe.analyses.inputs.task_stage",
             arguments=("task",),
             settings={"seed": "seed", "kind": "task.{task}.kind", "data": "task.{task}.data"},
+            unused=_unused_task_keys,
         ),
     ),
     cells=make_cells,
     tables=(
-        Table("data", "Data", "split", "The sentences that the probe uses.", number=2),
+        Table(
+            "data",
+            "Data",
+            "corpus/split",
+            "The probe learns from train, its layer is chosen on dev, and it is scored on test.",
+            number=2,
+        ),
         Table(
             "overlap",
             "Overlap",
             "training set of",
             "Test sentences that also stand in a training set.",
+            {"probes": Term("the probes")},
         ),
     ),
     marks={TOO_FEW: "‡", SEEN: "‡"},

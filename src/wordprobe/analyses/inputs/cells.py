@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from wordprobe.analyses.inputs.doubts import seen_by_task
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.intervals import Estimate
+from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import Cell, Origin, Unit
 from wordprobe.study.references import beside_the_paper
 from wordprobe.study.study import Study
@@ -17,10 +18,12 @@ def make_cells(study: Study) -> Iterator[Cell]:
     yield from _task_overlaps(study)
 
 
-def corpus_budget(study: Study, origin: Origin) -> str:
+def corpus_budget(study: Study, origin: Origin) -> Budget:
     """The budget of a stage that works on the splits of its corpus."""
     summary = study.result(Origin("corpus", corpus=origin.corpus), CorpusSummary)
-    return f"{origin.corpus}: {summary.budget}"
+    return Budget(
+        f"{origin.corpus}: {summary.budget}", summary.characters[0], "training characters"
+    )
 
 
 def _counts(origin: Origin, summary: CorpusSummary) -> Iterator[Cell]:

@@ -10,7 +10,7 @@ from wordprobe.analyses.knockout.settings import Knockout
 from wordprobe.settings import Settings
 from wordprobe.study.analysis import Analysis, StageKind
 from wordprobe.study.cells import Origin
-from wordprobe.study.exhibits import Table
+from wordprobe.study.exhibits import Table, Term
 from wordprobe.study.study import Study
 from wordprobe.study.workload import Cost, Workload
 
@@ -30,7 +30,7 @@ def _cost(workload: Workload, origin: Origin) -> Cost:
 def _notes(study: Study) -> Iterator[str]:
     for origin, result in study.results("knockout", KnockoutResult).items():
         if not result.refusal:
-            yield f"{origin.corpus}, knockout of {origin.model}: {result.pairs}."
+            yield f"{origin.corpus}, knockout of {study.name(origin.model)}: {result.pairs}."
 
 
 KNOCKOUT = Analysis(
@@ -54,17 +54,16 @@ KNOCKOUT = Analysis(
             "Knockout",
             "layers",
             "The rise in a masked character's loss, in bits, when these layers cut its attention "
-            "with a neighbour: within its word, or across a boundary. The excess is their "
-            "difference among pairs that co-occur alike. Shuffled is the excess for false words "
-            "of the same lengths.",
+            "with a neighbour.",
+            {
+                "within": Term("within a word"),
+                "across": Term("across a boundary"),
+                "excess": Term("excess", "their difference, among pairs that co-occur alike"),
+                "shuffled": Term("false words", "the excess if the words' lengths are shuffled"),
+            },
             in_terminal=True,
         ),
-        Table(
-            "intact",
-            "Loss with nothing cut",
-            "model/corpus",
-            "Bits for each masked character.",
-        ),
+        Table("intact", "Loss with nothing cut", "model", "Bits for each masked character."),
     ),
     pictures=make_pictures,
     findings=make_findings,

@@ -10,6 +10,7 @@ from wordprobe.analyses.knockout.results import (
     Window,
 )
 from wordprobe.analyses.samples import sample_notes
+from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import Cell, Origin, Unit
 from wordprobe.study.study import Study
 
@@ -40,11 +41,10 @@ def row_of(window: Window) -> str:
     return f"{window.first_layer}to{window.last_layer}"
 
 
-def budget(study: Study, origin: Origin) -> str:
+def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, KnockoutResult)
-    return result.tokenization.with_budget(
-        f"{origin.corpus}: {result.budget}", f"{origin.corpus} test"
-    )
+    text, subject = f"{origin.corpus}: {result.budget}", f"{origin.corpus} test"
+    return Budget(text, result.masked, "masked characters", result.tokenization, subject)
 
 
 def why_empty(result: KnockoutResult, column: str) -> str:
@@ -61,6 +61,7 @@ def _rise(intact: Cell, result: KnockoutResult, window: Window, column: str) -> 
         table="knockout",
         part=intact.row,
         row=row_of(window),
+        row_label=window.numbers,
         column=column,
         measure=f"knockout/{row_of(window)}/{column}",
         unit=Unit.CHANGE_IN_LOSS,

@@ -8,15 +8,16 @@ from wordprobe.analyses.knockout.results import KnockoutResult, Window
 from wordprobe.study.bars import draw_bars
 from wordprobe.study.cells import Cell
 from wordprobe.study.exhibits import Picture
-from wordprobe.study.figures import as_svg
+from wordprobe.study.figures import Drawing
 from wordprobe.study.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 CAPTION = (
-    "The model's loss on a masked character, when it and a neighbour cannot attend to each "
-    "other. Lines are 95% intervals."
+    "Left: how much harder a masked character is to restore, when it and a neighbour cannot "
+    "attend to each other. Right: how much more so within a word than across a boundary. Lines "
+    "are 95% intervals."
 )
 
 
@@ -25,9 +26,8 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
         if result.pairs_within or result.pairs_across:
             notes = dict.fromkeys(n for c in cells if c.origins == (origin,) for n in c.notes)
             footnote = study.label([origin]) + "".join(f" Note: {note}." for note in notes)
-            svg = as_svg(partial(_draw, result.windows), footnote)
-            title = f"Knockout: {origin.model}, {origin.corpus}"
-            yield Picture(f"knockout_{origin.model}_{origin.corpus}", title, svg, CAPTION)
+            drawing = Drawing(partial(_draw, result.windows), footnote)
+            yield drawing.of_stage(study, origin, "Knockout", CAPTION)
 
 
 def _draw(windows: list[Window], figure: "Figure") -> None:
@@ -35,7 +35,7 @@ def _draw(windows: list[Window], figure: "Figure") -> None:
     plain, matched = figure.subplots(
         1, 2, sharey=True, gridspec_kw={"left": 0.07, "right": 0.98, "top": 0.92, "wspace": 0.1}
     )
-    groups = [window.layers.partition(" ")[2] for window in windows]
+    groups = [window.numbers for window in windows]
     rises = {
         ("within a word", "C0"): [window.within for window in windows],
         ("across a boundary", "tan"): [window.across for window in windows],
@@ -47,4 +47,6 @@ def _draw(windows: list[Window], figure: "Figure") -> None:
     draw_bars(plain, groups, rises)
     draw_bars(matched, groups, excesses)
     plain.set(title="Rise in loss", xlabel="layers cut", ylabel="bits")
-    matched.set(title="Excess within words, matched on co-occurrence", xlabel="layers cut")
+    matched.set(
+        title="Excess within words, matched on co-occurrence", xlabel="layers cut", ylabel="bits"
+    )

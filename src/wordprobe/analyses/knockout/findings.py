@@ -9,9 +9,15 @@ from wordprobe.analyses.knockout.results import KnockoutResult, Window
 from wordprobe.config import BASE
 from wordprobe.study.cells import Cell
 from wordprobe.study.exhibits import Finding
+from wordprobe.study.figures import picture_name
 from wordprobe.study.study import Study
 
 NEGLIGIBLE_BITS = 0.01
+METHOD = (
+    "No probe takes part. A character is masked, and the model must restore it, while some layers "
+    "keep it and one neighbour from attending to each other. The excess is how many more bits "
+    "that costs if the two are in one word, among pairs that occur together equally often."
+)
 RULE = (
     "Yes if, in some window of layers, cutting the attention between a masked character and its "
     "neighbour raises the model's loss more within a word than across a boundary, among pairs "
@@ -50,6 +56,8 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
             for window in result.windows
         },
         detail=" ".join(filter(None, (_where(corpus, results[corpus]) for corpus in sound))),
+        method=METHOD,
+        picture=picture_name(firsts[0].origins[0]),
     )
 
 

@@ -21,10 +21,12 @@ class Window(Record):
     joint_excess: Estimate = EMPTY  # with an interval that holds for all windows at once
 
     @property
+    def numbers(self) -> str:
+        return " to ".join(map(str, dict.fromkeys([self.first_layer, self.last_layer])))
+
+    @property
     def layers(self) -> str:
-        if self.first_layer == self.last_layer:
-            return f"layer {self.first_layer}"
-        return f"layers {self.first_layer} to {self.last_layer}"
+        return f"layer{'' if self.first_layer == self.last_layer else 's'} {self.numbers}"
 
 
 class KnockoutResult(Stored):

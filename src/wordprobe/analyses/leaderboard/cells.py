@@ -17,16 +17,16 @@ from wordprobe.study.cells import NO_CHANGE, Cell, Unit
 from wordprobe.study.study import Study
 
 COLUMNS = {
-    "rank": ("rank", Unit.COUNT),
-    "bits_with_ngrams": ("bits with n-grams", Unit.BITS_PER_GAP),
-    "floor_bits": ("without vectors", Unit.BITS_PER_GAP),
-    "bits_beyond_ngrams": ("saved", Unit.CHANGE_IN_BITS),
-    "f1_with_ngrams": ("F1 with n-grams", Unit.PERCENT),
-    "f1": ("gap F1", Unit.PERCENT),
-    "tags_f1": ("tag F1", Unit.PERCENT),
-    "tokenizer_f1": ("tokenizer F1", Unit.PERCENT),
-    "depth": ("best depth", Unit.RATIO),
-    "knockout": ("knockout", Unit.CHANGE_IN_LOSS),
+    "rank": Unit.COUNT,
+    "bits_with_ngrams": Unit.BITS_PER_GAP,
+    "floor_bits": Unit.BITS_PER_GAP,
+    "bits_beyond_ngrams": Unit.CHANGE_IN_BITS,
+    "f1_with_ngrams": Unit.PERCENT,
+    "f1": Unit.PERCENT,
+    "tags_f1": Unit.PERCENT,
+    "tokenizer_f1": Unit.PERCENT,
+    "depth": Unit.RATIO,
+    "knockout": Unit.CHANGE_IN_LOSS,
 }
 NOT_RANKED = "without a gap probe, a model is not ranked"
 OTHER_SAMPLE = "the probes had different training samples, so the pair has no interval"
@@ -61,16 +61,14 @@ def board_cells(corpus: str, models: Sequence[Contender]) -> Iterator[Cell]:
 
 
 def _cell(corpus: str, model: Contender, column: str, estimate: Estimate, kind: str) -> Cell:
-    label, unit = COLUMNS[column]
     return Cell(
         table="leaderboard",
         part=corpus,
         row=model.name,
         column=column,
         row_label=model.label,
-        column_label=label,
         measure=f"leaderboard/{column}",
-        unit=unit,
+        unit=COLUMNS[column],
         model=model.name,
         corpus=corpus,
         estimate=estimate,

@@ -11,7 +11,7 @@ from wordprobe.analyses.leaderboard.contenders import Contender, bits_with_ngram
 from wordprobe.intervals import Estimate
 from wordprobe.study.cells import Cell
 from wordprobe.study.exhibits import Picture
-from wordprobe.study.figures import as_pdf, as_svg
+from wordprobe.study.figures import Drawing
 from wordprobe.study.study import Study, origins_of
 
 if TYPE_CHECKING:
@@ -37,9 +37,9 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
 
 def board_picture(corpus: str, models: Sequence[Contender], footnote: str) -> Picture:
     results = {model.label: model.gaps for model in in_order(models) if model.gaps}
-    drawing = (partial(_draw, results), footnote)
+    drawing = Drawing(partial(_draw, results), footnote)
     name, title = f"leaderboard_{corpus}", f"The leaderboard: {corpus}"
-    return Picture(name, title, as_svg(*drawing), CAPTION, as_pdf(*drawing))
+    return drawing.as_picture(name, title, CAPTION, corpus=corpus)
 
 
 def _draw(results: dict[str, GapResult], figure: "Figure") -> None:
@@ -48,15 +48,16 @@ def _draw(results: dict[str, GapResult], figure: "Figure") -> None:
     best, by_depth = figure.subplots(
         1, 2, gridspec_kw={"left": left, "right": 0.98, "top": 0.92, "wspace": 0.22}
     )
-    for place, (result, (line, colour)) in enumerate(zip(results.values(), cycle(PENS))):
+    for place, ((name, result), (line, colour)) in enumerate(zip(results.items(), cycle(PENS))):
         _draw_best(best, place, result, line[0], colour)
         layers = list(result.full.layers)
         bits = [bits_with_ngrams(result, layer)[0] for layer in layers]
-        by_depth.plot([n / result.depth for n in layers], bits, line, ms=3, lw=1.3, color=colour)
+        depths = [layer / result.depth for layer in layers]
+        by_depth.plot(depths, bits, line, ms=3, lw=1.3, color=colour, label=name)
     best.set_yticks(range(len(results)), list(results))
     best.set(title="At the best layer", xlabel="bits per gap, with n-grams")
     best.set_ylim(len(results) + 0.1, -0.6)
-    best.legend(loc="lower right", frameon=False, fontsize=8)
+    best.legend(handles=best.lines[1:2], loc="lower right", frameon=False, fontsize=8)
     by_depth.set(title="By depth", xlabel="layer / depth", ylabel="bits per gap, with n-grams")
 
 
@@ -64,6 +65,6 @@ def _draw_best(axes: Any, place: int, result: GapResult, marker: str, colour: st
     found = Estimate.of(bits_with_ngrams(result))
     floor = result.bits(result.full.floors["ngrams_and_tokenizer"])[0]
     axes.plot([found.value, floor], [place, place], ":", lw=0.8, color="0.6")
-    axes.plot(floor, place, "|", ms=9, color="0.3", label="" if place else "without its vectors")
+    axes.plot(floor, place, "|", ms=9, color="0.3", label="without its vectors")
     axes.plot([found.low, found.high], [place, place], lw=2, color=colour)
     axes.plot(found.value, place, marker, color=colour)

@@ -11,6 +11,7 @@ from wordprobe.analyses.probe.results import ProbeResult
 from wordprobe.config import BASE
 from wordprobe.intervals import Estimate
 from wordprobe.segmentation.tags import TAGS
+from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import NO_CHANGE, Cell, Origin, Unit
 from wordprobe.study.references import paper_value
 from wordprobe.study.study import Study
@@ -119,7 +120,6 @@ def _errors(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
         yield replace(cell, best_layers=tuple(result.best_layers))
 
 
-def budget(study: Study, origin: Origin) -> str:
-    text = corpus_budget(study, origin)
-    tokenization = study.result(origin, ProbeResult).tokenization
-    return tokenization.with_budget(text, f"{origin.corpus} test") if tokenization else text
+def budget(study: Study, origin: Origin) -> Budget:
+    fed = study.result(origin, ProbeResult).tokenization
+    return replace(corpus_budget(study, origin), tokenization=fed, subject=f"{origin.corpus} test")

@@ -21,7 +21,7 @@ class Change:
     ) -> None:
         self._study, self._model, self._reference = study, model, reference
         self.pairs: dict[str, Pair] = {}  # by corpus
-        self._origins: list[Origin] = []
+        self._origins: list[Origin] = []  # the model's and the reference's by turns
         for origin, result in probes_of(study, model).items():
             is_wanted = not corpora or origin.corpus in corpora
             if is_wanted and study.has(other := origin._replace(model=reference)):

@@ -15,6 +15,10 @@ RULE = (
     "The best layers are those that do not fall short of the best on dev, by simultaneous paired "
     f"95% intervals on test. {PARTS}"
 )
+METHOD = (
+    "For each layer, a probe learns to tag each character's place in its word, from that "
+    "character's vector alone."
+)
 RELEASED_RULE = (
     f"The best layer is chosen on dev. {PARTS} With several corpora, their best layers are "
     "averaged. This is the earlier release's rule: other layers may be as good."
@@ -35,7 +39,7 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     best = [cell for cell in cells if cell.model == BASE and cell.measure == "best_f1"]
     result = next(iter(probes_of(study, BASE).values()))
     sound = [cell for cell in best if not is_doubted(cell)]
-    is_released = follows_released_rules(study)
+    is_released, detail = follows_released_rules(study), ""
     if len(result.layers) == 1:
         answer = f"No verdict: only layer {result.best_layers[0]} was probed."
     elif not sound:
@@ -48,27 +52,32 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         )
     else:
         sets = {cell.corpus: best_layers(cells, cell.corpus) for cell in sound}
-        answer = _answer(sets, list(result.layers), result.depth)
+        answer, detail = _answer(sets, list(result.layers), result.depth)
     yield Finding(
         "In which layers?",
         answer,
         RELEASED_RULE if is_released else RULE,
-        {f"{cell.corpus}: F1 at the best layer on dev": cell for cell in best},
+        {f"{cell.corpus}: word F1 at the layer that is best on dev": cell for cell in best},
+        detail=detail,
+        method=METHOD,
+        picture=f"layers_{study.params.corpora[0]}",
     )
 
 
-def _answer(sets: dict[str, list[int]], probed: list[int], depth: int) -> str:
+def _answer(sets: dict[str, list[int]], probed: list[int], depth: int) -> tuple[str, str]:
+    """The answer, and the layers themselves."""
     named = "; ".join(
         _listed(layers) + (f" on {corpus}" if len(sets) > 1 else f" of {depth}")
         for corpus, layers in sets.items()
     )
     if not set(range(1, depth + 1)) <= set(probed):
-        return f"No verdict on the whole model: only {_listed(probed)} were probed. Best: {named}."
+        answer = f"No verdict on the whole model: only {_listed(probed)} were probed."
+        return answer, f"Best: {named}."
     layers = sorted({layer for layers in sets.values() for layer in layers})
     parts = dict.fromkeys(_part(layer / depth) for layer in layers)
     if parts.keys() >= {_part(layer / depth) for layer in range(1, depth + 1)}:
-        return f"No part of the model stands out. As good as the best: {named}."
-    return f"In the {' and '.join(parts)} ones. As good as the best: {named}."
+        return "No part of the model stands out.", f"As good as the best: {named}."
+    return f"In the {' and '.join(parts)} ones.", f"As good as the best: {named}."
 
 
 def _part(share: float) -> str:

@@ -65,6 +65,10 @@ def delta(pairs: Sequence[Pair]) -> Estimate:
     return Estimate(value=fixed[0], low=bounds.min(), high=bounds.max())
 
 
+def mean_layers(depth: int) -> dict[str, range]:
+    return {"all": range(1, depth + 1), "top": range(depth * 2 // 3 + 1, depth + 1)}
+
+
 def shifts(pairs: Sequence[Pair]) -> dict[int | str, Estimate]:
     """The mean change at each layer, and its means `all` and `top`."""
     layers, depth = list(pairs[0].model.layers), pairs[0].model.depth
@@ -84,8 +88,7 @@ def shifts(pairs: Sequence[Pair]) -> dict[int | str, Estimate]:
         return Estimate.of(over_runs(ours) - over_runs(theirs, stream=1))
 
     return {
-        "all": mean_change(range(1, depth + 1)),
-        "top": mean_change(range(depth * 2 // 3 + 1, depth + 1)),
+        **{name: mean_change(chosen) for name, chosen in mean_layers(depth).items()},
         **{layer: mean_change([layer]) for layer in layers},
     }
 

@@ -4,40 +4,51 @@ from collections import defaultdict
 from functools import partial
 from typing import TYPE_CHECKING
 
+from wordprobe.analyses.probe.tables import CONTRASTS
 from wordprobe.study.cells import NO_CHANGE, Cell
 from wordprobe.study.exhibits import Picture
-from wordprobe.study.figures import as_svg, values_and_bounds, whole_ticks
+from wordprobe.study.figures import Drawing, values_and_bounds, whole_ticks
 from wordprobe.study.study import Study, origins_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PER_ROW = 4
+PER_ROW = 3
 
 
 def shift_picture(study: Study, cells: list[Cell]) -> Picture:
     """`cells` are the shifts at single layers."""
     curves = defaultdict(list)
     for cell in cells:
-        curves[cell.row].append(cell)
+        curves[CONTRASTS[cell.row].name if cell.row in CONTRASTS else study.name(cell.row)].append(
+            cell
+        )
     notes = dict.fromkeys(
-        f"{cell.row}: {note}." for cell in cells for note in cell.notes if note != NO_CHANGE
+        f"{name}: {note}."
+        for name, curve in curves.items()
+        for cell in curve
+        for note in cell.notes
+        if note != NO_CHANGE
     )
-    svg = as_svg(partial(_draw, curves), " ".join([study.label(origins_of(cells)), *notes]))
-    caption = "Bands are paired 95% intervals, each for one layer. The panels' scales differ."
-    return Picture("shift", "The shift: change in word F1 at the same layer", svg, caption)
+    footnote = " ".join([study.label(origins_of(cells)), *notes])
+    return Drawing(partial(_draw, curves), footnote).as_picture(
+        "shift",
+        "The shift: change in word F1 at the same layer",
+        "Above zero, words are easier to read from that layer than in the original model. Bands "
+        "are paired 95% intervals, each for one layer. The panels' scales differ.",
+    )
 
 
 def _draw(curves: dict[str, list[Cell]], figure: "Figure") -> None:
     columns, rows = min(len(curves), PER_ROW), -(-len(curves) // PER_ROW)
     figure.set_size_inches(10, 1.2 + 2.2 * rows)
     figure.subplots_adjust(left=0.07, right=0.98, top=1 - 0.3 / figure.get_figheight())
-    figure.subplots_adjust(hspace=0.5, wspace=0.25)
+    figure.subplots_adjust(hspace=0.5, wspace=0.3)
     for index, (name, curve) in enumerate(curves.items()):
         axes, layers = figure.add_subplot(rows, columns, index + 1), [c.layers[0] for c in curve]
         values, low, high = values_and_bounds([cell.estimate for cell in curve])
         axes.axhline(0, color="0.6", lw=0.8)
         axes.plot(layers, values, "o-", ms=3, lw=1.3, color="C0")
         axes.fill_between(layers, low, high, color="C0", alpha=0.15, lw=0)
-        axes.set(title=name, xlabel="layer", ylabel="" if index % columns else "change in F1")
+        axes.set(title=name, xlabel="layer", ylabel="change in F1")
         whole_ticks(axes.xaxis, 7)

@@ -8,6 +8,7 @@ from wordprobe.analyses.tuning.cells import NOT_LEARNED, budget, caveats, make_c
 from wordprobe.analyses.tuning.changes import SEEN_IN_TUNING, UNMATCHED
 from wordprobe.analyses.tuning.findings import make_findings
 from wordprobe.analyses.tuning.keys import TuningKeys, problems
+from wordprobe.analyses.tuning.names import tuned_name
 from wordprobe.analyses.tuning.preflight import check_files, try_tasks
 from wordprobe.analyses.tuning.results import TaskResult
 from wordprobe.analyses.tuning.tables import TABLES
@@ -42,6 +43,11 @@ def _probe_steps(params: Params, model: str) -> tuple[int, ...]:
     return params.part(TuningKeys).task[model].training.probe_steps
 
 
+def _unused_keys(params: Params, origin: Origin) -> Iterator[str]:
+    if params.task[origin.model].kind != "pretraining":
+        yield f"task.{origin.model}.training.masking"
+
+
 def _losses(result: Path) -> dict[str, list[float]]:
     first, *further = TaskResult.load(result).losses
     return {"loss": first} | {f"loss_run{n}": losses for n, losses in enumerate(further, 2)}
@@ -70,10 +76,11 @@ TUNING = Analysis(
             },
             runs_model=True,
             makes_model=ModelMaker(
-                lambda params, _: params.part(TuningKeys).repeats, caveats, _probe_steps
+                lambda params, _: params.part(TuningKeys).repeats, tuned_name, caveats, _probe_steps
             ),
             cost=_cost,
             budget=budget,
+            unused=_unused_keys,
             tolerance=1.0,  # training magnifies rounding
             curves=_losses,
         ),

@@ -17,6 +17,7 @@ from wordprobe.analyses.tuning.changes import (
 from wordprobe.analyses.tuning.results import TaskResult
 from wordprobe.config import BASE
 from wordprobe.intervals import Estimate
+from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import Cell, Origin, Unit
 from wordprobe.study.references import paper_value
 from wordprobe.study.study import Study
@@ -44,24 +45,25 @@ def _over_all_test_sentences(study: Study) -> Iterator[Cell]:
     for model in (BASE, *tuned):
         for origin in probes_of(study, model):
             cell = best_f1_cell(study, origin, "reprobe", model, origin.corpus)
-            yield replace(cell, paper=_paper_f1(study, model, origin.corpus), is_headline=True)
+            paper, row = _paper_f1(study, model, origin.corpus), _other_row(study, model)
+            yield replace(cell, paper=paper, paper_row=row, is_headline=True)
     for model in tuned:
         change = Change(study, model)
         for cell in change.delta_cells("reprobe", model):
-            yield replace(cell, paper=_paper_delta(study, model)) if cell.is_headline else cell
+            paper, row = _paper_delta(study, model), _other_row(study, model)
+            yield replace(cell, paper=paper, paper_row=row) if cell.is_headline else cell
         yield from change.shift_cells(model)
         yield from step_cells(study, model)
     yield from beyond_cells(study)
 
 
-def budget(study: Study, origin: Origin) -> str:
+def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, TaskResult)
     seeds = f", {len(result.by_seed)} seeds" if len(result.by_seed) > 1 else ""
-    text = f"{origin.model} task: {result.steps:,} steps of {result.batch_size}{seeds}"
+    text = f"{origin.model} task: {result.steps:,} steps of {result.batch_size} examples{seeds}"
     if result.lora_rank:
         text += f", LoRA of rank {result.lora_rank}"
-    tokenization = result.tokenization
-    return tokenization.with_budget(text, f"{origin.model} dev") if tokenization else text
+    return Budget(text, result.steps, "steps of tuning", result.tokenization, f"{origin.model} dev")
 
 
 def caveats(study: Study, model: str) -> Iterator[str]:
@@ -69,9 +71,14 @@ def caveats(study: Study, model: str) -> Iterator[str]:
         yield NOT_LEARNED
 
 
+def _other_row(study: Study, model: str) -> str:
+    """The row of the paper's Table 4 that stands beside a task of another name."""
+    row = "" if model == BASE else study.params.task[model].paper_row or ""
+    return "" if row == model else row
+
+
 def _paper_f1(study: Study, model: str, corpus: str) -> float | None:
-    row = BASE if model == BASE else study.params.task[model].paper_row or model
-    return paper_value(study, f"reprobe/{row}/{corpus}")
+    return paper_value(study, f"reprobe/{_other_row(study, model) or model}/{corpus}")
 
 
 def _paper_delta(study: Study, model: str) -> float | None:

@@ -1,12 +1,26 @@
-"""The tables of fine-tuning, and its finding."""
+"""The tables of fine-tuning."""
 
 from collections.abc import Iterator
 
-from wordprobe.analyses.probe.tables import recipe_remark
+from wordprobe.analyses.probe.tables import DELTA, NOISY, SHIFT_TERMS, recipe_remark
+from wordprobe.analyses.probe.workings import f1_or_delta
 from wordprobe.analyses.tuning.results import TaskResult
-from wordprobe.study.cells import Cell
-from wordprobe.study.exhibits import Placed, Table
+from wordprobe.study.cells import Cell, Origin
+from wordprobe.study.exhibits import Placed, Table, Term
 from wordprobe.study.study import Study
+from wordprobe.study.workings import Difference, Sheet
+
+METRICS = {
+    "f1": Term("F1"),
+    "accuracy": Term("accuracy"),
+    "em": Term("exact match"),
+    "masked_accuracy": Term("masked accuracy"),
+    "next_sentence_accuracy": Term("next-sentence accuracy"),
+}
+TASK_SCORE = Term("task's score", "on the task's own dev examples")
+MEAN_SHIFTS = {
+    name: term._replace(name=f"shift, {term.name}") for name, term in SHIFT_TERMS.items()
+}
 
 
 def _task_columns(study: Study, cells: list[Cell]) -> Placed:
@@ -22,10 +36,26 @@ def _task_columns(study: Study, cells: list[Cell]) -> Placed:
 
 def _table_4_remarks(study: Study, cells: list[Cell]) -> Iterator[str]:
     yield from recipe_remark(study, cells)
-    with_paper = {cell.model for cell in cells if cell.paper is not None}
-    for name in study.params.tasks:
-        if name in with_paper and (row := study.params.task[name].paper_row):
-            yield f"The paper's row for {name} is {row}."
+    for model, row in {c.model: c.paper_row for c in cells if c.paper is not None}.items():
+        if row:
+            yield f"The paper has no task {model}, so its {row} stands beside that."
+
+
+def _main_metrics(study: Study, cells: list[Cell]) -> Iterator[str]:
+    for model in dict.fromkeys(cell.model for cell in cells):
+        metric = study.result(Origin("finetune", model=model), TaskResult).metric
+        yield f"The score of {model} is its {METRICS[metric].name}."
+
+
+def _gain(sheet: Sheet, cell: Cell) -> Difference | None:
+    (origin,) = cell.origins
+    result = sheet.study.result(origin, TaskResult)
+    rivals = {f"{name}/gain": f"{name}/score" for name in result.rivals}
+    rivals["dev/gain"] = f"trivial/{result.metric}"
+    if cell.measure not in rivals:
+        return None
+    score = sheet.measured(f"dev/{result.metric}", origin)
+    return Difference([score], [sheet.measured(rivals[cell.measure], origin)])
 
 
 def _task_remarks(study: Study, _cells: list[Cell]) -> Iterator[str]:
@@ -46,51 +76,71 @@ TABLES = (
         "reprobe",
         "Word F1 after fine-tuning",
         "model",
-        "At the layer (L) that is best on dev. Delta is the mean change from the base model. "
-        "Where layers nearly tie, a delta of a few tenths is the noise of choosing one: go by the "
-        "shift. "
-        "The last columns give the task's own dev score and its trivial baseline.",
+        "On each corpus, at the layer that is best on dev.",
+        {
+            "delta": DELTA._replace(meaning=f"{DELTA.meaning}. {NOISY}"),
+            "task": TASK_SCORE,
+            "trivial": Term("trivial score", "the same without any model"),
+        },
         number=4,
         remarks=_table_4_remarks,
         borrows=_task_columns,
+        working=f1_or_delta,
     ),
     Table(
         "beyond",
         "Beyond boundaries",
         "model",
-        "The change in F1 from the model tuned on segmentation alone.",
+        "The change in word F1 from the model tuned on segmentation alone.",
+        {"delta": Term("change")},
+        working=f1_or_delta,
     ),
     Table(
         "unseen",
         "Change on unseen sentences",
         "model",
-        "Delta and the shift, without the test sentences that are in the task's training set.",
+        "The change in word F1, without the test sentences that are in the task's training set.",
+        {"delta": DELTA} | MEAN_SHIFTS,
     ),
     Table(
         "along",
         "Along the fine-tuning",
         "step",
-        "The shift, and the task's dev score. The learning rate decays over the whole run, so a "
-        "step is not the end of a shorter one.",
+        "The change in word F1 at the same layers. The learning rate decays over the whole run, so "
+        "a step is not the end of a shorter one.",
+        {"task": TASK_SCORE} | MEAN_SHIFTS,
+        remarks=_main_metrics,
     ),
     Table(
         "task",
         "Tasks",
-        "task",
-        "Dev scores, and the gain over the trivial baseline.",
+        "model",
+        "The scores on each task's own dev examples.",
+        METRICS | {"gain": Term("gain", "the main score less the trivial baseline's")},
         remarks=_task_remarks,
+        working=_gain,
     ),
     Table(
         "learned",
         "Was the task learned?",
-        "task",
-        "The main dev score before any tuning, and that of the best constant answer on dev.",
+        "model",
+        "What the tuned model must beat on the task's dev examples.",
+        {
+            "step_0": Term("before tuning"),
+            "gain_over_step_0": Term("gain over that"),
+            "best_constant": Term("best constant", "the one answer that does best on dev"),
+            "gain_over_best_constant": Term("gain over the constant"),
+            "over_seeds": Term("tuned, over seeds"),
+        },
+        remarks=_main_metrics,
+        working=_gain,
     ),
     Table(
         "baseline",
         "Trivial baselines",
         "task",
-        "On the same dev examples.",
+        "The score without any model, on the same dev examples.",
+        METRICS,
         remarks=_baseline_remarks,
     ),
 )

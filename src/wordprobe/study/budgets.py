@@ -1,0 +1,38 @@
+"""How much text and training a stage had: in full, and in brief for many stages."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from wordprobe.encoder.tokenization import Tokenization
+
+
+@dataclass(frozen=True)
+class Budget:
+    text: str
+    amount: int  # the number that matters most
+    unit: str
+    tokenization: Tokenization | None = None
+    subject: str = ""  # the text that `tokenization` is of
+
+    @property
+    def parts(self) -> list[str]:
+        """Set apart, so that what several stages share can be given once."""
+        if fed := self.tokenization:
+            return [self.text, fed.choice, f"{self.subject}: {fed.unknown}"]
+        return [self.text]
+
+
+def in_brief(budgets: Sequence[Budget]) -> Iterator[str]:
+    amounts = defaultdict(list)
+    for budget in budgets:
+        amounts[budget.unit].append(budget.amount)
+    for unit, found in amounts.items():
+        ends = dict.fromkeys(f"{amount:,}" for amount in (min(found), max(found)))
+        yield f"{' to '.join(ends)} {unit}"
+    if feeds := [budget.tokenization for budget in budgets if budget.tokenization]:
+        yield from dict.fromkeys(fed.choice for fed in feeds)
+        worst = max(feeds, key=lambda fed: fed.unknown_percent)
+        yield (
+            worst.unknown if len({fed.unknown for fed in feeds}) == 1 else f"up to {worst.unknown}"
+        )
