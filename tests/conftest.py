@@ -58,6 +58,30 @@ def reproduced(tmp_path_factory, models):
     return root, output
 
 
+@pytest.fixture(scope="session")
+def crowded(tmp_path_factory, models):
+    """A study with several corpora and models, and every kind of table and figure."""
+    small = {"train": 400, "dev": 300, "test": 900}
+    series = {"series": "drift", "name": str(models["bert"]), "tuned_from_base": True}
+    changes = {
+        **{"corpora": ["toy", "other"], "reprobe": ["toy", "other"], "attention.characters": 500},
+        **{"corpus.toy.characters": small, "corpus.other.characters": small},
+        **{"corpus.toy.stand_in": toy.HOSTILE, "task.pos.training.probe_steps": [3]},
+        **{"probe.selectivity": True, "probe.description_length": True, "repeats": 2},
+        "gaps.curve": {"sizes": [200], "samples": 2, "ngram_sizes": []},
+        "controls": ["random", "ablate_best", "ablate_random"],
+        "erasure": {"toy": {"layers": [2]}},
+        "induce": {"toy": {"characters": 100}},
+        "further_models": {
+            "xlmr": {"name": str(models["xlmr"]), "display_name": "[猫] & <i>100%_"},
+            "late": series | {"step": 10, "display_name": "=1+1"},
+        },
+    }
+    root = toy.make_project(tmp_path_factory.mktemp("crowded"), models["bert"], **changes)
+    toy.run_here(root)
+    return root
+
+
 @pytest.fixture
 def project(reproduced, tmp_path, monkeypatch):
     """A copy of that study, which is also a project that has been moved."""

@@ -157,7 +157,7 @@ def test_a_series_and_a_tuned_model(study):
     assert value(cells, "reprobe/late/delta") == pytest.approx(change, abs=2e-4) != 0
     assert "tuned elsewhere" in cells["reprobe/late/delta"]["note"]
     assert "reprobe/middle/delta" not in cells
-    assert Path("metrics/figures/series_drift_toy.pdf").read_bytes().startswith(b"%PDF")
+    assert Path("metrics/figures/series_drift-toy.pdf").read_bytes().startswith(b"%PDF")
     assert "No verdict, as tuned elsewhere: early, late." in Path("metrics/report.html").read_text()
 
 
@@ -200,7 +200,7 @@ def test_analyses_are_left_out(study):
 
 def test_display_names_stay_text(study, tmp_path):
     latex = Path("metrics/tables/leaderboard_toy.tex").read_text()
-    assert r"=1+\textless{}b\textgreater{}猫\textless{}/b\textgreater{} \& 100\%\_ & " in latex
+    assert r"=1+\textless{}b\textgreater{}猫\textless{}/b\textgreater{} \& 100\%\_} & " in latex
     assert "<b>猫" not in Path("metrics/report.html").read_text()
 
 

@@ -20,9 +20,12 @@ from wordprobe.params import read_yaml
 from wordprobe.storage import require_space
 
 
-def test_the_run_ends_with_the_tables_and_no_noise(reproduced):
+def test_the_run_ends_with_the_findings_and_no_noise(reproduced):
     _, output = reproduced
     assert all(f"Table {number}." in output for number in "1234")
+    _, ending = output.split("\nFindings\n")
+    assert "Table 4." not in ending and "Does it use them?" in ending
+    assert ending.index("In which layers?") < ending.index("metrics/report.html")
     assert "Stand-ins: toy: a toy" in output and "Budget:" in output
     assert "warn" not in output.lower() and "UNEXPECTED" not in output
 
@@ -164,4 +167,5 @@ def test_a_removed_task_leaves_no_cell(project):
     toy.edit_params(project, {"tasks": ["pos"]})
     toy.run_here(project, "report")
     assert toy.cells(project) == {cell: row for cell, row in before.items() if "mood" not in cell}
-    assert "mood" not in Path("metrics/report.html").read_text()
+    assert "mood" not in toy.page(project).partition("application/gzip")[0]
+    assert not list(Path("metrics").rglob("*mood*"))

@@ -1,11 +1,11 @@
-"""The report in Chromium, and its links in a live MLflow."""
+"""The report's links in a live MLflow, and the report inside it."""
 
 import shutil
 
 import pytest
 import toy
 from playwright.sync_api import expect, sync_playwright
-from servers import free_port, mlflow_server, wait_for
+from servers import free_port, mlflow_server, runs, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -20,23 +20,11 @@ def test_ui_opens_the_studies_and_a_cells_link_opens_its_run(project, tmp_path, 
     port, cell = free_port(), toy.cells(project)["reprobe/pos/toy"]
     with mlflow_server(["wordprobe", "ui"], project, port), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, fetched, errors = browser.new_page(viewport={"width": 390, "height": 800}), [], []
+        page = browser.new_page(viewport={"width": 1400, "height": 900})
         page.route("https://**", lambda route: route.abort())
-        page.on("request", lambda request: fetched.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto((project / "metrics/report.html").as_uri())
-        assert all(url.startswith(("file:", "data:")) for url in fetched)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        shown = page.eval_on_selector_all("[data-cell]", "all => all.map(b => b.dataset.cell)")
-        assert set(shown) == set(toy.cells(project))
-
-        page.click('[data-cell="reprobe/pos/toy"]')
-        for text in (cell["value"], cell["fingerprint"], "finetune@pos", "toy.txt", "best_f1"):
-            expect(page.locator("dialog")).to_contain_text(text)
-        assert not errors
+        page.goto((project / "metrics/report.html").as_uri() + "#reprobe/pos/toy")
+        expect(page.locator("#cell")).to_contain_text("the metric best_f1")
         link = page.get_attribute("#mlflow", "href")
-        page.set_viewport_size({"width": 1400, "height": 900})
         page.goto(link.replace("127.0.0.1:5000", f"127.0.0.1:{port}"))
         expect(page.get_by_text("reprobe@pos-toy").first).to_be_visible(timeout=120_000)
         expect(page.get_by_text("1 matching run")).to_be_visible(timeout=30_000)
@@ -49,5 +37,23 @@ def test_ui_opens_the_studies_and_a_cells_link_opens_its_run(project, tmp_path, 
         page.goto("about:blank")
         page.goto(opened.read_text().strip())
         expect(page.get_by_text("workspace-").first).to_be_visible(timeout=60_000)
+        _use_the_report_inside(page, port, project)
         assert "is in use" in toy.shell(project, "wordprobe", "ui", "--port", port, status=2)
         browser.close()
+
+
+def _use_the_report_inside(page, port, project):
+    (study,) = (run.info for run in runs(project)[1])
+    run = f"http://127.0.0.1:{port}/#/experiments/{study.experiment_id}/runs/{study.run_id}"
+    page.goto(f"{run}/artifacts/report.html")
+    report = page.frame_locator("iframe")
+    expect(report.locator("body.ready")).to_be_attached(timeout=60_000)
+    report.get_by_role("link", name="Table 4").click()
+    expect(report.locator("#table-reprobe")).to_be_in_viewport()
+    report.locator('#table-reprobe [data-cell="reprobe/pos/toy"]').click()
+    expect(report.locator("#cell")).to_contain_text("finetune@pos")
+    report.locator("#cell .close").click()
+    expect(report.locator("#cell")).to_be_hidden()
+    report.locator('[data-save="reprobe.tex"]').click()
+    latex = (project / "metrics/tables/reprobe.tex").read_text()
+    expect(report.locator("#saving-text")).to_have_value(latex)

@@ -26,8 +26,6 @@ from wordprobe.lineage.ledger import Lineage
 from wordprobe.lineage.project import Project
 from wordprobe.storage import file_hash
 
-HOSTILE = r"=1+<script>alert('猫')</script> & 100% $x$ \input{a}|_"
-
 
 def zipped(members):
     data = io.BytesIO()
@@ -140,7 +138,7 @@ def everything(tmp_path_factory, models):
         **{"probe.selectivity": True, "probe.description_length": True, "features.layers": [0, 3]},
         "corpus.other.characters": {"train": 1000},
         "corpus.toy.characters": {"train": 1000},
-        "corpus.toy.stand_in": HOSTILE,
+        "corpus.toy.stand_in": toy.HOSTILE,
         "task.pos.training": training,
         "task.segmentation": {
             "kind": "tagging",
@@ -202,7 +200,10 @@ class TestEverything:
         gain = next(iter(study.results("finetune", TaskResult).values())).gain
         encodes, tuning = (next(a.findings(study, make_cells(study))) for a in (GAPS, TUNING))
         assert encodes.answer.startswith("Not shown")  # n-grams are all but perfect on this toy
-        assert tuning.answer == "Raises it: pos. Not learned, so unknown: segmentation, mlm."
+        assert tuning.answer == (
+            "Words are easier to read after part-of-speech tagging (pos). Not learned, so "
+            "unknown: word segmentation (segmentation), more pretraining (mlm)."
+        )
 
     def test_a_cell_is_the_same_from_its_own_stages_alone(self, everything, monkeypatch):
         monkeypatch.chdir(everything)
@@ -221,7 +222,7 @@ class TestEverything:
         assert "<script>alert" not in (metrics / "report.html").read_text()
         assert "<script>" not in (metrics / "tables.md").read_text()
         assert r"100\% \$x\$ \textbackslash{}input\{a\}" in (metrics / "tables.tex").read_text()
-        assert HOSTILE in "".join(
+        assert toy.HOSTILE in "".join(
             ElementTree.parse(metrics / "figures/offsets_toy.svg").getroot().itertext()
         )
         assert not any(
@@ -235,9 +236,8 @@ class TestEverything:
         curve = [cell for cell in make_cells(Project.load().study()) if cell.table == "layers"][:1]
         names, figure = ["base", *"abcdefghijklm"], Figure()
         cells = [replace(cell, model=name) for name in names for cell in curve]
-        figures.draw_layers(
-            cells, dict(zip(names, [figures.BASE_PEN, *figures.PENS], strict=False)), figure
-        )
+        styles = zip(names, [figures.BASE_STYLE, *figures.STYLES], strict=False)
+        figures.draw_layers(cells, {n: figures.Pen(n, *style) for n, style in styles}, figure)
         assert (
             len({(line.get_color(), line.get_linestyle()) for line in figure.axes[0].lines}) == 14
         )
@@ -251,3 +251,4 @@ def test_the_papers_delta_is_over_the_corpora_that_ran(tmp_path, models, monkeyp
     cells = toy.cells(run_study(tmp_path, models["bert"], changes))
     shown = ("probe/pku/3", "probe/pku/0", "reprobe/pos/pku", "reprobe/pos/delta")
     assert [cells[cell]["paper"] for cell in shown] == ["88.43", "", "88.64", "-0.1"]
+    assert "paper: -0.10 on cmnli" in toy.page(tmp_path)

@@ -80,7 +80,7 @@ def test_each_model_has_the_loss_that_transformers_gives_it(measured, encoders):
     assert cells["induced/base/toy/masking/f1"].estimate.low is not None
     assert pictures == {
         "ablation_loss",
-        *(f"{n}_base_toy" for n in ("knockout", "erasure", "induced")),
+        *(f"{n}_base-toy" for n in ("knockout", "erasure", "induce")),
     }
 
 
@@ -108,7 +108,7 @@ def test_a_model_without_a_head_gets_empty_cells_and_the_reason(models, tmp_path
     assert {cell.table for cell in needs_head} == {"knockout", "intact", "erasure", "loss"}
     assert all(c.estimate.value is None and "no masked-LM" in c.notes[0] for c in needs_head)
     assert finding.answer.startswith("No verdict: not measured, because the checkpoint has no")
-    assert pictures == {"induced_base_toy"}
+    assert pictures == {"induce_base-toy"}
 
 
 @pytest.mark.parametrize(

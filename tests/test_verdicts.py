@@ -44,7 +44,7 @@ def study(tmp_path, models, monkeypatch):
 def test_one_layer_says_nothing_of_where_or_of_the_whole_model(study):
     (_, where, tuning), cells = study({"features.layers": [3], "tasks": ["pos"]})
     assert where == "No verdict: only layer 3 was probed."
-    assert tuning == "No verdict, as not all layers were probed: pos."
+    assert tuning == "No verdict, as not all layers were probed: part-of-speech tagging (pos)."
     assert cells["shift/pos/top"]["value"] and not cells["shift/pos/all"]["value"]
 
 
@@ -70,7 +70,8 @@ def test_overlap_with_a_task_is_judged_by_content(study):
     }
     changes = {"task": tasks, "tasks": list(tasks), "corpus.toy.characters.test": None}
     (*_, tuning), cells = study(changes)
-    assert "No verdict from these test sentences: pos." in tuning and "half." in tuning
+    assert "No verdict from these test sentences: part-of-speech tagging (pos)." in tuning
+    assert "(half)." in tuning
     assert (
         not cells["unseen/pos/all"]["value"] and "training set" in cells["shift/half/all"]["note"]
     )

@@ -56,7 +56,7 @@ TAMPERING = {
     "metrics/lineage.json was edited": lambda: replace("metrics/lineage.json", '"cpu"', '"H100"'),
     "metrics/tables.md is missing": lambda: Path("metrics/tables.md").unlink(),
     "figures/layers_toy.svg is missing": lambda: shutil.rmtree("metrics/figures"),
-    "metrics/tables.tex was edited": lambda: replace("metrics/tables.tex", "pos &", "ner &"),
+    "metrics/tables.tex was edited": lambda: replace("metrics/tables.tex", "(pos)", "(ner)"),
     "probe/pos/toy.json is edited": lambda: replace(
         "data/results/probe/pos/toy.json", '"value":', '"value":1'
     ),

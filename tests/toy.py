@@ -1,8 +1,11 @@
 """A toy language of our own, tiny random models for it, and a tiny study."""
 
+import base64
+import gzip
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import tarfile
@@ -19,6 +22,7 @@ from wordprobe.report.sheet import read_rows
 from wordprobe.stages.runner import run_stage
 
 ROOT = Path(__file__).parents[1]
+HOSTILE = r"=1+<script>alert('猫')</script> & 100% $x$ \input{a}|_"
 LEXICON = {
     "r": ["我", "你", "他们", "大家"],
     "d": ["很", "也", "已经", "常常", "不"],
@@ -231,6 +235,18 @@ def replace(path, old, new):
 
 def cells(root):
     return read_rows(root / "metrics/cells.csv")
+
+
+def page(root):
+    """The report's markup, and then the data that it holds compressed."""
+    markup = (Path(root) / "metrics/report.html").read_text()
+    return markup + json.dumps(page_data(root), ensure_ascii=False)
+
+
+def page_data(root):
+    markup = (Path(root) / "metrics/report.html").read_text()
+    packed = re.search('type="application/gzip">(.*?)<', markup)[1]
+    return json.loads(gzip.decompress(base64.b64decode(packed)))
 
 
 def shell(root, *command, status=0, env=None, **options):

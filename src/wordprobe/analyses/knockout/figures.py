@@ -24,7 +24,8 @@ CAPTION = (
 def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
     for origin, result in study.results("knockout", KnockoutResult).items():
         if result.pairs_within or result.pairs_across:
-            notes = dict.fromkeys(n for c in cells if c.origins == (origin,) for n in c.notes)
+            own = (c for c in cells if (c.table, c.origins) == ("knockout", (origin,)))
+            notes = dict.fromkeys(note for cell in own for note in cell.notes)
             footnote = study.label([origin]) + "".join(f" Note: {note}." for note in notes)
             drawing = Drawing(partial(_draw, result.windows), footnote)
             yield drawing.of_stage(study, origin, "Knockout", CAPTION)
@@ -33,7 +34,7 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
 def _draw(windows: list[Window], figure: "Figure") -> None:
     figure.set_size_inches(10, 3.9)
     plain, matched = figure.subplots(
-        1, 2, sharey=True, gridspec_kw={"left": 0.07, "right": 0.98, "top": 0.92, "wspace": 0.1}
+        1, 2, sharey=True, gridspec_kw={"left": 0.08, "right": 0.98, "top": 0.92, "wspace": 0.1}
     )
     groups = [window.numbers for window in windows]
     rises = {

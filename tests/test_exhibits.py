@@ -1,0 +1,63 @@
+"""Tables and figures, from cells made by hand."""
+
+from dataclasses import replace
+
+from wordprobe.encoder.tokenization import Tokenization
+from wordprobe.intervals import Estimate
+from wordprobe.report.files import picture_files
+from wordprobe.report.grids import Typesetter
+from wordprobe.report.latex import as_latex
+from wordprobe.study import figures
+from wordprobe.study.analysis import Analysis
+from wordprobe.study.budgets import Budget, in_brief
+from wordprobe.study.cells import Cell
+from wordprobe.study.exhibits import Table, Term
+
+TERMS = {"c0": Term("first", "is here"), "absent": Term("second", "is not")}
+
+
+def grid_of(rows, columns):
+    cell = Cell(table="t", row="", column="", measure="", estimate=Estimate(value=0), origins=())
+    cells = [
+        replace(cell, row=f"r{r}", column=f"c{c}", estimate=Estimate(value=1000 * r + c))
+        for r in range(rows)
+        for c in range(columns)
+    ]
+    table = Table("t", "Title", "row", "Caption.", TERMS, decimals=1)
+    (grid,) = Typesetter(None, [Analysis(tables=(table,))]).grids(cells)
+    return grid
+
+
+def test_a_caption_explains_only_the_columns_that_are_there():
+    latex = as_latex([grid_of(2, 2)])
+    assert "``first'': is here." in latex and "second" not in latex
+    assert "“first” is c0" in latex and r"\label{tab:t}" in latex
+
+
+def test_a_large_table_is_parted_and_loses_no_cell():
+    latex = as_latex([grid_of(31, 41)])
+    assert latex.count(r"\begin{table*}") == 3 * 5
+    assert all(latex.count(f" {1000 * r + c}.0 ") == 1 for r in range(31) for c in range(41))
+
+
+def test_without_a_font_there_is_no_pdf_and_the_font_is_named(monkeypatch, capsys):
+    monkeypatch.setattr(figures, "WIDE_FONTS", ())
+    drawings = {"latin": "words", "chinese": "图书馆"}
+    pictures = [
+        figures.Drawing(lambda figure: None, text).as_picture(name, "", "")
+        for name, text in drawings.items()
+    ]
+    assert list(dict(picture_files(pictures))) == ["latin.svg", "latin.pdf", "chinese.svg"]
+    assert "chinese has no PDF" in (said := capsys.readouterr().err) and "fonts-noto-cjk" in said
+
+
+def test_many_budgets_are_said_as_a_range_with_the_worst_share_unknown():
+    def budget(amount, unknown):
+        fed = Tokenization(tokens="own", start_token=False, unknown_percent=unknown)
+        return Budget("", amount, "characters", fed)
+
+    assert list(in_brief([budget(20_000, 0.1), budget(500, 2), budget(900, 1)])) == [
+        "500 to 20,000 characters",
+        "tokens: own",
+        "up to 2.0% of characters unknown",
+    ]

@@ -1,0 +1,224 @@
+"""The report in Chromium, as a reader uses it: for the default study and for a crowded one."""
+
+import csv
+import io
+import re
+import shutil
+
+import numpy as np
+import pytest
+import toy
+from playwright.sync_api import expect, sync_playwright
+
+from wordprobe.analyses.attention.cases import PAPER_CASES, view
+from wordprobe.analyses.attention.results import AttentionResult
+from wordprobe.corpora.records import Sentence
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]
+WIDE, PHONE = {"width": 1200, "height": 900}, {"width": 390, "height": 800}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture(params=["default", "crowded"])
+def root(request):
+    found = request.getfixturevalue("reproduced" if request.param == "default" else "crowded")
+    return found[0] if request.param == "default" else found
+
+
+@pytest.fixture
+def visit(browser, root, tmp_path):
+    """Open a copy of the page that has no file beside it. No error and no request may follow."""
+    alone, problems = shutil.copy(root / "metrics/report.html", tmp_path / "alone.html"), []
+    contexts = []
+
+    def open_page(address="", viewport=WIDE, **options):
+        contexts.append(browser.new_context(viewport=viewport, offline=True, **options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("requestfailed", lambda request: problems.append(request.url))
+        page.goto(alone.as_uri() + address)
+        page.wait_for_selector("body.ready")
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not problems
+
+
+def cell(page, name):
+    return page.locator(f'.exhibit [data-cell="{name}"]').first
+
+
+def point_at(page, figure, x, y):
+    """Move the pointer to a place in a figure, given in its SVG's own units."""
+    image = page.locator(f'[data-figure="{figure}"] img')
+    scale = image.bounding_box()["width"] / 720
+    image.hover(position={"x": x * scale, "y": y * scale})
+
+
+def test_it_reads_from_an_example_to_each_answer_with_its_picture(visit, root):
+    page = visit()
+    headings = page.locator("main h2").all_inner_texts()
+    assert headings[:2] == ["What was measured", "The answers in short"]
+    expect(page.locator(".example")).to_be_in_viewport()
+    for finding in page.locator("article:has(.answer)").all():
+        assert finding.locator("img").evaluate("image => image.naturalWidth") > 0
+    shown = page.eval_on_selector_all("[data-cell]", "all => all.map(b => b.dataset.cell)")
+    assert set(shown) == set(toy.cells(root))
+    figures = page.eval_on_selector_all("[data-figure]", "all => all.map(f => f.dataset.figure)")
+    assert sorted(figures) == sorted(path.stem for path in root.glob("metrics/figures/*.svg"))
+    is_crowded = "leaderboard/toy/xlmr/f1" in toy.cells(root)
+    assert page.locator(".fold").first.evaluate("fold => fold.open") != is_crowded
+
+
+def test_no_heading_is_an_identifier_and_table_1_explains_itself(visit, root):
+    page = visit()
+    names = page.locator("th, h3").all_text_contents()
+    assert not [name for name in names if re.search("[a-z]_[a-z0-9]|^base", name)]
+    table, cells = page.locator("#table-attention_toy"), toy.cells(root)
+    expect(table).to_contain_text("first to next word first_next_first: from a word's first")
+    expect(table).to_contain_text("count only words of three characters or more")
+    column = [f"attention/toy/{layer}/cls" for layer in (1, 2, 3)]
+    highest = max(column, key=lambda name: float(cells[name]["value"]))
+    assert cell(page, highest).locator("b").count() == 1
+    assert sum(cell(page, name).locator("b").count() for name in column) < len(column)
+    expect(cell(page, highest)).to_contain_text(
+        f"head {cells[highest]['layer']}-{cells[highest]['head']}"
+    )
+    expect(cell(page, "task/mood/accuracy")).to_contain_text("accuracy")
+
+
+def test_a_click_gives_the_meaning_then_the_origin_then_the_details(visit, root):
+    page, cells = visit(), toy.cells(root)
+    cell(page, "reprobe/pos/delta").click()
+    text = page.locator("#cell").inner_text()
+    tuned = float(cells["reprobe/pos/toy"]["value"])
+    wanted = ["tuned on part-of-speech", "95% interval", "arithmetic", f"{tuned:.2f} percent"]
+    wanted += ["/bert", "toy.txt", "wordprobe 0.", "reprobe/pos/delta", "finetune@pos"]
+    places = [text.index(part) for part in wanted]
+    assert places == sorted(places)
+    details = page.locator("#chain").text_content()
+    assert "probe.c = 0.01" in details and "learning_rate = 0.003" in details
+    assert not re.search("probe.paper|entity_tags|masking|revisions", details)
+
+
+def test_an_address_names_the_open_cell_and_back_closes_it(visit):
+    page = visit()
+    cell(page, "probe/toy/2").click()
+    assert page.url.endswith("#probe/toy/2")
+    page.go_back()
+    expect(page.locator("#cell")).to_be_hidden()
+    assert page.url.endswith("alone.html")
+    page.go_forward()
+    page.locator("#cell .close").click()
+    expect(page).to_have_url(re.compile("alone.html$"))
+
+    sent = visit("#gaps/base/toy/1/bits")  # which a crowded study folds away
+    expect(sent.locator("#cell-title")).to_contain_text("layer 1, bits")
+    sent.keyboard.press("Escape")
+    expect(cell(sent, "gaps/base/toy/1/bits")).to_be_in_viewport()
+
+
+def test_a_heat_map_answers_and_its_head_is_drawn_on_the_sentences(visit, root, encoders):
+    page, result = visit(), AttentionResult.load(root / "data/results/attention/toy.json")
+    svg = (root / "metrics/figures/heads_toy.svg").read_text()
+    box = re.search(
+        r'<clipPath id="\w+">\s*<rect x="(.*?)" y="(.*?)" width="(.*?)" height="(.*?)"', svg
+    )
+    left, top, width, height = map(float, box.groups())
+    point_at(page, "heads_toy", left + width * 3.5 / 4, top + height * 1.5 / 3)
+    expect(page.locator("#tip")).to_have_text(
+        f"itself\nhead 2-4: {result.at('curr', (2, 4)).value:.1f}%"
+    )
+    page.mouse.down()
+    page.mouse.up()
+    panel = page.locator("#viewer-sentences svg").first
+    expect(panel).to_be_in_viewport()
+    expected = view(encoders["bert"], Sentence(tuple(PAPER_CASES[0][0].split())), (2, 4))
+    drawn = np.zeros_like(expected.weights)
+    lines = "all => all.map(l => ['y1', 'y2', 'opacity'].map(name => +l.getAttribute(name)))"
+    for start, end, weight in panel.locator("line").evaluate_all(lines):
+        drawn[int(start // 24), int(end // 24)] = weight
+    assert drawn == pytest.approx(np.array(expected.weights), abs=0.012)
+    assert abs(drawn - drawn.T).max() > 0.012  # so that the direction is tested
+    assert panel.locator("path").count() == 6  # between five words, [CLS] and [SEP]
+
+    cell(page, "attention/toy/3/next").click()
+    page.get_by_role("button", name="See this head").click()
+    head = toy.cells(root)["attention/toy/3/next"]["head"]
+    expect(panel).to_have_attribute("aria-label", re.compile(f"^Head 3-{head} "))
+
+
+def test_a_curve_answers_with_its_cells_value(visit, root):
+    page = visit()
+    svg = (root / "metrics/figures/shift.svg").read_text()
+    markers = re.findall(
+        r'<use [^>]*x="(.*?)" y="(.*?)" style="fill: #1f77b4; stroke: #1f77b4"', svg
+    )
+    point_at(page, "shift", *map(float, markers[2]))
+    name, layer, change = page.locator("#tip").inner_text().splitlines()
+    assert (name, layer) == ("tuned on part-of-speech tagging (pos)", "layer: 2")
+    expected = float(toy.cells(root)["shift/pos/2"]["value"])
+    assert float(change.removeprefix("change in F1: ")) == pytest.approx(expected, abs=1e-3)
+
+
+def test_tables_and_figures_are_saved_from_the_page_alone(visit, root):
+    page = visit()
+
+    def saved(name):
+        with page.expect_download() as download:
+            page.click(f'[data-save="{name}"]')
+        assert download.value.suggested_filename == name
+        return download.value.path().read_bytes()
+
+    for path in ("tables/reprobe.tex", "figures/layers_toy.svg", "figures/layers_toy.pdf"):
+        assert saved(path.partition("/")[2]) == (root / "metrics" / path).read_bytes()
+    rows = list(csv.DictReader(io.StringIO(saved("reprobe.csv").decode("utf-8-sig"))))
+    cells, numbers = toy.cells(root), ("value", "low", "high")
+    assert {name for name in cells if name.startswith("reprobe/")} <= {r["cell"] for r in rows}
+    assert all([r[k] for k in numbers] == [cells[r["cell"]][k] for k in numbers] for r in rows)
+    assert not any(row["row"].startswith("=") for row in rows)
+
+
+def test_print_has_every_table_whole_and_no_dialog(visit, root, tmp_path):
+    page = visit("#probe/toy/2")
+    page.pdf(path=tmp_path / "page.pdf", format="A4")
+    text = toy.shell(tmp_path, "pdftotext", "-layout", "page.pdf", "-")
+    assert "What made it" not in text and text.count("Floors for gaps") == len(
+        list(root.glob("metrics/tables/gapfloor_*"))
+    )
+    page.set_viewport_size({"width": 680, "height": 900})  # A4 less the margins
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 680
+
+
+def test_a_phone_keeps_labels_and_legends_in_view(visit):
+    page = visit(viewport=PHONE, color_scheme="dark")
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 31)"
+    last = cell(page, "attention/toy/3/last_prev_last")
+    last.scroll_into_view_if_needed()
+    table = page.locator("#table-attention_toy")
+    assert table.locator(".scroll").evaluate("box => box.scrollLeft") > 200
+    expect(table.locator("tbody th").last).to_be_in_viewport(ratio=0.9)
+    legend = page.locator("#figure-layers_toy .legend")
+    legend.scroll_into_view_if_needed()
+    expect(legend.get_by_text("floor: n-grams")).to_be_in_viewport(ratio=0.9)
+
+
+def test_the_keyboard_reaches_table_4_and_moves_in_it(visit):
+    page = visit()
+    for key in ["Tab"] * 6 + ["Enter"] + ["Tab"] * 3 + ["ArrowDown", "Enter"]:
+        page.keyboard.press(key)
+    expect(page).to_have_url(re.compile("#reprobe/pos/toy$"))
+    page.keyboard.press("Escape")
+    expect(cell(page, "reprobe/pos/toy")).to_be_focused()
+    page.keyboard.press("Tab")
+    assert page.evaluate("!document.activeElement.closest('#table-reprobe')")

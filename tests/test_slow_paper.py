@@ -1,0 +1,78 @@
+"""The tables and figures in a paper, and the arithmetic that the report shows."""
+
+import re
+from contextlib import chdir
+from statistics import mean
+
+import pytest
+import toy
+
+from wordprobe.analyses.listing import ANALYSES, make_cells
+from wordprobe.lineage.project import Project
+from wordprobe.report.grids import Typesetter
+from wordprobe.study.workings import Difference, Sheet
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]
+
+
+def compiled(folder, body, options=""):
+    """The text of the PDF. LaTeX must find that all fits, and that no label is used twice."""
+    packages = r"\usepackage{booktabs,adjustbox,CJKutf8,graphicx}"
+    document = rf"\documentclass[{options}]{{article}}{packages}\begin{{document}}"
+    (folder / "paper.tex").write_text("\n".join([document, *body, r"\end{document}"]))
+    for _ in range(2):
+        toy.shell(folder, "pdflatex", "-interaction=batchmode", "-halt-on-error", "paper.tex")
+    log = (folder / "paper.log").read_text(errors="replace")
+    assert not re.findall("(?:Float too large|multiply defined|undefined|Overfull .vbox).*", log)
+    assert all(float(points) < 30 for points in re.findall(r"Overfull .hbox \((.*?)pt", log))
+    return toy.shell(folder, "pdftotext", "paper.pdf", "-")
+
+
+@pytest.mark.parametrize("columns", ["onecolumn", "twocolumn"])
+def test_every_table_and_figure_compiles(crowded, tmp_path, columns):
+    tables = sorted(crowded.glob("metrics/tables/*.tex"))
+    figures = sorted(crowded.glob("metrics/figures/*.svg"))
+    body = [rf"\input{{{path}}}See \ref{{tab:{path.stem}}}.\clearpage" for path in tables]
+    graphics = (rf"\includegraphics[width=\linewidth]{{{p.with_suffix('.pdf')}}}" for p in figures)
+    body += [rf"\begin{{figure*}}{graphic}\end{{figure*}}\clearpage" for graphic in graphics]
+    text = compiled(tmp_path, body, columns)
+    assert {path.stem.partition("_")[0] for path in tables} == {
+        row["table"] for row in toy.cells(crowded).values()
+    }
+    value = float(toy.cells(crowded)["reprobe/pos/toy"]["value"])
+    assert f"{value:.2f}" in text and "[猫] & <i>100%" in text and "\nbase\n" not in text
+
+
+def test_the_released_file_of_all_tables_compiles(reproduced, tmp_path):
+    metrics = reproduced[0] / "metrics"
+    (tmp_path / "tables.tex").write_bytes((metrics / "tables.tex").read_bytes())
+    assert "Word F1 after fine-tuning" in compiled(tmp_path, [r"\input{tables}"])
+    assert "## Table 4. Word F1 after fine-tuning" in (metrics / "tables.md").read_text()
+
+
+def test_a_figure_with_chinese_embeds_a_font_that_has_it(crowded):
+    figures = crowded / "metrics/figures"
+    assert re.search(
+        r"NotoSansCJK\S* +Type 3 +\S+ +yes", toy.shell(figures, "pdffonts", "cases.pdf")
+    )
+
+
+def test_each_sum_that_is_shown_gives_its_cell(crowded):
+    with chdir(crowded):
+        study = Project.load().study()
+        cells = make_cells(study)
+        sheet, tables, checked = Sheet(study, cells), Typesetter(study, ANALYSES).tables, set()
+        for cell in cells:
+            working = tables[cell.table].working and tables[cell.table].working(sheet, cell)
+            if isinstance(working, Difference):
+                sides = (working.first, working.second)
+                first, second = (mean(c.estimate.value for c in side) for side in sides)
+                found = first - second
+            elif working:
+                shares = re.findall(r"2 × (\d+) / (\d+)", re.sub(r",(?=\d)", "", working))
+                found = mean(200 * int(right) / int(total) for right, total in shares)
+            else:
+                continue
+            assert found == pytest.approx(cell.estimate.value, abs=1e-6), cell.id
+            checked.add(cell.table)
+    assert checked == {name for name, table in tables.items() if table.working} - {"beyond"}
