@@ -105,5 +105,6 @@ def test_the_command_chooses_on_dev_and_scores_its_words(kind, method, models, c
 def test_a_clause_beyond_the_window_is_cut_and_counted(models, cli, tmp_path):
     (tmp_path / "long").write_text(" ".join(["猫", "图书馆"] * 16))
     options = ("--out", tmp_path / "out", "--model", models["bert"], "--threshold", 0)
+    options += ("--format", "unchecked")
     assert "longer than the model's window (1)" in cli("induce", tmp_path / "long", *options)
     assert list(map(len, (tmp_path / "out/words.txt").read_text().split())) == [32, 32]

@@ -76,6 +76,7 @@ def test_knockout_equals_a_plain_loop(family, models, tmp_path):
         found = [window.within.value, window.across.value, window.excess.value]
         assert found == pytest.approx(expected, abs=1e-4) and pairs.rise.std() > 0.01
         assert result.pairs_within + result.pairs_across == len(pairs)
+        assert result.matched == pytest.approx(sum(weights))
 
 
 @pytest.mark.slow
@@ -154,6 +155,12 @@ def test_the_command_needs_raw_text_for_an_excess(models, cli, tmp_path, monkeyp
     assert ((table.low < table.excess) & (table.excess < table.high)).all()
     held_out = {sentence.text for sentence in test}
     stored = json.loads((tmp_path / "out/knockout.json").read_text())
-    assert stored["raw_characters"] == sum(len(text) for text in raw if text not in held_out)
+    assert stored["raw_characters"] == sum(len(text) for text in set(raw) - held_out)
+    english = [f"Line {number} has none of those characters." for number in range(2000)]
+    for useless, reason in ((raw[:5] * 1000, "under 50,000"), (english, "under 10% of the test")):
+        (tmp_path / "raw.txt").write_text("\n".join(useless))
+        options = ("--raw", "raw.txt", "--format", "unchecked", "--model", models["bert"])
+        assert reason in cli("knockout", "test.txt", "--out", "out", *options)
+        assert pandas.read_csv("out/knockout.csv").excess.isna().all()
     refusal = cli("knockout", "test.txt", "--out", "out", "--model", models["xlmr"], status=2)
     assert "--tokens characters" in refusal

@@ -157,8 +157,19 @@ def test_a_series_and_a_tuned_model(study):
     assert value(cells, "reprobe/late/delta") == pytest.approx(change, abs=2e-4) != 0
     assert "tuned elsewhere" in cells["reprobe/late/delta"]["note"]
     assert "reprobe/middle/delta" not in cells
+    assert "tuned elsewhere" in cells["gapbest/late/toy/bits_with_ngrams"]["note"]
+    assert not wordprobe.probe_errors("models/probes/late/toy").empty
     assert Path("metrics/figures/series_drift-toy.pdf").read_bytes().startswith(b"%PDF")
     assert "No verdict, as tuned elsewhere: early, late." in Path("metrics/report.html").read_text()
+
+
+def test_a_series_of_unlike_models_is_marked(study, cli):
+    toy.edit_params(study, {"further_models.xlmr.series": "drift", "further_models.xlmr.step": 5})
+    toy.run_here(study, "report")
+    marked = {cell for cell, row in toy.cells(study).items() if "another model" in row["note"]}
+    assert {cell.rpartition("/")[0] for cell in marked} == {"series/drift/toy/5"}
+    toy.edit_params(study, {"further_models.xlmr.tuned_from_base": True})
+    assert "it has 2 layers, and the base model 3" in cli("check", status=2)
 
 
 def test_each_cell_leads_to_its_own_model(study):
@@ -184,7 +195,8 @@ def test_a_changed_folder_or_label_is_stale(study):
             run_stage(stage, study)
     assert wordprobe.verify()
     toy.replace("mine/config.json", "1e-05", "0.1")
-    assert not wordprobe.verify("leaderboard/toy/gpt2/f1")
+    (cause,) = wordprobe.verify("leaderboard/toy/gpt2/f1").failures
+    assert "config.json of gpt2 has changed" in cause
     assert wordprobe.verify("leaderboard/toy/xlmr/f1")
     toy.edit_params(study, {"further_models.late.step": 5})
     assert not wordprobe.verify("series/drift/toy/20/f1")
@@ -274,6 +286,7 @@ def test_compare_warns_of_what_differs_besides_the_weights(study, tmp_path, caps
 
     warnings, (pair,) = compared(first, probe_files(study, "sample", train="other.txt"))
     assert warnings == ["the training sam"] and pair["value"] and not pair["low"]
+    assert ("n-grams alone", "f1_with_ngrams", "") not in sheet(Path("out"))
     assert compared(first, probe_files(study, "tags", readout="tags")) == (["the readouts dif"], [])
 
     warnings, pairs = compared(first, probe_files(study, "shorter", max_chars=900))

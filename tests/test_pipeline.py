@@ -104,6 +104,7 @@ def test_each_stage_declares_all_the_files_that_it_reads(project, monkeypatch, t
         "control@ablate_best",
         "control_features@ablate_best-toy",
         "control_probe@ablate_best-toy",
+        "control_loss@ablate_best-toy",
     ):
         toy.run_stage(load_pipeline()[name], project)
     for name, stage in load_pipeline().items():
@@ -149,7 +150,8 @@ POS = {"prepare_task@pos", "finetune@pos", "tuned_features@pos-toy", "reprobe@po
             {
                 f"{s}@other"
                 for s in ("prepare_corpus", "attention", "features", "probe", "floors", "gaps")
-            },
+            }
+            | {"knockout@other"},
         ),
     ],
 )

@@ -116,7 +116,8 @@ def test_the_whole_pipeline_runs_on_a_decoder(tmp_path, models):
         ""
     ] * 3
     assert float(cells["attention/toy/1/prev"]["value"]) > 0
-    assert float(cells["floor/toy/tokenizer"]["value"]) < float(cells["reprobe/base/toy"]["value"])
+    floor = float(cells["floor/toy/tokenizer"]["value"])  # the toy's words are its tokens
+    assert floor > 90 and floor == pytest.approx(float(cells["reprobe/base/toy"]["value"]), abs=3)
     assert "cannot see the next character" in (tmp_path / "metrics/tables.md").read_text()
 
 
@@ -201,8 +202,8 @@ class TestEverything:
         encodes, tuning = (next(a.findings(study, make_cells(study))) for a in (GAPS, TUNING))
         assert encodes.answer.startswith("Not shown")  # n-grams are all but perfect on this toy
         assert tuning.answer == (
-            "Words are easier to read after part-of-speech tagging (pos). Not learned, so "
-            "unknown: word segmentation (segmentation), more pretraining (mlm)."
+            "No verdict, as not all layers were probed: part-of-speech tagging (pos). Not "
+            "learned, so unknown: word segmentation (segmentation), more pretraining (mlm)."
         )
 
     def test_a_cell_is_the_same_from_its_own_stages_alone(self, everything, monkeypatch):
@@ -222,9 +223,8 @@ class TestEverything:
         assert "<script>alert" not in (metrics / "report.html").read_text()
         assert "<script>" not in (metrics / "tables.md").read_text()
         assert r"100\% \$x\$ \textbackslash{}input\{a\}" in (metrics / "tables.tex").read_text()
-        assert toy.HOSTILE in "".join(
-            ElementTree.parse(metrics / "figures/offsets_toy.svg").getroot().itertext()
-        )
+        drawn = ElementTree.parse(metrics / "figures/offsets_toy.svg").getroot().itertext()
+        assert toy.HOSTILE in " ".join("".join(drawn).split())
         assert not any(
             value.startswith(("=", "@"))
             for row in toy.cells(everything).values()

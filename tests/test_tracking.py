@@ -1,7 +1,6 @@
 """What real MLflow holds for the tiny study."""
 
 import csv
-import json
 import os
 import shutil
 import sys
@@ -21,10 +20,9 @@ from wordprobe.params import read_yaml
 def test_each_cells_link_opens_one_run_that_shows_its_value(project):
     toy.run_here(project, "track")
     (client, _), held = runs(project), {}
-    page = Path("metrics/report.html").read_text()
-    clicks = json.loads(page.split('type="application/json">')[1].split("</script>")[0])
+    clicks = toy.page_data(project)["origins"]
     for cell, row in toy.cells(project).items():
-        _, fingerprint, metric = clicks["cells"][cell]
+        fingerprint, metric = clicks["cells"][cell]
         if fingerprint not in held:
             (run,) = linked_runs(client, clicks["runs"][fingerprint]["link"])
             sheet = Path(client.download_artifacts(run.info.run_id, "cells.csv")).read_text()
@@ -123,7 +121,7 @@ def test_a_project_names_its_experiments(project):
     client, _ = runs(project)
     (run,) = linked_runs(client, wordprobe.trace_cell("probe/toy/1")["mlflow"])
     assert client.get_experiment(run.info.experiment_id).name == "/Users/me/猫 stages"
-    assert f"/experiments/{run.info.experiment_id}/runs" in Path("metrics/report.html").read_text()
+    assert f"/experiments/{run.info.experiment_id}/runs" in toy.page(Path())
 
 
 def test_a_refusal_is_told_from_an_outage(project, monkeypatch, cli):

@@ -112,14 +112,17 @@ def test_a_model_without_a_head_gets_empty_cells_and_the_reason(models, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("low", "sentences", "answer", "detail"),
+    ("low", "sentences", "matched", "answer", "detail"),
     [
-        (0.2, 40, "Yes.", "On toy, the excess is largest in layer 2."),
-        (0.005, 40, "Not shown.", ""),
-        (0.2, 20, "No verdict", ""),
+        (0.2, 40, 90, "Yes.", "On toy, the excess is largest in layer 2."),
+        (0.005, 40, 90, "Not shown.", ""),
+        (0.2, 20, 90, "No verdict", ""),
+        (0.2, 40, 9, "No verdict", ""),
     ],
 )
-def test_the_finding_follows_its_rule(measured, monkeypatch, low, sentences, answer, detail):
+def test_the_finding_follows_its_rule(
+    measured, monkeypatch, low, sentences, matched, answer, detail
+):
     monkeypatch.chdir(measured)
     study = Project.load().study(["knockout@toy"])
     (result,) = study.results("knockout", KnockoutResult).values()
@@ -128,8 +131,8 @@ def test_the_finding_follows_its_rule(measured, monkeypatch, low, sentences, ans
         excess = Estimate(value=joint_low + 0.2, low=joint_low + 0.05, high=1)
         joint = excess.model_copy(update={"low": joint_low})
         windows.append(window.model_copy(update={"excess": excess, "joint_excess": joint}))
-    planted = result.model_copy(update={"windows": windows, "different_sentences": sentences})
-    monkeypatch.setattr(study, "result", lambda *_: planted)
+    planted = {"windows": windows, "different_sentences": sentences, "matched": matched}
+    study._results[study.origins("knockout")[0]] = result.model_copy(update=planted)
     (finding,) = KNOCKOUT.findings(study, list(KNOCKOUT.cells(study)))
     assert finding.answer.startswith(answer) and finding.detail == detail
 

@@ -5,6 +5,7 @@ import random
 import re
 import shutil
 from contextlib import chdir
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
@@ -14,12 +15,17 @@ import toy
 from safetensors.torch import load_file
 
 import wordprobe
+from wordprobe.analyses.listing import make_cells
+from wordprobe.analyses.tuning.analysis import TUNING
 from wordprobe.analyses.tuning.finetune import FineTuner
 from wordprobe.analyses.tuning.settings import Training
 from wordprobe.corpora.prepared import load_sentences
 from wordprobe.corpora.records import Example
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.settings import Compute
+from wordprobe.intervals import Estimate
+from wordprobe.lineage.project import Project
+from wordprobe.storage import file_hash
 
 SHARED = {"path": "toy.txt", "shared": True}
 TRAINING = {"steps": 6, "batch_size": 8, "learning_rate": 0.003}
@@ -28,7 +34,7 @@ SMALL = {"corpus.toy.characters": {"train": 800, "dev": 300, "test": 900}, "task
 
 @pytest.fixture
 def study(tmp_path, models, monkeypatch):
-    """Run a small study in which every task counts as learned, and return its three answers."""
+    """Run a small study in which every task counts as learned, and return its four answers."""
     monkeypatch.setattr("wordprobe.analyses.tuning.results.TaskResult.learned", True)
     monkeypatch.chdir(toy.make_project(tmp_path, models["bert"], **SMALL))
 
@@ -41,8 +47,18 @@ def study(tmp_path, models, monkeypatch):
     return run
 
 
+def test_the_sign_of_the_shift_gives_the_verdict(study):
+    study({"tasks": ["pos"]})
+    found = Project.load().study()
+    cells = make_cells(found)
+    for low, high, verdict in ((1, 2, "easier to"), (-2, -1, "harder to"), (-1, 1, "No detect")):
+        estimate = Estimate(value=(low + high) / 2, low=low, high=high)
+        planted = [replace(c, estimate=estimate) if c.id == "shift/pos/all" else c for c in cells]
+        assert verdict in next(TUNING.findings(found, planted)).answer
+
+
 def test_one_layer_says_nothing_of_where_or_of_the_whole_model(study):
-    (_, where, tuning), cells = study({"features.layers": [3], "tasks": ["pos"]})
+    (_, where, tuning, _), cells = study({"features.layers": [3], "tasks": ["pos"]})
     assert where == "No verdict: only layer 3 was probed."
     assert tuning == "No verdict, as not all layers were probed: part-of-speech tagging (pos)."
     assert cells["shift/pos/top"]["value"] and not cells["shift/pos/all"]["value"]
@@ -53,11 +69,13 @@ def test_one_layer_says_nothing_of_where_or_of_the_whole_model(study):
     [
         ({"train": SHARED, "characters": {"train": 800, "dev": 300, "test": 1}}, "too few"),
         ({"train": "other.txt", "test": "./other.txt"}, "in the probe's training set"),
+        ({"train": SHARED, "dev": "other.txt", "test": "other.txt"}, "are in dev"),
+        ({"train": SHARED, "test": ["other.txt", "./other.txt"]}, "are repeats"),
     ],
 )
 def test_one_test_sentence_or_a_seen_test_set_gives_no_verdict(study, corpus, note):
     answers, cells = study({"corpus.toy": corpus, "tasks": ["pos"]})
-    assert len(answers) == 3 and all(answer.startswith("No verdict") for answer in answers)
+    assert len(answers) == 4 and all(answer.startswith("No verdict") for answer in answers)
     for cell in ("margin/toy/ngram", "gaps/base/toy/1/bits_beyond_ngrams", "shift/pos/all"):
         assert note in cells[cell]["note"]
 
@@ -69,7 +87,7 @@ def test_overlap_with_a_task_is_judged_by_content(study):
         for name, train in (("pos", "./toy.txt"), ("half", "half.txt"))
     }
     changes = {"task": tasks, "tasks": list(tasks), "corpus.toy.characters.test": None}
-    (*_, tuning), cells = study(changes)
+    (_, _, tuning, _), cells = study(changes)
     assert "No verdict from these test sentences: part-of-speech tagging (pos)." in tuning
     assert "(half)." in tuning
     assert (
@@ -115,7 +133,9 @@ def test_another_training_sample_is_not_called_significant(tmp_path, models, cli
             wordprobe.train_probes(train, "test.txt", name, dev="test.txt", model=models["bert"])
         for is_format_1 in (False, True):
             if is_format_1:
+                before = file_hash(Path("b/scores.json"))
                 toy.replace("b/scores.json", '"train_set"', '"not_kept"')
+                toy.replace("b/.wordprobe.json", before, file_hash(Path("b/scores.json")))
             table = wordprobe.compare(["a", "b", "again"]).set_index("study")
             assert table["delta_low"]["b"].isna().all() and table["delta"]["b"].any()
             assert table["delta_low"]["again"].notna().all()

@@ -65,7 +65,7 @@ def describe_text(corpus: Corpus, seed: int, prepared: PreparedCorpus) -> Probed
         for split in SPLITS
         for source in getattr(corpus, split)
     }
-    test_texts = [sentence.text for sentence in prepared.splits["test"]]
+    test, dev = ([s.text for s in prepared.splits[split]] for split in ("test", "dev"))
     return ProbedText(
         files={s: ProbedFile(path=str(path), sha256=checksum(path)) for s, path in paths.items()},
         format=corpus.train[0].format,
@@ -73,7 +73,7 @@ def describe_text(corpus: Corpus, seed: int, prepared: PreparedCorpus) -> Probed
         max_chars=corpus.characters.test,
         seed=seed,
         budget=prepared.summary.budget,
-        doubts=doubts_about(test_texts, prepared.summary.test_in_train),
+        doubts=doubts_about(test, prepared.summary.test_in_train, dev),
     )
 
 

@@ -110,7 +110,8 @@ def _of_project(folder: Path) -> Scored:
     """`folder` is relative to the project, which is the working directory."""
     model, corpus, run = _place_of(folder)
     splits, stored = layout.probe_splits(corpus), layout.result("probe", model, corpus)
-    made = Provenance.load(layout.provenance("probe", model, corpus))
+    kind = "further_probes" if model in load_params().further_models else "probe"
+    made = Provenance.load(layout.provenance(kind, model, corpus))
     recorded = made.inputs | made.outputs
     for path in (splits, stored, layout.probes(model, corpus)):
         if not path.exists() or dvc_hash(path) != recorded.get(path.as_posix()):

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wordprobe.analyses.inputs.doubts import doubts_about
-from wordprobe.analyses.knockout.results import MIN_RAW_CHARACTERS
+from wordprobe.analyses.knockout.cells import matching_doubts
+from wordprobe.analyses.knockout.results import why_no_excess
 from wordprobe.analyses.knockout.settings import Knockout
 from wordprobe.api.inputs import StrPath, budget, open_model, read_corpus
 from wordprobe.corpora.faults import Notes
@@ -47,10 +48,10 @@ def knock_out(
     test = _sample(corpus, max_chars, seed)
     texts = _read_raw(raw, format, encoding) if raw else [sentence.text for sentence in corpus]
     bigrams = Bigrams.apart_from(test, texts)
-    if bigrams.size < MIN_RAW_CHARACTERS:
+    if reason := why_no_excess(bigrams, test):
         notice(
-            f"Warning: `excess` will be empty. It needs {MIN_RAW_CHARACTERS:,} characters besides "
-            f"the test sentences, and has {bigrams.size:,}. Give --raw, a file of any such text, "
+            f"Warning: `excess` will be empty: {reason}. Without the test sentences and repeats, "
+            f"there are {bigrams.size:,} characters. Give --raw, a file of text like the corpus, "
             "or leave more of the corpus over with --max-chars."
         )
 
@@ -70,7 +71,7 @@ def knock_out(
         table.to_csv(scratch / "knockout.csv", index=False, float_format="%.4f")
     notice(f"{result.budget}; {result.pairs}.")
     notice(result.tokenization.describe())
-    _warn_of_doubts(test)
+    _warn_of_doubts(test, *matching_doubts(result))
     return table
 
 
@@ -126,6 +127,8 @@ def induce_words(
         table = score_table(result).assign(**result.tokenization.columns())
         table.to_csv(scratch / "scores.csv", index=False, float_format="%.4f")
     notice(f"{result.budget}{counted(result.notes)}. {result.thresholds()}")
+    if result.floor_caveat:
+        notice(f"Warning: the floor `bigrams` says little: {result.floor_caveat}.")
     if seen := overlap(texts[1], texts[0]):
         notice(f"Warning: {seen:,} of the {len(test):,} test sentences are also in --dev.")
     notice(result.tokenization.describe())
@@ -134,7 +137,9 @@ def induce_words(
 
 
 def _sample(corpus: list[Sentence], max_chars: int | None, seed: int) -> list[Sentence]:
-    return within_budget(shuffled(corpus, seed), budget(max_chars))
+    """A seeded sample, in the file's order."""
+    chosen = set(map(id, within_budget(shuffled(corpus, seed), budget(max_chars))))
+    return [sentence for sentence in corpus if id(sentence) in chosen]
 
 
 def _read_raw(file: StrPath, format: str | None, encoding: str | None) -> list[str]:
@@ -148,6 +153,6 @@ def _read_raw(file: StrPath, format: str | None, encoding: str | None) -> list[s
     return [sentence.text for sentence in sentences]
 
 
-def _warn_of_doubts(test: list[Sentence]) -> None:
-    if doubts := doubts_about([sentence.text for sentence in test], in_train=0):
+def _warn_of_doubts(test: list[Sentence], *more: str) -> None:
+    if doubts := doubts_about([sentence.text for sentence in test]) + more:
         notice(f"Warning: these scores can bear no verdict: {'; '.join(doubts)}.")

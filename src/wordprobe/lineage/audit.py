@@ -117,7 +117,9 @@ class Audit:
             for file in changed_keys(before, now):
                 is_lost_from_a_model = now and stamped_model(path)
                 if file in now or is_lost_from_a_model:
-                    yield Problem(Fault.INPUT, f"the input {file} has changed")
+                    model = stamped_model(path)
+                    owner = f" of {model}" if model in self._project.params.further_models else ""
+                    yield Problem(Fault.INPUT, f"the input {file}{owner} has changed")
                 else:
                     self.absent.add(file)
 

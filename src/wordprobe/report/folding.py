@@ -36,7 +36,7 @@ def folds(study: Study, grids: Iterable[Grid], pictures: Iterable[Picture]) -> d
         is_further = model in study.params.further_models
         return f"On {corpus}: {study.name(model)}" if is_further else f"On {corpus}"
 
-    found = defaultdict(Fold)
+    found = defaultdict[str, Fold](Fold)
     for picture in pictures:
         found[title(picture.corpus, picture.model)].pictures.append(picture)
     for grid in grids:

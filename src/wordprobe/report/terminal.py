@@ -40,13 +40,13 @@ def print_findings(findings: list[Finding], typesetter: Typesetter, label: str) 
         caveats = (f"Note: {caveat}." for caveat in finding.caveats)
         for note in (*typesetter.notes(finding.evidence.values()), *caveats):
             console.print(Text(f"  {note}", "dim"))
-    cell = next((cell.id for finding in findings for cell in finding.evidence.values()), "CELL")
+    example = next((cell.id for finding in findings for cell in finding.evidence.values()), "CELL")
     console.print(Text(f"\nBrackets hold 95% intervals. {label}", "dim"))
     console.print(Text("\nWhere to look next", "bold underline"))
     for place, what in {
         "metrics/report.html": "these answers with their pictures, and all tables",
         "metrics/tables/ and metrics/figures/": "LaTeX and PDF for a paper",
-        f"wordprobe lineage {cell}": "what made a number",
+        f"wordprobe lineage {example}": "what made a number",
         "wordprobe ui": "this run beside others, in MLflow",
     }.items():
         console.print(Text.assemble("  ", (place, "bold"), f": {what}"))

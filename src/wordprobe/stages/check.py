@@ -38,6 +38,9 @@ def check_project(project: Project) -> None:
         further = find_at_hand(params.source_of(name), loading(params, name), project.finder.home)
         if further:
             try_model(further)
+        if further and checkpoint:
+            for analysis in ANALYSES:
+                analysis.try_further(params, name, further, checkpoint)
 
 
 def _check_files(project: Project) -> Checkpoint | None:

@@ -58,6 +58,8 @@ class Analysis:
     # Each refuses a model that the analysis cannot use. Only the second may import torch.
     check_model: Callable[[Params, Checkpoint], None] = nothing
     try_model: Callable[[Params, Checkpoint], None] = nothing
+    # As `try_model`, for a further model and its name, beside the base model.
+    try_further: Callable[[Params, str, Checkpoint, Checkpoint], None] = nothing
     cells: Callable[[Study], Iterable[Cell]] = nothing
     tables: tuple[Table, ...] = ()
     marks: Mapping[str, str] = field(default_factory=dict)  # a sign for each cell with that note

@@ -34,7 +34,7 @@ def _draw_view(axes: Any, view: HeadView) -> None:
 
     weights = np.array(view.weights)
     queries, keys = np.nonzero(weights >= FAINTEST)
-    lines = [[(0, query), (1, key)] for query, key in zip(queries, keys, strict=True)]
+    lines = [np.array([(0, query), (1, key)]) for query, key in zip(queries, keys, strict=True)]
     colours = [("#1f5fbf", min(weight, 1)) for weight in weights[queries, keys]]
     axes.add_collection(LineCollection(lines, colors=colours, lw=1.5, gid="weights"))
     for place, label in enumerate(map(_printable, view.labels)):

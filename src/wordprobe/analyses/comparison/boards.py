@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from wordprobe.analyses.comparison.scores import Scores
+from wordprobe.analyses.inputs.doubts import DOUBTS
 from wordprobe.analyses.leaderboard.contenders import Contender
 from wordprobe.config import BASE
 
@@ -37,13 +38,15 @@ class Board:
         return " ".join(texts)
 
     def warnings(self) -> Iterator[str]:
-        """What differs between the studies, besides their models' weights."""
+        """What differs between the studies, besides their models' weights, and what is in doubt."""
         if self._differ(_feeding) or self._differ(_token_ids):
             yield f"the tokenization differs, which alone can move F1 by points: {self._fed()}"
         if self._differ(_training_sample):
             yield "the training samples differ, which alone can move F1 by points"
         if self._differ(_tag_readout) or self._differ(_gap_readout) or self._differ(_readouts):
             yield "the readouts differ: in their kind, recipe, decoding, c or layers"
+        notes = dict.fromkeys(note for model in self.models for note in model.notes)
+        yield from (f"the ranks can bear no verdict: {note}" for note in notes if note in DOUBTS)
 
     def _differ(self, facet: Callable[[Contender], Hashable | None]) -> bool:
         """Studies that do not record a facet are left out."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from wordprobe.analyses.controls.loss_cells import loss_cells
-from wordprobe.analyses.inputs.doubts import with_doubts
+from wordprobe.analyses.inputs.doubts import REPEATED, with_doubts
 from wordprobe.analyses.probe.cells import best_f1_cell, probes_of
 from wordprobe.analyses.probe.changes import Change
 from wordprobe.study.cells import Cell
@@ -13,7 +13,7 @@ from wordprobe.study.study import Study
 
 def make_cells(study: Study) -> Iterator[Cell]:
     yield from with_doubts(study, _cells(study))
-    yield from loss_cells(study)
+    yield from with_doubts(study, loss_cells(study), only=[REPEATED])
 
 
 def _cells(study: Study) -> Iterator[Cell]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from wordprobe.analyses.erasure.results import ErasureResult
+from wordprobe.analyses.inputs.doubts import IN_DEV, REPEATED, SEEN, with_doubts
 from wordprobe.analyses.samples import sample_notes
 from wordprobe.intervals import Estimate
 from wordprobe.study.budgets import Budget
@@ -12,6 +13,10 @@ from wordprobe.study.study import Study
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
+    return with_doubts(study, _cells(study), only=[REPEATED, IN_DEV, SEEN])
+
+
+def _cells(study: Study) -> Iterator[Cell]:
     for origin, result in study.results("erasure", ErasureResult).items():
         notes = sample_notes(result.refusal, result.different_sentences)
         for cell in (*_rises(origin, result), *_recovery(origin, result)):

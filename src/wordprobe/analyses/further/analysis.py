@@ -2,13 +2,22 @@
 
 from collections.abc import Iterator
 
-from wordprobe.analyses.further.cells import OTHER_TOKENS, TUNED_ELSEWHERE, caveats, make_cells
+from wordprobe.analyses.further.cells import (
+    OTHER_TOKENS,
+    TUNED_ELSEWHERE,
+    UNLIKE_FIRST,
+    caveats,
+    make_cells,
+    require_same_depth,
+)
 from wordprobe.analyses.further.figures import make_pictures
-from wordprobe.analyses.further.keys import FurtherKeys, problems
+from wordprobe.analyses.further.keys import FurtherKeys, further_models, problems
 from wordprobe.analyses.gaps.analysis import gaps_cost
 from wordprobe.analyses.gaps.tables import MEASURE_TERMS
 from wordprobe.analyses.probe.analysis import unused_keys
 from wordprobe.analyses.probe.costs import features_cost, probe_cost
+from wordprobe.config import Params
+from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.snapshot import Snapshot
 from wordprobe.study.analysis import Analysis, ModelMaker, StageKind
 from wordprobe.study.cells import Origin
@@ -23,6 +32,11 @@ def _probes_cost(workload: Workload, origin: Origin) -> Cost:
     return Cost(sum(cost.seconds for cost in costs), passing_bytes=sum(c.bytes for c in costs))
 
 
+def _try_further(params: Params, name: str, further: Checkpoint, base: Checkpoint) -> None:
+    if further_models(params)[name].tuned_from_base:
+        require_same_depth(name, *(c.config().num_hidden_layers for c in (further, base)))
+
+
 def _notes(study: Study) -> Iterator[str]:
     for origin, snapshot in study.results("further_snapshot", Snapshot).items():
         revision = f", revision {snapshot.revision}" if snapshot.revision else ""
@@ -32,6 +46,7 @@ def _notes(study: Study) -> Iterator[str]:
 FURTHER = Analysis(
     keys=FurtherKeys,
     problems=problems,
+    try_further=_try_further,
     stages=(
         StageKind(
             "further_snapshot",
@@ -68,7 +83,7 @@ FURTHER = Analysis(
             MEASURE_TERMS,
         ),
     ),
-    marks={TUNED_ELSEWHERE: "§", OTHER_TOKENS: "¶"},
+    marks={TUNED_ELSEWHERE: "§", OTHER_TOKENS: "¶", UNLIKE_FIRST: "¶"},
     pictures=make_pictures,
     notes=_notes,
 )

@@ -9,7 +9,6 @@ from wordprobe.analyses.gaps.results import GapResult
 from wordprobe.analyses.inputs.doubts import with_doubts
 from wordprobe.analyses.probe.cells import best_f1_cell, probes_of
 from wordprobe.analyses.probe.changes import Change
-from wordprobe.analyses.probe.results import ProbeResult
 from wordprobe.analyses.tuning.keys import TuningKeys
 from wordprobe.errors import WordprobeError
 from wordprobe.intervals import Estimate
@@ -18,6 +17,7 @@ from wordprobe.study.study import Study
 
 TUNED_ELSEWHERE = "tuned elsewhere, so perhaps on the test sentences"
 OTHER_TOKENS = "fed other tokens than the base model, which alone can change F1"
+UNLIKE_FIRST = "it has other tokens or another depth than the first step, so is another model"
 ON_CURVE = ("bits_with_ngrams", "bits_beyond_ngrams", "f1_with_ngrams", "f1")
 
 
@@ -36,14 +36,18 @@ def caveats(study: Study, model: str) -> Iterator[str]:
 def _series_cells(study: Study) -> Iterator[Cell]:
     for name, steps in series(study.params).items():
         for corpus in study.params.corpora:
-            for step, model in steps.items():
-                origin = Origin("gaps", model=model, corpus=corpus)
-                if study.has(origin):
-                    yield from _step_cells(study, name, step, origin)
+            origins = {step: Origin("gaps", model=m, corpus=corpus) for step, m in steps.items()}
+            first = origins[min(origins)]
+            for step, origin in origins.items():
+                if study.has(origin) and study.has(first):
+                    yield from _step_cells(study, name, step, origin, first)
 
 
-def _step_cells(study: Study, name: str, step: int, origin: Origin) -> Iterator[Cell]:
-    result = study.result(origin, GapResult)
+def _step_cells(
+    study: Study, name: str, step: int, origin: Origin, first: Origin
+) -> Iterator[Cell]:
+    result, start = (study.result(stage, GapResult) for stage in (origin, first))
+    is_alike = (result.depth, result.tokenization) == (start.depth, start.tokenization)
     measures = result.measures(result.full, result.best_layer)
     for measure in ON_CURVE:
         yield Cell(
@@ -58,8 +62,8 @@ def _step_cells(study: Study, name: str, step: int, origin: Origin) -> Iterator[
             best_layers=(result.best_layer,),
             size=step,
             estimate=Estimate.of(measures[measure]),
-            origins=(origin,),
-            notes=study.caveats(origin.model),
+            origins=tuple(dict.fromkeys([origin, first])),
+            notes=study.caveats(origin.model) + (() if is_alike else (UNLIKE_FIRST,)),
         )
 
 
@@ -73,7 +77,7 @@ def _tuned_cells(study: Study, model: str) -> Iterator[Cell]:
             yield replace(cell, is_headline=True, row_label=label)
     change = Change(study, model, corpora=corpora)
     for pair in change.pairs.values():
-        _require_same_depth(model, pair.model, pair.reference)
+        require_same_depth(model, pair.model.depth, pair.reference.depth)
     is_fed_alike = all(
         p.model.tokenization == p.reference.tokenization for p in change.pairs.values()
     )
@@ -82,9 +86,9 @@ def _tuned_cells(study: Study, model: str) -> Iterator[Cell]:
         yield replace(cell, notes=notes, row_label=label)
 
 
-def _require_same_depth(model: str, tuned: ProbeResult, base: ProbeResult) -> None:
-    if tuned.depth != base.depth:
+def require_same_depth(model: str, depth: int, base_depth: int) -> None:
+    if depth != base_depth:
         raise WordprobeError(
-            f"params.yaml: further_models.{model}.tuned_from_base: it has {tuned.depth} layers, "
-            f"and the base model {base.depth}. Take that key out; nothing is computed again."
+            f"params.yaml: further_models.{model}.tuned_from_base: it has {depth} layers, "
+            f"and the base model {base_depth}. Take that key out; nothing is computed again."
         )

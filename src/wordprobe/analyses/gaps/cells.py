@@ -23,6 +23,7 @@ IN_BITS = {
     "ngram_bits": Unit.BITS_PER_GAP,
     "bits_beyond_ngrams": Unit.CHANGE_IN_BITS,
 }
+RANGES = {Unit.PERCENT: (0, 100), Unit.BITS_PER_GAP: (0, np.inf)}
 ON_CURVE = ("f1", "f1_with_ngrams", "bits_beyond_ngrams", "bits")
 NEVER_MATCHED = "n-grams fall short of the probe on the most text that they were given"
 MATCHED_AT_ONCE = "n-grams match the probe on the least text that they were given, or on less"
@@ -31,7 +32,10 @@ MATCHED_AT_ONCE = "n-grams match the probe on the least text that they were give
 def make_cells(study: Study) -> Iterator[Cell]:
     for origin, result in study.results("gaps", GapResult).items():
         for make in (layer_cells, floor_cells, _curve, _matches):
-            yield from with_doubts(study, make(origin, result))
+            cells = make(origin, result)
+            if make is not floor_cells:  # which owe nothing to the model's weights
+                cells = (replace(c, notes=study.caveats(origin.model) + c.notes) for c in cells)
+            yield from with_doubts(study, cells)
 
 
 def budget(study: Study, origin: Origin) -> Budget:
@@ -103,7 +107,10 @@ def _curve(origin: Origin, result: GapResult) -> Iterator[Cell]:
         if len(samples) > 1:
             covers = f"the test sentences and {len(samples)} training samples"
         for measure, rows in by_sample.items():
-            cell = _cell(origin, "curve", size, measure, Estimate.of(over_runs(np.array(rows))))
+            # The spread over few samples can reach past what is possible.
+            replicates = over_runs(np.array(rows))
+            replicates = replicates.clip(*RANGES.get(unit_of(measure), (-np.inf, np.inf)))
+            cell = _cell(origin, "curve", size, measure, Estimate.of(replicates))
             cell = replace(cell, size=size)
             yield replace(cell, covers=covers)
             if len(rows) > 1 and cell.unit == Unit.PERCENT:

@@ -20,8 +20,8 @@ METHOD = (
 )
 RULE = (
     "Yes if the vectors save bits at the gaps between characters, beyond what n-grams and the "
-    f"tokenizer give, with the whole paired 95% interval above {NEGLIGIBLE_BITS}. The layer is "
-    "chosen on dev."
+    f"tokenizer give, with the whole paired 95% interval above {NEGLIGIBLE_BITS}. Together they "
+    "must also need fewer bits than n-grams alone. The layer is chosen on dev."
 )
 
 
@@ -42,9 +42,16 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
             "gapfloor/ngrams/f1": "word F1, n-grams alone",
         }
     labels["gapfloor/tokenizer/f1"] = "word F1, the tokenizer alone"
+
+    def holds(gain: Cell) -> bool:
+        # On little text, rescaling can spoil the n-grams, and then even noise wins some of it back.
+        measures = ("gapbest/bits_with_ngrams", "gapfloor/ngrams/bits")
+        together, alone = (named[gain.corpus, name].estimate.value or 0 for name in measures)
+        return adds_bits(gain) and together < alone
+
     answer = answer_by_corpus(
         gains,
-        adds_bits,
+        holds,
         yes="Yes. Its vectors tell where words end, beyond character n-grams and its tokenizer.",
         no="Not shown. Its vectors add nothing detectable to n-grams and its tokenizer.",
         partly="In part. Its vectors add to n-grams and its tokenizer only on {}.",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from wordprobe.analyses.induce.results import InducedResult
+from wordprobe.analyses.inputs.doubts import IN_DEV, REPEATED, with_doubts
 from wordprobe.analyses.samples import sample_notes
 from wordprobe.intervals import Estimate
 from wordprobe.study.budgets import Budget
@@ -12,6 +13,10 @@ from wordprobe.study.study import Study
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
+    return with_doubts(study, _cells(study), only=[REPEATED, IN_DEV])
+
+
+def _cells(study: Study) -> Iterator[Cell]:
     for origin, result in study.results("induce", InducedResult).items():
         if result.method is None:
             notes = sample_notes(result.refusal, result.different_sentences)
@@ -33,6 +38,8 @@ def budget(study: Study, origin: Origin) -> Budget:
 def _cell(
     origin: Origin, result: InducedResult, method: str, measure: str, estimate: Estimate
 ) -> Cell:
+    needs_raw_text = "bigrams" in method or "bigrams" in measure
+    caveats = (result.floor_caveat,) if needs_raw_text and result.floor_caveat else ()
     return Cell(
         table="induced",
         part=f"{origin.model}/{origin.corpus}",
@@ -43,6 +50,6 @@ def _cell(
         corpus=origin.corpus,
         estimate=estimate,
         origins=(origin,),
-        notes=sample_notes(None, result.different_sentences),
+        notes=sample_notes(None, result.different_sentences) + caveats,
         is_headline=measure == "f1" and method == result.method,
     )

@@ -14,7 +14,7 @@ from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.model import Encoder
 from wordprobe.encoder.snapshot import PAPER_WEIGHTS
 from wordprobe.intervals import Estimate
-from wordprobe.segmentation.bigrams import Bigrams
+from wordprobe.segmentation.bigrams import MIN_SHARE_SEEN, UNLIKE_TEXT, Bigrams
 from wordprobe.segmentation.tags import Words
 from wordprobe.storage import file_hash
 
@@ -82,6 +82,7 @@ class Inducer:
             dev_characters=sum(map(len, self.dev)),
             raw_characters=self.bigrams.size,
             tokenization=self.encoder.aligner.tokenization(s.text for s in self.test),
+            floor_caveat=UNLIKE_TEXT if self.bigrams.share_seen(self.test) < MIN_SHARE_SEEN else "",
             method=None,
             segmentations=segmentations,
             above_bigrams=Estimate(value=None),

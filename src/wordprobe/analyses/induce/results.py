@@ -41,6 +41,7 @@ class InducedResult(Stored):
     # By the model's method, and by the floors `bigrams` and `characters`.
     segmentations: dict[str, Segmentation]
     above_bigrams: Estimate  # in word F1, paired
+    floor_caveat: str = ""  # why the bigrams are no fair floor
     notes: dict[str, int] = Field(default_factory=dict)
 
     @property

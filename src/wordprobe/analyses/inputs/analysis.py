@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wordprobe.analyses.inputs.cells import make_cells
-from wordprobe.analyses.inputs.doubts import SEEN, TOO_FEW
+from wordprobe.analyses.inputs.doubts import DOUBTS
 from wordprobe.config import Params
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.corpora.tasks import TaskSummary
@@ -73,6 +73,6 @@ INPUTS = Analysis(
             {"probes": Term("the probes")},
         ),
     ),
-    marks={TOO_FEW: "‡", SEEN: "‡"},
+    marks=dict.fromkeys(DOUBTS, "‡"),
     notes=_notes,
 )

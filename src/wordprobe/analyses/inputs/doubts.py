@@ -1,6 +1,7 @@
-"""Test sentences that can bear no verdict: too few, or seen in training."""
+"""Test sentences that can bear no verdict: too few, repeated, or seen before."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -14,15 +15,24 @@ MIN_SENTENCES = 30  # with fewer, a bootstrap interval is far too narrow
 MAX_SEEN_SHARE = 0.1  # the standard splits repeat a few headings and bylines
 TOO_FEW = f"under {MIN_SENTENCES} different test sentences, too few for an interval"
 SEEN = f"over {MAX_SEEN_SHARE:.0%} of the test sentences are in the probe's training set"
-DOUBTS = (TOO_FEW, SEEN)
+IN_DEV = f"over {MAX_SEEN_SHARE:.0%} of the test sentences are in dev, on which choices are made"
+MAX_REPETITION = 1.5  # a factor on the variance, which makes an interval a fifth too narrow
+REPEATED = "many test sentences are repeats, which makes the intervals too narrow"
+FEW_MATCHED = "too few pairs within a word co-occur like pairs across a boundary, for an interval"
+DOUBTS = (TOO_FEW, SEEN, IN_DEV, REPEATED, FEW_MATCHED)
 
 
 @lru_cache(maxsize=64)
 def texts_of_test(study: Study, corpus: str) -> list[str]:
-    """Each test sentence, as `identity` gives it."""
+    return _texts(corpus, "test")
+
+
+def _texts(corpus: str, split: str) -> list[str]:
+    """Each sentence, as `identity` gives it."""
     from wordprobe.corpora.prepared import load_sentences  # slow to import
 
-    return [identity(s.text) for s in load_sentences(layout.probe_splits(corpus) / "test.parquet")]
+    path = layout.probe_splits(corpus) / f"{split}.parquet"
+    return [identity(sentence.text) for sentence in load_sentences(path)]
 
 
 @lru_cache(maxsize=64)
@@ -37,22 +47,32 @@ def seen_by_task(study: Study, task: str, corpus: str) -> list[bool]:
 
 @lru_cache(maxsize=64)
 def corpus_doubts(study: Study, corpus: str) -> tuple[str, ...]:
-    return doubts_about(texts_of_test(study, corpus), _test_in_train(study, corpus))
+    texts, in_train = texts_of_test(study, corpus), _test_in_train(study, corpus)
+    return doubts_about(texts, in_train, _texts(corpus, "dev"))
 
 
-def doubts_about(texts: list[str], in_train: int) -> tuple[str, ...]:
+def doubts_about(test: list[str], in_train: int = 0, dev: Iterable[str] = ()) -> tuple[str, ...]:
+    copies, dev_texts = Counter(map(identity, test)), set(map(identity, dev))
+    # Copies of a sentence are one draw of their joint weight, not so many independent ones.
+    as_one = sum((count * len(text)) ** 2 for text, count in copies.items())
+    apart = sum(count * len(text) ** 2 for text, count in copies.items())
     holds = {
-        TOO_FEW: len(set(texts)) < MIN_SENTENCES,
-        SEEN: in_train > MAX_SEEN_SHARE * len(texts),
+        TOO_FEW: len(copies) < MIN_SENTENCES,
+        SEEN: in_train > MAX_SEEN_SHARE * len(test),
+        IN_DEV: sum(copies[text] for text in dev_texts) > MAX_SEEN_SHARE * len(test),
+        REPEATED: as_one > MAX_REPETITION * apart,
     }
-    return tuple(doubt for doubt in DOUBTS if holds[doubt])
+    return tuple(doubt for doubt in holds if holds[doubt])
 
 
-def with_doubts(study: Study, cells: Iterable[Cell]) -> Iterator[Cell]:
+def with_doubts(
+    study: Study, cells: Iterable[Cell], only: Collection[str] = DOUBTS
+) -> Iterator[Cell]:
     """Each cell with the doubts about its corpora, which replace a claim of no change."""
     for cell in cells:
         corpora = dict.fromkeys(origin.corpus for origin in cell.origins if origin.corpus)
-        if doubts := [doubt for corpus in corpora for doubt in corpus_doubts(study, corpus)]:
+        found = (doubt for corpus in corpora for doubt in corpus_doubts(study, corpus))
+        if doubts := [doubt for doubt in found if doubt in only]:
             kept = [note for note in cell.notes if note != NO_CHANGE]
             cell = replace(cell, notes=tuple(dict.fromkeys(kept + doubts)))
         yield cell

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from wordprobe.analyses.inputs.doubts import FEW_MATCHED, REPEATED, with_doubts
 from wordprobe.analyses.knockout.results import (
-    LITTLE_RAW_TEXT,
-    MIN_RAW_CHARACTERS,
+    MIN_MATCHED,
     KnockoutResult,
     Window,
 )
@@ -14,11 +14,16 @@ from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import Cell, Origin, Unit
 from wordprobe.study.study import Study
 
-COLUMNS = ("within", "across", "excess", "shuffled")
+MATCHED_COLUMNS = ("excess", "shuffled")
+COLUMNS = ("within", "across", *MATCHED_COLUMNS)
 NO_PAIRS = "too few pairs of characters to compare"
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
+    return with_doubts(study, _cells(study), only=[REPEATED])
+
+
+def _cells(study: Study) -> Iterator[Cell]:
     for origin, result in study.results("knockout", KnockoutResult).items():
         intact = Cell(
             table="intact",
@@ -30,7 +35,8 @@ def make_cells(study: Study) -> Iterator[Cell]:
             corpus=origin.corpus,
             estimate=result.intact,
             origins=(origin,),
-            notes=sample_notes(result.refusal, result.different_sentences),
+            notes=study.caveats(origin.model)
+            + sample_notes(result.refusal, result.different_sentences),
         )
         for window in result.windows:
             yield from (_rise(intact, result, window, column) for column in COLUMNS)
@@ -48,14 +54,20 @@ def budget(study: Study, origin: Origin) -> Budget:
 
 
 def why_empty(result: KnockoutResult, column: str) -> str:
-    lacks_text = column in ("excess", "shuffled") and result.raw_characters < MIN_RAW_CHARACTERS
-    return result.refusal or (LITTLE_RAW_TEXT if lacks_text else NO_PAIRS)
+    return result.refusal or (column in MATCHED_COLUMNS and result.no_excess) or NO_PAIRS
+
+
+def matching_doubts(result: KnockoutResult) -> tuple[str, ...]:
+    has_excess = result.windows[0].excess.value is not None
+    return (FEW_MATCHED,) if has_excess and result.matched < MIN_MATCHED else ()
 
 
 def _rise(intact: Cell, result: KnockoutResult, window: Window, column: str) -> Cell:
     estimate, notes = getattr(window, column), intact.notes
     if estimate.value is None and not result.refusal:
         notes += (why_empty(result, column),)
+    elif column == "excess":
+        notes += matching_doubts(result)
     return replace(
         intact,
         table="knockout",

@@ -13,7 +13,7 @@ BINS = 10
 
 @dataclass(frozen=True)
 class Pairs:
-    """Each a masked character and one neighbour. All methods give replicates by window."""
+    """Each a masked character and one neighbour. Means come as replicates by window."""
 
     rises: Floats  # [pairs, windows]
     side: Ints
@@ -33,6 +33,11 @@ class Pairs:
         weights = inside * outside / _nonzero(inside + outside)
         weighted = np.nansum(weights * (means[:, 1::2] - means[:, 0::2]), 1)
         return weighted / _nonzero(np.nansum(weights, 1))
+
+    def weight(self, within: NDArray[np.bool_]) -> float:
+        """The sum of the weights in `excess`."""
+        counts = np.bincount(2 * self._strata() + within, minlength=4 * BINS).reshape(-1, 2)
+        return float(np.nansum(counts.prod(1) / _nonzero(counts.sum(1))))
 
     def _strata(self) -> Ints:
         if not len(self.information):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from wordprobe.analyses.knockout.excess import Pairs
 from wordprobe.analyses.knockout.passes import losses
-from wordprobe.analyses.knockout.results import EMPTY, MIN_RAW_CHARACTERS, KnockoutResult, Window
+from wordprobe.analyses.knockout.results import EMPTY, KnockoutResult, Window, why_no_excess
 from wordprobe.arrays import Floats, Ints
 from wordprobe.corpora.records import Sentence
 from wordprobe.encoder.masking import require_masked_lm
@@ -28,6 +28,7 @@ def without_values(
         different_sentences=len({sentence.text for sentence in test}),
         characters=sum(map(len, test)),
         raw_characters=bigrams.size,
+        no_excess=why_no_excess(bigrams, test),
         tokenization=encoder.aligner.tokenization(sentence.text for sentence in test),
         windows=[Window(first_layer=layers[0], last_layer=layers[-1]) for layers in windows],
     )
@@ -50,13 +51,13 @@ def knock_out(
 
     within = _is_within(gaps, gold.words.ends)
     by_window = {"within": _each(pairs.mean(within)), "across": _each(pairs.mean(~within))}
-    if bigrams.size >= MIN_RAW_CHARACTERS:
+    result = without_values(encoder, test, bigrams, windows)
+    if not result.no_excess:
         excess = pairs.excess(within)
         shuffled = pairs.excess(_is_within(gaps, _shuffled_ends(test, seed)))
         by_window |= {"excess": _each(excess), "shuffled": _each(shuffled)}
         by_window["joint_excess"] = _jointly(excess)
 
-    result = without_values(encoder, test, bigrams, windows)
     bits = np.add.reduceat(np.nan_to_num(intact), gold.starts)
     masked = gold.per_sentence(np.flatnonzero(~np.isnan(intact)))
     measured = {
@@ -66,6 +67,7 @@ def knock_out(
         ],
         "intact": Estimate.of(ratio_replicates(bits, masked, pairs.seed)),
         "masked": int(masked.sum()),
+        "matched": pairs.weight(within),
         "pairs_within": int(within.sum()),
         "pairs_across": int((~within).sum()),
     }

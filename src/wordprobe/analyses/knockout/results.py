@@ -1,12 +1,23 @@
 """What knockout leaves behind."""
 
+from collections.abc import Iterable
+
+from wordprobe.corpora.records import Sentence
 from wordprobe.encoder.tokenization import Tokenization
 from wordprobe.intervals import Estimate
+from wordprobe.segmentation.bigrams import MIN_SHARE_SEEN, UNLIKE_TEXT, Bigrams
 from wordprobe.storage import Record, Stored
 
 MIN_RAW_CHARACTERS = 50_000
 LITTLE_RAW_TEXT = f"under {MIN_RAW_CHARACTERS:,} characters of raw text, too few to match pairs on"
+MIN_MATCHED = 25  # with less, the bootstrap often finds an excess in a random model
 EMPTY = Estimate(value=None)
+
+
+def why_no_excess(bigrams: Bigrams, test: Iterable[Sentence]) -> str:
+    if bigrams.size < MIN_RAW_CHARACTERS:
+        return LITTLE_RAW_TEXT
+    return UNLIKE_TEXT if bigrams.share_seen(test) < MIN_SHARE_SEEN else ""
 
 
 class Window(Record):
@@ -39,6 +50,8 @@ class KnockoutResult(Stored):
     masked: int = 0
     pairs_within: int = 0
     pairs_across: int = 0
+    matched: float = 0  # the excess's weights, summed: about half the pairs that have a match
+    no_excess: str = ""  # why the raw text cannot match pairs
     refusal: str | None = None  # why the model has no values
 
     @property
@@ -53,5 +66,6 @@ class KnockoutResult(Stored):
         left_out = 2 * self.masked - self.pairs_within - self.pairs_across
         return (
             f"{self.pairs_within:,} pairs within a word and {self.pairs_across:,} across; "
-            f"{left_out:,} left out for punctuation, or a masked, unknown or missing neighbour"
+            f"{left_out:,} left out for punctuation, or a masked, unknown or missing neighbour; "
+            f"the excess rests on a weight of {self.matched:,.0f}"
         )

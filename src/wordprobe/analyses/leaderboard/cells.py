@@ -6,7 +6,7 @@ from dataclasses import replace
 from wordprobe.analyses.further.keys import ranked_models
 from wordprobe.analyses.gaps.results import GapResult
 from wordprobe.analyses.inputs.doubts import with_doubts
-from wordprobe.analyses.knockout.cells import why_empty
+from wordprobe.analyses.knockout.cells import matching_doubts, why_empty
 from wordprobe.analyses.leaderboard.contenders import Contender, bits_with_ngrams, contenders
 from wordprobe.analyses.leaderboard.ranking import Differences, best_depth, differences, rank
 from wordprobe.analyses.probe.cells import readout_notes
@@ -98,7 +98,8 @@ def _score_cells(corpus: str, model: Contender) -> Iterator[Cell]:
         middle = knockout.windows[len(knockout.windows) // 2]  # the largest would be chosen on test
         cell = _cell(corpus, model, "knockout", middle.excess, "knockout")
         reasons = [why_empty(knockout, "excess")] if middle.excess.value is None else []
-        yield replace(cell, notes=(*model.notes, *(f"no knockout: {why}" for why in reasons)))
+        notes = (*model.notes, *(f"no knockout: {why}" for why in reasons))
+        yield replace(cell, notes=notes + matching_doubts(knockout))
     if not (gaps := model.gaps):
         return
     measures = gaps.measures(gaps.full, gaps.best_layer) | {
@@ -125,8 +126,9 @@ def _limits(gaps: GapResult) -> tuple[str, ...]:
 
 
 def _floor_cells(corpus: str, ranked: list[Contender]) -> Iterator[Cell]:
-    """N-grams alone, on the first model's training sample."""
-    if ranked and (gaps := ranked[0].gaps):
+    """N-grams alone. With several training samples, each model has only its own floor."""
+    samples = {model.gaps.train_set for model in ranked if model.gaps}
+    if len(samples) == 1 and (gaps := ranked[0].gaps):
         floor = replace(ranked[0], name="ngrams", label="n-grams alone", notes=())
         scores = gaps.full.floors["ngrams"]
         measures = {"bits_with_ngrams": gaps.bits(scores), "f1_with_ngrams": gaps.f1(scores)}

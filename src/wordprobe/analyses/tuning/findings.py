@@ -86,7 +86,7 @@ def _verdict(cell: Cell) -> str:
 def _caveats(study: Study, model: str) -> Iterator[str]:
     result = study.result(Origin("finetune", model=model), TaskResult)
     if len(result.by_seed) == 1:
-        yield "this is from one seed, and another can differ by more than the interval; set the key repeats to see"
+        yield "this is from one seed (see the key repeats); another can fall outside the interval"
     if "step_0" not in result.rivals:
         yield "results of an earlier release were held only to the trivial baseline"
     task = study.params.task[model]
