@@ -98,5 +98,5 @@ def test_models_are_compared_on_a_treebank(tmp_path, models):
     (root / "params.yaml").write_text(edit + params[params.index("# The method.") :])
     toy.shell(root, "sh", "-ec", run)
     table = (root / "metrics/tables/leaderboard_mine.tex").read_text()
-    assert all(f"\n{name} & " in table for name in ("Chinese BERT", "DistilmBERT", "MiniLM"))
+    assert all(f"\n{{{name}}} & " in table for name in ("Chinese BERT", "DistilmBERT", "MiniLM"))
     assert b"/FontFile2" in (root / "metrics/figures/leaderboard_mine.pdf").read_bytes()

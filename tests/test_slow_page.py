@@ -26,8 +26,9 @@ def browser():
 
 @pytest.fixture(params=["default", "crowded"])
 def root(request):
-    found = request.getfixturevalue("reproduced" if request.param == "default" else "crowded")
-    return found[0] if request.param == "default" else found
+    if request.param == "default":
+        return request.getfixturevalue("reproduced")[0]
+    return request.getfixturevalue("crowded")
 
 
 @pytest.fixture

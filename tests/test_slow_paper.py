@@ -50,6 +50,15 @@ def test_the_released_file_of_all_tables_compiles(reproduced, tmp_path):
     assert "## Table 4. Word F1 after fine-tuning" in (metrics / "tables.md").read_text()
 
 
+def test_the_example_in_the_docs_compiles(reproduced, tmp_path):
+    page = (toy.ROOT / "docs/report.md").read_text()
+    (tmp_path / "paper.tex").write_text(re.search("(?s)```latex\n(.*?)```", page)[1])
+    (tmp_path / "metrics").symlink_to(reproduced[0] / "metrics")
+    toy.shell(tmp_path, "pdflatex", "-interaction=batchmode", "-halt-on-error", "paper.tex")
+    text = toy.shell(tmp_path, "pdftotext", "paper.pdf", "-")
+    assert "Word F1 after fine-tuning" in text and "change in F1" in text
+
+
 def test_a_figure_with_chinese_embeds_a_font_that_has_it(crowded):
     figures = crowded / "metrics/figures"
     assert re.search(

@@ -196,9 +196,10 @@ class Aligner:
         ids = [unknown if token in self._special else token for token in encoding.ids]
         cover = np.zeros(len(text), dtype=np.int64)
         is_known = np.zeros(len(text), dtype=bool)
-        for index, (start, end) in enumerate(encoding.offsets):
+        spans = zip(encoding.ids, encoding.offsets, strict=True)  # each is a new list when read
+        for index, (token, (start, end)) in enumerate(spans):
             cover[start:end] = index
-            is_known[start:end] = encoding.ids[index] not in self._special
+            is_known[start:end] = token not in self._special
         lacking = sum(not text[place].isspace() for place in np.flatnonzero(~is_known))
         # A character that the tokenizer discards, such as U+200B, goes with the one before it.
         return Tokens(ids or [unknown], np.maximum.accumulate(cover), lacking)

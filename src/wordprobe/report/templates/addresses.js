@@ -17,7 +17,7 @@ function go(id) {
 
 function follow() {
   const id = addressed();
-  if (!isCell(id)) return byId("cell").close();
+  if (!isCell(id)) return byId("cell").close("by its address");
   if (!byId("cell").open) reveal(byId(`table-${data.cells[id].table}`).querySelector(`[data-cell="${id}"]`));
   showCell(id);
 }
@@ -28,8 +28,8 @@ onClick('a[href^="#"]', (link, event) => {
   go(link.getAttribute("href").slice(1));
 });
 byId("cell").addEventListener("close", () => {
-  const isStale = isCell(addressed()) && !byId("cell").open;
-  if (isStale && !isFramed) history.replaceState(null, "", location.href.split("#")[0]);
+  const isByReader = !byId("cell").open && !byId("cell").returnValue;
+  if (isByReader && !isFramed) history.replaceState(null, "", location.href.split("#")[0]);
 });
 addEventListener("hashchange", follow);
 follow();

@@ -69,6 +69,7 @@ function showCell(id) {
     byId("cell").close();
     chooseHead(cell.head);
   };
+  byId("cell").returnValue = "";
   if (!byId("cell").open) byId("cell").showModal();
   byId("cell").scrollTop = 0;
 }
