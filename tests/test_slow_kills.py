@@ -5,6 +5,7 @@ import signal
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import toy
@@ -13,12 +14,16 @@ from servers import background, wait_for
 
 from wordprobe.analyses.attention.settings import Attention
 from wordprobe.analyses.attention.statistics import attention_statistics
+from wordprobe.analyses.erasure.measuring import erase
+from wordprobe.analyses.induce.methods import gap_values
+from wordprobe.analyses.knockout.measuring import knock_out
 from wordprobe.analyses.probe.features import write_dump
 from wordprobe.analyses.probe.settings import Features
 from wordprobe.encoder import shards
 from wordprobe.encoder.model import Encoder
 from wordprobe.encoder.settings import Compute
 from wordprobe.lineage.pipeline import load_pipeline
+from wordprobe.segmentation.bigrams import Bigrams
 
 pytestmark = pytest.mark.slow
 
@@ -36,11 +41,13 @@ sys.addaudithook(watch)
 main()
 """
 KILL_AT = {"attention": 2, "features": 2, "finetune": 4, "corpus": 2, "task": 2, "probe": 2}
+RESUMED = ("attention", "features", "finetune", "knockout", "erasure", "induce", "loss")
 
 
 def test_every_kind_of_stage_survives_a_kill(tmp_path, models, monkeypatch):
     settings = {"attention.characters": None, "corpus.toy.characters": {}, "tasks": ["pos"]}
     settings |= {"compute.checkpoint_seconds": 0, "controls": ["ablate_best"]}
+    settings |= {"erasure": {"toy": {"layers": [2]}}, "induce": {"toy": {"characters": 300}}}
     whole, broken = (toy.make_project(tmp_path / n, models["bert"], **settings) for n in "ab")
     for root in (whole, broken):
         (root / "toy.txt").write_text(toy.as_tagged(toy.sentences(1500)))
@@ -50,13 +57,18 @@ def test_every_kind_of_stage_survives_a_kill(tmp_path, models, monkeypatch):
     for stage in load_pipeline().values():
         if stage.kind not in killed:
             killed.add(stage.kind)
-            words = (KILL_AT.get(stage.kind, 1), "stage", stage.kind, *stage.arguments)
+            words = (
+                KILL_AT.get(stage.kind, 1 + (stage.kind in RESUMED)),
+                "stage",
+                stage.kind,
+                *stage.arguments,
+            )
             toy.shell(broken, sys.executable, "-c", KILLED_STAGE, *words, status=-signal.SIGKILL)
             assert not stage.provenance.exists()
             kept = {
                 path: path.stat().st_mtime_ns for path in Path(".wordprobe").rglob("*.safetensors")
             }
-            assert bool(kept) == (stage.kind in ("attention", "features", "finetune"))
+            assert bool(kept) == (stage.kind in RESUMED)
         if stage.kind != "track":
             toy.run_stage(stage, broken)
         if stage.name == "features@toy":  # the finished shard was moved, not made again
@@ -64,7 +76,7 @@ def test_every_kind_of_stage_survives_a_kill(tmp_path, models, monkeypatch):
                 Path("data/features/base/toy/train-00000.safetensors").stat().st_mtime_ns
                 in kept.values()
             )
-    assert len(killed) == 13
+    assert killed == {stage.kind for stage in load_pipeline().values()} >= set(RESUMED)
     assert toy.cells(broken) == toy.cells(whole)
 
 
@@ -90,6 +102,14 @@ while not Path("done").exists():
     time.sleep(0.1)
 cluster.shutdown()
 """
+
+
+def measures_of_use(encoder, corpus, work):
+    splits = {"train": corpus[:30], "dev": corpus[30:50], "test": corpus[50:60]}
+    cut = knock_out(encoder, splits["test"], Bigrams([]), [range(1, 4)], 0, work / "knockout")
+    erased = erase(encoder, splits, [2], 0.01, 0, work / "erasure")
+    distances = gap_values(encoder, "masking", corpus[:2], work / "induce")
+    return [cut.windows[0].within.value, erased.layers[2].tags.value, np.nansum(distances)]
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_results(encoders, tmp_path, monkeypatch):
@@ -125,12 +145,13 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(encoders, tmp_path
                 local.checkpoint, Compute(ray_address=(tmp_path / "address").read_text())
             )
             shards.run_shards(job, remote, shards_for, "Shards")
-            results = []
+            results, uses = [], []
             for name, encoder in (("local", local), ("remote", remote)):
                 write_dump(encoder, {"test": corpus}, Features(dtype="float32"), tmp_path / name)
                 results.append(
                     attention_statistics(encoder, corpus, Attention(), 0, tmp_path / name)
                 )
+                uses.append(measures_of_use(encoder, corpus, tmp_path / f"{name}_uses"))
         finally:
             for name in ("doomed", "done"):
                 (tmp_path / name).touch()
@@ -143,6 +164,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(encoders, tmp_path
         torch.testing.assert_close(
             load_file(tmp_path / "remote" / path.name), load_file(path), atol=1e-4, rtol=1e-4
         )
+    assert uses[1] == pytest.approx(uses[0], abs=1e-4)
     assert results[1].at("first_last", (2, 2)).low == pytest.approx(
         results[0].at("first_last", (2, 2)).low, abs=1e-3
     )

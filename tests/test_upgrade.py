@@ -108,9 +108,8 @@ def test_an_edited_pipeline_keeps_its_edits(released, cli):
     cli("upgrade")
     text, upgraded = Path("dvc.yaml").read_text(), load_pipeline()
     assert mine in text and "desc: Copy our model.  # from the shelf" in text
-    assert read_yaml(Path("dvc.yaml"))["stages"]["report"]["outs"][0]["metrics/cells.csv"][
-        "persist"
-    ]
+    outs = read_yaml(Path("dvc.yaml"))["stages"]["report"]["outs"]
+    assert all(options["persist"] for out in outs for options in out.values())
     assert "earlier release" not in cli("check")
     shutil.copyfile(TEMPLATES / "pipeline.yaml", "dvc.yaml")
     assert {n: (set(s.deps), set(s.outs), s.params) for n, s in upgraded.items()} == {

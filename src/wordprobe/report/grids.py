@@ -148,11 +148,11 @@ class Typesetter:
             others = [self.headings(cell) for cell in ranged if cell.covers != covers]
             rows, columns = (dict.fromkeys(headings) for headings in zip(*these, strict=True))
             if not any(column in columns for _, column in others):
-                names = [column.name for column in columns]
+                names = [f"“{column.name}”" for column in columns]
             elif not any(row in rows for row, _ in others):
-                names = [row.name for row in rows]
+                names = [f"“{row.name}”" for row in rows]
             else:
-                names = [f"{column.name} at {row.name}" for row, column in these]
+                names = [f"“{column.name}” for “{row.name}”" for row, column in these]
             yield f"Intervals{' of ' + ', '.join(names) if others else ''} cover {covers}."
 
 

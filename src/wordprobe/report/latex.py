@@ -47,6 +47,7 @@ def _floats(grid: Grid) -> Iterator[str]:
         else:
             caption, label = rf"Table~\ref{{tab:{grid.slug}}}, continued.", f"{grid.slug}:{number}"
         lines = [
+            r"\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.1}",
             r"\begin{adjustbox}{max width=\linewidth,max totalheight=0.55\textheight}",
             *_tabular(piece),
             r"\end{adjustbox}",
@@ -75,7 +76,7 @@ def _entry(entry: Entry | None) -> str:
         return ""
     value = rf"\textbf{{{_number(entry.value)}}}" if entry.is_highest else _number(entry.value)
     where = _escape(entry.where)
-    interval = entry.interval and f"[{_number(entry.interval)}]"
+    interval = entry.interval and f"[{_number(entry.interval).replace(' to', ',')}]"
     paper = entry.paper and f"({_number(entry.paper)})"
     small = (rf"\scriptsize {text}" for text in (where, interval, paper) if text)
     return _stack(value + _escape(entry.marks), *small, align="t")
@@ -84,7 +85,7 @@ def _entry(entry: Entry | None) -> str:
 def _stack(*lines: str, align: str = "b") -> str:
     if len(lines) == 1:
         return lines[0]
-    joined = r"\\[-2pt]".join(f"{{{line}}}" for line in lines)
+    joined = r"\\[-4pt]".join(f"{{{line}}}" for line in lines)
     return rf"\begin{{tabular}}[{align}]{{@{{}}r@{{}}}}{joined}\end{{tabular}}"
 
 

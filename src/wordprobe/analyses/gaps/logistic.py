@@ -10,10 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from wordprobe.errors import WordprobeError
+from wordprobe.analyses.probe.solver import minimise
 
-MAX_ITERATIONS = 1000
-GRADIENT_TOLERANCE = 1e-5
 CURVATURE = 0.05  # a rough value of p(1 - p) near the optimum; it affects the speed alone
 RIDGE = 1e-5  # keeps the preconditioner invertible; it too affects the speed alone
 
@@ -64,17 +62,7 @@ class Regression:
             loss = binary_cross_entropy_with_logits(logits, self._targets)
             return loss + (penalty * weight.square()).sum() / 2
 
-        optimiser = torch.optim.LBFGS(
-            [point],
-            max_iter=MAX_ITERATIONS,
-            tolerance_grad=GRADIENT_TOLERANCE,
-            tolerance_change=1e-9,
-            history_size=20,
-            line_search_fn="strong_wolfe",
-        )
-        optimiser.step(objective)
-        if optimiser.state[point]["n_iter"] >= MAX_ITERATIONS:
-            raise WordprobeError("A gap probe did not converge. Lower `probe.c`.")
+        minimise(point, objective)
         standardised, bias = parameters()
         weight = standardised * factor
         return Classifier(weight.float(), (bias - self._mean[:columns].double() @ weight).float())

@@ -10,7 +10,7 @@ from torch import Tensor
 from wordprobe.analyses.gaps.fitting import HELD_OUT, BySplit, GapFitter, ngram_scores
 from wordprobe.analyses.gaps.gold import GoldGaps
 from wordprobe.analyses.gaps.ngrams import NgramFloor
-from wordprobe.analyses.gaps.results import GapResult, Sample
+from wordprobe.analyses.gaps.results import GapResult, LayerScores, Sample
 from wordprobe.analyses.gaps.settings import Curve
 from wordprobe.analyses.probe.features import Vectors, layer_blocks
 from wordprobe.corpora.pools import identity, within_budget
@@ -26,6 +26,11 @@ FIRST_IN_TOKEN = slice(PLACES // 2, None)  # among the columns for a character's
 def within_limit(splits: Splits, characters: int | None) -> Splits:
     """The test sentences stay whole, so that every score on a corpus can be paired."""
     return splits | {split: within_budget(splits[split], characters) for split in ("train", "dev")}
+
+
+def _dev_rank(scores: LayerScores) -> tuple[float, float]:
+    """Where n-grams leave nothing to add, rounding must not be what chooses a layer."""
+    return round(scores.with_ngrams.dev_bits, 4), scores.alone.dev_bits
 
 
 class GapProber:
@@ -53,7 +58,7 @@ class GapProber:
             for layer in info.layers:
                 layers[layer] = fitter.layer(self._layer(layer), self._cs)
                 advance(1)
-        best_layer = min(layers, key=lambda layer: layers[layer].with_ngrams.dev_bits)
+        best_layer = min(layers, key=lambda layer: _dev_rank(layers[layer]))
         curve_layer = best_layer if curve.layer is None else curve.layer
         return GapResult(
             depth=info.depth,

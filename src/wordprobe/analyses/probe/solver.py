@@ -46,6 +46,12 @@ def solve(blocks: Blocks, tags: Tensor, c: float) -> Linear:
         point.grad = torch.cat([basis.T @ by_weight, by_bias[None] / CURVATURE**0.5])
         return loss + penalty * standardised.square().sum() / 2
 
+    minimise(point, objective)
+    return probe()
+
+
+def minimise(point: Tensor, objective: Callable[[], Tensor]) -> None:
+    """Move `point` to the minimum. `objective` gives the loss there, and sets `point.grad`."""
     optimiser = torch.optim.LBFGS(
         [point],
         max_iter=MAX_ITERATIONS,
@@ -57,7 +63,6 @@ def solve(blocks: Blocks, tags: Tensor, c: float) -> Linear:
     optimiser.step(objective)
     if optimiser.state[point]["n_iter"] >= MAX_ITERATIONS:
         raise WordprobeError("A probe did not converge. Lower `probe.c`.")
-    return probe()
 
 
 def _rows(blocks: Blocks, size: int) -> Iterator[tuple[int, Tensor]]:
