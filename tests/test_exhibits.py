@@ -1,6 +1,9 @@
 """Tables and figures, from cells made by hand."""
 
+import re
 from dataclasses import replace
+
+import pytest
 
 from wordprobe.encoder.tokenization import Tokenization
 from wordprobe.intervals import Estimate
@@ -16,14 +19,14 @@ from wordprobe.study.exhibits import Table, Term
 TERMS = {"c0": Term("first", "is here"), "absent": Term("second", "is not")}
 
 
-def grid_of(rows, columns):
+def grid_of(rows, columns, caption="Caption."):
     cell = Cell(table="t", row="", column="", measure="", estimate=Estimate(value=0), origins=())
     cells = [
         replace(cell, row=f"r{r}", column=f"c{c}", estimate=Estimate(value=1000 * r + c))
         for r in range(rows)
         for c in range(columns)
     ]
-    table = Table("t", "Title", "row", "Caption.", TERMS, decimals=1)
+    table = Table("t", "Title", "row", caption, TERMS, decimals=1)
     (grid,) = Typesetter(None, [Analysis(tables=(table,))]).grids(cells)
     return grid
 
@@ -31,7 +34,7 @@ def grid_of(rows, columns):
 def test_a_caption_explains_only_the_columns_that_are_there():
     latex = as_latex([grid_of(2, 2)])
     assert "``first'': is here." in latex and "second" not in latex
-    assert "“first” is c0" in latex and r"\label{tab:t}" in latex
+    assert '"first" is c0' in latex and r"\label{tab:t}" in latex
 
 
 def test_a_large_table_is_parted_and_loses_no_cell():
@@ -49,6 +52,18 @@ def test_without_a_font_there_is_no_pdf_and_the_font_is_named(monkeypatch, capsy
     ]
     assert list(dict(picture_files(pictures))) == ["latin.svg", "latin.pdf", "chinese.svg"]
     assert "chinese has no PDF" in (said := capsys.readouterr().err) and "fonts-noto-cjk" in said
+
+
+def test_a_long_name_widens_the_figure_and_the_pointer_follows():
+    def draw(figure):
+        figure.set_size_inches(4, 2)
+        figure.add_axes((0.5, 0.25, 0.25, 0.5), xlim=(0, 1), ylim=(0, 1)).plot(0, 1, "o")
+        figure.text(0.9, 0.5, "a long name " * 5)
+
+    picture = figures.Drawing(draw).as_picture("", "", "")
+    width = float(re.search('width="(.*?)pt"', picture.svg)[1]) / 72
+    ((x, y, _),) = picture.pointing.spots
+    assert width > 6 and (x * width, y) == pytest.approx((2, 0.25), abs=0.01)
 
 
 def test_many_budgets_are_said_as_a_range_with_the_worst_share_unknown():

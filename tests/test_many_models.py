@@ -213,6 +213,7 @@ def test_analyses_are_left_out(study):
 def test_display_names_stay_text(study, tmp_path):
     latex = Path("metrics/tables/leaderboard_toy.tex").read_text()
     assert r"=1+\textless{}b\textgreater{}猫\textless{}/b\textgreater{} \& 100\%\_} & " in latex
+    assert "tokens: characters after a start token (gpt2)" in latex
     assert "<b>猫" not in Path("metrics/report.html").read_text()
 
 

@@ -59,7 +59,8 @@ def cell(page, name):
 def point_at(page, figure, x, y):
     """Move the pointer to a place in a figure, given in its SVG's own units."""
     image = page.locator(f'[data-figure="{figure}"] img')
-    scale = image.bounding_box()["width"] / 720
+    width = re.search("viewBox%3D%220%200%20(.*?)%20", image.get_attribute("src"))[1]
+    scale = image.bounding_box()["width"] / float(width)
     image.hover(position={"x": x * scale, "y": y * scale})
 
 
@@ -148,6 +149,7 @@ def test_a_heat_map_answers_and_its_head_is_drawn_on_the_sentences(visit, root, 
         drawn[int(start // 24), int(end // 24)] = weight
     assert drawn == pytest.approx(np.array(expected.weights), abs=0.012)
     assert abs(drawn - drawn.T).max() > 0.012  # so that the direction is tested
+    assert "新?新?华?华?社?社?北北京京" in "".join(panel.locator("text").all_text_contents())
     assert panel.locator("path").count() == 6  # between five words, [CLS] and [SEP]
 
     cell(page, "attention/toy/3/next").click()

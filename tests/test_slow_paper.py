@@ -6,9 +6,11 @@ from statistics import mean
 
 import pytest
 import toy
+from test_exhibits import grid_of
 
 from wordprobe.analyses.listing import ANALYSES, make_cells
 from wordprobe.lineage.project import Project
+from wordprobe.report.files import table_files
 from wordprobe.report.grids import Typesetter
 from wordprobe.study.workings import Difference, Sheet
 
@@ -57,6 +59,25 @@ def test_the_example_in_the_docs_compiles(reproduced, tmp_path):
     toy.shell(tmp_path, "pdflatex", "-interaction=batchmode", "-halt-on-error", "paper.tex")
     text = toy.shell(tmp_path, "pdftotext", "paper.pdf", "-")
     assert "Word F1 after fine-tuning" in text and "change in F1" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "lacking"),
+    [('Wałęsa «toy» 鲁迅 "a--b"', ""), ("朱镕基", "镕"), ("臺 Nguyễn β", "臺ễβ")],
+)
+def test_a_name_is_printed_whole_or_pdflatex_is_ruled_out(name, lacking, tmp_path, capsys):
+    ((_, table),) = table_files([grid_of(1, 1, name)])
+    needs, _, body = table.decode().removeprefix("% Needs ").partition(".\n")
+    packages = needs.partition(", and")[0]
+    document = rf"\documentclass{{article}}{packages}\begin{{document}}{body}\end{{document}}"
+    (tmp_path / "paper.tex").write_text(document)
+    command = ("pdflatex", "-interaction=batchmode", "-halt-on-error", "paper.tex")
+    toy.shell(tmp_path, *command, status=int(bool(lacking)))
+    if lacking:
+        assert f"that have {lacking}:" in needs and f"print {lacking} " in capsys.readouterr().err
+    else:
+        assert "Missing character" not in (tmp_path / "paper.log").read_text(errors="replace")
+        assert "``a-{}-b''" in body
 
 
 def test_a_figure_with_chinese_embeds_a_font_that_has_it(crowded):

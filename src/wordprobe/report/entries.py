@@ -59,8 +59,8 @@ def row_heading(study: Study | None, table: Table, cell: Cell) -> Heading:
 
 
 def column_heading(table: Table, cell: Cell) -> Heading:
-    if cell.column_label or cell.column == cell.corpus:
-        return Heading(cell.column, cell.column_label or cell.corpus)
+    if cell.column_label:
+        return Heading(cell.column, cell.column_label)
     return term_heading(table, cell.column)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from wordprobe.progress import notice
 from wordprobe.report.grids import Grid
 from wordprobe.report.latex import as_latex
+from wordprobe.report.latex_text import beyond_pdflatex
 from wordprobe.storage import as_csv, number_as_text
 from wordprobe.study.exhibits import Picture
 
@@ -16,7 +17,10 @@ NO_FONT = (
 
 
 def table_files(grids: Iterable[Grid]) -> Iterator[tuple[str, bytes]]:
-    return ((f"{grid.slug}.tex", as_latex([grid]).encode()) for grid in grids)
+    files = {f"{grid.slug}.tex": as_latex([grid]) for grid in grids}
+    if lacking := beyond_pdflatex("".join(files.values())):
+        notice(f"Some tables need XeLaTeX, since pdflatex cannot print {lacking} in your names.")
+    return ((name, text.encode()) for name, text in files.items())
 
 
 def picture_files(pictures: Iterable[Picture]) -> Iterator[tuple[str, bytes]]:

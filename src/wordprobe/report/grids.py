@@ -61,9 +61,11 @@ class Grid:
     def line(self, row: Heading) -> list[Entry | None]:
         return [self.entries.get((row.key, column.key)) for column in self.columns]
 
-    def pieces(self, most_rows: int | None = None) -> Iterator["Grid"]:
+    def pieces(
+        self, most_rows: int | None = None, most_columns: int = MOST_COLUMNS
+    ) -> Iterator["Grid"]:
         """The grid in parts that each fit a page."""
-        for columns in _even_parts(self.columns, MOST_COLUMNS):
+        for columns in _even_parts(self.columns, most_columns):
             for rows in _even_parts(self.rows, most_rows or len(self.rows)):
                 yield replace(self, rows=rows, columns=columns)
 

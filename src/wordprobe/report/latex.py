@@ -7,43 +7,24 @@ from collections.abc import Iterator
 from wordprobe.report.captions import identifiers, whole_caption
 from wordprobe.report.entries import Entry
 from wordprobe.report.grids import Grid
+from wordprobe.report.latex_text import CHINESE, beyond_pdflatex, escape, requirements
 
 MOST_ROWS = 15
 NARROW = 3  # the most columns of numbers that fit a page's single column
 HEADING_WIDTH = 12
-CHINESE = re.compile("[\u3000-\u303f\u3400-\u9fff\uff00-\uffef]")
-SPECIAL = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "†": r"\dag{}",
-    "‡": r"\ddag{}",
-    "§": r"\S{}",
-    "¶": r"\P{}",
-    "≈": r"$\approx$",
-    "“": "``",
-    "”": "''",
-    "\n": " ",
-    "\r": " ",
-}
 
 
 def as_latex(grids: list[Grid]) -> str:
     floats = "\n".join(text for grid in grids for text in _floats(grid))
-    packages = "booktabs,adjustbox" + (",CJKutf8" if r"\begin{CJK}" in floats else "")
-    return f"% Needs \\usepackage{{{packages}}}.\n{floats}"
+    return f"% Needs {requirements(floats)}.\n{floats}"
 
 
 def _floats(grid: Grid) -> Iterator[str]:
     """One float, unless the table is too large for a page."""
-    yield f"% {' '.join(identifiers(grid).split())}"
+    yield "% " + re.sub("[“”]", '"', " ".join(identifiers(grid).split()))
     for number, piece in enumerate(grid.pieces(MOST_ROWS), 1):
         if number == 1:
-            caption, label = _escape(f"{grid.name}. {whole_caption(grid)}"), grid.slug
+            caption, label = escape(f"{grid.name}. {whole_caption(grid)}"), grid.slug
         else:
             caption, label = rf"Table~\ref{{tab:{grid.slug}}}, continued.", f"{grid.slug}:{number}"
         lines = [
@@ -51,10 +32,11 @@ def _floats(grid: Grid) -> Iterator[str]:
             r"\begin{adjustbox}{max width=\linewidth,max totalheight=0.55\textheight}",
             *_tabular(piece),
             r"\end{adjustbox}",
-            rf"\caption[{_escape(grid.table.title)}]{{{caption}}}",
+            rf"\caption[{escape(grid.table.title)}]{{{caption}}}",
             rf"\label{{tab:{label}}}",
         ]
-        if any(map(CHINESE.search, lines)):
+        # Inside this environment a character that the font lacks would vanish without an error.
+        if CHINESE.search(text := "".join(lines)) and not beyond_pdflatex(text):
             lines = [r"\begin{CJK}{UTF8}{gbsn}", *lines, r"\end{CJK}"]
         kind = "table" if len(piece.columns) <= NARROW else "table*"
         yield "\n".join([rf"\begin{{{kind}}}[tp]\centering\small", *lines, f"\\end{{{kind}}}\n"])
@@ -62,12 +44,12 @@ def _floats(grid: Grid) -> Iterator[str]:
 
 def _tabular(grid: Grid) -> Iterator[str]:
     wrapped = (textwrap.wrap(c.name, HEADING_WIDTH, break_long_words=False) for c in grid.columns)
-    header = [_escape(grid.table.corner), *(_stack(*map(_escape, lines)) for lines in wrapped)]
+    header = [escape(grid.table.corner), *(_stack(*map(escape, lines)) for lines in wrapped)]
     yield rf"\begin{{tabular}}{{l{'r' * len(grid.columns)}}}\toprule"
     yield " & ".join(header) + r" \\ \midrule"
     for row in grid.rows:
         # The braces keep a name that starts with [ or * from being read as an option.
-        yield " & ".join([f"{{{_escape(row.name)}}}", *map(_entry, grid.line(row))]) + r" \\"
+        yield " & ".join([f"{{{escape(row.name)}}}", *map(_entry, grid.line(row))]) + r" \\"
     yield r"\bottomrule\end{tabular}"
 
 
@@ -75,11 +57,11 @@ def _entry(entry: Entry | None) -> str:
     if entry is None or not entry.value:
         return ""
     value = rf"\textbf{{{_number(entry.value)}}}" if entry.is_highest else _number(entry.value)
-    where = _escape(entry.where)
+    where = escape(entry.where)
     interval = entry.interval and f"[{_number(entry.interval).replace(' to', ',')}]"
     paper = entry.paper and f"({_number(entry.paper)})"
     small = (rf"\scriptsize {text}" for text in (where, interval, paper) if text)
-    return _stack(value + _escape(entry.marks), *small, align="t")
+    return _stack(value + escape(entry.marks), *small, align="t")
 
 
 def _stack(*lines: str, align: str = "b") -> str:
@@ -90,8 +72,4 @@ def _stack(*lines: str, align: str = "b") -> str:
 
 
 def _number(text: str) -> str:
-    return _escape(text).replace("-", "$-$")
-
-
-def _escape(text: str) -> str:
-    return text.translate(str.maketrans(SPECIAL))
+    return escape(text).replace("-", "$-$")

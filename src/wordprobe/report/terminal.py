@@ -12,6 +12,7 @@ from wordprobe.study.exhibits import Finding
 
 MOST_PARTS = 3  # of one table; the report has the rest
 MOST_EVIDENCE = 4
+COLUMN_WIDTH = 13
 STACKED = 3  # with more columns, a cell takes several lines, which keeps Table 1 within 80
 
 
@@ -22,7 +23,8 @@ def print_grids(grids: list[Grid]) -> None:
     for grid in sorted(shown, key=lambda grid: grid.table.number or 0):
         if sum(g.table is grid.table for g in shown) <= MOST_PARTS:
             caption = f"{whole_caption(grid, shows_intervals=False)} {identifiers(grid)}"
-            tables = map(_table, grid.pieces())
+            fitting = console.width // (8 if grid.table.crowded else COLUMN_WIDTH)
+            tables = map(_table, grid.pieces(most_columns=max(fitting - 1, 1)))
             console.print(Text(f"\n{grid.title}", "bold"), *tables, Text(caption, "dim"))
 
 
@@ -33,12 +35,13 @@ def print_findings(findings: list[Finding], typesetter: Typesetter, label: str) 
         is_short = len(finding.evidence) <= MOST_EVIDENCE
         console.print(Text(f"\n{finding.question}", "bold"))
         console.print(Text(f"{finding.answer} {finding.detail if is_short else ''}".strip()))
-        for name, cell in finding.evidence.items() if is_short else ():
+        shown = finding.evidence if is_short else {}
+        for name, cell in shown.items():
             entry = typesetter.entry(cell)
             interval = f" ({entry.interval})" if entry.interval else ""
             console.print(Text(f"  {name}: {entry.value or 'empty'}{entry.marks}{interval}"))
         caveats = (f"Note: {caveat}." for caveat in finding.caveats)
-        for note in (*typesetter.notes(finding.evidence.values()), *caveats):
+        for note in (*typesetter.notes(shown.values()), *caveats):
             console.print(Text(f"  {note}", "dim"))
     example = next((cell.id for finding in findings for cell in finding.evidence.values()), "CELL")
     console.print(Text(f"\nBrackets hold 95% intervals. {label}", "dim"))

@@ -14,6 +14,7 @@ class Budget:
     unit: str
     tokenization: Tokenization | None = None
     subject: str = ""  # the text that `tokenization` is of
+    model: str = ""  # the name of the one that was fed so
 
     @property
     def parts(self) -> list[str]:
@@ -31,8 +32,18 @@ def in_brief(budgets: Sequence[Budget]) -> Iterator[str]:
         ends = dict.fromkeys(f"{amount:,}" for amount in (min(found), max(found)))
         yield f"{' to '.join(ends)} {unit}"
     if feeds := [budget.tokenization for budget in budgets if budget.tokenization]:
-        yield from dict.fromkeys(fed.choice for fed in feeds)
+        yield from _choices(budgets)
         worst = max(feeds, key=lambda fed: fed.unknown_percent)
         yield (
             worst.unknown if len({fed.unknown for fed in feeds}) == 1 else f"up to {worst.unknown}"
         )
+
+
+def _choices(budgets: Sequence[Budget]) -> Iterator[str]:
+    """If the models were not all fed alike, each choice of tokens names its own."""
+    models = defaultdict(list)
+    for budget in budgets:
+        if budget.tokenization:
+            models[budget.tokenization.choice].append(budget.model)
+    for choice, names in models.items():
+        yield f"{choice} ({', '.join(dict.fromkeys(names))})" if len(models) > 1 else choice

@@ -20,6 +20,7 @@ from wordprobe.study.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from matplotlib.transforms import Bbox
 
 STYLE: Any = {
     "svg.fonttype": "none",
@@ -48,20 +49,23 @@ class Drawing:
 
     def as_svg(self) -> str:
         with self._figure() as figure:
-            return _saved(figure, "svg")[0].decode()
+            return _saved(figure, "svg", _page(figure))[0].decode()
 
     def as_picture(
         self, name: str, title: str, caption: str, *, model: str = "", corpus: str = ""
     ) -> Picture:
         with self._figure() as figure:
-            svg, has_all_glyphs = _saved(figure, "svg")
+            page = _page(figure)
+            svg, has_all_glyphs = _saved(figure, "svg", page)
+            pointing = Pointing.of(figure, page)
+            pdf = _saved(figure, "pdf", page)[0] if has_all_glyphs else _pdf_in_wide_fonts(figure)
             return Picture(
                 name=name,
                 title=title,
                 caption=caption,
                 svg=svg.decode(),
-                pointing=Pointing.of(figure),
-                pdf=_saved(figure, "pdf")[0] if has_all_glyphs else _pdf_in_wide_fonts(figure),
+                pointing=pointing,
+                pdf=pdf,
                 model=model,
                 corpus=corpus,
             )
@@ -90,12 +94,21 @@ def picture_name(origin: Origin) -> str:
     return f"{origin.kind}_{'-'.join(origin.arguments)}"  # no id has a hyphen
 
 
-def _saved(figure: "Figure", kind: str) -> tuple[bytes, bool]:
+def _page(figure: "Figure") -> "Bbox":
+    """The figure's own frame, in inches, and wider if a long name reaches past it."""
+    from matplotlib.transforms import Bbox
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", MISSING_GLYPH)
+        return Bbox.union([figure.bbox_inches, figure.get_tightbbox().padded(0.02)])
+
+
+def _saved(figure: "Figure", kind: str, page: "Bbox") -> tuple[bytes, bool]:
     """The file, and whether the figure's fonts have all its characters."""
     file = io.BytesIO()
     with warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", MISSING_GLYPH)
-        figure.savefig(file, format=kind, metadata=METADATA[kind])
+        figure.savefig(file, format=kind, metadata=METADATA[kind], bbox_inches=page)
     return file.getvalue(), not any(re.match(MISSING_GLYPH, str(w.message)) for w in caught)
 
 
@@ -109,7 +122,7 @@ def _pdf_in_wide_fonts(figure: "Figure") -> bytes | None:
     for text in figure.findobj(Text):
         text.set_fontfamily(["DejaVu Sans", *installed])
     with matplotlib.rc_context({"pdf.fonttype": 3}):  # which any kind of font can be made
-        pdf, has_all_glyphs = _saved(figure, "pdf")
+        pdf, has_all_glyphs = _saved(figure, "pdf", _page(figure))
     return pdf if has_all_glyphs else None
 
 

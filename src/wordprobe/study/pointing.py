@@ -3,7 +3,7 @@
 Places are shares of the figure's width and height, from its top left corner.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -41,10 +41,17 @@ class Pointing:
     legend: list[Key]
 
     @classmethod
-    def of(cls, figure: Any) -> "Pointing":
+    def of(cls, figure: Any, page: Any) -> "Pointing":
+        """`page` is the box, in inches, that the figure is saved with."""
+
+        def place(axes: Any, x: float, y: float) -> tuple[float, float]:
+            across, up = (axes.transData - figure.dpi_scale_trans).transform((x, y))
+            return round((across - page.x0) / page.width, 4), round((page.y1 - up) / page.height, 4)
+
+        points = ((axes, p) for axes in figure.axes for p in (*_points(axes), *_bars(axes)))
         return cls(
-            [spot for axes in figure.axes for spot in (*_points(axes), *_bars(axes))],
-            [_heat_map(axes, image) for axes in figure.axes for image in axes.images],
+            [Spot(*place(axes, x, y), text) for axes, (x, y, text) in points],
+            [_heat_map(axes, image, place) for axes in figure.axes for image in axes.images],
             list(dict.fromkeys(key for axes in figure.axes for key in _legend(axes))),
         )
 
@@ -66,10 +73,11 @@ def _bars(axes: Any) -> Iterator[Spot]:
 
 
 def _spot(axes: Any, label: str, x: float, y: float, group: float | None = None) -> Iterator[Spot]:
+    """In the axes' own units, unless it lies outside them."""
     if np.isfinite([x, y]).all() and axes.viewLim.contains(x, y):
         series = axes.get_title() if label.startswith("_") else label  # matplotlib's for "none"
         readings = (_reading(axes.xaxis, x if group is None else group), _reading(axes.yaxis, y))
-        yield Spot(*_place(axes, x, y), "\n".join(filter(None, [series, *readings])))
+        yield Spot(x, y, "\n".join(filter(None, [series, *readings])))
 
 
 def _reading(axis: Any, value: float) -> str:
@@ -82,16 +90,11 @@ def _reading(axis: Any, value: float) -> str:
     return ": ".join(filter(None, [axis.get_label_text(), words or number]))
 
 
-def _heat_map(axes: Any, image: Any) -> HeatMap:
+def _heat_map(axes: Any, image: Any, place: Callable[..., tuple[float, float]]) -> HeatMap:
     left, right, bottom, top = image.get_extent()
     values = [[f"{value:.1f}%" for value in row] for row in image.get_array().filled(np.nan)]
-    box = (*_place(axes, left, top), *_place(axes, right, bottom))
+    box = (*place(axes, left, top), *place(axes, right, bottom))
     return HeatMap(box, axes.get_title().partition("\n")[0], values)
-
-
-def _place(axes: Any, x: float, y: float) -> tuple[float, float]:
-    across, up = (axes.transData - axes.figure.transFigure).transform((x, y))
-    return round(float(across), 4), round(float(1 - up), 4)
 
 
 def _legend(axes: Any) -> Iterator[Key]:

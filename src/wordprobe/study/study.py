@@ -1,6 +1,7 @@
 """The results that the pipeline calls for. Those of a removed stage are never read."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from wordprobe import layout
@@ -68,16 +69,15 @@ class Study:
 
     def in_full(self) -> dict[str, list[str]]:
         """Every stand-in, budget and tokenization of the study, by kind."""
-        budgets = self._budgets(self._origins)
-        fed = (
-            f"{self.name(origin.model or BASE)}, {budget.subject}: {budget.tokenization.describe()}"
-            for origin in self._origins
-            for budget in self._budgets([origin])[:1]
-            if budget.tokenization
-        )
+        owners: dict[str, dict[str, None]] = {}  # of each budget
+        fed = []
+        for budget in filter(None, map(self._budget, self._origins)):
+            owners.setdefault(budget.text, {})[budget.model] = None
+            if budget.tokenization:
+                fed.append(f"{budget.model}, {budget.subject}: {budget.tokenization.describe()}")
         return {
             "Stand-ins": self._stand_ins(self._origins),
-            "Budgets": list(dict.fromkeys(budget.text for budget in budgets)),
+            "Budgets": [f"{text} ({'; '.join(models)})" for text, models in owners.items()],
             "How text was fed": list(dict.fromkeys(fed)),
         }
 
@@ -93,7 +93,11 @@ class Study:
     def _budgets(self, origins: Sequence[Origin]) -> list[Budget]:
         """Those of each stage, and of the one that made its model."""
         stages = (s for origin in origins for s in (origin, self._makers.get(origin.model)) if s)
-        return [say(self, stage) for stage in stages if (say := self._kinds[stage.kind].budget)]
+        return [budget for stage in stages if (budget := self._budget(stage))]
+
+    def _budget(self, stage: Origin) -> Budget | None:
+        say = self._kinds[stage.kind].budget
+        return replace(say(self, stage), model=self.name(stage.model or BASE)) if say else None
 
     def _maker(self, model: str) -> "ModelMaker | None":
         return self._kinds[self._makers[model].kind].makes_model if model in self._makers else None

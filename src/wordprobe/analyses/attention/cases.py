@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -38,18 +39,18 @@ def view(encoder: Encoder, sentence: Sentence, head: Head) -> HeadView:
     if not _fits(encoder, sentence):
         window = encoder.aligner.window
         raise WordprobeError(f"The sentence is over {window} tokens. Give a shorter one.")
-    labels, words, weights = _read(encoder, sentence)
+    tokens, weights = _read(encoder, sentence)
     rounded = weights[head[0] - 1, head[1] - 1].round(decimals=4)
-    return HeadView(head=head, labels=labels, words=words, weights=rounded.tolist())
+    return HeadView(head=head, **tokens, weights=rounded.tolist())
 
 
 def examples(encoder: Encoder) -> Iterator[Example]:
     """Each of the paper's sentences under every head."""
     for text in dict.fromkeys(text for text, _, _ in PAPER_CASES):
         if _fits(encoder, sentence := Sentence(tuple(text.split()))):
-            labels, words, weights = _read(encoder, sentence)
+            tokens, weights = _read(encoder, sentence)
             packed = b64encode((255 * weights).round().byte().numpy().tobytes())
-            yield Example(labels=labels, words=words, weights=packed.decode())
+            yield Example(**tokens, weights=packed.decode())
 
 
 def paper_cases(encoder: Encoder, result: AttentionResult) -> tuple[Case, ...]:
@@ -66,8 +67,8 @@ def paper_cases(encoder: Encoder, result: AttentionResult) -> tuple[Case, ...]:
     )
 
 
-def _read(encoder: Encoder, sentence: Sentence) -> tuple[list[str], list[int], Tensor]:
-    """Each token's text and word, and the weights: [layers, heads, tokens, tokens]."""
+def _read(encoder: Encoder, sentence: Sentence) -> tuple[dict[str, Any], Tensor]:
+    """What a drawing needs of the tokens, and the weights: [layers, heads, tokens, tokens]."""
     aligner, text = encoder.aligner, sentence.text
     (piece,) = aligner.pieces(aligner.tokens(text))
     ((_, weights),) = encoder.attention([piece])
@@ -79,7 +80,8 @@ def _read(encoder: Encoder, sentence: Sentence) -> tuple[list[str], list[int], T
     for token in (*range(len(aligner.prefix)), *range(-len(aligner.suffix), 0)):
         labels[token] = aligner.tokenizer.convert_ids_to_tokens(piece.ids[token])
         words[token] = -1
-    return labels, words, weights.cpu().double()
+    unknown = [n for n, token in enumerate(piece.ids) if token == aligner.unknown and words[n] >= 0]
+    return {"labels": labels, "words": words, "unknown": unknown}, weights.cpu().double()
 
 
 def _fits(encoder: Encoder, sentence: Sentence) -> bool:

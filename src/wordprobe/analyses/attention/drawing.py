@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 PER_ROW = 3
 FAINTEST = 0.01
+UNKNOWN = "? unknown to the model, which did not see it"
 
 
 def draw_heads(views: list[tuple[str, HeadView]], figure: "Figure") -> None:
@@ -22,9 +23,11 @@ def draw_heads(views: list[tuple[str, HeadView]], figure: "Figure") -> None:
     for index, (title, view) in enumerate(views):
         column, row = index % PER_ROW, index // PER_ROW
         axes = figure.add_axes((column / columns, 1 - (row + 1) / rows, 1 / columns, 1 / rows))
-        axes.set(xlim=(-1, 2), ylim=(longest, -2))
+        axes.set(xlim=(-1, 2), ylim=(longest + 0.2, -2))
         axes.set_axis_off()
         heading = ": ".join(filter(None, [f"Head {head_name(view.head)}", title]))
+        if view.unknown:
+            axes.text(0.5, len(view.labels) - 0.1, UNKNOWN, ha="center", fontsize=7.5, color="0.35")
         axes.text(0.5, -1.1, heading, ha="center", weight="bold")
         _draw_view(axes, view)
 
@@ -37,7 +40,8 @@ def _draw_view(axes: Any, view: HeadView) -> None:
     lines = [np.array([(0, query), (1, key)]) for query, key in zip(queries, keys, strict=True)]
     colours = [("#1f5fbf", min(weight, 1)) for weight in weights[queries, keys]]
     axes.add_collection(LineCollection(lines, colors=colours, lw=1.5, gid="weights"))
-    for place, label in enumerate(map(_printable, view.labels)):
+    for place, text in enumerate(view.labels):
+        label = _printable(text) + ("?" if place in view.unknown else "")
         axes.text(-0.06, place, label, ha="right", va="center", fontsize=11)
         axes.text(1.06, place, label, ha="left", va="center", fontsize=11)
     cuts = [place + 0.5 for place, (a, b) in enumerate(pairwise(view.words)) if a != b]

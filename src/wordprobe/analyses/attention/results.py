@@ -20,6 +20,7 @@ class HeadView(Record):
     labels: list[str]
     words: list[int]  # each token's word; a special token is a word of its own
     weights: list[list[float]]
+    unknown: list[int] = []  # the tokens for which the model has no entry
 
 
 class Case(Record):
@@ -33,6 +34,7 @@ class Example(Record):
 
     labels: list[str]
     words: list[int]
+    unknown: list[int]
     weights: str  # base64 of [layers, heads, tokens, tokens], with a byte of 255 for 1
 
 

@@ -12,7 +12,7 @@ function shape(tag, attributes, text = "") {
   return node;
 }
 
-function panel({ labels, words, weights }) {
+function panel({ labels, words, unknown, weights }) {
   const size = labels.length;
   const start = (layer.selectedIndex * head.length + head.selectedIndex) * size * size;
   const bytes = atob(weights);
@@ -32,8 +32,9 @@ function panel({ labels, words, weights }) {
       const between = y(query - 0.5);
       svg.append(shape("path", { d: `M24 ${between}h40M166 ${between}h40`, stroke: "#e04444" }));
     }
+    const shown = unknown.includes(query) ? `${label}?` : label;
     for (const [x, anchor] of [[62, "end"], [168, "start"]]) {
-      svg.append(shape("text", { x, y: y(query) + 5, "text-anchor": anchor, fill: "currentColor" }, label));
+      svg.append(shape("text", { x, y: y(query) + 5, "text-anchor": anchor, fill: "currentColor" }, shown));
     }
   });
   return svg;

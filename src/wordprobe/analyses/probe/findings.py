@@ -67,7 +67,7 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
 def _answer(sets: dict[str, list[int]], probed: list[int], depth: int) -> tuple[str, str]:
     """The answer, and the layers themselves."""
     named = "; ".join(
-        _listed(layers) + (f" on {corpus}" if len(sets) > 1 else f" of {depth}")
+        _listed(layers) + (f" on {corpus}" if len(sets) > 1 else f" (the last is {depth})")
         for corpus, layers in sets.items()
     )
     if not set(range(1, depth + 1)) <= set(probed):

@@ -14,6 +14,7 @@ from wordprobe.analyses.tuning.changes import (
     unseen_cells,
     was_tuned_on_test,
 )
+from wordprobe.analyses.tuning.names import task_name
 from wordprobe.analyses.tuning.results import TaskResult
 from wordprobe.config import BASE
 from wordprobe.intervals import Estimate
@@ -31,7 +32,7 @@ def make_cells(study: Study) -> Iterator[Cell]:
 
 def _cells(study: Study) -> Iterator[Cell]:
     for cell in _over_all_test_sentences(study):
-        corpora = [origin.corpus for origin in cell.origins]
+        corpora = [origin.corpus for origin in cell.origins if origin.corpus]
         if cell.model != BASE and was_tuned_on_test(study, cell.model, corpora):
             cell = replace(cell, notes=(*cell.notes, SEEN_IN_TUNING))
         yield cell
@@ -109,7 +110,8 @@ def _task_cells(study: Study, origin: Origin, result: TaskResult) -> Iterator[Ce
         yield replace(
             cell("task", metric, f"dev/{metric}", estimate), notes=notes, is_headline=True
         )
-        yield cell("baseline", metric, f"trivial/{metric}", result.baseline_scores[metric])
+        trivial = cell("baseline", metric, f"trivial/{metric}", result.baseline_scores[metric])
+        yield replace(trivial, row_label=task_name(study.params, origin.model))
     yield replace(cell("task", "gain", "dev/gain", result.gain), notes=notes, unit=Unit.CHANGE)
     for name, rival in result.rivals.items():
         yield cell("learned", name, f"{name}/score", rival.score)

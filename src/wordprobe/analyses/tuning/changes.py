@@ -11,7 +11,7 @@ from wordprobe.analyses.probe.paired import shifts
 from wordprobe.analyses.tuning.keys import TuningKeys
 from wordprobe.analyses.tuning.results import TaskResult
 from wordprobe.intervals import Estimate
-from wordprobe.study.cells import NO_CHANGE, Cell, Origin, Unit
+from wordprobe.study.cells import NO_CHANGE, Cell, Origin
 from wordprobe.study.study import Study
 
 BOUNDARIES_ALONE = "segmentation"  # the task that is the control for those below
@@ -61,19 +61,28 @@ def beyond_cells(study: Study) -> Iterator[Cell]:
 
 def step_cells(study: Study, model: str) -> Iterator[Cell]:
     """The shift and the task's score at each of `training.probe_steps`, and at the last step."""
-    change = Change(study, model)
-    task = study.result(Origin("finetune", model=model), TaskResult)
-    if not task.by_step or not change.pairs:
-        return
+    change, origin = Change(study, model), Origin("finetune", model=model)
+    task = study.result(origin, TaskResult)
     for step, score in task.by_step.items():
         pairs = [pair._replace(model=pair.model.at_step(step)) for pair in change.pairs.values()]
-        found = {**shifts(pairs), "task": score}
-        for column in (*MEANS, "task"):
+        found = shifts(pairs) if pairs else {}
+        for column in MEANS if pairs else ():
             cell = change.cell("along", str(step), column, f"along/{step}/{column}", found[column])
-            if column == "task":
-                covers = cell.covers.replace("test sentences", "dev examples")
-                cell = replace(cell, unit=Unit.PERCENT, notes=(), covers=covers)
             yield replace(cell, part=model, size=step)
+        seeds = len(task.by_seed)
+        yield Cell(
+            table="along",
+            part=model,
+            row=str(step),
+            column="task",
+            measure=f"along/{step}/task",
+            model=model,
+            size=step,
+            estimate=score,
+            covers="the dev examples" + (f" and {seeds} seeds" if seeds > 1 else ", for one seed"),
+            origins=(origin,),
+            notes=study.caveats(model),
+        )
 
 
 def _is_matched(study: Study, model: str, control: str) -> bool:

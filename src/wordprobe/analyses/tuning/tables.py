@@ -19,14 +19,15 @@ METRICS = {
 }
 TASK_SCORE = Term("task's score", "on the task's own dev examples")
 MEAN_SHIFTS = {
-    name: term._replace(name=f"shift, {term.name}") for name, term in SHIFT_TERMS.items()
+    key: Term(f"shift, {term.name}", f"word F1 less the original model's, as {term.meaning}")
+    for key, term in SHIFT_TERMS.items()
 }
 
 
 def _task_columns(study: Study, cells: list[Cell]) -> Placed:
     results = study.results("finetune", TaskResult)
     metrics = {origin.model: result.metric for origin, result in results.items()}
-    headings = {"task": "task", "baseline": "trivial"}
+    headings = {"task": "task's score", "baseline": "trivial score"}  # which no corpus is called
     return {
         (cell.model, headings[cell.table]): cell
         for cell in cells
@@ -79,8 +80,8 @@ TABLES = (
         "On each corpus, at the layer that is best on dev.",
         {
             "delta": DELTA._replace(meaning=f"{DELTA.meaning}. {NOISY}"),
-            "task": TASK_SCORE,
-            "trivial": Term("trivial score", "the same without any model"),
+            "task's score": TASK_SCORE,
+            "trivial score": Term("trivial score", "the same without any model"),
         },
         number=4,
         remarks=_table_4_remarks,
@@ -106,8 +107,8 @@ TABLES = (
         "along",
         "Along the fine-tuning",
         "step",
-        "The change in word F1 at the same layers. The learning rate decays over the whole run, so "
-        "a step is not the end of a shorter one.",
+        "The model after each of these steps. The learning rate decays over the whole run, so a "
+        "step is not the end of a shorter one.",
         {"task": TASK_SCORE} | MEAN_SHIFTS,
         remarks=_main_metrics,
     ),
