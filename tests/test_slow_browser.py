@@ -43,7 +43,7 @@ def test_ui_opens_the_studies_and_a_cells_link_opens_its_run(project, tmp_path, 
 
 
 def _use_the_report_inside(page, port, project):
-    (study,) = (run.info for run in runs(project)[1])
+    (study,) = (r.info for r in runs(project)[1] if r.info.run_name.startswith("workspace-"))
     run = f"http://127.0.0.1:{port}/#/experiments/{study.experiment_id}/runs/{study.run_id}"
     page.goto(f"{run}/artifacts/report.html")
     report = page.frame_locator("iframe")

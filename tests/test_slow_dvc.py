@@ -33,7 +33,7 @@ def test_each_change_reruns_just_what_it_can_affect(project):
 
     toy.edit_params(project, {"corpora": ["toy", "other"]})
     stages, changed = rerun()
-    assert len(stages) == 6 and all(name.endswith("@other") for name in stages) and not changed
+    assert len(stages) == 7 and all(name.endswith("@other") for name in stages) and not changed
 
     with Path("other.txt").open("a") as file:
         file.write("我 看 图书馆\n" * 3)

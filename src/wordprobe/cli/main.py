@@ -1,5 +1,7 @@
 """Where the command `wordprobe` starts. Nothing slow is imported until Ctrl-C can be caught."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -10,6 +12,9 @@ INTERRUPTED = 130  # the status that a shell gives after Ctrl-C
 def main() -> None:
     # Huge pages for large tensors spare training most of its page faults. torch reads this once.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    # Every stage imports millions of objects that are no garbage, and searching them takes seconds.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # not every console can show Chinese
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
