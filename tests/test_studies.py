@@ -70,6 +70,7 @@ def original_archives():
     }
 
 
+@pytest.mark.slow
 def test_the_paper_preset_runs_on_the_originals_layouts(tmp_path, models, monkeypatch):
     monkeypatch.chdir(wordprobe.init_project(tmp_path, preset="paper"))
     for release, encoding in (("ctb9", "utf-8"), ("ctb5", "gb2312"), ("ctb4", "gb2312")):
@@ -151,6 +152,7 @@ def everything(tmp_path_factory, models):
     return run_study(tmp_path_factory.mktemp("everything"), models["bert"], changes)
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("everything")
 class TestEverything:
     def test_every_score_has_an_interval(self, everything):

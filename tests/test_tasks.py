@@ -189,6 +189,7 @@ def test_a_treebank_without_parts_of_speech_is_no_tagging_task(tmp_path):
     [
         ("猫,1\n书,0\n", "dev, line 2: the dev label '2' is never seen"),
         ("猫,2\n", "too small to fit"),
+        ("猫,2\n,1\n,2\n", "too small to fit: .*skipped: empty text .2."),
         ("猫,2\n书,2\n看,2\n", "train has only one class: all 3 training examples"),
     ],
 )

@@ -30,6 +30,7 @@ from wordprobe.storage import file_hash
 SHARED = {"path": "toy.txt", "shared": True}
 TRAINING = {"steps": 6, "batch_size": 8, "learning_rate": 0.003}
 SMALL = {"corpus.toy.characters": {"train": 800, "dev": 300, "test": 900}, "tasks": []}
+SMALL["skip"] = ["attention"]  # which bears no verdict, and whose figures are slow
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from wordprobe.corpora.settings import TASK_KINDS, Source, TaskData
 from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError
+from wordprobe.progress import counted
 from wordprobe.storage import Stored
 
 
@@ -57,7 +58,7 @@ def prepare_task(kind: str, data: TaskData, seed: int, finder: SourceFinder) -> 
         # By the first text, so that no premise, abstract or passage is on both sides.
         dev = [example for example in train if is_task_dev(example.text, seed)]
         train = [example for example in train if not is_task_dev(example.text, seed)]
-    _require_learnable(form, data, train, dev)
+    _require_learnable(form, data, train, dev, notes)
     dev = dev[: data.dev_examples]
     if form == "table":  # a typing slip would pass for a class
         sizes = Counter(example.label for example in train)
@@ -156,7 +157,9 @@ def _distinct(examples: list[Example], notes: Notes) -> list[Example]:
     return [e for e in distinct if len(labels[e.text, e.pair, e.spans]) == 1]
 
 
-def _require_learnable(form: str, data: TaskData, train: list[Example], dev: list[Example]) -> None:
+def _require_learnable(
+    form: str, data: TaskData, train: list[Example], dev: list[Example], notes: Notes
+) -> None:
     name = describe(data.train[0])
     labels = {example.label for example in train}
     if form == "table" and len(train) > 1 and len(labels) == 1:
@@ -167,7 +170,7 @@ def _require_learnable(form: str, data: TaskData, train: list[Example], dev: lis
     if not train or not dev or (form == "table" and len(train) == 1):
         raise WordprobeError(
             f"{name} is too small to fit: {len(train):,} training examples, and {len(dev):,} for "
-            "dev. Give more, or widen the task's length limits."
+            f"dev{counted(+notes)}. Give more, or widen the task's length limits."
         )
     if form == "tags" and data.labels == "pos":
         tags = {span.label for example in train for span in example.spans}
