@@ -66,7 +66,8 @@ class Grid:
     ) -> Iterator["Grid"]:
         """The grid in parts that each fit a page."""
         for columns in _even_parts(self.columns, most_columns):
-            for rows in _even_parts(self.rows, most_rows or len(self.rows)):
+            filled = [r for r in self.rows if any((r.key, c.key) in self.entries for c in columns)]
+            for rows in _even_parts(filled, most_rows or len(filled)):
                 yield replace(self, rows=rows, columns=columns)
 
 

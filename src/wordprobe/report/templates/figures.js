@@ -33,9 +33,15 @@ function showTip(canvas, event) {
   canvas.style.setProperty("--y", `${100 * found.place?.[1]}%`);
 }
 
+async function load(canvases) {
+  for (const canvas of canvases) {
+    const [image, svg] = [canvas.querySelector("img"), data.files[`${canvas.dataset.figure}.svg`].text];
+    if (!image.src) image.src = `data:image/svg+xml,${encodeURIComponent(svg)}`;
+    await image.decode();
+  }
+}
+
 for (const canvas of all("[data-figure]")) {
-  const svg = data.files[`${canvas.dataset.figure}.svg`].text;
-  canvas.querySelector("img").src = `data:image/svg+xml,${encodeURIComponent(svg)}`;
   canvas.onpointermove = canvas.onpointerdown = (event) => showTip(canvas, event);
   canvas.onmouseleave = () => {
     byId("tip").hidden = true;
@@ -47,4 +53,6 @@ for (const canvas of all("[data-figure]")) {
   };
 }
 addEventListener("scroll", () => (byId("tip").hidden = true), true);
-await Promise.allSettled(all("[data-figure] img").map((image) => image.decode()));
+for (const fold of all(".fold")) fold.ontoggle = () => load(all("[data-figure]", fold));
+await load(all("[data-figure]:not(details:not([open]) *)"));
+load(all("[data-figure]")); // those that are folded away hold nothing up, and a print needs them
