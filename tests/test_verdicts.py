@@ -55,7 +55,11 @@ def test_the_sign_of_the_shift_gives_the_verdict(study):
     for low, high, verdict in ((1, 2, "easier to"), (-2, -1, "harder to"), (-1, 1, "No detect")):
         estimate = Estimate(value=(low + high) / 2, low=low, high=high)
         planted = [replace(c, estimate=estimate) if c.id == "shift/pos/all" else c for c in cells]
-        assert verdict in next(TUNING.findings(found, planted)).answer
+        fall = Estimate(value=-2, low=-3, high=-1)
+        planted = [replace(c, estimate=fall) if c.id == "shift/pos/top" else c for c in planted]
+        (finding,) = TUNING.findings(found, planted)
+        assert verdict in finding.answer
+        assert ("alone, words are harder" in finding.detail) == (high > 0)
 
 
 def test_one_layer_says_nothing_of_where_or_of_the_whole_model(study):

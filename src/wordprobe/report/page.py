@@ -55,6 +55,7 @@ def render_page(page: Page, sheet: Sheet, typesetter: Typesetter) -> str:
         model=study.name(BASE),
         source=study.params.model.name,
         label=lambda cells: study.label(origins_of(cells)),
+        corpora={name: study.params.corpus[name].stand_in for name in study.params.corpora},
         in_full=study.in_full(),
         typesetter=typesetter,
         grids={grid.slug: grid for grid in page.grids},

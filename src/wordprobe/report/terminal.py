@@ -57,6 +57,8 @@ def print_findings(findings: list[Finding], typesetter: Typesetter, label: str) 
 
 def _table(grid: Grid) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    if grid.table.crowded:
+        table.padding = (0, 0)
     table.add_column(Text(grid.table.corner), overflow="fold")
     for column in grid.columns:
         name = column.name.replace(" ", "\n") if grid.table.crowded else column.name

@@ -31,7 +31,7 @@ class Key(NamedTuple):
 
     label: str
     colour: str
-    line: str  # as CSS names it, or `block`
+    line: str  # as CSS names it, or `block` or `ring`
 
 
 @dataclass(frozen=True)
@@ -108,5 +108,7 @@ def _legend(axes: Any) -> Iterator[Key]:
                 yield Key(label, to_hex(handle.get_color()), line)
             else:
                 shape = handle[0] if isinstance(handle, tuple) else handle  # a group of bars
-                colours = np.reshape(shape.get_facecolor(), (-1, 4))
-                yield Key(label, to_hex(colours[0]) if len(colours) else "transparent", "block")
+                fills = np.reshape(shape.get_facecolor(), (-1, 4))
+                yield (
+                    Key(label, to_hex(fills[0]), "block") if len(fills) else Key(label, "", "ring")
+                )

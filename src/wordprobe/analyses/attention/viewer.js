@@ -18,7 +18,7 @@ function panel({ labels, words, unknown, weights }) {
   const bytes = atob(weights);
   const y = (place) => STEP * (place + 0.5);
   const name = `Head ${layer.value}-${head.value} on ${labels.join("")}`;
-  const svg = shape("svg", { width: 230, height: STEP * size, role: "img", "aria-label": name });
+  const svg = shape("svg", { width: 230, viewBox: `0 0 230 ${STEP * size}`, role: "img", "aria-label": name });
   labels.forEach((label, query) => {
     labels.forEach((other, key) => {
       const weight = bytes.charCodeAt(start + query * size + key) / 255;

@@ -82,7 +82,7 @@ def _text_needed(cells: list[Cell], corpus: str) -> str:
     matches = [c for c in cells if c.table == "match" and (c.model, c.corpus) == (BASE, corpus)]
     cell = next((c for c in reversed(matches) if NEVER_MATCHED not in c.notes), matches[0])
     bounds = {NEVER_MATCHED: "more than", MATCHED_AT_ONCE: "at most"}
-    bound = next((bounds[note] for note in cell.notes if note in bounds), "about")
+    bound = next((bounds[note] for note in cell.notes if note in bounds), "roughly")
     return (
         f"On {corpus}, n-grams need {bound} {cell.estimate.value:,.0f} training characters to "
         f"match the probe on {cell.size:,}."

@@ -58,8 +58,14 @@ KNOCKOUT = Analysis(
             {
                 "within": Term("within a word"),
                 "across": Term("across a boundary"),
-                "excess": Term("excess", "their difference, among pairs that co-occur alike"),
-                "shuffled": Term("false words", "the excess if the words' lengths are shuffled"),
+                "excess": Term(
+                    "excess",
+                    "that difference, taken between pairs that occur together equally often",
+                ),
+                "shuffled": Term(
+                    "false words",
+                    "the excess if sentences are cut at random, into words of the same lengths",
+                ),
             },
             in_terminal=True,
         ),

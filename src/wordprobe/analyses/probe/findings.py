@@ -17,7 +17,8 @@ RULE = (
 )
 METHOD = (
     "For each layer, a probe learns to tag each character's place in its word, from that "
-    "character's vector alone."
+    "character's vector alone. This is the paper's probe, so its scores and its floor differ a "
+    "little from those of the probe of gaps."
 )
 RELEASED_RULE = (
     f"The best layer is chosen on dev. {PARTS} With several corpora, their best layers are "

@@ -47,10 +47,14 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     table, columns = ("reprobe", ["delta"]) if is_released else ("shift", ["all", "top"])
     placed = {(cell.table, cell.row, cell.column): cell for cell in cells}
     tuned = [o.model for o in study.origins("finetune") if (table, o.model, columns[0]) in placed]
-    groups, evidence = defaultdict(list), {}
+    groups, evidence, exceptions = defaultdict(list), {}, []
     for model in tuned:
         source = "unseen" if ("unseen", model, columns[0]) in placed else table
         groups[_verdict(placed[source, model, columns[0]])].append(task_name(study.params, model))
+        deciding, last = (placed[source, model, column] for column in (columns[0], columns[-1]))
+        differs_on_top = last.estimate.sign not in (0, deciding.estimate.sign)
+        if differs_on_top and _verdict(deciding) in VERDICTS.values():
+            exceptions.append(f"{_verdict(last).lower()} {task_name(study.params, model)}")
         for column in columns:
             where = ", on unseen sentences" if source == "unseen" else ""
             evidence[f"{study.name(model)}: {LABELS[column]}{where}"] = placed[
@@ -68,6 +72,7 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         RELEASED_RULE if is_released else RULE,
         evidence,
         caveats=tuple(dict.fromkeys(text for model in tuned for text in _caveats(study, model))),
+        detail=" ".join(f"In the top third of the layers alone, {text}." for text in exceptions),
         method=METHOD,
         picture="shift",
     )
