@@ -97,7 +97,7 @@ def test_a_store_is_opened_again_only_if_it_has_changed(project, monkeypatch, cl
 
 
 def test_a_changed_report_is_sent_again_and_the_old_one_stays(project, monkeypatch, cli):
-    monkeypatch.setattr("wordprobe.report.markup.LEGEND", "Another verdict.")
+    monkeypatch.setattr("wordprobe.report.captions.INTERVALS", "Another verdict.")
     toy.run_here(project, "report")
     assert "1 runs added" in cli("stage", "track")
     client, _ = runs(project)

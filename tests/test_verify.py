@@ -106,10 +106,10 @@ def test_recomputing_checks_the_interval_too(project, monkeypatch):
 def test_comments_and_wording_leave_nothing_to_compute(project, package):
     for path in package.rglob("*.py"):
         path.write_text(f"# A comment.\n\n{path.read_text()}".replace('"""', '"""So: ', 1))
-    replace(package / "analyses/probe/tables.py", "On test sentences", "On held-out sentences")
-    replace(package / "analyses/attention/analysis.py", "Best heads", "The best heads")
+    replace(package / "analyses/probe/tables.py", "the test sentences", "held-out sentences")
+    replace(package / "analyses/attention/tables.py", "Best heads", "The best heads")
     replace(package / "analyses/attention/figures.py", "darker is", "a darker line is")
-    replace(package / "report/markup.py", "Square brackets", "Brackets")
+    replace(package / "report/captions.py", "Square brackets", "Brackets")
     assert wordprobe.plan().empty and wordprobe.verify()
 
 
