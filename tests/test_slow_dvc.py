@@ -27,8 +27,9 @@ def all_runs(uri, experiment):
 def test_each_change_reruns_just_what_it_can_affect(project):
     def rerun():
         before, output = toy.cells(project), toy.shell(project, "dvc", "repro")
-        after = toy.cells(project)
-        changed = {c for c, row in before.items() if row["fingerprint"] != after[c]["fingerprint"]}
+        # A cell may go: the ids of a learning curve hold the size of the training set.
+        after = {cell: row["fingerprint"] for cell, row in toy.cells(project).items()}
+        changed = {cell for cell, row in before.items() if row["fingerprint"] != after.get(cell)}
         return toy.computed(output), changed
 
     toy.edit_params(project, {"corpora": ["toy", "other"]})
