@@ -85,7 +85,8 @@ def test_each_masked_family_has_its_stock_loss_and_can_be_cut(family, models, tm
     encoder, sentences = masked_model(family, models, tmp_path), toy.sentences(12)
     result = knock_out(encoder, sentences, tmp_path / "work")
     assert result.intact.value == pytest.approx(stock_loss(tmp_path, encoder, sentences), abs=1e-4)
-    assert all(abs(window.within.value) > 1e-6 for window in result.windows)
+    rises = passes.losses(Knockout().layers(encoder.depth), 0, encoder, sentences)["rises"]
+    assert (rises.abs().nanmean((0, 1)) > 1e-3).all()  # with their signs, they can cancel
 
 
 @pytest.mark.parametrize("effect_of_word", [0, 0.5])

@@ -30,7 +30,11 @@ from wordprobe.params import load_params
 from wordprobe.segmentation.scores import Gold
 
 pytestmark = pytest.mark.xdist_group("real")
+# Pinned, since what `main` names can change.
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMOL_REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
+FLAN = "google/flan-t5-small"
+FLAN_REVISION = "0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab"
 
 
 @pytest.fixture(scope="module")
@@ -115,16 +119,17 @@ def test_a_decoder_is_probed_tuned_with_lora_and_probed_again(daily, tmp_path):
 
     examples = [Example(s.text, spans=tuple(s.word_spans())) for s in short[60:100]]
     training = Training(steps=4, batch_size=4, micro_batch_size=2, learning_rate=1e-3, lora=Lora())
-    tuner = FineTuner("tagging", find_checkpoint(SMOL), examples[4:], examples[:4], training)
+    smol = find_checkpoint(SMOL, SMOL_REVISION)
+    tuner = FineTuner("tagging", smol, examples[4:], examples[:4], training)
     tuner.fit(0, tmp_path / "tuned", tmp_path)
-    before, after = probe(SMOL, "before"), probe(tmp_path / "tuned", "after")
+    before, after = probe(smol.folder, "before"), probe(tmp_path / "tuned", "after")
     assert before[0] == after[0]  # LoRA leaves the embeddings alone
     assert before[1] != after[1] and min(before[1], after[1]) > 35
 
 
 @pytest.mark.slow
 def test_t5_loads_and_says_that_it_cannot_read_chinese(capsys):
-    t5, text = open_model("google/flan-t5-small", "cpu", False), "reading"
+    t5, text = open_model(FLAN, "cpu", False, FLAN_REVISION), "reading"
     assert "cannot read Chinese" in capsys.readouterr().err
     t5.check_attention()
     stock = transformers.T5EncoderModel.from_pretrained(t5.checkpoint.folder)
