@@ -49,6 +49,7 @@ FLAT = np.full(12, 90.0)
 MOST_FALSE = 0.09  # 5%, and twice the noise of so few trials
 
 
+@pytest.mark.slow
 def test_without_a_change_few_are_found():
     random, found = np.random.default_rng(0), []
     for _ in range(TRIALS):

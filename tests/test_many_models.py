@@ -163,6 +163,7 @@ def test_a_series_and_a_tuned_model(study):
     assert "No verdict, as tuned elsewhere: early, late." in Path("metrics/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_series_of_unlike_models_is_marked(study, cli):
     toy.edit_params(study, {"further_models.xlmr.series": "drift", "further_models.xlmr.step": 5})
     toy.run_here(study, "report")

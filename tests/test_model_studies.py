@@ -16,6 +16,7 @@ from wordprobe.lineage.project import Project
 ONE_TASK = {"tasks": ["pos"], "features.layers": [0, 2]}
 
 
+@pytest.mark.slow
 def test_a_study_of_an_adapted_decoder_with_lora(models, tmp_path, monkeypatch):
     base, adapter = save_family("llama", models, tmp_path / "llama"), tmp_path / "adapter"
     save_adapter(base, adapter)

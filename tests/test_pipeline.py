@@ -45,6 +45,7 @@ def test_a_dump_and_its_cached_copy_share_their_disk_space(reproduced, tmp_path)
     assert {shard.stat().st_nlink for shard in shards} == {2}
 
 
+@pytest.mark.slow
 def test_a_probe_setting_reruns_only_the_probes(project, cli):
     before = toy.cells(project)
     output = toy.shell(project, "dvc", "exp", "run", "--name", "looser", "-S", "probe.c=1")

@@ -111,6 +111,7 @@ def test_the_paper_preset_runs_on_the_originals_layouts(tmp_path, models, monkey
     assert wordprobe.verify()
 
 
+@pytest.mark.slow
 def test_the_whole_pipeline_runs_on_a_decoder(tmp_path, models):
     cells = toy.cells(run_study(tmp_path, models["gpt2"], {"controls": ["random", "ablate_best"]}))
     assert [cells[f"attention/toy/1/{name}"]["value"] for name in ("cls", "sep", "next")] == [

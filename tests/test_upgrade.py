@@ -47,6 +47,7 @@ def assert_same_numbers(stored, root, columns):
     assert [cell for cell in moved if not tipped_stages & set(lineage.cells[cell].stages)] == []
 
 
+@pytest.mark.slow
 def test_a_released_project_opens_reruns_and_upgrades(released, cli, tmp_path):
     before = toy.cells(released)
     trace = wordprobe.trace_cell("reprobe/pos/delta")

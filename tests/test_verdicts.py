@@ -123,6 +123,7 @@ def test_ids_that_look_like_columns_and_a_tasks_score_along_the_way(study):
     assert "tuned on" not in Path("metrics/tables/baseline.tex").read_text()
 
 
+@pytest.mark.slow
 def test_a_control_must_share_its_tasks_sentences_and_budget(study):
     def control(train, **changes):
         data = {"train": train, "labels": "words"}
@@ -185,6 +186,7 @@ def test_beating_only_the_worse_constant_is_not_learning(models, tmp_path):
     assert not result.learned
 
 
+@pytest.mark.slow
 def test_probing_along_a_fine_tuning(study, tmp_path):
     _, plain = study({"tasks": ["pos"], "repeats": 2, "probe.c_choices": [1e-6, 1.0]})
     weights = load_file(shutil.copy("models/pos/run2/model.safetensors", tmp_path / "plain"))
