@@ -44,3 +44,4 @@ test-slow: install
 bench: install
 	$(BIN)/python -m pip install --quiet --no-deps --requirement benchmarks/requirements.txt
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/releases.py

@@ -17,10 +17,13 @@ from setting import scratch
 from wordprobe.encoder.checkpoints import Checkpoint, find_checkpoint
 from wordprobe.encoder.model import Encoder
 from wordprobe.encoder.settings import Loading
-from wordprobe.encoder.snapshot import PAPER_MODEL
+from wordprobe.encoder.snapshot import PAPER_MODEL, PAPER_REVISION
 from wordprobe.encoder.task_heads import with_new_head
 
-MODELS = [PAPER_MODEL, "HuggingFaceTB/SmolLM2-135M-Instruct"]
+REVISIONS = {
+    PAPER_MODEL: PAPER_REVISION,
+    "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+}
 
 
 def resident(field: str) -> int:
@@ -39,7 +42,7 @@ def load(checkpoint: Checkpoint, use: str) -> None:
 
 def measure(name: str, precision: str, use: str) -> None:
     loading = Loading(precision=precision)
-    checkpoint = find_checkpoint(name, loading=loading)
+    checkpoint = find_checkpoint(name, REVISIONS.get(name), loading=loading)
     config = checkpoint.config()
     with torch.device("meta"):
         count = transformers.AutoModel.from_config(config).num_parameters()
@@ -67,7 +70,7 @@ def main() -> None:
     if options.row:
         measure(*options.row)
         return
-    for name in options.model or MODELS:
+    for name in options.model or REVISIONS:
         for precision in ("float32", "bfloat16"):
             for use in ("probing", "tuning"):
                 row = [sys.executable, __file__, "--row", name, precision, use]

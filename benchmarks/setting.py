@@ -1,6 +1,9 @@
 """What the benchmarks run on: the default preset's model and sentences, unless told otherwise."""
 
 import argparse
+import json
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +33,13 @@ def corpus(path: str | None, scale: int = 1) -> PreparedCorpus:
     train = (Source(path=path, shared=True),) if path else default.train
     settings = default.model_copy(update={"train": train, "characters": budgets})
     return prepare_corpus(settings, QUICK.seed, SourceFinder(Path()))
+
+
+def planned(project: Path) -> dict[str, int]:
+    """The seconds that `plan` gives each pending stage, from a process of its own."""
+    code = "import gc, wordprobe; gc.set_threshold(100_000); "  # as the command has it
+    code += "print(wordprobe.plan().set_index('stage').seconds.to_json())"
+    return json.loads(subprocess.check_output([sys.executable, "-c", code], cwd=project))
 
 
 @contextmanager

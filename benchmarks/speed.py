@@ -12,8 +12,7 @@ from statistics import median
 
 import numpy as np
 import torch
-import transformers
-from setting import QUICK, arguments, corpus, scratch
+from setting import arguments, corpus, scratch
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -23,11 +22,9 @@ from wordprobe.analyses.attention.statistics import attention_statistics
 from wordprobe.analyses.probe.features import Dump, layer_blocks, write_dump
 from wordprobe.analyses.probe.probes import Prober
 from wordprobe.analyses.probe.settings import Features, Probe
-from wordprobe.analyses.tuning.finetune import FineTuner
-from wordprobe.analyses.tuning.loop import Trainer
 from wordprobe.api.inputs import open_model
 from wordprobe.corpora.pools import within_budget
-from wordprobe.corpora.records import Example, Sentence, Splits
+from wordprobe.corpora.records import Sentence, Splits
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import describe_device
 from wordprobe.encoder.model import Encoder
@@ -139,51 +136,12 @@ def probes(encoder: Encoder, splits: Splits) -> None:
     )
 
 
-def tuning(encoder: Encoder, sentences: list[Sentence], steps: int, rounds: int) -> None:
-    short = [s for s in sentences if 8 <= len(s) <= 64]
-    examples = [Example(s.text, spans=tuple(s.word_spans())) for s in short]
-    settings = QUICK.task["pos"].training.model_copy(update={"steps": steps})
-    tuner = FineTuner("tagging", encoder.checkpoint, examples, examples[:1], settings)
-    objective, items = tuner.objective, tuner.items
-    model = objective.load_model(encoder.checkpoint)
-
-    def ours() -> None:
-        with scratch() as folder:
-            Trainer(model, objective, encoder.compute, "float32").train(items, 0, folder / "state")
-
-    def theirs() -> None:
-        with scratch() as folder:
-            options = transformers.TrainingArguments(
-                str(folder),
-                max_steps=steps,
-                per_device_train_batch_size=settings.batch_size,
-                train_sampling_strategy="group_by_length",
-                save_strategy="no",
-                report_to="none",
-                disable_tqdm=True,
-                use_cpu=encoder.device.type == "cpu",
-                dataloader_pin_memory=False,
-            )
-            trainer = transformers.Trainer(model, options, objective.collate, items)
-            trainer.remove_callback(transformers.PrinterCallback)
-            trainer.train()
-
-    tokens = sum(len(item["input_ids"]) for item in items)
-    race(
-        f"Fine-tuning, {steps} steps, tokens per second",
-        tokens,
-        {"wordprobe": ours, "Trainer": theirs},
-        rounds,
-    )
-
-
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--characters", type=int, default=8000)
-    parser.add_argument("--steps", type=int, default=12)
-    parser.add_argument("--rounds", type=int, default=5, help="of extraction; tuning has three")
+    parser.add_argument("--rounds", type=int, default=5, help="of extraction")
     parser.add_argument("--precision", default="float32", help="for wordprobe's forward pass")
-    parser.add_argument("--only", choices=["extraction", "probes", "tuning"])
+    parser.add_argument("--only", choices=["extraction", "probes"])
     options = parser.parse_args()
     opened = open_model(options.model, options.device, False)
     encoder = Encoder(
@@ -198,8 +156,6 @@ def main() -> None:
         extraction(encoder, within_budget(sentences, options.characters), options.rounds)
     if options.only in (None, "probes"):
         probes(encoder, prepared.splits)
-    if options.only in (None, "tuning"):
-        tuning(encoder, prepared.for_attention, options.steps, min(options.rounds, 3))
 
 
 if __name__ == "__main__":

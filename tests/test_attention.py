@@ -9,6 +9,7 @@ import toy
 import transformers
 
 from wordprobe import WordprobeError
+from wordprobe.analyses.attention import statistics
 from wordprobe.analyses.attention.patterns import BOUNDARY_PATTERNS, PATTERNS, offset_name
 from wordprobe.analyses.attention.settings import Attention
 from wordprobe.analyses.attention.statistics import attention_statistics
@@ -135,3 +136,19 @@ def test_a_word_head_beats_its_matched_baseline_and_a_positional_one_does_not(
     assert best_heads(result, 1) == [(2, 3)]
     drawn = {head for seed in range(20) for head in random_heads(result, [(2, 3)], seed)}
     assert drawn == {(2, 1), (2, 2), (2, 4)}
+
+
+def test_groups_of_sentences_give_the_same_values_and_intervals(encoders, tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "SHARD_CHARACTERS", 2000)
+    corpus = toy.sentences(1200)
+    single = measure(encoders["bert"], tmp_path / "single", corpus=corpus)
+    monkeypatch.setattr(statistics, "MOST_DRAWN", 250)
+    monkeypatch.setitem(statistics.WEIGHTS_AT_ONCE, "cpu", 50_000)
+    grouped = measure(encoders["bert"], tmp_path / "grouped", corpus=corpus)
+    assert grouped.coverage == single.coverage
+    for name in ("next", "first_last", "first_last_excess", "word_back1"):
+        np.testing.assert_allclose(values(grouped, name), values(single, name), atol=1e-3)
+        widths = [[h.high - h.low for row in r.heads[name] for h in row] for r in (grouped, single)]
+        assert np.mean(np.divide(*widths)) == pytest.approx(1, abs=0.1)
+    sizes = [sum(f.stat().st_size for f in (tmp_path / n).iterdir()) for n in ("grouped", "single")]
+    assert sizes[0] < sizes[1] / 4

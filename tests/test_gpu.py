@@ -8,6 +8,12 @@ from safetensors.torch import load_file
 from wordprobe import WordprobeError
 from wordprobe.analyses.attention.settings import Attention
 from wordprobe.analyses.attention.statistics import attention_statistics
+from wordprobe.analyses.gaps.probes import GapProber
+from wordprobe.analyses.gaps.settings import Curve
+from wordprobe.analyses.probe.features import Dump, write_dump
+from wordprobe.analyses.probe.probes import Prober
+from wordprobe.analyses.probe.settings import Features, Probe
+from wordprobe.analyses.probe.workplace import Workplace
 from wordprobe.analyses.tuning.finetune import FineTuner
 from wordprobe.analyses.tuning.settings import Training
 from wordprobe.corpora.records import Example
@@ -80,3 +86,18 @@ def test_really_running_out_of_memory(encoders, models, tmp_path):
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     torch.testing.assert_close(found, expected.repeat(1, 20, 1), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("recipe", ["converged", "paper"])
+def test_probes_on_the_gpu_agree_with_the_cpu(encoders, tmp_path, recipe):
+    splits = {"train": CORPUS[:300], "dev": CORPUS[300:400], "test": CORPUS[400:]}
+    write_dump(encoders["bert"], splits, Features(), tmp_path)
+    on_gpu, dump = Workplace.of(Compute()), Dump(tmp_path)
+    assert on_gpu.device.type == "cuda"
+    tags, gaps = [], []
+    for place in (Workplace(), on_gpu):
+        tags.append(Prober(splits, Probe(recipe=recipe), 0).fit(dump, place)[0][2].pack())
+        result = GapProber(splits, dump, [0.01], place).measure(Curve(sizes=(), ngram_sizes=()))
+        gaps.append(result.full.layers[2].alone.dev_bits)
+    torch.testing.assert_close(*tags, atol=1e-2, rtol=0)
+    assert gaps[1] == pytest.approx(gaps[0], abs=1e-3)

@@ -34,3 +34,13 @@ def test_streaming_agrees_with_scipy():
 
 def test_nothing_to_count_is_empty_and_not_zero():
     assert Estimate.of(percent_replicates([0, 0], [0, 0], seed=0)) == Estimate(value=None)
+
+
+def test_a_large_corpus_in_its_files_order_gets_the_interval_of_its_sentences():
+    size = 60_000
+    right = np.random.default_rng(0).random(size) < np.linspace(0.2, 1, size)  # it drifts
+    replicates = percent_replicates(right, np.ones(size), seed=3)
+    assert replicates[0] == pytest.approx(100 * right.mean())
+    assert replicates[1:].std() == pytest.approx(100 * right.std() / size**0.5, rel=0.07)
+    wrong = percent_replicates(~right, np.ones(size), seed=3)  # and the draws stay paired
+    np.testing.assert_allclose(replicates + wrong, 100)

@@ -156,7 +156,9 @@ POS = {"prepare_task@pos", "finetune@pos", "tuned_features@pos-toy", "reprobe@po
         ),
     ],
 )
-def test_plan_lists_what_a_change_can_affect(project, change, pending):
+def test_plan_lists_what_a_change_can_affect(project, monkeypatch, change, pending):
+    monkeypatch.setattr("wordprobe.api.planning._start_seconds", lambda _: 0)
+    monkeypatch.setattr("wordprobe.study.stopwatch.TRIAL_SECONDS", 0)
     toy.edit_params(project, change)
     planned = wordprobe.plan().set_index("stage")
     assert set(planned.index) == pending

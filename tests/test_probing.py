@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from wordprobe import WordprobeError
 from wordprobe.analyses.floors.floors import measure_floors
@@ -24,6 +24,7 @@ from wordprobe.analyses.probe.settings import Features, PaperRecipe, Probe
 from wordprobe.analyses.probe.solver import solve
 from wordprobe.corpora.records import Sentence
 from wordprobe.encoder import shards
+from wordprobe.segmentation import ngrams
 from wordprobe.segmentation.scores import Gold
 from wordprobe.segmentation.tags import TAGS, decode
 
@@ -190,3 +191,22 @@ def test_floors_against_a_plain_loop():
     assert (
         floors["commonest"].value < 90 < 98 < floors["ngram"].value
     )  # context settles the toy language
+
+
+@pytest.mark.parametrize("classes", [1, 4])
+@pytest.mark.parametrize(("small_rows", "tolerance"), [(10**6, 1e-3), (0, 0.05)])
+def test_the_ngram_solver_agrees_with_scikit_learn(monkeypatch, classes, small_rows, tolerance):
+    monkeypatch.setattr(ngrams, "SMALL_ROWS", small_rows)
+    random = np.random.default_rng(0)
+    seen = random.zipf(1.5, (4000, 5))
+    labels = (seen[:, :2].sum(1) + (random.random(4000) < 0.2)) % max(classes, 2)
+    targets = labels[:3000, None] == np.arange(4)[-classes:] % max(classes, 2)
+    columns, encoder = ngrams.NgramColumns(seen[:3000]), OneHotEncoder(handle_unknown="ignore")
+    progress = []
+    fits = ngrams.fit_each(columns.inputs(seen[:3000]), targets, [1, 10], advance=progress.append)
+    for c, weights in zip([1, 10], fits, strict=True):
+        theirs = LogisticRegression(C=c, solver="newton-cg", tol=1e-10)
+        theirs.fit(encoder.fit_transform(seen[:3000]), labels[:3000])
+        expected = theirs.decision_function(encoder.transform(seen[3000:])).reshape(1000, classes)
+        assert np.abs(columns.inputs(seen[3000:]) @ weights - expected).mean() < tolerance
+    assert sum(progress) == pytest.approx(2) and min(progress) >= 0 and len(progress) > 6

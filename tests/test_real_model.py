@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 import wordprobe
 from wordprobe.analyses.attention.settings import Attention
-from wordprobe.analyses.attention.statistics import attention_statistics, published_sentences
+from wordprobe.analyses.attention.statistics import attention_statistics, read_sentences
 from wordprobe.analyses.floors.floors import measure_floors
 from wordprobe.analyses.tuning.finetune import FineTuner
 from wordprobe.analyses.tuning.settings import Lora, Training
@@ -50,7 +50,7 @@ def daily():
 
 def test_the_papers_sentences(bert, daily):
     assert count(daily) == {"sentences": 19484, "words": 1121447, "characters": 1841657}
-    kept = list(published_sentences(daily, bert.aligner, Counter()))
+    kept = [s for s, _ in read_sentences(daily, bert.aligner, "published", Counter())]
     assert len(kept) == 10441
     assert sum(map(len, kept)) / len(kept) == pytest.approx(35.8, abs=0.05)
 

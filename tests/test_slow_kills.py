@@ -41,13 +41,15 @@ sys.addaudithook(watch)
 main()
 """
 KILL_AT = {"attention": 2, "features": 2, "finetune": 4, "corpus": 2, "task": 2, "probe": 2}
-RESUMED = ("attention", "features", "finetune", "knockout", "erasure", "induce", "loss")
+RESUMED = ("attention", "features", "finetune", "probe", "floors", "gaps")
+RESUMED += ("knockout", "erasure", "induce", "loss", "further_probes")
 
 
 def test_every_kind_of_stage_survives_a_kill(tmp_path, models, monkeypatch):
     settings = {"attention.characters": None, "corpus.toy.characters": {}, "tasks": ["pos"]}
     settings |= {"compute.checkpoint_seconds": 0, "controls": ["ablate_best"]}
     settings |= {"erasure": {"toy": {"layers": [2]}}, "induce": {"toy": {"characters": 300}}}
+    settings |= {"further_models": {"xlmr": {"name": str(models["xlmr"])}}}
     whole, broken = (toy.make_project(tmp_path / n, models["bert"], **settings) for n in "ab")
     for root in (whole, broken):
         (root / "toy.txt").write_text(toy.as_tagged(toy.sentences(1500)))
@@ -71,13 +73,44 @@ def test_every_kind_of_stage_survives_a_kill(tmp_path, models, monkeypatch):
             assert bool(kept) == (stage.kind in RESUMED)
         if stage.kind != "track":
             toy.run_stage(stage, broken)
-        if stage.name == "features@toy":  # the finished shard was moved, not made again
+        if stage.name == "features@toy":  # the finished shard was linked, not made again
             assert (
                 Path("data/features/base/toy/train-00000.safetensors").stat().st_mtime_ns
                 in kept.values()
             )
     assert killed == {stage.kind for stage in load_pipeline().values()} >= set(RESUMED)
     assert toy.cells(broken) == toy.cells(whole)
+
+
+# Python runs this first in every process. It kills the one named, when that opens a finished shard.
+KILLED_HASHING = """
+import os, signal, sys
+
+def watch(event, arguments):
+    if event == "open" and "data/features/base/toy/train-" in str(arguments[0]):
+        if os.path.basename(sys.argv[0]) == os.environ["VICTIM"]:
+            os.kill(os.getpid(), signal.SIGKILL)
+sys.addaudithook(watch)
+"""
+
+
+def test_a_finished_dump_outlives_kills_while_it_is_hashed(tmp_path, models):
+    root = toy.make_project(tmp_path / "study", models["bert"])
+    (tmp_path / "sitecustomize.py").write_text(KILLED_HASHING)
+    shard, written = root / "data/features/base/toy/train-00000.safetensors", set()
+    for victim, status in (("wordprobe", 255), ("dvc", -signal.SIGKILL)):
+        env = {"PYTHONPATH": str(tmp_path), "VICTIM": victim}
+        toy.shell(root, "dvc", "repro", "features@toy", status=status, env=env)
+        assert (root / "data/provenance/features/base/toy.json").exists() == (victim == "dvc")
+        written.add(shard.stat().st_mtime_ns)
+    assert "outputs were kept" in toy.shell(root, "dvc", "repro", "features@toy")
+    assert written == {shard.stat().st_mtime_ns}
+
+    # Once DVC has recorded it, it is no longer held, so a forced run computes.
+    forced = toy.shell(root, "dvc", "repro", "--force", "--single-item", "features@toy")
+    assert "outputs were kept" not in forced
+    toy.shell(root, "dvc", "repro", "check")
+    assert not list(root.glob(".wordprobe/work/*/"))
 
 
 CLUSTER = """

@@ -147,12 +147,13 @@ def test_quick_has_knockout_alone_and_a_key_adds_the_others(tmp_path, monkeypatc
 
 def test_plan_knows_the_costs_and_a_layer_that_is_not_there(measured, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(toy.make_project(tmp_path, measured / "models/base", **SETTINGS))
-    monkeypatch.setattr("wordprobe.study.workload.Workload.forward_seconds", lambda _, n: n)
-    monkeypatch.setattr("wordprobe.api.planning.START_SECONDS", 0)
-    tokens = wordprobe.plan().set_index("stage").seconds
+    monkeypatch.setattr("wordprobe.study.workload.Workload._forward_rate", lambda *_: 100)
+    monkeypatch.setattr("wordprobe.api.planning._start_seconds", lambda _: 0)
+    monkeypatch.setattr("wordprobe.study.stopwatch.TRIAL_SECONDS", 0)
+    tokens = wordprobe.plan().set_index("stage").seconds // 100  # the other work takes less
     assert tokens["knockout@toy"] == 700 * (1 + 2 * (3 + 2 + 1) / 3)
     assert tokens["control_loss@ablate_random-toy"] == 700 * 3
-    assert tokens["erasure@toy"] == round(600 * 2 / 3 + 300 * 4 / 3 + 700 * 5 / 3)
+    assert tokens["erasure@toy"] == (600 * 2 + 300 * 4 + 700 * 5) // 3
     assert tokens["induce@toy"] > 200 * 20
     toy.edit_params(Path(), {"erasure.toy.layers": [4]})
     assert "erasure.toy.layers: the model has 3 layers" in cli("check", status=2)

@@ -13,6 +13,9 @@ from wordprobe.storage import Record
 
 DRAWS = 1000
 BLOCK = 1024
+# Drawing from more sentences than this takes long. They are then dealt into groups at random, and
+# the groups are drawn, which gives the same interval within the draws' own noise.
+MOST_SENTENCES, GROUPS = 20_000, 4096
 
 
 class Estimate(Record):
@@ -77,15 +80,22 @@ class Bootstrap:
 
 
 def percent_replicates(numerators: ArrayLike, denominators: ArrayLike, seed: int) -> Floats:
-    bootstrap = Bootstrap(len(np.asarray(numerators)), seed)
-    bootstrap.update(numerators, denominators)
-    return bootstrap.percent()
+    return _drawn(numerators, denominators, seed).percent()
 
 
 def ratio_replicates(numerators: ArrayLike, denominators: ArrayLike, seed: int) -> Floats:
-    bootstrap = Bootstrap(len(np.asarray(numerators)), seed)
-    bootstrap.update(numerators, denominators)
-    return bootstrap.ratio()
+    return _drawn(numerators, denominators, seed).ratio()
+
+
+def _drawn(numerators: ArrayLike, denominators: ArrayLike, seed: int) -> Bootstrap:
+    above, below = np.asarray(numerators), np.asarray(denominators)
+    if len(above) > MOST_SENTENCES:
+        order = np.random.default_rng([seed, 1]).permutation(len(above))
+        starts = np.arange(GROUPS) * len(above) // GROUPS
+        above, below = (np.add.reduceat(x[order], starts, dtype=float) for x in (above, below))
+    bootstrap = Bootstrap(len(above), seed)
+    bootstrap.update(above, below)
+    return bootstrap
 
 
 def over_runs(runs: Floats, stream: int = 0) -> Floats:

@@ -80,6 +80,21 @@ def write_bytes(path: Path, content: bytes) -> None:
         partial.write_bytes(content)
 
 
+def link_or_copy(source: Path, target: Path) -> None:
+    """Give a file, or a folder's files, a second name. On a disk without links, that is a copy."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        target.mkdir(exist_ok=True)
+        for child in source.iterdir():
+            link_or_copy(child, target / child.name)
+        return
+    target.unlink(missing_ok=True)  # if it is a link, writing to it would change the original
+    try:
+        target.hardlink_to(source.resolve())
+    except OSError:
+        shutil.copyfile(source, target)
+
+
 def number_as_text(value: float | None) -> str:
     """At most four decimals. Adding zero turns -0.0 into 0.0."""
     return "" if value is None else f"{round(value, 4) + 0:.4f}".rstrip("0").rstrip(".")

@@ -78,7 +78,7 @@ def score_segmentation(
     # Output that spells the gold text holds no markup, however oddly it is cut.
     if [sentence.text for sentence in found] != [sentence.text for sentence in wanted]:
         refuse_markup(output, format, found)
-    _require_same_text(wanted, found, str(gold), str(predicted))
+        _require_same_text(wanted, found, str(gold), str(predicted))
     reference = Gold(within_budget(wanted, budget(max_chars)))
     words = Words.of(found[: len(reference.sentences)])
     ratios = reference.ratios(words)

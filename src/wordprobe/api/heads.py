@@ -45,10 +45,13 @@ def measure_attention(
 
     from wordprobe.analyses.attention.statistics import attention_statistics
     from wordprobe.api.outputs import ATTENTION_FILE, output_folder
+    from wordprobe.api.resuming import unfinished_folder
 
     with output_folder(Path(out), [ATTENTION_FILE, "heads.csv"]) as scratch:
         encoder = open_model(model, device, trust_remote_code, tokens=tokens)
-        result = attention_statistics(encoder, sentences, settings, seed, scratch)
+        inputs = [[sentence.words for sentence in sentences], settings.model_dump()]
+        with unfinished_folder(Path(out), encoder, __name__, inputs) as work:
+            result = attention_statistics(encoder, sentences, settings, seed, work)
         assert result.tokenization
         table = pandas.DataFrame(_head_rows(result)).assign(**result.tokenization.columns())
         table.to_csv(scratch / "heads.csv", index=False, float_format="%.4f")

@@ -9,6 +9,7 @@ from wordprobe.analyses.probe.settings import Features, Probe, Recipe
 from wordprobe.api.inputs import StrPath, budget, open_model
 from wordprobe.api.outputs import CORPUS, GAPS_FILE, SCORES_FILE, output_folder
 from wordprobe.api.probe_inputs import INPUTS_FILE, ProbedText, ProbeInputs, describe_text
+from wordprobe.api.resuming import unfinished_folder
 from wordprobe.corpora.records import SPLITS, Splits
 from wordprobe.corpora.settings import Corpus
 from wordprobe.corpora.sources import SourceFinder
@@ -79,6 +80,7 @@ def train_probes(
     from wordprobe.analyses.probe import saved
     from wordprobe.analyses.probe.features import Dump, write_dump
     from wordprobe.analyses.probe.probes import Prober
+    from wordprobe.analyses.probe.workplace import Workplace
     from wordprobe.segmentation.scores import Gold, require_trainable
 
     require_trainable(Gold(prepared.splits["train"]), str(train))
@@ -95,13 +97,16 @@ def train_probes(
     with output_folder(Path(out), names) as scratch:
         encoder = open_model(model, device, trust_remote_code, tokens=tokens)
         ProbeInputs.of(text, str(model), encoder.checkpoint).save(scratch / INPUTS_FILE, indent=2)
-        write_dump(encoder, prepared.splits, features, scratch)
-        prober = Prober(prepared.splits, settings, seed)
-        dump, checkpoint = Dump(scratch), encoder.checkpoint
-        probes, best_layer = prober.fit(dump)
+        inputs = [_words(prepared.splits), features.model_dump(), settings.model_dump(), seed]
+        with unfinished_folder(Path(out), encoder, __name__, inputs) as work:
+            place = Workplace.of(encoder.compute, work)
+            write_dump(encoder, prepared.splits, features, work)
+            floors = measure_floors(prepared.splits, decoding, place.kept / "floors")
+            prober, dump = Prober(prepared.splits, settings, seed), Dump(work)
+            probes, best_layer = prober.fit(dump, place)
+            result, checkpoint = prober.result(), encoder.checkpoint
         name = str(model if checkpoint.revision else checkpoint.folder.resolve())
         saved.save_probes(scratch, saved.make_card(name, checkpoint, dump.info, best_layer), probes)
-        result, floors = prober.result(), measure_floors(prepared.splits, decoding)
         assert result.tokenization
         Scores(
             model=str(model),
@@ -131,15 +136,18 @@ def _probe_gaps(
     from wordprobe.analyses.gaps.settings import Curve
     from wordprobe.analyses.probe import saved
     from wordprobe.analyses.probe.features import Dump, write_dump
+    from wordprobe.analyses.probe.workplace import Workplace
 
     if (out / saved.CARD_FILE).exists():  # which would stand beside scores that are not theirs
         raise WordprobeError(f"{out} holds probes of tags. Choose another --out for the gaps.")
     with output_folder(out, [INPUTS_FILE, GAPS_FILE, "scores.csv"]) as scratch:
         encoder = opened()
         ProbeInputs.of(text, model, encoder.checkpoint).save(scratch / INPUTS_FILE, indent=2)
-        write_dump(encoder, splits, features, scratch)
-        prober = GapProber(splits, Dump(scratch), [Probe().c])
-        result = prober.measure(Curve(sizes=(), ngram_sizes=()))
+        inputs = [_words(splits), features.model_dump()]
+        with unfinished_folder(out, encoder, __name__, inputs) as work:
+            write_dump(encoder, splits, features, work)
+            prober = GapProber(splits, Dump(work), [Probe().c], Workplace.of(encoder.compute, work))
+            result = prober.measure(Curve(sizes=(), ngram_sizes=()))
         assert result.tokenization
         result.save(scratch / GAPS_FILE)
         table = score_table(result).assign(**result.tokenization.columns())
@@ -147,6 +155,10 @@ def _probe_gaps(
     notice(describe_floors(result))
     notice(result.tokenization.describe())
     return table
+
+
+def _words(splits: Splits) -> list[list[tuple[str, ...]]]:
+    return [[sentence.words for sentence in splits[split]] for split in SPLITS]
 
 
 def _score_table(result: "ProbeResult") -> "pandas.DataFrame":

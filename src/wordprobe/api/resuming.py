@@ -1,17 +1,21 @@
 """Where a one-off command keeps its passes, so that it can go on after a kill."""
 
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wordprobe.lineage.code import module_hashes
 from wordprobe.lineage.provenance import library_versions
+from wordprobe.progress import notice
 from wordprobe.storage import digest, file_hash
 
 if TYPE_CHECKING:
     from wordprobe.encoder.model import Encoder
 
 PASSES = ".wordprobe.passes"
+UNFINISHED = ".wordprobe.unfinished"
 
 
 def passes_folder(out: Path, encoder: "Encoder", module: str, inputs: Sequence[object]) -> Path:
@@ -19,7 +23,27 @@ def passes_folder(out: Path, encoder: "Encoder", module: str, inputs: Sequence[o
 
     They take a few bytes a character and stay, so that scoring them another way is quick.
     """
+    return out / PASSES / _key(encoder, module, inputs)
+
+
+@contextmanager
+def unfinished_folder(
+    out: Path, encoder: "Encoder", module: str, inputs: Sequence[object]
+) -> Iterator[Path]:
+    """As `passes_folder`, for large files: they go when the work is done, or other work starts.
+
+    The caller must have `out` to itself.
+    """
+    folder = out / UNFINISHED / _key(encoder, module, inputs)
+    for other in set(folder.parent.glob("*")) - {folder}:
+        notice("Starting again: the unfinished work here is of other text, settings or code.")
+        shutil.rmtree(other)
+    yield folder
+    shutil.rmtree(folder.parent)
+
+
+def _key(encoder: "Encoder", module: str, inputs: Sequence[object]) -> str:
     checkpoint = encoder.checkpoint
     files = {name: file_hash(path) for name, path in checkpoint.named_files().items()}
     model = [files, checkpoint.loading.model_dump(), encoder.device.type]
-    return out / PASSES / digest([model, module_hashes(module), library_versions(), inputs])
+    return digest([model, module_hashes(module), library_versions(), inputs])

@@ -51,9 +51,11 @@ def shuffled(items: Iterable[Item], seed: int) -> list[Item]:
 
 def within_budget(sentences: Iterable[Sentence], characters: int | None) -> list[Sentence]:
     """The shortest prefix that holds `characters`. No sentence is cut."""
+    if characters is None:
+        return list(sentences)
     taken, total = [], 0
     for sentence in sentences:
-        if characters is not None and total >= characters:
+        if total >= characters:
             break
         taken.append(sentence)
         total += len(sentence)

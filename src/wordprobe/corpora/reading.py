@@ -1,6 +1,8 @@
 """From documents to their sentences, in whichever format they are."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from wordprobe.corpora.doubts import (
@@ -158,9 +160,11 @@ def require_segmented(sentences: Sequence[Sentence], name: str) -> None:
 
 
 def _is_unsegmented(sentences: Sequence[Sentence]) -> bool:
-    lengths = [len(word) for sentence in sentences for word in sentence.words]
-    has_no_spaces = len(lengths) == len(sentences) and sum(lengths) > 4 * len(lengths)
-    return has_no_spaces or 2 * sum(length for length in lengths if length > 12) > sum(lengths)
+    lengths = Counter(map(len, chain.from_iterable(sentence.words for sentence in sentences)))
+    characters = sum(length * count for length, count in lengths.items())
+    has_no_spaces = lengths.total() == len(sentences) and characters > 4 * len(sentences)
+    in_long_words = sum(length * count for length, count in lengths.items() if length > 12)
+    return has_no_spaces or 2 * in_long_words > characters
 
 
 def _records(document: Document, format: str | None, notes: Notes) -> list[Sentence | Fault]:

@@ -42,6 +42,11 @@ class Tokens:
     of_character: Ints
     unknown: int  # characters that the vocabulary lacks
 
+    @property
+    def are_characters(self) -> bool:
+        """Whether each token is one character."""
+        return self.of_character.tolist() == list(range(len(self.ids)))
+
     def characters(self, first: int, last: int) -> tuple[int, int]:
         """The range of characters that the tokens `first` to `last` cover."""
         start, end = np.searchsorted(self.of_character, [first, last + 1])

@@ -5,7 +5,6 @@ transformers is imported late, since that takes seconds that a probe on a stored
 
 import json
 import shutil
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +14,7 @@ from wordprobe.encoder import refusals, weights
 from wordprobe.encoder.hub import cached_folder, download
 from wordprobe.encoder.settings import Loading, Model, Precision
 from wordprobe.errors import WordprobeError
-from wordprobe.storage import digest
+from wordprobe.storage import digest, link_or_copy
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.tiktoken"]
 ADAPTER_CONFIG = "adapter_config.json"
@@ -155,7 +154,7 @@ class Checkpoint:
             shutil.copyfile(path, folder / path.name)
         for path in weights.weight_files(self.folder):
             if path.suffix == ".safetensors":
-                copy_file(path, folder / path.name, link)
+                (link_or_copy if link else shutil.copyfile)(path, folder / path.name)
         weights.convert_pickles(self.folder, folder)
         if self.base:
             self.base.copy_to(folder / BASE_FOLDER, link)
@@ -221,13 +220,3 @@ class Checkpoint:
 
     def _adapter_settings(self) -> dict[str, Any]:
         return json.loads((self.folder / ADAPTER_CONFIG).read_bytes())
-
-
-def copy_file(source: str | Path, target: str | Path, link: bool) -> None:
-    source, target = Path(source), Path(target)
-    target.unlink(missing_ok=True)  # if it is a link, writing to it would change the original
-    if link:
-        with suppress(OSError):  # another disk, or one without links
-            target.hardlink_to(source.resolve())
-            return
-    shutil.copyfile(source, target)

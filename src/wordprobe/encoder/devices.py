@@ -31,6 +31,12 @@ def describe_device(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
 
 
+def free_bytes(device: torch.device) -> int:
+    """On a CUDA device, with what torch holds unused."""
+    unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + unused
+
+
 def is_out_of_memory(error: RuntimeError) -> bool:
     # MPS raises a plain RuntimeError.
     return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)

@@ -5,8 +5,6 @@ out of their way: Q, K and V come from one product, and the large buffers are re
 fresh memory costs a page fault for every 4 kB.
 """
 
-import ctypes
-import sys
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
@@ -15,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from wordprobe.encoder.allocator import return_freed_memory
 from wordprobe.encoder.interventions import Blocking, Start
 
 FAMILY = {"bert", "roberta", "xlm-roberta", "camembert"}
@@ -44,7 +43,7 @@ class PackedBert:
             self._fused.append((weight, torch.cat([part.bias.detach() for part in parts])))
             for part, rows in zip(parts, weight.chunk(3), strict=True):
                 part.weight.data = rows  # so that the weights are held once
-            _return_freed_memory()
+            return_freed_memory()  # or the old blocks would add a fifth of the model
 
     def hidden(self, batch: Sequence[list[int]], start: Start | None = None) -> Iterator[Tensor]:
         """Each layer's [tokens, width], from the embeddings or `start` up, only when asked for."""
@@ -144,12 +143,6 @@ class PackedBert:
         if name not in self._buffers or len(self._buffers[name]) < len(like):
             self._buffers[name] = like.new_empty(len(like), width)
         return self._buffers[name][: len(like)]
-
-
-def _return_freed_memory() -> None:
-    """glibc keeps freed blocks of a few megabytes, which here would add a fifth of the model."""
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        libc.malloc_trim(0)
 
 
 def _runs(batch: Sequence[list[int]]) -> list[tuple[int, int]]:

@@ -1,6 +1,7 @@
 """A pass over a corpus, a shard at a time: in flat memory, resumable, here or on a cluster."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,7 +17,7 @@ from wordprobe.storage import atomic
 
 SHARD_CHARACTERS = 8192
 
-Text = TypeVar("Text", Sentence, str)
+Text = TypeVar("Text", bound=Sized)  # its length is in characters
 Shard = list[Sentence]
 Job = Callable[[Encoder, Shard], dict[str, Tensor]]
 
@@ -34,16 +35,33 @@ def make_shards(texts: Iterable[Text], passes: int = 1) -> Iterator[list[Text]]:
         yield shard
 
 
-def run_shards(job: Job, encoder: Encoder, shards: dict[Path, Shard], description: str) -> None:
-    """Save `job`'s result for each shard at its path. A shard that is there already is kept."""
+def run_shards(
+    job: Callable[[Encoder, list[Text]], dict[str, Tensor]],
+    encoder: Encoder,
+    shards: dict[Path, list[Text]],
+    description: str,
+) -> None:
+    """Save `job`'s result for each shard at its path. A shard that is there already is kept.
+
+    One shard is written while the next is computed.
+    """
     pending = {path: shard for path, shard in shards.items() if not path.exists()}
     total = sum(len(sentence) for shard in pending.values() for sentence in shard)
-    with progress_bar(description, total) as advance:
+    writing: Future[None] | None = None
+    with progress_bar(description, total) as advance, ThreadPoolExecutor(1) as writer:
         for path, tensors in _results(job, encoder, pending):
-            with atomic(path) as partial:
-                save_file(tensors, partial)
-            del tensors  # or two shards would be held at once
+            if writing:
+                writing.result()
+            writing = writer.submit(_write, tensors, path)
+            del tensors  # so that it goes as soon as it is written
             advance(sum(map(len, pending[path])))
+        if writing:
+            writing.result()
+
+
+def _write(tensors: dict[str, Tensor], path: Path) -> None:
+    with atomic(path) as partial:
+        save_file(tensors, partial)
 
 
 def resumable(
@@ -64,7 +82,9 @@ def resumable(
 
 
 def _results(
-    job: Job, encoder: Encoder, shards: dict[Path, Shard]
+    job: Callable[[Encoder, list[Text]], dict[str, Tensor]],
+    encoder: Encoder,
+    shards: dict[Path, list[Text]],
 ) -> Iterator[tuple[Path, dict[str, Tensor]]]:
     if encoder.compute.ray_address and shards:
         from wordprobe.encoder.cluster import run_on_cluster

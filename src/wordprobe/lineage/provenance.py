@@ -11,7 +11,7 @@ from wordprobe.lineage.settings import flatten
 from wordprobe.lineage.stamps import CODE, SETTINGS, is_stamp
 from wordprobe.storage import Stored, digest
 
-LIBRARIES = {"wordprobe", "torch", "transformers", "tokenizers", "numpy", "scikit-learn", "pyarrow"}
+LIBRARIES = {"wordprobe", "torch", "transformers", "tokenizers", "numpy", "scipy", "pyarrow"}
 LEFT_OUT = "{}\n"  # what a stage under `skip` writes in place of each output
 
 

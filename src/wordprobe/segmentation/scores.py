@@ -23,9 +23,12 @@ class Gold:
     def __init__(self, sentences: Sequence[Sentence]) -> None:
         self.sentences = sentences
         self.words = Words.of(sentences)
-        self.tags = self.words.tags()
         self.lengths = np.array([len(sentence) for sentence in sentences])
         self.starts = self.lengths.cumsum() - self.lengths
+
+    @cached_property
+    def tags(self) -> Ints:
+        return self.words.tags()
 
     @cached_property
     def identity(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -24,7 +25,7 @@ class Words:
 
     @classmethod
     def of(cls, sentences: Sequence[Sentence]) -> "Words":
-        lengths = np.array([len(word) for s in sentences for word in s.words], dtype=np.int64)
+        lengths = np.fromiter(map(len, chain.from_iterable(s.words for s in sentences)), np.int64)
         ends = lengths.cumsum()
         return cls(ends - lengths, ends)
 
@@ -36,7 +37,10 @@ class Words:
         return tags
 
     def among(self, other: "Words") -> NDArray[np.bool_]:
-        return np.isin((self.starts << 32) + self.ends, (other.starts << 32) + other.ends)
+        end_from = np.zeros(self.ends.max(initial=0), dtype=np.int64)
+        reached = other.starts < len(end_from)
+        end_from[other.starts[reached]] = other.ends[reached]
+        return end_from[self.starts] == self.ends
 
 
 def decode(tags: Ints, sentence_starts: Ints, decoding: Decoding) -> Words:

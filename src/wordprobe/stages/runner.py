@@ -1,11 +1,10 @@
 """Run one stage, and record what it read and wrote."""
 
+import os
 import shutil
 import time
 from importlib import import_module
 from pathlib import Path
-
-from filelock import FileLock
 
 from wordprobe import layout
 from wordprobe.analyses.listing import STAGE_KINDS
@@ -20,16 +19,19 @@ from wordprobe.lineage.provenance import LEFT_OUT, Provenance, fingerprint, libr
 from wordprobe.lineage.settings import public, run_arguments
 from wordprobe.lineage.stamps import CODE, SETTINGS, is_stamp, stamp_bytes
 from wordprobe.progress import notice
+from wordprobe.stages.finished import await_lock, hold, lock_of, release_recorded, restore
 from wordprobe.storage import write_text
 
 
 def run_stage(stage: Stage, home: Path, scratch: Path | None = None) -> None:
     """Unfinished work is kept in `scratch`; unless given, where the next run will look for it."""
     project = Project.load(home)
+    work = (scratch or home / layout.SCRATCH) / "work"
+    release_recorded(work)
     if stage.kind in project.params.skip:
         _leave_out(stage)
     elif stage.computes:
-        _compute(project, stage, scratch or home / layout.SCRATCH)
+        _compute(project, stage, work)
     else:
         import_module(f"wordprobe.stages.{stage.kind}").run(project)
 
@@ -41,7 +43,7 @@ def _leave_out(stage: Stage) -> None:
         write_text(path, LEFT_OUT)
 
 
-def _compute(project: Project, stage: Stage, scratch: Path) -> None:
+def _compute(project: Project, stage: Stage, work: Path) -> None:
     started, made_by, versions = time.monotonic(), running_code(), library_versions()
     stamps = {path: _current_stamp(project, path) for path in filter(is_stamp, stage.deps)}
     inputs = {path: _input_hash(project, path) for path in stage.deps if not is_stamp(path)}
@@ -51,29 +53,37 @@ def _compute(project: Project, stage: Stage, scratch: Path) -> None:
         _remove(path)  # as DVC does; a cached output may be a link into its cache
         path.parent.mkdir(parents=True, exist_ok=True)
 
-    unfinished = scratch / "work" / fingerprint(stage.command, settings, inputs, stamps)
+    unfinished = work / fingerprint(stage.command, settings, inputs, stamps)
     context = Context(project.finder.home, project.params.compute, unfinished, versions)
-    with FileLock(unfinished.with_suffix(".lock")):  # parallel experiments may reach one stage
-        for leftover in unfinished.rglob(".*"):
-            _remove(leftover)  # what a kill left half written
-        run(context, *stage.arguments, **run_arguments(stage.origin, project.params))
-        _remove(unfinished)
-
-    written = {p: hash_with_files(Path(p)) for p in stage.outs if Path(p) != stage.provenance}
-    Provenance(
-        command=stage.command,
-        params=public(stage.params),
-        settings=settings,
-        inputs=inputs,
-        stamps=stamps,
-        outputs={path: md5 for path, (md5, _) in written.items()},
-        made_by=made_by,
-        versions=versions,
-        device=context.device,
-        seconds=round(time.monotonic() - started, 1),
-    ).save(stage.provenance)
-    files = [md5 for _, md5s in written.values() for md5 in md5s]
-    evict_corrupt([*files, dvc_hash(stage.provenance)])
+    outputs = [path for path in map(Path, stage.outs) if path != stage.provenance]
+    with lock_of(unfinished):  # parallel experiments may reach one stage
+        if finished := restore(context, outputs):
+            notice("This stage had finished, but DVC had not recorded it. Its outputs were kept.")
+        else:
+            for leftover in unfinished.rglob(".*"):
+                _remove(leftover)  # what a kill left half written
+            run(context, *stage.arguments, **run_arguments(stage.origin, project.params))
+            finished = hold(context, outputs, time.monotonic() - started)
+        hashing_from = time.monotonic()
+        written = {path.as_posix(): hash_with_files(path) for path in outputs}
+        Provenance(
+            command=stage.command,
+            params=public(stage.params),
+            settings=settings,
+            inputs=inputs,
+            stamps=stamps,
+            outputs={path: md5 for path, (md5, _) in written.items()},
+            made_by=made_by,
+            versions=versions,
+            device=finished.device,
+            seconds=round(finished.seconds + time.monotonic() - hashing_from, 1),
+        ).save(stage.provenance)
+        files = [md5 for _, md5s in written.values() for md5 in md5s]
+        evict_corrupt([*files, dvc_hash(stage.provenance)])
+        if "DVC_STAGE" in os.environ:
+            await_lock(context, stage.provenance)
+        else:  # DVC did not start this run, and will not record it
+            _remove(unfinished)
 
 
 def _current_stamp(project: Project, path: str) -> Hashes:

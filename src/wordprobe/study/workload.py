@@ -1,21 +1,31 @@
 """What `plan` knows of the work ahead: the sizes of data and model, and this machine's speed."""
 
+import hashlib
+import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from wordprobe.config import Params
+from wordprobe.corpora.pools import within_budget
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import PreparedCorpus, prepare_corpus
+from wordprobe.corpora.tasks import PreparedTask, prepare_task
 from wordprobe.encoder.checkpoints import Checkpoint, find_model
 from wordprobe.encoder.preflight import find_at_hand, try_model
 from wordprobe.encoder.settings import Loading
-
-EFFICIENCY = 0.8  # of the forward pass, against bare matrix products
+from wordprobe.study.stopwatch import seconds_each, seconds_of
 
 if TYPE_CHECKING:
+    from wordprobe.encoder.model import Encoder
     from wordprobe.study.analysis import ModelMaker
+
+T = TypeVar("T")
+FIRST_TRIAL = 500  # characters
+TEXT_TRIAL = 300_000  # characters, for work that needs no model
+HASH_TRIAL = 2**25  # bytes
 
 
 class Cost(NamedTuple):
@@ -34,18 +44,32 @@ class Workload:
     ) -> None:
         self.params, self.finder, self._source = params, finder, params.model
         self._loading, self._makers = loading, makers
-        self._corpora: dict[str, PreparedCorpus] = {}
+        self._of_text: dict[Hashable, Any] = {}
+        self._of_model: dict[Hashable, Any] = {}
+        self.preparing_seconds: dict[tuple[str, str], float] = {}  # by kind of stage and name
 
     def of_further_model(self, name: str, loading: Loading) -> "Workload":
         other = Workload(self.params, loading, self.finder, self._makers)
-        other._source, other._corpora = self.params.source_of(name), self._corpora
+        other._source, other._of_text = self.params.source_of(name), self._of_text
+        other.preparing_seconds = self.preparing_seconds
         return other
 
+    def once(self, key: Hashable, trial: Callable[[], T], needs_model: bool = True) -> T:
+        """What `trial` gave the first time that it ran under this key, for this model."""
+        known = self._of_model if needs_model else self._of_text
+        if key not in known:
+            known[key] = trial()
+        return known[key]
+
     def corpus(self, name: str) -> PreparedCorpus:
-        if name not in self._corpora:
-            settings = self.params.corpus[name]
-            self._corpora[name] = prepare_corpus(settings, self.params.seed, self.finder)
-        return self._corpora[name]
+        settings, seed = self.params.corpus[name], self.params.seed
+        return self._prepared("corpus", name, lambda: prepare_corpus(settings, seed, self.finder))
+
+    def task(self, name: str) -> PreparedTask:
+        task, seed = self.params.task[name], self.params.seed
+        return self._prepared(
+            "task", name, lambda: prepare_task(task.kind, task.data, seed, self.finder)
+        )
 
     def checkpoints(self, model: str) -> int:
         return self._makers[model].checkpoints(self.params, model) if model in self._makers else 1
@@ -56,10 +80,20 @@ class Workload:
             len(list(self._makers[model].steps(self.params, model))) if model in self._makers else 0
         )
 
-    def forward_seconds(self, tokens: float) -> float:
-        # A layer has 12 width² weights, and each costs a multiplication and an addition.
-        operations = 24 * self.config.num_hidden_layers * self.config.hidden_size**2
-        return float(tokens * operations / (EFFICIENCY * self._operations_per_second))
+    def forward_seconds(self, corpus: str, characters: float) -> float:
+        """To encode that many characters of a corpus, through all layers."""
+        return characters * self.once(("forward", corpus), lambda: self._forward_rate(corpus))
+
+    def reading_seconds(self, corpus: str, characters: float) -> float:
+        """To load that many characters of a prepared corpus, or to save them."""
+        rate = self.once(("reading", corpus), lambda: self._reading_rate(corpus), needs_model=False)
+        return characters * rate
+
+    def hashing_seconds(self, size: float) -> float:
+        def rate() -> float:
+            return seconds_of(lambda: hashlib.md5(bytes(HASH_TRIAL))) / HASH_TRIAL
+
+        return size * self.once("hashing", rate, needs_model=False)
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
@@ -71,6 +105,22 @@ class Workload:
         return checkpoint
 
     @cached_property
+    def encoder(self) -> "Encoder":
+        """Loaded, and on this machine even if the study is for a cluster."""
+        from wordprobe.encoder.model import Encoder
+
+        compute = self.params.compute
+        if compute.ray_address:
+            compute = compute.model_copy(update={"ray_address": None, "device": "auto"})
+        encoder = Encoder(self.checkpoint, compute)
+        encoder.check()
+        return encoder
+
+    def unload(self) -> None:
+        """Free the model's memory. It is loaded again if a further trial needs it."""
+        vars(self).pop("encoder", None)
+
+    @cached_property
     def config(self) -> Any:
         return self.checkpoint.config()
 
@@ -78,19 +128,32 @@ class Workload:
     def model_bytes(self) -> int:
         return sum(path.stat().st_size for path in self.checkpoint.files())
 
-    @cached_property
-    def _operations_per_second(self) -> float:
+    def _prepared(self, kind: str, name: str, prepare: Callable[[], T]) -> T:
+        start = time.perf_counter()
+        prepared = self.once((kind, name), prepare, needs_model=False)
+        self.preparing_seconds.setdefault((kind, name), time.perf_counter() - start)
+        return prepared
+
+    def _forward_rate(self, corpus: str) -> float:
         import torch
 
-        from wordprobe.encoder.devices import choose_device
+        from wordprobe.encoder.shards import make_shards
 
-        precision = self._loading.precision
-        device = choose_device(self.params.compute.device, precision)
-        size = 1536 if device.type == "cpu" else 4096
-        square = torch.rand(size, size, device=device, dtype=getattr(torch, precision))
-        times = []
-        for _ in range(6):
-            start = time.perf_counter()
-            (square @ square)[0, 0].item()
-            times.append(time.perf_counter() - start)
-        return 2 * size**3 / min(times)
+        encoder, prepared = self.encoder, self.corpus(corpus)
+
+        def encode(size: int) -> int:
+            texts = [sentence.text for sentence in within_budget(prepared.splits["train"], size)]
+            for shard in make_shards(texts):
+                encoder.vectors(shard, encoder.layers(None), torch.float32)
+            return sum(map(len, texts))
+
+        return seconds_each(encode, FIRST_TRIAL, prepared.summary.characters[0])
+
+    def _reading_rate(self, corpus: str) -> float:
+        from wordprobe.corpora.prepared import load_sentences, write_sentences  # slow to import
+
+        sample = within_budget(self.corpus(corpus).for_attention, TEXT_TRIAL)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "sample.parquet")
+            write_sentences(path, sample)
+            return seconds_of(lambda: list(load_sentences(path))) / sum(map(len, sample))

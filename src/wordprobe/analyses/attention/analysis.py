@@ -21,9 +21,9 @@ class AttentionKeys(Settings):
 
 
 def _cost(workload: Workload, origin: Origin) -> Cost:
-    available = sum(map(len, workload.corpus(origin.corpus).for_attention))
-    wanted = workload.params.part(AttentionKeys).attention.characters or available
-    return Cost(workload.forward_seconds(min(available, wanted)))
+    from wordprobe.analyses.attention.costs import cost
+
+    return cost(workload, origin.corpus, workload.params.part(AttentionKeys).attention)
 
 
 def _notes(study: Study) -> Iterator[str]:

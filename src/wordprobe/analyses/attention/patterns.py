@@ -4,22 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from wordprobe.arrays import Ints
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Characters 0 to `size` - 1, and where each word starts and ends. [CLS] stands at -1."""
+    """Places in a text, where neighbouring characters are one apart."""
 
-    size: int
-    firsts: Ints
+    characters: Ints
+    before: Ints  # for each character, the place of its [CLS]
+    after: Ints  # and of its [SEP]
+    firsts: Ints  # of each word
     lasts: Ints
-
-    @property
-    def characters(self) -> Ints:
-        return np.arange(self.size)
 
 
 class Pattern(NamedTuple):
@@ -31,8 +27,8 @@ PATTERNS = {
     "curr": Pattern(lambda s: (s.characters, s.characters)),
     "next": Pattern(lambda s: (s.characters, s.characters + 1)),
     "prev": Pattern(lambda s: (s.characters, s.characters - 1)),
-    "cls": Pattern(lambda s: (s.characters, np.full(s.size, -1))),
-    "sep": Pattern(lambda s: (s.characters, np.full(s.size, s.size))),
+    "cls": Pattern(lambda s: (s.characters, s.before)),
+    "sep": Pattern(lambda s: (s.characters, s.after)),
     "first_last": Pattern(lambda s: (s.firsts, s.lasts), is_boundary=True),
     "last_first": Pattern(lambda s: (s.lasts, s.firsts), is_boundary=True),
     "first_next_first": Pattern(lambda s: (s.firsts[:-1], s.firsts[1:]), is_boundary=True),

@@ -1,8 +1,9 @@
 """Table 1 and Figure 2, for all heads, from one forward pass."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from safetensors.numpy import load_file
 from torch import Tensor
 
-from wordprobe.analyses.attention.masks import STATISTICS, build_masks, matching_weights
+from wordprobe.analyses.attention.pairs import PairFinder, matching_weights
 from wordprobe.analyses.attention.patterns import (
     BOUNDARY_PATTERNS,
     PATTERNS,
@@ -19,22 +20,23 @@ from wordprobe.analyses.attention.patterns import (
 )
 from wordprobe.analyses.attention.results import AttentionResult
 from wordprobe.analyses.attention.settings import Attention, Protocol
-from wordprobe.analyses.attention.windows import Window, windows
+from wordprobe.analyses.attention.sums import STATISTICS, Bags, window_sums
+from wordprobe.analyses.attention.windows import Reading, Window, Windows
 from wordprobe.arrays import Floats
-from wordprobe.corpora.pools import within_budget
 from wordprobe.corpora.records import Sentence
 from wordprobe.encoder.alignment import Aligner
 from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.shards import Shard, make_shards, run_shards
+from wordprobe.encoder.shards import make_shards, run_shards
 from wordprobe.errors import WordprobeError
 from wordprobe.intervals import Bootstrap, Estimate
 
 PUBLISHED_LENGTHS = range(3, 101)
-# What the protocol `published` treats differently from the printed equations.
-RENORMALISED = [
-    STATISTICS.index(name) for name in (*BOUNDARY_PATTERNS, *map(matched_name, BOUNDARY_PATTERNS))
-]
+# The protocol `published` averages these within each sentence first.
 BY_SENTENCE = [STATISTICS.index(name) for name in PATTERNS if name not in BOUNDARY_PATTERNS]
+# Beyond this many sentences, the bootstrap draws groups of them. They are in random order, so the
+# interval is the same, and its time and disk no longer grow with the corpus.
+MOST_DRAWN = 2048
+WEIGHTS_AT_ONCE = {"cpu": 2**24, "mps": 2**24, "cuda": 2**27}
 
 
 def attention_statistics(
@@ -43,9 +45,13 @@ def attention_statistics(
     """`work` keeps finished shards, so that a pass that was killed can go on."""
     aligner, protocol = encoder.aligner, settings.protocol
     notes: Counter[str] = Counter()
-    if protocol == "published":
-        candidates = published_sentences(candidates, aligner, notes)
-    sentences = within_budget(candidates, settings.characters)
+    sentences, readings, characters = [], [], 0
+    for sentence, reading in read_sentences(candidates, aligner, protocol, notes):
+        if characters >= (settings.characters or np.inf):
+            break
+        sentences.append(sentence)
+        readings.append(reading)
+        characters += len(reading)
     if not sentences:
         raise WordprobeError(
             "The protocol `published` keeps sentences of 3 to 100 characters with one token per "
@@ -53,26 +59,27 @@ def attention_statistics(
             "choose the tokens `own`."
         )
     encoder.check_attention()
-    # Each shard makes its windows again, since keeping them all would grow with the corpus.
-    corpus = (window for sentence in sentences for window in windows(sentence, aligner, protocol))
-    job = partial(_measure_shard, protocol, matching_weights(corpus, aligner.window))
-    shards = {work / f"{i:05}.safetensors": shard for i, shard in enumerate(make_shards(sentences))}
-    run_shards(job, encoder, shards, "Attention")
+    shards = {work / f"{i:05}.safetensors": shard for i, shard in enumerate(make_shards(readings))}
+    corpus = (Windows([w for r in shard for w in r.windows], aligner) for shard in shards.values())
+    matching = matching_weights(corpus, protocol, aligner.window)
+    group = ceil(len(readings) / MOST_DRAWN)
+    run_shards(partial(_measure_shard, protocol, matching, group), encoder, shards, "Attention")
 
-    bootstrap = Bootstrap(len(sentences), seed)
+    bootstrap = Bootstrap(sum(ceil(len(shard) / group) for shard in shards.values()), seed)
     pairs = np.zeros((2, len(PATTERNS)))
     for path in shards:
         measured = load_file(path)
         bootstrap.update(measured["sums"], measured["totals"][..., None])
         pairs += measured["pairs"]
-        notes["read in pieces: longer than the model's window"] += int(measured["split"].item())
+    split = sum(len(reading.windows) > 1 for reading in readings)
+    notes["read in pieces: longer than the model's window"] += split
     replicates = dict(zip(STATISTICS, bootstrap.percent().transpose(1, 2, 0), strict=True))
     for name in BOUNDARY_PATTERNS:
         replicates[excess_name(name)] = replicates[name] - replicates[matched_name(name)]
     return AttentionResult(
         protocol=protocol,
         sentences=len(sentences),
-        characters=sum(map(len, sentences)),
+        characters=characters,
         notes=+notes,
         causal=encoder.causal,
         tokenization=aligner.tokenization(sentence.text for sentence in sentences),
@@ -85,21 +92,22 @@ def attention_statistics(
     )
 
 
-def published_sentences(
-    sentences: Iterable[Sentence], aligner: Aligner, notes: Counter[str]
-) -> Iterator[Sentence]:
+def read_sentences(
+    sentences: Iterable[Sentence], aligner: Aligner, protocol: Protocol, notes: Counter[str]
+) -> Iterator[tuple[Sentence, Reading]]:
+    """Those that the protocol keeps. The others are counted in `notes`."""
+    published = protocol == "published"
     for sentence in sentences:
-        if len(sentence) not in PUBLISHED_LENGTHS:
+        text = sentence.text
+        if published and len(text) not in PUBLISHED_LENGTHS:
             notes["skipped: not 3 to 100 characters"] += 1
-        elif aligner.is_like_papers and not _is_token_per_character(sentence.text, aligner):
+            continue
+        tokens = aligner.text_tokens(text) if published else aligner.tokens(text)
+        if published and aligner.is_like_papers and not tokens.are_characters:
             notes["skipped: not one token per character"] += 1
-        else:
-            yield sentence
-
-
-def _is_token_per_character(text: str, aligner: Aligner) -> bool:
-    tokens = aligner.own_tokens(text)
-    return len(tokens.ids) == len(text) == len(set(tokens.of_character.tolist()))
+            continue
+        lengths = list(map(len, sentence.words))
+        yield sentence, Reading([Window(piece, lengths) for piece in aligner.pieces(tokens)])
 
 
 def _grid(replicates: Floats, depth: int) -> list[list[Estimate]]:
@@ -107,42 +115,49 @@ def _grid(replicates: Floats, depth: int) -> list[list[Estimate]]:
 
 
 def _measure_shard(
-    protocol: Protocol, matching: dict[str, Floats], encoder: Encoder, shard: Shard
+    protocol: Protocol, matching: Floats, group: int, encoder: Encoder, shard: list[Reading]
 ) -> dict[str, Tensor]:
-    """Each sentence's masked sums, [statistics, heads + 1], and the totals of its masks."""
-    by_sentence = [windows(sentence, encoder.aligner, protocol) for sentence in shard]
-    numbered = [(row, window) for row, parts in enumerate(by_sentence) for window in parts]
-    sums = torch.zeros(len(shard), len(STATISTICS), encoder.depth * encoder.heads + 1)
-    totals = torch.zeros(len(shard), len(STATISTICS))
-    pairs = torch.zeros(2, len(PATTERNS), dtype=torch.float64)
-    for index, weights in encoder.attention([window.piece for _, window in numbered]):
-        row, window = numbered[index]
-        masks = torch.from_numpy(build_masks(window, matching, encoder.causal))
-        sums[row] += _masked_sums(masks, weights, window, protocol, encoder.causal)
-        total = masks.sum((1, 2))
-        totals[row] += total
-        pairs[0] += total[: len(PATTERNS)]
-        pairs[1] += torch.tensor([window.pairs(pattern).wanted for pattern in PATTERNS])
+    """For each group of sentences, its sums, [statistics, heads + 1], and its count of pairs."""
+    rows = torch.tensor([row for row, reading in enumerate(shard) for _ in reading.windows])
+    windows = [window for reading in shard for window in reading.windows]
+    padded = group * ceil(len(shard) / group)
+    sums = torch.zeros(padded, len(STATISTICS), encoder.depth * encoder.heads + 2)
+    wanted = torch.zeros(len(PATTERNS), dtype=torch.float64)
+    for indices, weights in _batches(encoder, windows):
+        laid = Windows([windows[index] for index in indices], encoder.aligner)
+        plain, boundary, counts = _bags(laid, protocol, encoder.causal)
+        options = {"renormalise": protocol == "published", "causal": encoder.causal}
+        found = window_sums(weights, laid, plain, boundary, matching, **options)
+        sums.index_add_(0, rows[indices], found)
+        wanted += torch.tensor(counts)
+    pairs = torch.stack([sums[:, : len(PATTERNS), -1].double().sum(0), wanted])
     if protocol == "published":
-        sums[:, BY_SENTENCE] /= totals[:, BY_SENTENCE, None].clamp(min=1)
-        totals[:, BY_SENTENCE] = totals[:, BY_SENTENCE].clamp(max=1)
-    split = torch.tensor(sum(len(parts) > 1 for parts in by_sentence))
-    return {"sums": sums, "totals": totals, "pairs": pairs, "split": split}
+        sums[:, BY_SENTENCE] /= sums[:, BY_SENTENCE, -1:].clamp(min=1)
+    sums = sums.unflatten(0, (-1, group)).sum(1)
+    return {"sums": sums[..., :-1].contiguous(), "totals": sums[..., -1].clone(), "pairs": pairs}
 
 
-def _masked_sums(
-    masks: Tensor, weights: Tensor, window: Window, protocol: Protocol, causal: bool
-) -> Tensor:
-    """The last column is for a head that spreads its weight evenly: the uniform baseline."""
-    masks = masks.to(weights.device)
-    even = weights.new_ones(1, window.tokens, window.tokens)
-    even = even.tril() if causal else even
-    heads = torch.cat([weights.flatten(0, 1), even / even.sum(-1, keepdim=True)])
-    sums = masks.flatten(1) @ heads.flatten(1).T
-    if protocol == "published":
-        on_characters = heads[..., window.content].sum(-1, keepdim=True)
-        heads /= on_characters.clamp(min=torch.finfo(torch.float32).tiny)
-        # A special token's own weight may now be infinite, and no boundary mask covers it.
-        inner = (..., window.content, window.content)
-        sums[RENORMALISED] = masks[RENORMALISED][inner].flatten(1) @ heads[inner].flatten(1).T
-    return sums.cpu()
+def _batches(
+    encoder: Encoder, windows: Sequence[Window]
+) -> Iterator[tuple[list[int], list[Tensor]]]:
+    """The indices of some windows, with their attention weights."""
+    indices, weights, size = [], [], 0
+    for index, found in encoder.attention([window.piece for window in windows]):
+        indices.append(index)
+        weights.append(found)
+        size += found.numel()
+        if size >= WEIGHTS_AT_ONCE[encoder.device.type]:
+            yield indices, weights
+            indices, weights, size = [], [], 0
+    if indices:
+        yield indices, weights
+
+
+def _bags(windows: Windows, protocol: Protocol, causal: bool) -> tuple[Bags, Bags, list[int]]:
+    """The plain statistics, the boundary patterns, and how many pairs each pattern wanted."""
+    finder = PairFinder(windows, protocol, causal)
+    patterns = {name: finder.of_pattern(name) for name in PATTERNS}
+    plain = {name: pairs for name, (pairs, _) in patterns.items()} | dict(finder.of_offsets())
+    boundary = {name: plain.pop(name) for name in BOUNDARY_PATTERNS}
+    wanted = [count for _, count in patterns.values()]
+    return Bags.of(plain, windows), Bags.of(boundary, windows), wanted

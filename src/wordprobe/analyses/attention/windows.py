@@ -1,94 +1,91 @@
-"""A sentence as the model reads it: each pattern's pairs of characters, as pairs of tokens."""
+"""Sentences as the model reads them, and many of its inputs laid end to end."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wordprobe.analyses.attention.patterns import PATTERNS, Layout
-from wordprobe.analyses.attention.settings import Protocol
+from wordprobe.analyses.attention.patterns import Layout
 from wordprobe.arrays import Ints
-from wordprobe.corpora.records import Sentence
 from wordprobe.encoder.alignment import Aligner, Piece
 
-PUBLISHED_WORD_LENGTH = 3
-ABSENT = (-1, -1)  # no token stands in for a key before or after the text
+# Each window's places begin this far after those of the one before, so a place tells its window.
+STRIDE_BITS = 32
 
 
-class Pairs(NamedTuple):
-    tokens: tuple[Ints, Ints]  # the queries and the keys
-    wanted: int  # pairs of characters, before those that cannot be counted were dropped
-
-
-@dataclass(frozen=True)
-class Window:
-    """A piece of a sentence. Words that lie outside the piece have indices outside it."""
+class Window(NamedTuple):
+    """One input to the model, and the lengths of all the words of its sentence."""
 
     piece: Piece
-    layout: Layout
-    content: slice
-    special_keys: tuple[int, int]  # the tokens [CLS] and [SEP], or -1
-    shortest_word: int
-    _found: dict[str, Pairs] = field(default_factory=dict)
-
-    @property
-    def tokens(self) -> int:
-        return len(self.piece.ids)
-
-    def word_of(self, characters: Ints) -> Ints:
-        return np.searchsorted(self.layout.lasts, characters)
-
-    def pairs(self, pattern: str) -> Pairs:
-        if pattern not in self._found:
-            self._found[pattern] = self._pairs(pattern)
-        return self._found[pattern]
-
-    def character_pairs(self, offset: int) -> tuple[Ints, Ints]:
-        return self._tokens(self.layout.characters, self.layout.characters + offset, ABSENT)
-
-    def others(self, pattern: str) -> NDArray[np.bool_]:
-        """[tokens, tokens]: the pairs of ordinary tokens that do not satisfy the pattern."""
-        others = np.zeros((self.tokens, self.tokens), dtype=bool)
-        others[self.content, self.content] = True
-        others[self.pairs(pattern).tokens] = False
-        return others
-
-    def distances(self) -> Ints:
-        """[tokens, tokens]: the key's signed offset from the query."""
-        places = np.arange(self.tokens)
-        return places[None] - places[:, None]
-
-    def _pairs(self, pattern: str) -> Pairs:
-        layout = self.layout
-        queries, keys = PATTERNS[pattern].pairs(layout)
-        inside = (queries >= 0) & (queries < layout.size)
-        queries, keys = queries[inside], keys[inside]
-        if PATTERNS[pattern].is_boundary:
-            lengths = (layout.lasts - layout.firsts + 1)[self.word_of(queries)]
-            wanted = lengths >= self.shortest_word
-            return Pairs(self._tokens(queries[wanted], keys[wanted], ABSENT), int(wanted.sum()))
-        return Pairs(self._tokens(queries, keys, self.special_keys), len(queries))
-
-    def _tokens(self, queries: Ints, keys: Ints, beyond: tuple[int, int]) -> tuple[Ints, Ints]:
-        tokens = np.concatenate([beyond[:1], self.piece.of_character, beyond[1:]])
-        query_tokens, key_tokens = tokens[queries + 1], tokens.take(keys + 1, mode="clip")
-        counted = (key_tokens >= 0) & ((query_tokens != key_tokens) | (queries == keys))
-        return query_tokens[counted], key_tokens[counted]
+    word_lengths: list[int]
 
 
-def windows(sentence: Sentence, aligner: Aligner, protocol: Protocol) -> list[Window]:
-    published = protocol == "published"
-    tokens = (aligner.text_tokens if published else aligner.tokens)(sentence.text)
-    lengths = np.array([len(word) for word in sentence.words])
-    ends = lengths.cumsum()
-    shortest_word = PUBLISHED_WORD_LENGTH if published else 0
-    result = []
-    for piece in aligner.pieces(tokens):
-        layout = Layout(
-            len(piece.of_character), ends - lengths - piece.start, ends - 1 - piece.start
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """A sentence, in several windows if it is too long for one."""
+
+    windows: list[Window]
+
+    def __len__(self) -> int:
+        return sum(self.windows[0].word_lengths)
+
+
+class Windows:
+    """Their attention weights are numbered in one row: by window, then query, then key."""
+
+    def __init__(self, windows: Sequence[Window], aligner: Aligner) -> None:
+        pieces = [window.piece for window in windows]
+        self.count = len(windows)
+        self.margins = len(aligner.prefix), len(aligner.suffix)  # the special tokens
+        self.sizes = np.array([len(piece.ids) for piece in pieces])
+        self.first_pairs = starts_of(self.sizes**2)
+        self._has_cls, self._has_sep = aligner.has_cls, aligner.has_sep
+        self._lengths = np.array([len(piece.of_character) for piece in pieces])
+        self._first_characters = starts_of(self._lengths)
+        # For each character of all the windows:
+        self.tokens = np.concatenate([piece.of_character for piece in pieces])
+        self.owners = np.repeat(np.arange(self.count), self._lengths)
+        self.layout = self._lay_out(windows)
+
+    def locate(self, places: Ints) -> tuple[Ints, Ints]:
+        """Each place's window, and its position among that window's characters."""
+        windows = (places + (1 << STRIDE_BITS - 1)) >> STRIDE_BITS
+        return windows, places - (windows << STRIDE_BITS)
+
+    def tokens_at(self, windows: Ints, positions: Ints, special: bool) -> Ints:
+        """-1 outside a window's text, unless `special` lets [CLS] and [SEP] stand there."""
+        tokens = np.append(self.tokens, -1).take(
+            self._first_characters[windows] + positions, mode="clip"
         )
-        content = slice(len(aligner.prefix), len(piece.ids) - len(aligner.suffix))
-        specials = (0 if aligner.has_cls else -1, content.stop if aligner.has_sep else -1)
-        result.append(Window(piece, layout, content, specials, shortest_word))
-    return result
+        cls = 0 if special and self._has_cls else -1
+        sep = self.sizes[windows] - self.margins[1] if special and self._has_sep else -1
+        return np.where(
+            positions < 0, cls, np.where(positions >= self._lengths[windows], sep, tokens)
+        )
+
+    def _lay_out(self, windows: Sequence[Window]) -> Layout:
+        """A word that lies outside its window's piece has places outside it."""
+        origins = np.arange(self.count) << STRIDE_BITS
+        counts = np.array([len(window.word_lengths) for window in windows])
+        lengths = np.fromiter(chain.from_iterable(w.word_lengths for w in windows), np.int64)
+        firsts = starts_of(lengths)
+        shifts = origins - firsts[starts_of(counts)] - [window.piece.start for window in windows]
+        firsts += np.repeat(shifts, counts)
+        return Layout(
+            characters=ranges(origins, self._lengths),
+            before=(origins - 1)[self.owners],
+            after=(origins + self._lengths)[self.owners],
+            firsts=firsts,
+            lasts=firsts + lengths - 1,
+        )
+
+
+def starts_of(lengths: Ints) -> Ints:
+    return lengths.cumsum() - lengths
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """`lengths[i]` numbers from each `starts[i]` up, joined."""
+    return np.repeat(starts - starts_of(lengths), lengths) + np.arange(lengths.sum())

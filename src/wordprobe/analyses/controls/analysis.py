@@ -45,7 +45,11 @@ def _loss_cost(workload: Workload, origin: Origin) -> Cost:
         return Cost()
     _, _, test = workload.corpus(origin.corpus).summary.characters
     characters = min(test, workload.params.part(ControlKeys).ablation.loss_characters or test)
-    return Cost(workload.forward_seconds(characters * (1 + workload.checkpoints(origin.model))))
+    return Cost(
+        workload.forward_seconds(
+            origin.corpus, characters * (1 + workload.checkpoints(origin.model))
+        )
+    )
 
 
 CONTROLS = Analysis(

@@ -9,6 +9,7 @@ from wordprobe.analyses.erasure.cells import budget, make_cells
 from wordprobe.analyses.erasure.figures import make_pictures
 from wordprobe.analyses.erasure.results import ErasureResult
 from wordprobe.analyses.erasure.settings import Erasure
+from wordprobe.analyses.probe.keys import ProbeKeys
 from wordprobe.config import Params, list_problems
 from wordprobe.corpora.records import SPLITS
 from wordprobe.encoder.checkpoints import Checkpoint
@@ -20,8 +21,6 @@ from wordprobe.study.exhibits import Table, Term
 from wordprobe.study.study import Study, origins_of
 from wordprobe.study.workings import Difference, Sheet
 from wordprobe.study.workload import Cost, Workload
-
-PROBE_SECONDS = 2.5e-7  # per number that it is fit to
 
 
 class ErasureKeys(Settings):
@@ -45,14 +44,19 @@ def _try_model(params: Params, checkpoint: Checkpoint) -> None:
 
 
 def _cost(workload: Workload, origin: Origin) -> Cost:
+    from wordprobe.analyses.probe.trials import solver_seconds
+
     erasure = workload.params.part(ErasureKeys).erasure[origin.corpus]
     depth, width = workload.config.num_hidden_layers, workload.config.hidden_size
     available = zip(SPLITS, workload.corpus(origin.corpus).summary.characters, strict=True)
     train, dev, test = (min(n, getattr(erasure.characters, split) or n) for split, n in available)
     layers = erasure.erased_layers(depth)
-    seconds = workload.forward_seconds(sizes.tokens_read(layers, depth, train, dev, test))
-    seconds += sizes.probes(layers, depth) * dev * width * PROBE_SECONDS
-    return Cost(seconds, sizes.stored_bytes(layers, depth, width, train, dev, test))
+    seconds = workload.forward_seconds(
+        origin.corpus, sizes.tokens_read(layers, depth, train, dev, test)
+    )
+    c = workload.params.part(ProbeKeys).probe.c
+    seconds += solver_seconds(workload, origin.corpus, dev, c, sizes.probes(layers, depth))
+    return Cost(seconds, passing_bytes=sizes.stored_bytes(layers, depth, width, train, dev, test))
 
 
 def _intact_loss(study: Study, cells: list[Cell]) -> Iterator[str]:

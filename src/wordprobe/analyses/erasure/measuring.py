@@ -14,6 +14,7 @@ from wordprobe.analyses.erasure.results import ErasedLayer, ErasureResult
 from wordprobe.analyses.erasure.sizes import stored_bytes
 from wordprobe.analyses.probe.checks import control_tags
 from wordprobe.analyses.probe.solver import solve
+from wordprobe.analyses.probe.workplace import fitting_device
 from wordprobe.arrays import Floats, Ints
 from wordprobe.corpora.records import Splits
 from wordprobe.encoder.masking import require_masked_lm
@@ -73,9 +74,11 @@ def erase(
     def accuracy(guesses: Ints) -> Estimate:
         return estimates([{"tags": test.accuracy(guesses, test.tags)}], test.identity)["tags"]
 
+    device = fitting_device(encoder.compute)
+
     def probed(erased: int | str, layer: int) -> Estimate:
         vectors = on_dev(passes.vectors_name(erased, layer))
-        probe = solve(lambda: [vectors], torch.from_numpy(dev.tags), c)
+        probe = solve(lambda: [vectors], torch.from_numpy(dev.tags), c, device)
         return accuracy(probe.logits(on_test(passes.vectors_name(erased, layer))).argmax(1).numpy())
 
     def erased_layer(layer: int) -> ErasedLayer:

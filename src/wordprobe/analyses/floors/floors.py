@@ -1,27 +1,26 @@
 """What can be had without any language model."""
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import OneHotEncoder
-from threadpoolctl import threadpool_limits
 
 from wordprobe.analyses.floors.results import FloorResult
 from wordprobe.arrays import Ints
 from wordprobe.corpora.records import SPLITS, Splits
 from wordprobe.intervals import Estimate
+from wordprobe.kept import Kept
+from wordprobe.progress import progress_bar
 from wordprobe.segmentation.counts import F1Counts, f1_replicates
+from wordprobe.segmentation.ngrams import NgramColumns, fit_each
 from wordprobe.segmentation.scores import Gold, require_trainable
 from wordprobe.segmentation.tags import TAGS, Decoding
 from wordprobe.segmentation.windows import CODE_POINTS, NGRAM_CS, windows, with_bigrams
 
 REACH = 2
-TOLERANCE = 1e-7  # scikit-learn's own stops early enough to move F1 by tenths of a point
 
 
-def measure_floors(splits: Splits, decoding: Decoding) -> FloorResult:
+def measure_floors(splits: Splits, decoding: Decoding, kept: Kept = Kept()) -> FloorResult:
     train, dev, test = (Gold(splits[split]) for split in SPLITS)
     require_trainable(train)
-    ngram_tags, ngram_c = _ngram_tags(train, dev, test, decoding)
+    ngram_tags, ngram_c = _ngram_tags(train, dev, test, decoding, kept)
     counts = {
         kind: F1Counts.of(test.ratios(test.decode(tags, decoding))["f1"])
         for kind, tags in (("commonest", _commonest_tags(train, test)), ("ngram", ngram_tags))
@@ -38,18 +37,22 @@ def _commonest_tags(train: Gold, test: Gold) -> Ints:
     return np.where(counts.any(1), counts.argmax(1), seen.sum(0).argmax())
 
 
-def _ngram_tags(train: Gold, dev: Gold, test: Gold, decoding: Decoding) -> tuple[Ints, float]:
+def _ngram_tags(
+    train: Gold, dev: Gold, test: Gold, decoding: Decoding, kept: Kept
+) -> tuple[Ints, float]:
     """Logistic regression on the characters and bigrams in a window, with C chosen on dev."""
 
     def ngrams(gold: Gold) -> Ints:
         return with_bigrams(windows(gold, REACH))
 
-    encoder = OneHotEncoder(handle_unknown="ignore")
-    inputs, dev_inputs = encoder.fit_transform(ngrams(train)), encoder.transform(ngrams(dev))
-    with threadpool_limits(1):  # the products are sparse, and threads only get in their way
-        fits = [
-            LogisticRegression(C=c, solver="newton-cg", tol=TOLERANCE).fit(inputs, train.tags)
-            for c in NGRAM_CS
-        ]
-    best = max(fits, key=lambda fit: dev.f1(fit.predict(dev_inputs), decoding))
-    return best.predict(encoder.transform(ngrams(test))), best.C
+    columns = NgramColumns(ngrams(train))
+    inputs, dev_inputs, test_inputs = (columns.inputs(ngrams(gold)) for gold in (train, dev, test))
+    targets = train.tags[:, None] == np.arange(len(TAGS))
+    dev_f1, tags = {}, {}
+    with progress_bar("N-gram floor", len(NGRAM_CS)) as advance:
+        fits = fit_each(inputs, targets, NGRAM_CS, kept, advance)
+        for c, weights in zip(NGRAM_CS, fits, strict=True):
+            dev_f1[c] = dev.f1((dev_inputs @ weights).argmax(1), decoding)
+            tags[c] = (test_inputs @ weights).argmax(1)
+    best = max(dev_f1, key=dev_f1.__getitem__)
+    return tags[best], best

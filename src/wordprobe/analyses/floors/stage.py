@@ -4,9 +4,12 @@ from wordprobe import layout
 from wordprobe.analyses.floors.floors import measure_floors
 from wordprobe.context import Context
 from wordprobe.corpora.prepared import load_splits
+from wordprobe.kept import Kept
 from wordprobe.segmentation.tags import Decoding
 
 
 def run(context: Context, corpus: str, *, decoding: Decoding) -> None:
     splits = load_splits(layout.probe_splits(corpus))
-    measure_floors(splits, decoding).save(layout.result("floors", corpus))
+    measure_floors(splits, decoding, Kept(context.work_folder())).save(
+        layout.result("floors", corpus)
+    )

@@ -29,7 +29,8 @@ from wordprobe.study.workload import Cost, Workload
 def _probes_cost(workload: Workload, origin: Origin) -> Cost:
     """The dump's disk is needed only while the stage runs."""
     costs = [cost(workload, origin) for cost in (features_cost, probe_cost, gaps_cost)]
-    return Cost(sum(cost.seconds for cost in costs), passing_bytes=sum(c.bytes for c in costs))
+    size = sum(cost.bytes + cost.passing_bytes for cost in costs)
+    return Cost(sum(cost.seconds for cost in costs), passing_bytes=size)
 
 
 def _try_further(params: Params, name: str, further: Checkpoint, base: Checkpoint) -> None:

@@ -11,7 +11,9 @@ from wordprobe.analyses.gaps.gold import GoldGaps
 from wordprobe.analyses.gaps.logistic import Regression
 from wordprobe.analyses.gaps.ngrams import NgramFloor
 from wordprobe.analyses.gaps.results import Floor, GapScores, LayerScores
+from wordprobe.analyses.probe.workplace import Workplace
 from wordprobe.arrays import Floats
+from wordprobe.encoder.devices import free_bytes
 
 # Under the probe's c, vectors that merely repeat the token edge would escape its penalty, and so
 # seem to add to it. Without any penalty, an edge that never errs would have no finite weight.
@@ -24,9 +26,11 @@ BySplit = Mapping[str, Tensor]  # a row for each character
 class GapFitter:
     """`starts_token` is 1 for a character that is in another token than the one before it."""
 
-    def __init__(self, gaps: Mapping[str, GoldGaps], starts_token: BySplit) -> None:
-        self._gaps = gaps
-        self._ngrams = NgramFloor(gaps["train"], gaps["dev"])
+    def __init__(
+        self, gaps: Mapping[str, GoldGaps], starts_token: BySplit, place: Workplace
+    ) -> None:
+        self._gaps, self._device = gaps, place.device
+        self._ngrams = NgramFloor(gaps["train"], gaps["dev"], place.kept / "ngrams")
         logits = {split: self._ngrams.logits(gaps[split]) for split in HELD_OUT}
         logits["train"] = self._ngrams.out_of_fold
         self._given = {  # [gaps, 2]: the token edge, and the floor's logit
@@ -46,7 +50,10 @@ class GapFitter:
     def layer(self, vectors: BySplit, cs: Sequence[float]) -> LayerScores:
         """The probes on one layer's vectors, each with the one of `cs` that is best on dev."""
         inputs = {split: self._inputs(split, vectors[split]) for split in self._gaps}
-        regression = Regression(inputs["train"], torch.from_numpy(self._gaps["train"].cuts))
+        train = inputs["train"]
+        if self._device.type != "cpu" and train.nbytes < free_bytes(self._device) / 2:
+            train = train.to(self._device)
+        regression = Regression(train, torch.from_numpy(self._gaps["train"].cuts))
         width = 2 * vectors["train"].shape[1]
         with_ngrams = [[c] * width + [EDGE_C, math.inf] for c in cs]
         return LayerScores(

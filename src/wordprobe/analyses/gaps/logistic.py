@@ -26,12 +26,15 @@ class Classifier:
 
 
 class Regression:
-    """A training set, made ready for several fits. It takes over `inputs`, [rows, columns]."""
+    """A training set, made ready for several fits. It takes over `inputs`, [rows, columns].
+
+    The products over them run on their device, and the rest on the CPU.
+    """
 
     def __init__(self, inputs: Tensor, targets: Tensor) -> None:
-        self._mean = inputs.mean(0)
-        inputs -= self._mean
-        scatter = (inputs.T @ inputs).double() / len(inputs)
+        mean = inputs.mean(0)
+        inputs -= mean
+        self._mean, scatter = mean.cpu(), (inputs.T @ inputs).cpu().double() / len(inputs)
         deviation = scatter.diagonal().sqrt()
         is_constant = deviation <= 1e-6 * (1 + self._mean.abs())
         self._factor = torch.where(is_constant, 0, 1 / deviation)
@@ -54,9 +57,11 @@ class Regression:
 
         def objective() -> Tensor:
             weight, bias = parameters()
-            logits = (inputs @ (weight * factor).float()).double() + bias
+            logits = (inputs @ (weight * factor).float().to(inputs.device)).cpu().double() + bias
             errors = (logits.sigmoid() - self._targets) / rows
-            by_weight = (errors.float() @ inputs) * factor + penalty * weight
+            by_weight = (
+                errors.float().to(inputs.device) @ inputs
+            ).cpu() * factor + penalty * weight
             whitened = torch.linalg.solve_triangular(lower, by_weight[:, None], upper=False)
             point.grad = torch.cat([whitened[:, 0], errors.sum()[None] / CURVATURE**0.5])
             loss = binary_cross_entropy_with_logits(logits, self._targets)

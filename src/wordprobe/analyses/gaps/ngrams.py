@@ -1,46 +1,35 @@
 """The n-gram floor for gaps: two characters on each side, and the three bigrams among them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import OneHotEncoder
-from threadpoolctl import threadpool_limits
 
 from wordprobe.analyses.gaps.gold import GoldGaps
 from wordprobe.arrays import Floats, Ints
+from wordprobe.kept import Kept
+from wordprobe.segmentation.ngrams import NgramColumns, fit_each
 from wordprobe.segmentation.windows import NGRAM_CS, windows, with_bigrams
 
 REACH = 2
 FOLDS = 5
-TOLERANCE = 1e-6
-
-
-@dataclass(frozen=True)
-class _Fit:
-    weights: Floats
-    bias: float
-
-    def logits(self, inputs: Any) -> Floats:
-        return inputs @ self.weights + self.bias
 
 
 class NgramFloor:
     """Logistic regression, with C chosen by bits on dev."""
 
-    def __init__(self, train: GoldGaps, dev: GoldGaps) -> None:
-        self._train = train
-        self._encoder = OneHotEncoder(handle_unknown="ignore")
-        self._inputs = self._encoder.fit_transform(_ngrams(train))
-        dev_inputs = self._encoder.transform(_ngrams(dev))
-        fits = {c: _fit(self._inputs, train.cuts, c) for c in NGRAM_CS}
-        self.c = min(fits, key=lambda c: dev.mean_bits(fits[c].logits(dev_inputs)))
-        self._best = fits[self.c]
+    def __init__(self, train: GoldGaps, dev: GoldGaps, kept: Kept = Kept()) -> None:
+        self._train, self._kept = train, kept
+        self._columns = NgramColumns(_ngrams(train))
+        self._inputs = self._columns.inputs(_ngrams(train))
+        dev_inputs = self._columns.inputs(_ngrams(dev))
+        fits = _fit(self._inputs, train.cuts, NGRAM_CS, kept / "all")
+        self.c = min(fits, key=lambda c: dev.mean_bits(dev_inputs @ fits[c]))
+        self._weights = fits[self.c]
 
     def logits(self, held_out: GoldGaps) -> Floats:
-        return self._best.logits(self._encoder.transform(_ngrams(held_out)))
+        return self._columns.inputs(_ngrams(held_out)) @ self._weights
 
     @cached_property
     def out_of_fold(self) -> Floats:
@@ -50,17 +39,18 @@ class NgramFloor:
         logits = np.zeros(len(folds))
         for fold in np.unique(folds):
             held = folds == fold
-            fit = _fit(self._inputs[~held], train.cuts[~held], self.c)
-            logits[held] = fit.logits(self._inputs[held])
+            fits = _fit(self._inputs[~held], train.cuts[~held], [self.c], self._kept / fold)
+            logits[held] = self._inputs[held] @ fits[self.c]
         return logits
 
 
-def _fit(inputs: Any, cuts: Any, c: float) -> _Fit:
-    if cuts.all() or not cuts.any():  # a tiny sample; scikit-learn needs both classes
-        return _Fit(np.zeros(inputs.shape[1]), np.log((cuts.sum() + 1) / ((~cuts).sum() + 1)))
-    with threadpool_limits(1):  # the products are sparse, and threads only get in their way
-        fit = LogisticRegression(C=c, solver="newton-cg", tol=TOLERANCE).fit(inputs, cuts)
-    return _Fit(fit.coef_[0], fit.intercept_[0])
+def _fit(inputs: Any, cuts: Any, cs: Sequence[float], kept: Kept) -> dict[float, Floats]:
+    if cuts.all() or not cuts.any():  # a tiny sample, for which no finite bias is best
+        weights = np.zeros(inputs.shape[1])
+        weights[-1] = np.log((cuts.sum() + 1) / ((~cuts).sum() + 1))
+        return dict.fromkeys(cs, weights)
+    fits = fit_each(inputs, cuts[:, None], cs, kept)
+    return {c: weights[:, 0] for c, weights in zip(cs, fits, strict=True)}
 
 
 def _ngrams(gaps: GoldGaps) -> Ints:

@@ -1,6 +1,7 @@
 """The gap probe on every layer of a dump, and its learning curve on one."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -13,6 +14,8 @@ from wordprobe.analyses.gaps.ngrams import NgramFloor
 from wordprobe.analyses.gaps.results import GapResult, LayerScores, Sample
 from wordprobe.analyses.gaps.settings import Curve
 from wordprobe.analyses.probe.features import Vectors, layer_blocks
+from wordprobe.analyses.probe.workplace import Workplace
+from wordprobe.arrays import Ints
 from wordprobe.corpora.pools import identity, within_budget
 from wordprobe.corpora.records import Sentence, Splits
 from wordprobe.encoder.model import PLACES
@@ -36,8 +39,10 @@ def _dev_rank(scores: LayerScores) -> tuple[float, float]:
 class GapProber:
     """`splits` are those of `vectors`, or their beginnings. Of several `cs`, dev chooses."""
 
-    def __init__(self, splits: Splits, vectors: Vectors, cs: Sequence[float]) -> None:
-        self._splits, self._vectors, self._cs = splits, vectors, cs
+    def __init__(
+        self, splits: Splits, vectors: Vectors, cs: Sequence[float], place: Workplace = Workplace()
+    ) -> None:
+        self._splits, self._vectors, self._cs, self._place = splits, vectors, cs, place
         self._gaps = {split: GoldGaps(sentences) for split, sentences in splits.items()}
         for split, gaps in self._gaps.items():
             if not len(gaps.cuts):
@@ -53,10 +58,15 @@ class GapProber:
             raise WordprobeError(
                 f"gaps.curve.layer: layer {curve.layer} was not dumped. Choose from {info.layers}."
             )
-        fitter, layers = GapFitter(self._gaps, self._starts_token), {}
+        fitter, layers = GapFitter(self._gaps, self._starts_token, self._place), {}
+
+        def fit(layer: int) -> LayerScores:
+            return fitter.layer(self._layer(layer), self._cs)
+
         with progress_bar("Gap probes", len(info.layers)) as advance:
             for layer in info.layers:
-                layers[layer] = fitter.layer(self._layer(layer), self._cs)
+                kept = self._place.kept / "layers" / layer
+                layers[layer] = kept.record(LayerScores, partial(fit, layer))
                 advance(1)
         best_layer = min(layers, key=lambda layer: _dev_rank(layers[layer]))
         curve_layer = best_layer if curve.layer is None else curve.layer
@@ -98,12 +108,18 @@ class GapProber:
             if not len(train.cuts) or train.characters == whole.characters:
                 continue
             rows = (whole.gold.starts[first] + np.arange(train.characters)) % whole.characters
-            starts = self._starts_token | {"train": self._starts_token["train"][rows]}
-            fitter = GapFitter(self._gaps | {"train": train}, starts)
-            scores = fitter.layer({**vectors, "train": vectors["train"][rows]}, self._cs)
-            yield Sample(
-                characters=train.characters, floors=fitter.floors(), layers={layer: scores}
+            place = self._place / "curve" / size / first
+            yield place.kept.record(
+                Sample, partial(self._sample, train, rows, layer, vectors, place)
             )
+
+    def _sample(
+        self, train: GoldGaps, rows: Ints, layer: int, vectors: BySplit, place: Workplace
+    ) -> Sample:
+        starts = self._starts_token | {"train": self._starts_token["train"][rows]}
+        fitter = GapFitter(self._gaps | {"train": train}, starts, place)
+        scores = fitter.layer({**vectors, "train": vectors["train"][rows]}, self._cs)
+        return Sample(characters=train.characters, floors=fitter.floors(), layers={layer: scores})
 
     def _larger(self, sizes: Sequence[int], more: Iterable[Sentence]) -> dict[int, list[Sample]]:
         used = {identity(s.text) for split in ("train", *HELD_OUT) for s in self._splits[split]}
@@ -113,7 +129,8 @@ class GapProber:
         for size in sorted(set(sizes)):
             if self._gaps["train"].characters < size <= sum(map(len, text)):
                 train = GoldGaps(within_budget(text, size))
-                scores = ngram_scores(NgramFloor(train, self._gaps["dev"]), self._gaps)
+                floor = NgramFloor(train, self._gaps["dev"], self._place.kept / "curve" / size)
+                scores = ngram_scores(floor, self._gaps)
                 sample = Sample(characters=train.characters, floors={"ngrams": scores}, layers={})
                 samples[size] = [sample]
         return samples

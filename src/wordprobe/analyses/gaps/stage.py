@@ -5,6 +5,7 @@ from wordprobe.analyses.gaps.probes import GapProber, within_limit
 from wordprobe.analyses.gaps.settings import Gaps
 from wordprobe.analyses.probe.features import Dump, write_dump
 from wordprobe.analyses.probe.settings import Features
+from wordprobe.analyses.probe.workplace import Workplace
 from wordprobe.context import Context
 from wordprobe.corpora.prepared import load_sentences, load_splits
 from wordprobe.encoder.opening import open_encoder
@@ -42,5 +43,6 @@ def probe_gaps(
         del encoder
         dump = Dump(context.work_folder())
     whole_corpus = load_sentences(layout.attention_sentences(corpus))
-    result = GapProber(splits, dump, cs).measure(gaps.curve, whole_corpus)
+    place = Workplace.of_stage(context) / "gaps"
+    result = GapProber(splits, dump, cs, place).measure(gaps.curve, whole_corpus)
     result.save(layout.result("gaps", model, corpus))

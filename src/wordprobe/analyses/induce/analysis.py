@@ -6,9 +6,10 @@ from pydantic import Field
 
 from wordprobe.analyses.induce.cells import budget, make_cells
 from wordprobe.analyses.induce.figures import make_pictures
-from wordprobe.analyses.induce.results import MASKING_PASSES, InducedResult
+from wordprobe.analyses.induce.results import InducedResult
 from wordprobe.analyses.induce.settings import Induce
 from wordprobe.config import Params, list_problems
+from wordprobe.corpora.pools import within_budget
 from wordprobe.encoder.snapshot import PAPER_MODEL
 from wordprobe.progress import counted
 from wordprobe.settings import Name, Settings
@@ -34,8 +35,14 @@ def _cost(workload: Workload, origin: Origin) -> Cost:
     has_threshold = induce.threshold is not None or workload.params.model.name == PAPER_MODEL
     sizes = [test] if has_threshold else [test, dev]
     characters = sum(min(size, induce.characters or size) for size in sizes)
-    can_mask = workload.checkpoint.tokenizer().mask_token_id is not None
-    return Cost(workload.forward_seconds(characters * (MASKING_PASSES if can_mask else 1)))
+    if workload.checkpoint.tokenizer().mask_token_id is not None:
+        from wordprobe.analyses.induce.masking import tokens_read
+
+        sample = within_budget(
+            workload.corpus(origin.corpus).splits["test"], min(characters, 20_000)
+        )
+        characters *= tokens_read(workload.encoder, sample) // sum(map(len, sample))
+    return Cost(workload.forward_seconds(origin.corpus, characters))
 
 
 def _thresholds(study: Study, cells: list[Cell]) -> Iterator[str]:

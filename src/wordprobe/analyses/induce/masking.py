@@ -45,6 +45,15 @@ def distances(encoder: Encoder, shard: Shard) -> dict[str, Tensor]:
     return {"values": values}
 
 
+def tokens_read(encoder: Encoder, shard: Shard) -> int:
+    """A clause is read once for each open gap, and once for each character beside one."""
+    total = 0
+    for _, piece, text in _pieces(encoder, shard):
+        gaps = np.flatnonzero(open_gaps(text))
+        total += (len(gaps) + len(np.union1d(gaps, gaps + 1))) * len(piece.ids)
+    return total
+
+
 def _pieces(encoder: Encoder, shard: Shard) -> list[tuple[int, Piece, str]]:
     """Each clause, in parts if it is too long: where it starts in the shard, and its text."""
     found, offset = [], 0

@@ -12,7 +12,19 @@ from wordprobe.study.analysis import Analysis, StageKind
 from wordprobe.study.cells import Origin
 from wordprobe.study.exhibits import Table, Term
 from wordprobe.study.study import Study
-from wordprobe.study.workload import Cost
+from wordprobe.study.workload import Cost, Workload
+
+
+def _corpus_cost(workload: Workload, origin: Origin) -> Cost:
+    prepared = workload.corpus(origin.corpus)
+    saved = sum(map(len, prepared.for_attention)) + sum(prepared.summary.characters)
+    saving = workload.reading_seconds(origin.corpus, saved)
+    return Cost(workload.preparing_seconds["corpus", origin.corpus] + saving)
+
+
+def _task_cost(workload: Workload, origin: Origin) -> Cost:
+    workload.task(origin.task)
+    return Cost(workload.preparing_seconds["task", origin.task])
 
 
 def _unused_task_keys(params: Params, origin: Origin) -> Iterator[str]:
@@ -47,12 +59,14 @@ INPUTS = Analysis(
             "wordprobe.analyses.inputs.corpus_stage",
             arguments=("corpus",),
             settings={"seed": "seed", "settings": "corpus.{corpus}"},
+            cost=_corpus_cost,
         ),
         StageKind(
             "task",
             "wordprobe.analyses.inputs.task_stage",
             arguments=("task",),
             settings={"seed": "seed", "kind": "task.{task}.kind", "data": "task.{task}.data"},
+            cost=_task_cost,
             unused=_unused_task_keys,
         ),
     ),

@@ -7,12 +7,15 @@ from wordprobe.analyses.knockout.figures import make_pictures
 from wordprobe.analyses.knockout.findings import make_findings
 from wordprobe.analyses.knockout.results import KnockoutResult
 from wordprobe.analyses.knockout.settings import Knockout
+from wordprobe.corpora.pools import within_budget
+from wordprobe.segmentation.bigrams import Bigrams
 from wordprobe.settings import Settings
 from wordprobe.study.analysis import Analysis, StageKind
 from wordprobe.study.cells import Origin
 from wordprobe.study.exhibits import Table, Term
+from wordprobe.study.stopwatch import seconds_of
 from wordprobe.study.study import Study
-from wordprobe.study.workload import Cost, Workload
+from wordprobe.study.workload import TEXT_TRIAL, Cost, Workload
 
 
 class KnockoutKeys(Settings):
@@ -24,7 +27,12 @@ def _cost(workload: Workload, origin: Origin) -> Cost:
     _, _, test = workload.corpus(origin.corpus).summary.characters
     layers_rerun = sum(depth - window.start + 1 for window in knockout.layers(depth))
     passes = 1 + 2 * layers_rerun / depth
-    return Cost(workload.forward_seconds(passes * min(test, knockout.characters or test)))
+    characters = passes * min(test, knockout.characters or test)
+    raw = workload.corpus(origin.corpus).for_attention
+    texts, size = [s.text for s in within_budget(raw, TEXT_TRIAL)], sum(map(len, raw))
+    counting = seconds_of(lambda: Bigrams(texts)) * size / sum(map(len, texts))
+    reading = workload.reading_seconds(origin.corpus, size)
+    return Cost(workload.forward_seconds(origin.corpus, characters) + counting + reading)
 
 
 def _notes(study: Study) -> Iterator[str]:

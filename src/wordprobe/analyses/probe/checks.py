@@ -1,13 +1,15 @@
 """Is it the vectors or the probe? Selectivity and description length."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from wordprobe.analyses.probe.solver import Blocks, solve
+from wordprobe.analyses.probe.linear import Linear
+from wordprobe.analyses.probe.solver import Blocks
 from wordprobe.arrays import Floats, Ints
 from wordprobe.corpora.pools import chance
 from wordprobe.intervals import Estimate, ratio_replicates
@@ -16,6 +18,8 @@ from wordprobe.segmentation.tags import TAGS
 
 CUTS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1.0)
 UNIFORM_BITS = math.log2(len(TAGS))
+
+Fit = Callable[[str, Tensor], Linear]  # a probe, by a name of its own and its training tags
 
 
 def control_tags(gold: Gold, train: Gold, seed: int) -> Ints:
@@ -27,19 +31,19 @@ def control_tags(gold: Gold, train: Gold, seed: int) -> Ints:
 
 
 def selectivity(
-    train_blocks: Blocks, test_blocks: Blocks, train: Gold, test: Gold, c: float, seed: int
+    fit: Fit, test_blocks: Blocks, train: Gold, test: Gold, seed: int
 ) -> dict[str, Ratio]:
-    def accuracy(train_tags: Ints, test_tags: Ints) -> Ratio:
-        probe = solve(train_blocks, torch.from_numpy(train_tags), c)
+    def accuracy(name: str, train_tags: Ints, test_tags: Ints) -> Ratio:
+        probe = fit(name, torch.from_numpy(train_tags))
         guesses = torch.cat([probe.logits(block).argmax(1) for block in test_blocks()])
         return test.accuracy(guesses.numpy(), test_tags)
 
-    real, total = accuracy(train.tags, test.tags)
-    control, _ = accuracy(control_tags(train, train, seed), control_tags(test, train, seed))
+    real, total = accuracy("tags", train.tags, test.tags)
+    control, _ = accuracy("control", *(control_tags(gold, train, seed) for gold in (train, test)))
     return {"control_accuracy": (control, total), "selectivity": (real - control, total)}
 
 
-def description_length(blocks: Blocks, train: Gold, c: float) -> Floats:
+def description_length(fit: Fit, blocks: Blocks, train: Gold) -> Floats:
     """Each sentence's bits in the online code (Voita and Titov 2020).
 
     Each part of the tags is coded by a probe that was fit to those before it.
@@ -49,7 +53,7 @@ def description_length(blocks: Blocks, train: Gold, c: float) -> Floats:
     for seen, end in pairwise(sorted({math.ceil(cut * len(tags)) for cut in CUTS})):
         # A probe gives no chance at all to a tag that it has not met.
         if len(tags[:seen].unique()) == len(TAGS):
-            probe = solve(blocks, tags[:seen], c)
+            probe = fit(f"first{seen}", tags[:seen])
             log_p = torch.cat([probe.logits(block).log_softmax(1) for block in blocks()])
             bits[seen:end] = -log_p[range(seen, end), tags[seen:end]].numpy() / math.log(2)
     return np.add.reduceat(bits, train.starts)

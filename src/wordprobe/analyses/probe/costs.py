@@ -1,4 +1,6 @@
-"""Rough costs of dumps and probes."""
+"""The time and disk of dumps and probes."""
+
+from math import ceil
 
 import numpy as np
 
@@ -6,39 +8,64 @@ from wordprobe.analyses.probe.keys import ProbeKeys
 from wordprobe.study.cells import Origin
 from wordprobe.study.workload import Cost, Workload
 
-SOLVER_SECONDS = 1.4e-7  # per stored number
-ADAM_SECONDS = 3e-9  # per number in a batch
-
 
 def features_cost(workload: Workload, origin: Origin) -> Cost:
-    features = workload.params.part(ProbeKeys).features
-    if not features.store:
-        return Cost()
-    characters = sum(workload.corpus(origin.corpus).summary.characters)
-    characters *= workload.checkpoints(origin.model)
-    size = characters * numbers_per_character(workload) * np.dtype(features.dtype).itemsize
-    return Cost(workload.forward_seconds(characters), size)
+    corpus, runs = origin.corpus, workload.checkpoints(origin.model)
+    characters = sum(workload.corpus(corpus).summary.characters)
+    seconds = workload.reading_seconds(corpus, characters)
+    if not workload.params.part(ProbeKeys).features.store:
+        return Cost(seconds)
+    seconds += runs * encoding_seconds(workload, corpus, characters)
+    return Cost(seconds, runs * dump_bytes(workload, characters))
 
 
 def probe_cost(workload: Workload, origin: Origin) -> Cost:
-    keys, corpus = workload.params.part(ProbeKeys), workload.corpus(origin.corpus)
-    probe, (train, dev, test) = keys.probe, corpus.summary.characters
-    runs = workload.checkpoints(origin.model)
-    numbers = train * numbers_per_character(workload)
-    solved = max(len(probe.c_choices), 1) if probe.recipe == "converged" else 0
-    fits = solved + 2 * probe.selectivity + probe.description_length
-    seconds = fits * numbers * SOLVER_SECONDS
+    from wordprobe.analyses.probe import trials
+    from wordprobe.analyses.probe.adam import total_updates
+    from wordprobe.analyses.probe.checks import CUTS
+
+    keys, corpus, layers = workload.params.part(ProbeKeys), origin.corpus, len(dumped(workload))
+    probe, prepared = keys.probe, workload.corpus(corpus)
+    train, dev, test = sizes = prepared.summary.characters
+
+    def solved(c: float, size: int = train) -> float:
+        return trials.solver_seconds(workload, corpus, size, c, layers)
+
     if probe.recipe == "paper":
-        lines, paper = len(corpus.splits["train"]), probe.paper
-        passes = paper.updates * paper.batch_size / lines if paper.updates else paper.epochs
-        seconds += passes * numbers * ADAM_SECONDS
+        paper, lines = probe.paper, len(prepared.splits["train"])
+        updates = total_updates(paper, lines)
+        fitting = updates * workload.once(
+            ("adam", corpus), lambda: trials.update_seconds(workload, corpus, paper, layers)
+        )
         if not keys.features.store:
-            seconds += workload.forward_seconds(passes * train + paper.epochs * dev + test)
-    steps = workload.steps(origin.model)  # each is encoded here, and probed
-    seconds += steps * (seconds + features_cost(workload, origin).seconds / runs)
-    return Cost(runs * seconds)
+            encoded = updates * paper.batch_size / lines * train + paper.epochs * dev + test
+            fitting += encoding_seconds(workload, corpus, encoded)
+    else:
+        fitting = sum(map(solved, set(probe.c_choices) or {probe.c}))
+    checks = 2 * solved(probe.c) if probe.selectivity else 0
+    if probe.description_length:
+        checks += sum(solved(probe.c, max(ceil(cut * train), 100)) for cut in CUTS[:-1])
+    seconds, at_step = fitting + checks, fitting
+    if keys.features.store:
+        seconds += workload.hashing_seconds(dump_bytes(workload, sum(sizes)))
+        if workload.steps(origin.model):  # each is encoded here
+            at_step += encoding_seconds(workload, corpus, sum(sizes))
+    seconds += workload.steps(origin.model) * at_step
+    reading = workload.reading_seconds(corpus, sum(sizes))
+    return Cost(reading + workload.checkpoints(origin.model) * seconds)
 
 
-def numbers_per_character(workload: Workload) -> int:
-    config, layers = workload.config, workload.params.part(ProbeKeys).features.layers
-    return int(len(set(layers or range(config.num_hidden_layers + 1))) * config.hidden_size)
+def dumped(workload: Workload) -> set[int]:
+    layers = workload.params.part(ProbeKeys).features.layers
+    return set(layers or range(workload.config.num_hidden_layers + 1))
+
+
+def encoding_seconds(workload: Workload, corpus: str, characters: float) -> float:
+    """A pass stops at the deepest layer that is dumped."""
+    share = max(dumped(workload)) / workload.config.num_hidden_layers
+    return workload.forward_seconds(corpus, share * characters)
+
+
+def dump_bytes(workload: Workload, characters: int) -> int:
+    itemsize = np.dtype(workload.params.part(ProbeKeys).features.dtype).itemsize
+    return int(characters * len(dumped(workload)) * workload.config.hidden_size * itemsize)

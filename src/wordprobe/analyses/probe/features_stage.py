@@ -1,7 +1,5 @@
 """Dump a model's vectors for a corpus."""
 
-import shutil
-
 from wordprobe import layout
 from wordprobe.analyses.probe.features import write_dump
 from wordprobe.analyses.probe.settings import Features
@@ -9,6 +7,7 @@ from wordprobe.context import Context
 from wordprobe.corpora.prepared import load_splits
 from wordprobe.encoder.opening import open_encoder
 from wordprobe.encoder.settings import Loading
+from wordprobe.storage import link_or_copy
 
 
 def run(context: Context, model: str, corpus: str, *, features: Features, loading: Loading) -> None:
@@ -17,4 +16,4 @@ def run(context: Context, model: str, corpus: str, *, features: Features, loadin
         encoder = open_encoder(context, folder, loading)
         write_dump(encoder, splits, features, layout.run(context.work_folder(), index))
         del encoder  # or two models would be held at once
-    shutil.move(context.work_folder(), layout.features(model, corpus))
+    link_or_copy(context.work_folder(), layout.features(model, corpus))  # a kill must find it again

@@ -1,13 +1,14 @@
 """Table 3: fit a probe to each layer, choose the best on dev, and score all on test."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from wordprobe.analyses.probe.adam import train_epochs
 from wordprobe.analyses.probe.checks import code_estimates, description_length, selectivity
@@ -17,9 +18,11 @@ from wordprobe.analyses.probe.linear import Linear
 from wordprobe.analyses.probe.results import ProbeResult, ProbeRun
 from wordprobe.analyses.probe.settings import Probe
 from wordprobe.analyses.probe.solver import Blocks, solve
+from wordprobe.analyses.probe.workplace import Workplace
 from wordprobe.arrays import Floats, Ints
 from wordprobe.corpora.records import SPLITS, Splits
 from wordprobe.encoder.model import PLACES
+from wordprobe.kept import Arrays, Kept
 from wordprobe.progress import progress_bar
 from wordprobe.segmentation.counts import F1Counts
 from wordprobe.segmentation.scores import Gold, Ratio, estimates, require_trainable
@@ -50,21 +53,21 @@ class Prober:
         self._tokenizer_floor: F1Counts | None = None
         self._info: DumpInfo
 
-    def fit(self, vectors: Vectors) -> tuple[Probes, int]:
+    def fit(self, vectors: Vectors, place: Workplace = Workplace()) -> tuple[Probes, int]:
         """Each layer's probe, and the layer that is best on dev."""
         self._info = vectors.info
-        fits = self._fit_layers(vectors)
+        fits = self._fit_layers(vectors, place)
         probes = {layer: fit.probe for layer, fit in fits.items()}
         dev_f1 = {layer: fit.dev_f1 for layer, fit in fits.items()}
         best_layer = max(dev_f1, key=dev_f1.__getitem__)
         counts = {}
-        for layer, tags in _predict(vectors, "test", probes).items():
+        for layer, tags in _predict(vectors, "test", probes, place.kept / "test").items():
             ratios = self._test.ratios(self._test.decode(tags, self._settings.decoding))
             counts[layer] = F1Counts.of(ratios["f1"])
             self._on_test[layer].append(ratios)
             if layer == best_layer:
                 self._at_best.append(ratios | self._errors(tags))
-        self._run_controls(vectors)
+        self._run_controls(vectors, place)
         if not vectors.info.by_character and not self._runs:
             self._tokenizer_floor = self._without_vectors(vectors)
         run = ProbeRun(
@@ -97,36 +100,30 @@ class Prober:
             tokenization=self._info.tokenization,
         )
 
-    def _fit_layers(self, vectors: Vectors) -> dict[int, _Fit]:
+    def _fit_layers(self, vectors: Vectors, place: Workplace) -> dict[int, _Fit]:
         """Each layer's probe, from the epoch or the c that is best on dev."""
         best: dict[int, _Fit] = {}
-        for c, probes in self._candidates(vectors):
-            for layer, tags in _predict(vectors, "dev", probes).items():
-                doubled, total = self._dev.ratios(self._dev.decode(tags, self._settings.decoding))[
-                    "f1"
-                ]
+        for index, (c, probes) in enumerate(self._candidates(vectors, place)):
+            for layer, tags in _predict(vectors, "dev", probes, place.kept / f"dev{index}").items():
+                words = self._dev.decode(tags, self._settings.decoding)
+                doubled, total = self._dev.ratios(words)["f1"]
                 f1 = float(100 * doubled.sum() / total.sum())
                 if layer not in best or f1 > best[layer].dev_f1:
                     best[layer] = _Fit(probes[layer], f1, F1Counts.of((doubled, total)), c)
         return best
 
-    def _candidates(self, vectors: Vectors) -> Iterator[tuple[float | None, Probes]]:
+    def _candidates(
+        self, vectors: Vectors, place: Workplace
+    ) -> Iterator[tuple[float | None, Probes]]:
         settings = self._settings
         if settings.recipe == "paper":
-            for probes in train_epochs(vectors, self._train, settings.paper, self._seed):
+            for probes in train_epochs(vectors, self._train, settings.paper, self._seed, place):
                 yield None, probes
         elif settings.c_choices:
             for c in sorted(set(settings.c_choices)):  # so that a tie goes to the simpler probe
-                yield c, self._solve_layers(vectors, c)
+                yield c, solve_layers(vectors, self._train, c, place)
         else:
-            yield None, self._solve_layers(vectors, settings.c)
-
-    def _solve_layers(self, vectors: Vectors, c: float) -> Probes:
-        def fit(layer: int) -> Linear:
-            blocks = partial(layer_blocks, vectors, "train", layer)
-            return solve(blocks, torch.from_numpy(self._train.tags), c)
-
-        return _each_layer(fit, vectors.info.layers, "Probes")
+            yield None, solve_layers(vectors, self._train, settings.c, place)
 
     def _errors(self, tags: Ints) -> Ratios:
         test = self._test
@@ -137,24 +134,25 @@ class Prober:
             "unknown_rate": (np.array(self._info.unknown), test.lengths),
         }
 
-    def _run_controls(self, vectors: Vectors) -> None:
+    def _run_controls(self, vectors: Vectors, place: Workplace) -> None:
         settings, layers = self._settings, vectors.info.layers
 
         def blocks(split: str, layer: int) -> Blocks:
             return partial(layer_blocks, vectors, split, layer)
 
         def select(layer: int) -> Ratios:
-            train, test = blocks("train", layer), blocks("test", layer)
-            return selectivity(train, test, self._train, self._test, settings.c, self._seed)
+            fit = partial(_solve_once, vectors, layer, settings.c, place)
+            return selectivity(fit, blocks("test", layer), self._train, self._test, self._seed)
 
         def describe(layer: int) -> Floats:
-            return description_length(blocks("train", layer), self._train, settings.c)
+            fit = partial(_solve_once, vectors, layer, settings.c, place)
+            return description_length(fit, blocks("train", layer), self._train)
 
         if settings.selectivity:
-            for layer, ratios in _each_layer(select, layers, "Selectivity").items():
+            for layer, ratios in _each_layer(select, layers, "Selectivity", place).items():
                 self._on_test[layer][-1] |= ratios
         if settings.description_length:
-            for layer, bits in _each_layer(describe, layers, "Description length").items():
+            for layer, bits in _each_layer(describe, layers, "Description length", place).items():
                 self._code_lengths[layer].append(bits)
 
     def _without_vectors(self, vectors: Vectors) -> F1Counts:
@@ -169,10 +167,36 @@ class Prober:
         return F1Counts.of(self._test.ratios(words)["f1"])
 
 
-def _each_layer(work: Callable[[int], T], layers: list[int], description: str) -> dict[int, T]:
-    """A layer to a core: a solver's products are too small to share between cores."""
+def solve_layers(vectors: Vectors, train: Gold, c: float, place: Workplace) -> Probes:
+    tags = torch.from_numpy(train.tags)
+
+    def fit(layer: int) -> Linear:
+        return _solve_once(vectors, layer, c, place, "tags", tags)
+
+    return _each_layer(fit, vectors.info.layers, "Probes", place)
+
+
+def _solve_once(
+    vectors: Vectors, layer: int, c: float, place: Workplace, name: str, tags: Tensor
+) -> Linear:
+    """`name` tells `tags` from the others that this layer is fit to."""
+
+    def fit() -> Arrays:
+        probe = solve(partial(layer_blocks, vectors, "train", layer), tags, c, place.device)
+        return {"probe": probe.pack().numpy()}
+
+    return Linear.unpack(torch.tensor((place.kept / name / c / layer).arrays(fit)["probe"]))
+
+
+def _each_layer(
+    work: Callable[[int], T], layers: list[int], description: str, place: Workplace
+) -> dict[int, T]:
+    """On a CPU, a layer to a core: a solver's products are too small to share between cores."""
     cores, results = torch.get_num_threads(), {}
-    pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
+    at_once = cores if place.device.type == "cpu" else 1
+    pool = ThreadPoolExecutor(
+        at_once, initializer=torch.set_num_threads, initargs=(cores // at_once,)
+    )
     try:
         with progress_bar(description, len(layers)) as advance:
             for layer, result in zip(layers, pool.map(work, layers), strict=True):
@@ -184,10 +208,12 @@ def _each_layer(work: Callable[[int], T], layers: list[int], description: str) -
     return results
 
 
-def _predict(vectors: Vectors, split: str, probes: Probes) -> dict[int, Ints]:
-    layers: Sequence[int] = list(probes)
-    parts = defaultdict(list)
-    for index in range(len(vectors.info.shards[split])):
-        for layer, block in zip(layers, vectors.shard(split, index, layers), strict=True):
-            parts[layer].append(probes[layer].logits(block).argmax(1))
-    return {layer: torch.cat(tags).numpy() for layer, tags in parts.items()}
+def _predict(vectors: Vectors, split: str, probes: Probes, kept: Kept) -> dict[int, Ints]:
+    def predict(index: int) -> Arrays:
+        blocks = zip(probes.values(), vectors.shard(split, index, list(probes)), strict=True)
+        tags = torch.stack([probe.logits(block).argmax(1) for probe, block in blocks])
+        return {"tags": tags.numpy().astype(np.int8)}
+
+    shards = range(len(vectors.info.shards[split]))
+    parts = [(kept / index).arrays(partial(predict, index))["tags"] for index in shards]
+    return dict(zip(probes, np.hstack(parts, dtype=np.int64), strict=True))

@@ -2,6 +2,7 @@
 
 The objective is scikit-learn's: C times the summed cross-entropy, plus half the squared norm of
 the weights. Vectors are read in blocks on every pass, so memory does not grow with them.
+The products over them run on the device given, and the rest on the CPU.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -10,6 +11,8 @@ import torch
 from torch import Tensor
 
 from wordprobe.analyses.probe.linear import Linear
+from wordprobe.analyses.probe.workplace import CPU
+from wordprobe.encoder.devices import free_bytes
 from wordprobe.errors import WordprobeError
 from wordprobe.segmentation.tags import TAGS
 
@@ -21,9 +24,10 @@ GRADIENT_TOLERANCE = 1e-5
 CURVATURE = 0.05
 
 
-def solve(blocks: Blocks, tags: Tensor, c: float) -> Linear:
+def solve(blocks: Blocks, tags: Tensor, c: float, device: torch.device = CPU) -> Linear:
     """Fit to the first `len(tags)` rows that `blocks()` yields."""
     size = len(tags)
+    blocks = _on_device(blocks, size, device)
     mean, covariance = _moments(blocks, size)
     variance = covariance.diagonal()
     scale = torch.where(variance > 1e-12, variance.sqrt(), 1)
@@ -33,7 +37,7 @@ def solve(blocks: Blocks, tags: Tensor, c: float) -> Linear:
     values, axes = torch.linalg.eigh(covariance / scale / scale[:, None])
     basis = axes / (CURVATURE * values.clamp(min=0) + penalty).sqrt()
     point = torch.zeros(len(mean) + 1, len(TAGS), dtype=torch.float64)
-    targets = torch.nn.functional.one_hot(tags, len(TAGS)).T.float().contiguous()
+    targets = torch.nn.functional.one_hot(tags, len(TAGS)).T.float().contiguous().to(device)
 
     def probe() -> Linear:
         weight = basis @ point[:-1] / scale[:, None]
@@ -65,25 +69,41 @@ def minimise(point: Tensor, objective: Callable[[], Tensor]) -> None:
         raise WordprobeError("A probe did not converge. Lower `probe.c`.")
 
 
+def _on_device(blocks: Blocks, size: int, device: torch.device) -> Blocks:
+    """The same rows, which stay on a GPU if they take no more than half of its free memory."""
+    if device.type == "cpu":
+        return blocks
+    if size * next(iter(blocks()))[0].nbytes > free_bytes(device) / 2:
+        return lambda: (block.to(device) for block in blocks())
+    held = [rows.to(device) for rows in _first_rows(blocks, size)]
+    return lambda: held
+
+
+def _first_rows(blocks: Blocks, size: int) -> Iterator[Tensor]:
+    for block in blocks():
+        yield block[:size]
+        size -= len(block)
+        if size <= 0:
+            return
+
+
 def _rows(blocks: Blocks, size: int) -> Iterator[tuple[int, Tensor]]:
     """The first `size` rows in float32 pieces, each with the number of its first row."""
     start = 0
-    for block in blocks():
-        for piece in block[: size - start].split(BLOCK_ROWS):
+    for block in _first_rows(blocks, size):
+        for piece in block.split(BLOCK_ROWS) if block.device.type == "cpu" else [block]:
             yield start, piece.float()
             start += len(piece)
-        if start == size:
-            return
 
 
 def _moments(blocks: Blocks, size: int) -> tuple[Tensor, Tensor]:
     mean = sum(rows.sum(0, dtype=torch.float64) for _, rows in _rows(blocks, size)) / size
     assert isinstance(mean, Tensor)
-    scatter = torch.zeros(len(mean), len(mean), dtype=torch.float64)
+    scatter = mean.new_zeros(len(mean), len(mean))
     for _, rows in _rows(blocks, size):
         centred = rows - mean.float()
         scatter += centred.T @ centred
-    return mean, scatter / size
+    return mean.cpu(), scatter.cpu() / size
 
 
 def _cross_entropy(probe: Linear, blocks: Blocks, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -91,13 +111,14 @@ def _cross_entropy(probe: Linear, blocks: Blocks, targets: Tensor) -> tuple[Tens
 
     Both products are faster with the tags as rows.
     """
-    size, weight, bias = targets.shape[1], probe.weight.T.contiguous(), probe.bias[:, None]
+    size, device = targets.shape[1], targets.device
+    weight, bias = probe.weight.T.contiguous().to(device), probe.bias[:, None].to(device)
     log_p = torch.empty_like(targets)
-    by_weight = torch.zeros(weight.shape, dtype=torch.float64)
+    by_weight = torch.zeros_like(weight, dtype=torch.float64)
     for start, rows in _rows(blocks, size):
         columns = slice(start, start + len(rows))
         log_p[:, columns] = block = bias.addmm(weight, rows.T).log_softmax(0)
         by_weight += (block.exp() - targets[:, columns]) @ rows
     loss = -(log_p * targets).sum(dtype=torch.float64)
     by_bias = (log_p.exp() - targets).sum(1, dtype=torch.float64)
-    return loss / size, by_weight.T / size, by_bias / size
+    return loss.cpu() / size, by_weight.T.cpu() / size, by_bias.cpu() / size

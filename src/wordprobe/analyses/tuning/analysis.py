@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import mean
 
 from wordprobe.analyses.tuning.cells import NOT_LEARNED, budget, caveats, make_cells
 from wordprobe.analyses.tuning.changes import SEEN_IN_TUNING, UNMATCHED
@@ -13,30 +12,17 @@ from wordprobe.analyses.tuning.preflight import check_files, try_tasks
 from wordprobe.analyses.tuning.results import TaskResult
 from wordprobe.analyses.tuning.tables import TABLES
 from wordprobe.config import Params
-from wordprobe.corpora.tasks import prepare_task
 from wordprobe.progress import counted
 from wordprobe.study.analysis import Analysis, ModelMaker, StageKind
 from wordprobe.study.cells import Origin
 from wordprobe.study.study import Study
 from wordprobe.study.workload import Cost, Workload
 
-TRAINING_PASSES = 3.6  # forward, backward and the optimiser, in forward passes
-
 
 def _cost(workload: Workload, origin: Origin) -> Cost:
-    keys = workload.params.part(TuningKeys)
-    task = keys.task[origin.model]
-    data = prepare_task(task.kind, task.data, workload.params.seed, workload.finder)
-    training = task.training
-    whole = [len(example.text) + len(example.pair) + 3 for example in data.train]
-    cut = [min(length, training.max_tokens) for length in whole]
-    per_example = mean(cut if task.kind == "classification" else whole)
-    trained = (training.epochs or 0) * len(whole) * per_example
-    trained += (training.steps or 0) * training.batch_size * mean(cut)
-    checkpoints = 1 + len(training.probe_steps)
-    scored = (1 + checkpoints) * len(data.dev) * per_example  # at step 0 too
-    seconds = workload.forward_seconds(TRAINING_PASSES * trained + scored)
-    return Cost(keys.repeats * seconds, keys.repeats * checkpoints * workload.model_bytes)
+    from wordprobe.analyses.tuning.costs import cost
+
+    return cost(workload, origin.model)
 
 
 def _probe_steps(params: Params, model: str) -> tuple[int, ...]:

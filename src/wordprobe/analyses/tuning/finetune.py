@@ -2,7 +2,8 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -20,14 +21,14 @@ from wordprobe.arrays import Floats
 from wordprobe.corpora.records import Example
 from wordprobe.corpora.settings import TASK_KINDS
 from wordprobe.encoder.alignment import Aligner
-from wordprobe.encoder.checkpoints import Checkpoint, copy_file
+from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import is_out_of_memory
 from wordprobe.encoder.settings import Compute
 from wordprobe.encoder.soundness import check_task_model
 from wordprobe.encoder.task_heads import outline
 from wordprobe.errors import WordprobeError
 from wordprobe.intervals import Estimate, over_runs, percent_replicates
-from wordprobe.storage import Stored
+from wordprobe.storage import Stored, link_or_copy
 
 
 class _KeptScore(Stored):
@@ -70,8 +71,8 @@ class FineTuner:
         """Save a tuned checkpoint in `folder`. `work` keeps what a killed run needs to go on."""
         torch.manual_seed(seed)
         along = work / str(seed)
-        try:
-            model, save = self._load()
+        with explaining_memory():
+            model, save = self.load()
             trainer = Trainer(model, self.objective, compute, self._base.loading.precision)
             with trainer.autocast:
                 check_task_model(self._base, model, self.objective.aligner)
@@ -80,15 +81,6 @@ class FineTuner:
             self._losses.append(trainer.train(self.items, seed, work / f"{seed}.safetensors", keep))
             self.objective.notes.clear()
             scores, self._baseline = self.objective.evaluate(trainer.predict, self._dev)
-        except RuntimeError as error:
-            if not is_out_of_memory(error):
-                raise
-            # A smaller batch would be another experiment, so that is the user's to choose.
-            raise WordprobeError(
-                "Fine-tuning ran out of memory. In the task's `training`, set `micro_batch_size` "
-                "below `batch_size`, set `lora`, or lower `max_tokens`; or set "
-                "`precision: bfloat16`."
-            ) from error
         self._scores.append(scores)
         self._notes |= {f"dev: {note}": n for note, n in self.objective.notes.items() if n}
         model.cpu()
@@ -97,11 +89,7 @@ class FineTuner:
             kept = _KeptScore.load(layout.step(along, step).with_suffix(".json"))
             self._earlier[step].append(_replicates(kept.counts))
             # Linked and not moved, since a kill during a later seed must still find it.
-            shutil.copytree(
-                layout.step(along, step),
-                layout.step(folder, step),
-                copy_function=partial(copy_file, link=True),
-            )
+            link_or_copy(layout.step(along, step), layout.step(folder, step))
 
     def _main_counts(self, trainer: Trainer) -> list[tuple[float, float]]:
         scores, _ = self.objective.evaluate(trainer.predict, self._dev)
@@ -116,7 +104,7 @@ class FineTuner:
             save(folder)
             _KeptScore(counts=self._main_counts(trainer)).save(folder.with_suffix(".json"))
 
-    def _load(self) -> tuple[Any, Callable[[Path], None]]:
+    def load(self) -> tuple[Any, Callable[[Path], None]]:
         """The model to train, and what saves it in a folder."""
         lora = self._settings.lora
         if lora is None:  # weights that are trained stay float32, or small updates would be lost
@@ -159,6 +147,20 @@ class FineTuner:
             over_seeds=_over_seeds(runs[metric]) if len(self._scores) > 1 else None,
             by_step={step: _over_seeds(seeds) for step, seeds in by_step.items()},
         )
+
+
+@contextmanager
+def explaining_memory() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        # A smaller batch would be another experiment, so that is the user's to choose.
+        raise WordprobeError(
+            "Fine-tuning ran out of memory. In the task's `training`, set `micro_batch_size` "
+            "below `batch_size`, set `lora`, or lower `max_tokens`; or set `precision: bfloat16`."
+        ) from error
 
 
 def require_tunable(kind: str, base: Checkpoint, settings: Training) -> None:

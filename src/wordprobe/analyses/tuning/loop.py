@@ -19,6 +19,7 @@ from safetensors.torch import save_file
 
 from wordprobe.analyses.tuning.objective import Batch, Item, Objective
 from wordprobe.analyses.tuning.settings import Training
+from wordprobe.encoder.allocator import reusing_memory
 from wordprobe.encoder.devices import choose_device
 from wordprobe.encoder.settings import Compute, Precision
 from wordprobe.encoder.task_heads import head_parameters
@@ -50,21 +51,19 @@ class Trainer:
         """Train in place, going on from `state_file` if it is there. Returns each step's loss."""
         settings = self._settings
         steps = total_steps(settings, len(items))
-        optimiser = _optimiser(self.model, settings)
+        optimiser = make_optimiser(self.model, settings)
         losses = self._restore(optimiser, state_file) if state_file.exists() else []
-        batches = islice(_batches(items, settings.batch_size, seed), len(losses), steps)
+        batches = islice(shuffled_batches(items, settings.batch_size, seed), len(losses), steps)
         saved_at = time.monotonic()
-        with progress_bar("Fine-tuning", steps - len(losses)) as advance:
+        with progress_bar("Fine-tuning", steps - len(losses)) as advance, reusing_memory():
             for step, chosen in enumerate(batches, len(losses)):
                 self.model.train()  # `after_step` may have scored it
                 random = np.random.default_rng([seed, step])
                 torch.manual_seed(random.integers(2**62))
                 for group in optimiser.param_groups:
                     group["lr"] = group["peak_lr"] * schedule(step, steps, settings.warmup)
-                losses.append(self._backward(self._objective.prepare(chosen, random)))
-                torch.nn.utils.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM)
-                optimiser.step()
-                optimiser.zero_grad()
+                losses.append(self.backward(self._objective.prepare(chosen, random)))
+                self.update(optimiser)
                 if not np.isfinite(losses[-1]):
                     raise WordprobeError("The loss diverged. Lower the task's `learning_rate`.")
                 if after_step:  # before the state is saved, so that a kill cannot skip it
@@ -73,7 +72,21 @@ class Trainer:
                     self._save(optimiser, losses, state_file)
                     saved_at = time.monotonic()
                 advance(1)
+        if optimiser.state:  # so that a kill during scoring, or a later seed, repeats no step
+            optimiser.state.clear()
+            self._save(optimiser, losses, state_file)
         return losses
+
+    def update(self, optimiser: Any) -> None:
+        """Take a step along the clipped gradient."""
+        if self._device.type == "cpu":  # where torch's own clipping takes a twentieth of a step
+            flat = (p.grad.ravel() for p in self.model.parameters() if p.grad is not None)
+            norm = torch.stack([gradient @ gradient for gradient in flat]).sum().sqrt()
+            optimiser.grad_scale = ((norm + 1e-6) / MAX_GRADIENT_NORM).clamp(min=1)  # a divisor
+        else:
+            torch.nn.utils.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM)
+        optimiser.step()
+        optimiser.zero_grad()
 
     @torch.no_grad()
     def predict(self, items: list[Item]) -> list[Any]:
@@ -88,7 +101,7 @@ class Trainer:
                 advance(len(batch))
         return [found[index] for index in range(len(items))]
 
-    def _backward(self, items: list[Item]) -> float:
+    def backward(self, items: list[Item]) -> float:
         """Leave the gradient of the batch's mean loss in the model, and return that loss."""
         batch = self._collate(items)
         if len(items) <= self._part_size:
@@ -145,7 +158,7 @@ def schedule(step: int, steps: int, warmup: float) -> float:
     return (step + 1) / rising if step < rising else (steps - step) / (steps - rising)
 
 
-def _optimiser(model: Any, settings: Training) -> torch.optim.Optimizer:
+def make_optimiser(model: Any, settings: Training) -> torch.optim.Optimizer:
     """AdamW on the weights that are not frozen. As in BERT, only matrices are decayed."""
     in_head = head_parameters(model)
     head_rate = settings.head_learning_rate or settings.learning_rate
@@ -162,7 +175,7 @@ def _optimiser(model: Any, settings: Training) -> torch.optim.Optimizer:
     return torch.optim.AdamW(groups, fused=True)
 
 
-def _batches(items: list[Item], size: int, seed: int) -> Iterator[list[Item]]:
+def shuffled_batches(items: list[Item], size: int, seed: int) -> Iterator[list[Item]]:
     for epoch in count():
         random = np.random.default_rng([seed, epoch, 1])
         order = random.permutation(len(items))

@@ -28,13 +28,12 @@ def looks_vertical(document: Document) -> bool:
         return False  # whole texts, one on each line
     if _has_tags(document):
         return True
-    return _has_sentences(document) and all(len(cells) == 1 for cells in rows)
+    return all(len(cells) == 1 for cells in rows) and _has_sentences(document)
 
 
 def has_attached_rows(document: Document) -> bool:
     """Whether sentences are blocks of lines like `猫/n`, which `tagged` would read apart."""
-    has_ends = _has_sentences(document) or _has_end_marks(document)
-    return has_ends and _has_attached_tags(document)
+    return _has_attached_tags(document) and (_has_sentences(document) or _has_end_marks(document))
 
 
 def read_vertical(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:

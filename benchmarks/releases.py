@@ -1,0 +1,129 @@
+"""The released code and the last commit's, taking turns at the same jobs. Run it when idle."""
+
+import argparse
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from invented import SIGHAN, Language
+from jobs import Figures, peoples_daily
+from setting import planned, scratch
+
+COMMITS = {"released": "03086cc", "today": "HEAD"}
+HERE = Path(__file__).parent
+LINES = ("floor", "attention", "features", "tuning", "score", "default")
+
+
+def environment(checkout: Path) -> dict[str, str]:
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return os.environ | {"PYTHONPATH": str(checkout / "src"), "PATH": path}
+
+
+def job(name: str, device: str, checkout: Path) -> Figures:
+    command = [sys.executable, HERE / "jobs.py", name, device]
+    return json.loads(subprocess.check_output(command, env=environment(checkout)))
+
+
+def command(words: list[str | Path], checkout: Path) -> Figures:
+    start = time.perf_counter()
+    process = subprocess.Popen(words, cwd=checkout, env=environment(checkout), stdout=sys.stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{words} failed")
+    return {"seconds": time.perf_counter() - start, "peak GB": usage.ru_maxrss / 1e6}
+
+
+def default_run(checkout: Path) -> Figures:
+    figures = command(["dvc", "repro"], checkout)
+    stages = json.loads((checkout / "metrics/lineage.json").read_text())["stages"]
+    return figures | {name: stage["seconds"] for name, stage in stages.items()}
+
+
+def race(title: str, contenders: dict[str, Callable[[], Figures]], rounds: int) -> None:
+    """Each figure's median and range, and the same for today's over it, paired by round."""
+    results = [{name: run() for name, run in contenders.items()} for _ in range(rounds)]
+
+    def spread(values: list[float]) -> str:
+        bounds = f" ({min(values):,.2f} to {max(values):,.2f})" if rounds > 1 else ""
+        return f"{median(values):,.2f}{bounds}"
+
+    print(f"\n{title}; rounds: {rounds}")
+    for figure in results[0]["today"]:
+        for name in (name for name in contenders if figure in results[0][name]):
+            line = f"  {figure:<32}{name:<10}{spread([r[name][figure] for r in results])}"
+            ratios = [r["today"][figure] / r[name][figure] for r in results]
+            print(line if name == "today" else f"{line}; today is {spread(ratios)} x", flush=True)
+
+
+def scored_files(sentences: list[list[str]], folder: Path) -> list[Path]:
+    """The gold text, and an output that joins two words in every third line."""
+    chance, paths = random.Random(0), [folder / "gold.txt", folder / "output.txt"]
+    lines = [" ".join(words) + "\n" for words in sentences]
+    paths[0].write_text("".join(lines), "utf-8")
+    paths[1].write_text(
+        "".join(t.replace(" ", "", chance.random() < 1 / 3) for t in lines), "utf-8"
+    )
+    return paths
+
+
+def run(root: Path, lines: list[str], device: str, rounds: int) -> None:
+    checkouts = {name: root / name for name in COMMITS}
+    for name, checkout in checkouts.items():
+        subprocess.run(["git", "clone", "--quiet", HERE.parent, checkout], check=True)
+        subprocess.run(["git", "checkout", "--quiet", COMMITS[name]], cwd=checkout, check=True)
+
+    def both(work: Callable[[Path], Figures]) -> dict[str, Callable[[], Figures]]:
+        return {name: partial(work, checkout) for name, checkout in checkouts.items()}
+
+    def today(name: str) -> Callable[[], Figures]:
+        return partial(job, name, device, checkouts["today"])
+
+    if "floor" in lines:
+        race("Floor, 100,000 characters", {"today": today("floor 100000")}, 1)
+        race("Floor, 300,000 characters", both(partial(job, "floor 300000", device)), 1)
+        race("Floor, 1,700,000 characters", {"today": today("floor 1700000")}, 1)
+    for name in ("attention", "features"):
+        if name in lines:
+            where = "the host's share; no GPU was used" if device == "cpu" else device
+            race(f"{name.title()}, {where}", both(partial(job, name, device)), rounds)
+    if "tuning" in lines:
+        race(
+            "Fine-tuning",
+            both(partial(job, "tuning", device)) | {"Trainer": today("Trainer")},
+            rounds,
+        )
+    if "score" in lines:
+        texts = {
+            "People's Daily, repeated": ([s.words for s in peoples_daily()] * 5)[:85_000],
+            "invented lines as short as those of AS": list(Language().sentences(*SIGHAN["as"][0])),
+        }
+        for name, sentences in texts.items():
+            words = ["wordprobe", "score", *scored_files(sentences, root)]
+            size = sum(len(word) for sentence in sentences for word in sentence)
+            race(f"score, {size:,} characters of {name}", both(partial(command, words)), 1)
+    if "default" in lines:
+        print(f"\nPlanned for today's default run: {planned(checkouts['today'])}", flush=True)
+        race("The default run, and its stages' seconds", both(default_run), 1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--rounds", type=int, default=3, help="of the short jobs")
+    parser.add_argument("--only", choices=LINES, action="append")
+    parser.add_argument("--folder", type=Path, help="keep the two checkouts here")
+    options = parser.parse_args()
+    with scratch() as temporary:
+        root = (options.folder or temporary).resolve()
+        run(root, options.only or list(LINES), options.device, options.rounds)
+
+
+if __name__ == "__main__":
+    main()

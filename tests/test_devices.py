@@ -1,0 +1,92 @@
+"""What runs on a GPU, tried on a stand-in for one. `test_gpu.py` needs the real thing."""
+
+import pytest
+import torch
+import toy
+from elsewhere import DEVICE, SecondDevice
+
+from wordprobe.analyses.attention import statistics
+from wordprobe.analyses.attention.settings import Attention
+from wordprobe.analyses.gaps import fitting
+from wordprobe.analyses.gaps.probes import GapProber
+from wordprobe.analyses.gaps.settings import Curve
+from wordprobe.analyses.probe import adam, solver
+from wordprobe.analyses.probe.features import Dump, layer_blocks, write_dump
+from wordprobe.analyses.probe.settings import Features, PaperRecipe
+from wordprobe.analyses.probe.workplace import CPU, Workplace, fitting_device
+from wordprobe.encoder.settings import Compute
+from wordprobe.segmentation.scores import Gold
+
+SPLITS = {"train": toy.sentences(60), "dev": toy.sentences(20, 1), "test": toy.sentences(20, 2)}
+TRAIN = Gold(SPLITS["train"])
+
+
+@pytest.fixture(scope="module")
+def dump(encoders, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dump")
+    write_dump(encoders["bert"], SPLITS, Features(layers=[2]), folder)
+    return Dump(folder)
+
+
+def there_and_here(work):
+    before = SecondDevice.products
+    with SecondDevice():
+        there = work(DEVICE)
+    assert SecondDevice.products > before
+    return there, work(CPU)
+
+
+@pytest.mark.parametrize("free", [0, 10**9])
+def test_the_solver_holds_or_streams_its_vectors(dump, monkeypatch, free):
+    monkeypatch.setattr(solver, "free_bytes", lambda _: free)
+    tags, reads = torch.from_numpy(TRAIN.tags[:-5]), []
+
+    def blocks(device):
+        reads.append(device)
+        return layer_blocks(dump, "train", 2)
+
+    found = there_and_here(lambda d: solver.solve(lambda: blocks(d), tags, 0.01, d).pack())
+    torch.testing.assert_close(*found, atol=1e-3, rtol=0)
+    assert (reads.count(DEVICE) == 2) == bool(free)
+
+
+def test_adam(dump, monkeypatch):
+    real = torch.optim.Adam  # its fused form checks the device's name
+    monkeypatch.setattr(torch.optim, "Adam", lambda weights, fused: real(weights))
+
+    def train(device):
+        *_, last = adam.train_epochs(dump, TRAIN, PaperRecipe(), 0, Workplace(device))
+        return last[2].pack()
+
+    torch.testing.assert_close(*there_and_here(train))
+
+
+def test_the_gap_probe(dump, monkeypatch):
+    monkeypatch.setattr(fitting, "free_bytes", lambda _: 10**9)
+    curve = Curve(sizes=(), ngram_sizes=())
+    there, here = there_and_here(
+        lambda d: GapProber(SPLITS, dump, [0.01], Workplace(d)).measure(curve)
+    )
+    assert there == here
+
+
+@pytest.mark.parametrize("kind", ["bert", "gpt2"])
+def test_attention_weights_stay_where_they_are(encoders, tmp_path, monkeypatch, kind):
+    encoder, attend = encoders[kind], encoders[kind].attention
+
+    def measure(device):
+        monkeypatch.setattr(
+            encoder, "attention", lambda p: ((i, w.to(device)) for i, w in attend(p))
+        )
+        work = tmp_path / device.type
+        return statistics.attention_statistics(encoder, SPLITS["dev"], Attention(), 0, work).heads
+
+    encoder.check_attention()
+    there, here = there_and_here(measure)
+    assert there == here
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")
+def test_probes_of_another_machines_dumps_need_no_gpu(capsys):
+    assert fitting_device(Compute(device="cuda")) == CPU
+    assert "fitted on the CPU" in capsys.readouterr().err
