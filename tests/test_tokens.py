@@ -1,6 +1,7 @@
 """The choice of tokens and the start token, from the aligner to the commands."""
 
 import json
+import shutil
 from collections import defaultdict
 
 import numpy as np
@@ -10,6 +11,8 @@ import torch
 import toy
 import transformers
 from families import edit_json
+from hypothesis import given
+from hypothesis import strategies as st
 
 import wordprobe
 from wordprobe.analyses.attention.settings import Attention
@@ -17,6 +20,7 @@ from wordprobe.analyses.attention.statistics import attention_statistics
 from wordprobe.analyses.probe.saved import load_probes
 from wordprobe.analyses.probe.segmenter import segment_lines
 from wordprobe.corpora.records import Sentence
+from wordprobe.encoder.alignment import Aligner
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.model import Encoder
 from wordprobe.encoder.settings import Compute, Loading
@@ -156,3 +160,22 @@ def test_the_commands_show_the_tokens_and_segment_obeys_the_card(models, tmp_pat
     assert segmented[0] != segmented[1]
     with pytest.raises(wordprobe.WordprobeError, match="fit with the tokens `characters`"):
         wordprobe.segment(TEXTS, out, tokens="own")
+
+
+@given(st.text("猫书看，。ab12#[] \u200b\u0301é１한𠀀", max_size=8))
+def test_skipping_the_tokenizer_gives_its_own_tokens(encoders, text):
+    aligner = encoders["bert"].aligner
+    quick, own = aligner.text_tokens(text), aligner.own_tokens(text)
+    assert (quick.ids, quick.unknown) == (own.ids, own.unknown)
+    assert quick.of_character.tolist() == own.of_character.tolist()
+
+
+def test_a_word_added_to_the_vocabulary_is_still_one_token(models, tmp_path):
+    folder = shutil.copytree(models["bert"], tmp_path / "added")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    model = transformers.AutoModel.from_pretrained(folder)
+    tokenizer.add_tokens(["图书馆"])
+    model.resize_token_embeddings(len(tokenizer))
+    tokenizer.save_pretrained(folder)
+    model.save_pretrained(folder)
+    assert Aligner(Checkpoint(folder)).text_tokens("看图书馆").of_character.tolist() == [0, 1, 1, 1]

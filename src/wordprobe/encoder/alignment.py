@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -69,7 +69,8 @@ class Aligner:
         with reading(checkpoint.folder):
             self._backend = _plain_backend(self.tokenizer.backend_tokenizer.to_str())
         self._special = set(self.tokenizer.all_special_ids)
-        self._by_character: dict[str, Tokens] = {}
+        self._look_up = cache(self._tokens_alone)
+        self._stands_alone = cache(self._is_always_one_token)
         choice = checkpoint.loading.tokens
         splits_chinese = getattr(self._backend.normalizer, "handle_chinese_chars", False)
         self.by_character: bool = splits_chinese if choice == "auto" else choice == "characters"
@@ -104,14 +105,18 @@ class Aligner:
         """Character by character, or by the tokenizer's own split, as `Loading.tokens` says."""
         if not self.by_character:
             return self.own_tokens(text)
-        parts = [self._look_up(character) for character in text]
-        ends = np.cumsum([len(part.ids) for part in parts], dtype=np.int64)
+        parts = list(map(self._look_up, text))
         ids = [token for part in parts for token in part.ids]
-        return Tokens(ids, ends - 1, sum(part.unknown for part in parts))
+        unknown = sum([part.unknown for part in parts])
+        if len(ids) == len(text):
+            return Tokens(ids, np.arange(len(text)), unknown)
+        return Tokens(ids, np.cumsum([len(part.ids) for part in parts]) - 1, unknown)
 
     def text_tokens(self, text: str) -> Tokens:
         """As `tokens`, but the paper's kind of model keeps numbers and Latin words whole."""
-        return self.own_tokens(text) if self.is_like_papers else self.tokens(text)
+        if self.is_like_papers and not (text and all(map(self._stands_alone, text))):
+            return self.own_tokens(text)
+        return self.tokens(text)
 
     def own_tokens(self, text: str) -> Tokens:
         """The tokenizer's own split. Of several tokens that cover a character, the last counts."""
@@ -164,6 +169,8 @@ class Aligner:
         """Even pieces that fit the window, each between the model's special tokens."""
         room = self.room(max_tokens)
         total = len(tokens.ids)
+        if 0 < total <= room:
+            return [Piece(self.framed(tokens.ids), 0, tokens.of_character + len(self.prefix))]
         count = -(-total // room)
         pieces = []
         for first, stop in pairwise(total * index // count for index in range(count + 1)):
@@ -209,15 +216,20 @@ class Aligner:
         # A character that the tokenizer discards, such as U+200B, goes with the one before it.
         return Tokens(ids or [unknown], np.maximum.accumulate(cover), lacking)
 
-    def _look_up(self, character: str) -> Tokens:
-        if character not in self._by_character:
-            if self.is_like_papers:  # always one token, as its authors had it
-                alone = self.own_tokens(character)
-                alone = Tokens(alone.ids[:1], np.zeros(1, dtype=np.int64), alone.unknown)
-            else:
-                alone = self._split(self._unmarked_backend, character)
-            self._by_character[character] = alone
-        return self._by_character[character]
+    def _tokens_alone(self, character: str) -> Tokens:
+        if not self.is_like_papers:
+            return self._split(self._unmarked_backend, character)
+        alone = self.own_tokens(character)  # always one token, as the paper's authors had it
+        return Tokens(alone.ids[:1], np.zeros(1, dtype=np.int64), alone.unknown)
+
+    def _is_always_one_token(self, character: str) -> bool:
+        """Whatever stands beside it. A text of such characters needs no call of the tokenizer."""
+        added = self._backend.get_added_tokens_decoder().values()
+        if any(character in token.content for token in added if not token.special):
+            return False
+        among_others = f"a{character}{character}a"
+        tokens = self.own_tokens(among_others)
+        return tokens.are_characters and tokens.ids == self.tokens(among_others).ids
 
     @cached_property
     def _unmarked_backend(self) -> Any:

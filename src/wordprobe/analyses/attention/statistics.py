@@ -66,11 +66,12 @@ def attention_statistics(
     run_shards(partial(_measure_shard, protocol, matching, group), encoder, shards, "Attention")
 
     bootstrap = Bootstrap(sum(ceil(len(shard) / group) for shard in shards.values()), seed)
-    pairs = np.zeros((2, len(PATTERNS)))
-    for path in shards:
-        measured = load_file(path)
-        bootstrap.update(measured["sums"], measured["totals"][..., None])
-        pairs += measured["pairs"]
+    measured = [load_file(path) for path in shards]
+    # Each update has a fixed cost, which the few groups of one shard would not repay.
+    for part in [measured] if group > 1 else [[shard] for shard in measured]:
+        sums, totals = (np.concatenate([s[name] for s in part]) for name in ("sums", "totals"))
+        bootstrap.update(sums, totals[..., None])
+    pairs = np.sum([shard["pairs"] for shard in measured], axis=0)
     split = sum(len(reading.windows) > 1 for reading in readings)
     notes["read in pieces: longer than the model's window"] += split
     replicates = dict(zip(STATISTICS, bootstrap.percent().transpose(1, 2, 0), strict=True))
