@@ -116,7 +116,7 @@ def test_bfloat16_runs_an_adapter_beside_the_weights(models, tmp_path):
 def test_lora_learns_resumes_and_is_read_by_stock_peft(models, tmp_path):
     base, folder = models["bert"], tmp_path / "tuned"
     lora = tuner(Checkpoint(base), "tagging", lora=Lora(), steps=120, batch_size=16)
-    lora.fit(0, folder, tmp_path, CPU)
+    lora.fit(0, folder, tmp_path / "work", CPU)
     assert lora.result().scores["f1"].value > 75 and lora.result().lora_rank == 8
     head = transformers.AutoModelForTokenClassification
     stock = head.from_pretrained(base, num_labels=len(lora.objective.labels))
@@ -134,7 +134,7 @@ def test_lora_learns_resumes_and_is_read_by_stock_peft(models, tmp_path):
 def test_lora_keeps_the_base_in_bfloat16_and_trains_in_float32(models, tmp_path):
     checkpoint = Checkpoint(save_family("llama", models, tmp_path), Loading(precision="bfloat16"))
     lora = tuner(checkpoint, "classification", lora=Lora())
-    model, _ = lora._load()
+    model, _ = lora.load()
     types = {(parameter.requires_grad, parameter.dtype) for parameter in model.parameters()}
     assert types == {(False, torch.bfloat16), (True, torch.float32)}
     with torch.autocast("cpu", torch.bfloat16):
@@ -152,7 +152,7 @@ def test_lora_under_the_pretraining_heads(models, tmp_path):
 
 def test_an_unknown_target_is_named(models, tmp_path):
     with pytest.raises(WordprobeError, match=r"no linear map 'q_proj'\. Choose from dense, key"):
-        tuner(Checkpoint(models["bert"]), "qa", lora=Lora(targets=("q_proj",)))._load()
+        tuner(Checkpoint(models["bert"]), "qa", lora=Lora(targets=("q_proj",))).load()
 
 
 @pytest.mark.parametrize("kind", ["tagging", "classification", "qa", "pretraining"])
@@ -166,6 +166,6 @@ def test_a_batch_in_parts_is_the_same_batch(models, tmp_path, kind):
         model = parts.objective.load_model(Checkpoint(folder))
         model.bert.embeddings.register_forward_hook(lambda *seen: sizes.append(len(seen[-1])))
         trainer = Trainer(model, parts.objective, CPU, "float32")
-        losses.append(trainer.train(parts.items, 0, tmp_path / "state"))
+        losses.append(trainer.train(parts.items, 0, tmp_path / f"state{size}"))
     assert sizes == [8] * 3 + [3, 3, 2] * 3
     assert losses[1] == pytest.approx(losses[0], abs=1e-4)

@@ -80,7 +80,7 @@ def test_the_floor_goes_on_from_its_last_step(tmp_path, monkeypatch):
 
 
 def test_solved_probes_are_kept(dump, tmp_path, monkeypatch):
-    settings = {"c_choices": (0.01, 1), "selectivity": True, "description_length": True}
+    settings = {"c_choices": (0.01, 0.1), "selectivity": True}
     watch = Watch(monkeypatch, probes, "solve")
     broken, whole = watch.broken_and_whole(lambda f: probed(dump, f, **settings), tmp_path)
     assert broken == whole

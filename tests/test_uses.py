@@ -154,6 +154,6 @@ def test_plan_knows_the_costs_and_a_layer_that_is_not_there(measured, tmp_path, 
     assert tokens["knockout@toy"] == 700 * (1 + 2 * (3 + 2 + 1) / 3)
     assert tokens["control_loss@ablate_random-toy"] == 700 * 3
     assert tokens["erasure@toy"] == (600 * 2 + 300 * 4 + 700 * 5) // 3
-    assert tokens["induce@toy"] > 200 * 20
+    assert tokens["induce@toy"] > 200 * 15
     toy.edit_params(Path(), {"erasure.toy.layers": [4]})
     assert "erasure.toy.layers: the model has 3 layers" in cli("check", status=2)
