@@ -77,7 +77,7 @@ compute:  # where work runs; changing these reruns nothing
   device: auto  # or cpu, cuda, cuda:1, mps
   batch_tokens: null  # chosen for the device
   ray_address: null  # a Ray cluster for all passes but fine-tuning, such as auto
-  checkpoint_seconds: 300  # how often fine-tuning saves its state
+  checkpoint_seconds: 300  # how often fine-tuning and the recipe `paper` save their state
 
 tracking:
   experiment: wordprobe  # MLflow gets `wordprobe studies` and `wordprobe stages`
