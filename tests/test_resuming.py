@@ -158,6 +158,18 @@ def test_a_dump_outlives_a_break_while_it_is_hashed(project, monkeypatch, is_edi
     assert shard.read_bytes() == before and not list(Path(".wordprobe/work").glob("*/"))
 
 
+def test_plan_tells_of_work_that_was_cut_short(project, monkeypatch, capsys):
+    run = stage_in(project, "features@toy")
+    Watch(monkeypatch, runner, "hash_with_files").stop_at = 0
+    with pytest.raises(KeyboardInterrupt):
+        run()
+    wordprobe.plan()
+    assert "cut short" in capsys.readouterr().err
+    run()
+    wordprobe.plan()
+    assert "cut short" not in capsys.readouterr().err
+
+
 def test_a_finished_seed_is_not_trained_again(project, monkeypatch):
     toy.edit_params(project, {"repeats": 2})
     toy.run_here(project, "check")

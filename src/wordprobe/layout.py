@@ -17,6 +17,7 @@ TABLES = METRICS / "tables"
 RESULTS = Path("data/results")
 PREPARED = Path("data/prepared")
 SCRATCH = Path(".wordprobe")
+WORK = SCRATCH / "work"
 BASE_MODEL = Path("models/base")
 TEMPLATES = Path(__file__).with_name("templates")  # in the package: what a project starts from
 

@@ -5,6 +5,7 @@ import sys
 from functools import cache
 from typing import TYPE_CHECKING
 
+from wordprobe import layout
 from wordprobe.analyses.listing import STAGE_KINDS
 from wordprobe.lineage.audit import Audit, other_versions
 from wordprobe.lineage.project import Project
@@ -53,6 +54,11 @@ def plan() -> "pandas.DataFrame":
     kept = (stage for name, stage in project.computing.items() if name not in pending)
     if versions := other_versions(Provenance.load(stage.provenance) for stage in kept):
         notice(versions)
+    if any((work := project.finder.home / layout.WORK).glob("*/")):
+        notice(
+            f"{work} holds the work of stages that were cut short. A stage goes on from it only "
+            "with the same inputs, so delete it if you will not return to those."
+        )
     return pandas.DataFrame(rows, columns=["stage", "reason", "seconds", "bytes"])
 
 

@@ -64,7 +64,8 @@ def fit_each(
     `advance` is told of progress, which adds up to one for each fit.
     """
     # Rows that share an n-gram are put together, so that its weights stay in the CPU's cache.
-    order = inputs.indices.reshape(len(targets), -1)[:, -3].argsort(kind="stable")
+    central = inputs.indices.reshape(len(targets), -1).take(-3, axis=1, mode="wrap")
+    order = central.argsort(kind="stable")
     inputs, targets = inputs[order], targets[order]
     weights = np.zeros((inputs.shape[1], targets.shape[1]))
     for c in cs:

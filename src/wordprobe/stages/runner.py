@@ -26,7 +26,7 @@ from wordprobe.storage import write_text
 def run_stage(stage: Stage, home: Path, scratch: Path | None = None) -> None:
     """Unfinished work is kept in `scratch`; unless given, where the next run will look for it."""
     project = Project.load(home)
-    work = (scratch or home / layout.SCRATCH) / "work"
+    work = scratch / "work" if scratch else home / layout.WORK
     release_recorded(work)
     if stage.kind in project.params.skip:
         _leave_out(stage)
