@@ -5,8 +5,10 @@ A statistic travels as its *replicates*: row 0 is the observed value, and the ot
 the draws. The same seed gives the same draws, so subtracting replicates pairs them.
 """
 
+from functools import lru_cache
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from wordprobe.arrays import Floats
 from wordprobe.storage import Record
@@ -16,6 +18,8 @@ BLOCK = 1024
 # Drawing from more sentences than this takes long. They are then dealt into groups at random, and
 # the groups are drawn, which gives the same interval within the draws' own noise.
 MOST_SENTENCES, GROUPS = 20_000, 4096
+
+Counts = NDArray[np.uint8]
 
 
 class Estimate(Record):
@@ -44,13 +48,34 @@ class Estimate(Record):
         return ((self.low or 0) > 0) - ((self.high or 0) < 0)
 
 
+class _Draws:
+    def __init__(self, size: int, seed: int, draws: int) -> None:
+        self._random = np.random.default_rng(seed)
+        self._unseen = size
+        self._undrawn = np.full(draws, size)
+
+    def of_next(self, count: int) -> Counts:
+        """How often each of the next sentences is taken, [1 + draws, count]."""
+        # A binomial share for the block, spread evenly within it, is exactly multinomial.
+        share = self._random.binomial(self._undrawn, count / self._unseen)
+        self._undrawn -= share
+        self._unseen -= count
+        draws = self._random.multinomial(share, np.full(count, 1 / count))
+        return np.vstack([np.ones(count), draws]).astype(np.uint8)
+
+
+@lru_cache(maxsize=8)
+def _all_draws(size: int, seed: int, draws: int) -> dict[int, Counts]:
+    """By the start of each block. A report needs those of one test set hundreds of times."""
+    source = _Draws(size, seed, draws)
+    return {start: source.of_next(min(BLOCK, size - start)) for start in range(0, size, BLOCK)}
+
+
 class Bootstrap:
     """Draws `size` sentences with replacement while they stream past, in flat memory."""
 
     def __init__(self, size: int, seed: int) -> None:
-        self._random = np.random.default_rng(seed)
-        self._unseen = size
-        self._undrawn = np.full(DRAWS, size)
+        self._draws = _Draws(size, seed, DRAWS)
         self._numerator: Floats = np.zeros(())
         self._denominator: Floats = np.zeros(())
 
@@ -59,17 +84,13 @@ class Bootstrap:
         above, below = np.asarray(numerators), np.asarray(denominators)
         for start in range(0, len(above), BLOCK):
             block = slice(start, start + BLOCK)
-            weights = self._weights(len(above[block]))
-            self._numerator = self._numerator + np.tensordot(weights, above[block], 1)
-            self._denominator = self._denominator + np.tensordot(weights, below[block], 1)
+            self.add(self._draws.of_next(len(above[block])), above[block], below[block])
 
-    def _weights(self, count: int) -> Floats:
-        # A binomial share for the block, spread evenly within it, is exactly multinomial.
-        share = self._random.binomial(self._undrawn, count / self._unseen)
-        self._undrawn -= share
-        self._unseen -= count
-        draws = self._random.multinomial(share, np.full(count, 1 / count))
-        return np.vstack([np.ones(count), draws])
+    def add(self, counts: Counts, numerators: Floats, denominators: Floats) -> None:
+        """Take sentences that are already drawn."""
+        weights = counts.astype(float)
+        self._numerator = self._numerator + np.tensordot(weights, numerators, 1)
+        self._denominator = self._denominator + np.tensordot(weights, denominators, 1)
 
     def ratio(self, scale: int = 1) -> Floats:
         """Replicates of the ratio, [1 + DRAWS, ...]; NaN where the denominator is zero."""
@@ -94,7 +115,8 @@ def _drawn(numerators: ArrayLike, denominators: ArrayLike, seed: int) -> Bootstr
         starts = np.arange(GROUPS) * len(above) // GROUPS
         above, below = (np.add.reduceat(x[order], starts, dtype=float) for x in (above, below))
     bootstrap = Bootstrap(len(above), seed)
-    bootstrap.update(above, below)
+    for start, counts in _all_draws(len(above), seed, DRAWS).items():
+        bootstrap.add(counts, above[start : start + BLOCK], below[start : start + BLOCK])
     return bootstrap
 
 

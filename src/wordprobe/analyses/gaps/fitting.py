@@ -70,15 +70,15 @@ class GapFitter:
         for cs in tries:
             classifier = regression.fit(cs)
             logits = {s: classifier.logits(inputs[s]).double().numpy() for s in HELD_OUT}
-            candidates.append(_scores(self._gaps, logits, cs[0]))
+            candidates.append(gap_scores(self._gaps, logits, cs[0]))
         return min(candidates, key=lambda scores: scores.dev_bits)
 
 
 def ngram_scores(floor: NgramFloor, gaps: Mapping[str, GoldGaps]) -> GapScores:
-    return _scores(gaps, {split: floor.logits(gaps[split]) for split in HELD_OUT}, floor.c)
+    return gap_scores(gaps, {split: floor.logits(gaps[split]) for split in HELD_OUT}, floor.c)
 
 
-def _scores(gaps: Mapping[str, GoldGaps], logits: Mapping[str, Floats], c: float) -> GapScores:
+def gap_scores(gaps: Mapping[str, GoldGaps], logits: Mapping[str, Floats], c: float) -> GapScores:
     return GapScores(
         counts=gaps["test"].counts(logits["test"]),
         bits=np.round(gaps["test"].bits(logits["test"]), 4).tolist(),

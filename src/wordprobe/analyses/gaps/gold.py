@@ -23,7 +23,7 @@ class GoldGaps:
         self.sentence = np.repeat(np.arange(len(sentences)), gold.lengths - 1)
 
     def counts(self, logits: Floats) -> F1Counts:
-        starts = np.union1d(self.gold.starts, self.after[logits > 0])
+        starts = np.sort(np.concatenate([self.gold.starts, self.after[logits > 0]]))
         words = Words(starts, np.append(starts[1:], self.characters))
         return F1Counts.of(self.gold.ratios(words)["f1"])
 
