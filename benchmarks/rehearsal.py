@@ -52,7 +52,12 @@ def set_up(root: Path) -> Settings:
             for source in (s for s in data.values() if isinstance(s, dict) and "url" in s):
                 source["sha256"] = file_hash(mirror / source["url"].rpartition("/")[2])
         (root / "paper.yaml").write_text(yaml.safe_dump(params))
-    # DVC finds this on PATH in place of the real command, and so each stage is measured.
+    os.environ["WORDPROBE_MIRROR"] = str(mirror)
+    return read_yaml(root / "paper.yaml")
+
+
+def measure_stages(root: Path) -> None:
+    """DVC will find a script on PATH in place of the real command."""
     shim = root / "wordprobe"
     command = [sys.executable, str(Path(__file__).with_name("measured.py")), str(root / LOG)]
     shim.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
@@ -60,8 +65,6 @@ def set_up(root: Path) -> Settings:
     os.environ["PATH"] = os.pathsep.join(
         [str(root), str(Path(sys.executable).parent), os.environ["PATH"]]
     )
-    os.environ["WORDPROBE_MIRROR"] = str(mirror)
-    return read_yaml(root / "paper.yaml")
 
 
 def rehearse(root: Path, params: Settings, *targets: str) -> None:
@@ -79,6 +82,7 @@ def rehearse(root: Path, params: Settings, *targets: str) -> None:
 
 def run(root: Path, parts: list[str]) -> None:
     paper = set_up(root)
+    measure_stages(root)
     tiny = read_yaml(root / "paper.yaml")
     tiny["model"]["name"] = str(root / "tiny")
     tiny["task"]["cmnli"]["training"] |= {"steps": STEPS, "epochs": None}

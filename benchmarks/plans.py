@@ -1,0 +1,22 @@
+"""What `plan` says and what the stages take, on a study unlike the default one. Linux only."""
+
+from rehearsal import measure_stages, rehearse
+from setting import scratch
+
+import wordprobe
+from wordprobe.params import read_yaml
+
+MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"  # narrow, with word pieces
+
+if __name__ == "__main__":
+    with scratch() as root:
+        wordprobe.init_project(root / "project")
+        params = read_yaml(root / "project/params.yaml")
+        params["model"]["name"] = MODEL
+        params["corpus"]["pku"]["characters"] = {"train": 60_000, "dev": 10_000, "test": 20_000}
+        params["attention"]["characters"] = 100_000
+        params["task"]["ner"]["training"]["steps"] = 80
+        params |= {"tasks": ["ner"], "skip": ["knockout"]}  # which needs a language model's head
+        params["induce"] = {"pku": {"characters": 1500}}
+        measure_stages(root)
+        rehearse(root, params)
