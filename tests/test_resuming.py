@@ -183,7 +183,7 @@ def test_a_finished_seed_is_not_trained_again(project, monkeypatch):
     assert steps.calls == 12 and Path("data/results/finetune/pos.json").read_bytes() == whole
 
 
-def test_a_shard_is_written_while_the_next_is_computed(encoders, tmp_path, monkeypatch):
+def test_shards_are_written_while_the_next_are_computed(encoders, tmp_path, monkeypatch):
     computing, write = threading.Event(), shards._write
 
     def held_write(tensors, path):
@@ -193,12 +193,12 @@ def test_a_shard_is_written_while_the_next_is_computed(encoders, tmp_path, monke
         write(tensors, path)
 
     def job(_, shard):
-        if shard == ["two"]:
+        if shard == ["last"]:
             computing.set()
         return {"size": torch.tensor(len(shard))}
 
     monkeypatch.setattr(shards, "_write", held_write)
-    files = {tmp_path / "first": ["one"], tmp_path / "last": ["two"]}
+    files = {tmp_path / name: [name] for name in ("first", "second", "last")}
     with pytest.raises(OSError, match="full"):
         shards.run_shards(job, encoders["bert"], files, "Shards")
-    assert [path.name for path in tmp_path.iterdir()] == ["first"]
+    assert {path.name for path in tmp_path.iterdir()} == {"first", "second"}

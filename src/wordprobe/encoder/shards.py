@@ -1,5 +1,6 @@
 """A pass over a corpus, a shard at a time: in flat memory, resumable, here or on a cluster."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -16,6 +17,7 @@ from wordprobe.progress import progress_bar
 from wordprobe.storage import atomic
 
 SHARD_CHARACTERS = 8192
+WRITERS = 4  # one cannot keep up with a GPU; each holds a shard in memory
 
 Text = TypeVar("Text", bound=Sized)  # its length is in characters
 Shard = list[Sentence]
@@ -43,20 +45,20 @@ def run_shards(
 ) -> None:
     """Save `job`'s result for each shard at its path. A shard that is there already is kept.
 
-    One shard is written while the next is computed.
+    Shards are written while the next ones are computed.
     """
     pending = {path: shard for path, shard in shards.items() if not path.exists()}
     total = sum(len(sentence) for shard in pending.values() for sentence in shard)
-    writing: Future[None] | None = None
-    with progress_bar(description, total) as advance, ThreadPoolExecutor(1) as writer:
+    writing: deque[Future[None]] = deque()
+    with progress_bar(description, total) as advance, ThreadPoolExecutor(WRITERS) as writers:
         for path, tensors in _results(job, encoder, pending):
-            if writing:
-                writing.result()
-            writing = writer.submit(_write, tensors, path)
+            while writing and (writing[0].done() or len(writing) == WRITERS):
+                writing.popleft().result()
+            writing.append(writers.submit(_write, tensors, path))
             del tensors  # so that it goes as soon as it is written
             advance(sum(map(len, pending[path])))
-        if writing:
-            writing.result()
+        for written in writing:
+            written.result()
 
 
 def _write(tensors: dict[str, Tensor], path: Path) -> None:
