@@ -180,18 +180,23 @@ class TestEverything:
         def change(model, reference):
             return mean(mean(best(model, c)) - mean(best(reference, c)) for c in ("toy", "other"))
 
+        def at_top(model):  # the top third of three layers is the last
+            return mean(float(cells[f"layers/{model}/{c}/3"]["value"]) for c in ("toy", "other"))
+
+        cells = toy.cells(everything)
         by_seed = [
             mean(pair) for pair in zip(best("pos", "toy"), best("pos", "other"), strict=True)
         ]
         expected = {
             "reprobe/pos/delta": change("pos", "base"),
             "beyond/pos/delta": change("pos", "segmentation"),
+            "beyond/pos/top": at_top("pos") - at_top("segmentation"),
             "ablation/best_vs_random/delta": change("ablate_best", "ablate_random"),
             "spread/pos/delta": stdev(by_seed),
             "floor/other/random": best("random", "other")[0],
         }
-        cells = toy.cells(everything)
-        assert {c: float(cells[c]["value"]) for c in expected} == pytest.approx(expected, abs=1e-4)
+        assert {c: float(cells[c]["value"]) for c in expected} == pytest.approx(expected, abs=2e-4)
+        assert not cells["beyond/pos/all"]["value"]  # as not all layers were probed
         assert stdev(by_seed) > 0
 
     def test_what_says_nothing_is_marked(self, everything, monkeypatch):

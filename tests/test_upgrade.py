@@ -32,14 +32,18 @@ def assert_same_numbers(stored, root, columns):
     """On another CPU, rounding may tip a character in a probe or two, and all that follows."""
     made, lineage = toy.cells(root), Lineage.load(root / "metrics/lineage.json")
 
-    def distance(cell):
+    def distance(cell, columns=columns):
         pairs = [(stored[cell][column], made[cell][column]) for column in columns]
         assert all(bool(old) == bool(new) for old, new in pairs), cell
         return max(abs(float(old or 0) - float(new or 0)) for old, new in pairs)
 
-    moved = [
-        c for c, row in stored.items() if distance(c) > 0.001 + 1e-4 * abs(float(row["value"] or 0))
-    ]
+    def has_moved(cell):
+        tolerance = 0.001 + 1e-4 * abs(float(stored[cell]["value"] or 0))
+        if made[cell]["column"] == "delta":  # its interval rests on dev, where a tip is in no cell
+            return distance(cell, ["value"]) > tolerance or distance(cell) > 0.25
+        return distance(cell) > tolerance
+
+    moved = list(filter(has_moved, stored))
     tipped = [cell for cell in moved if made[cell]["layer"] and made[cell]["table"] in BY_LAYER]
     assert len({(made[c]["model"], made[c]["layer"]) for c in tipped}) <= MOST_TIPPED, moved
     assert all(distance(cell) < 1 for cell in tipped), moved

@@ -130,13 +130,16 @@ def test_a_control_must_share_its_tasks_sentences_and_budget(study):
         return {"kind": "tagging", "data": data, "training": TRAINING | changes}
 
     _, cells = study({"tasks": ["pos", "segmentation"], "task.segmentation": control(SHARED)})
-    assert "no verdict" not in cells["beyond/pos/delta"]["note"]
+    beyond = [f"beyond/pos/{column}" for column in ("delta", "all", "top")]
+    assert not any("no verdict" in cells[cell]["note"] for cell in beyond)
+    pos, alone = (float(cells[f"shift/{task}/all"]["value"]) for task in ("pos", "segmentation"))
+    assert float(cells["beyond/pos/all"]["value"]) == pytest.approx(pos - alone, abs=2e-4)
     Path("more.txt").write_text(toy.as_words(toy.sentences(100, seed=5)))
     for unlike in (control(SHARED, steps=3), control("more.txt")):
-        cell = study({"task.segmentation": unlike})[1]["beyond/pos/delta"]
-        assert (
-            cell["value"] and "no verdict" in cell["note"] and "no detectable" not in cell["note"]
-        )
+        _, cells = study({"task.segmentation": unlike})
+        for cell in map(cells.get, beyond):
+            assert cell["value"] and "no verdict" in cell["note"]
+            assert "no detectable" not in cell["note"]
 
 
 def test_another_training_sample_is_not_called_significant(tmp_path, models, cli):

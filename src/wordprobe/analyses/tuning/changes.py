@@ -52,11 +52,13 @@ def unseen_cells(study: Study, model: str) -> Iterator[Cell]:
 def beyond_cells(study: Study) -> Iterator[Cell]:
     tasks = study.params.tasks  # a further model may have one of these names too
     for model in (name for name in TEACH_BOUNDARIES if {name, BOUNDARIES_ALONE} <= set(tasks)):
-        for cell in Change(study, model, BOUNDARIES_ALONE).delta_cells("beyond", model):
+        change = Change(study, model, BOUNDARIES_ALONE)
+        means = (cell for cell in change.shift_cells(model) if cell.column in MEANS)
+        for cell in (*change.delta_cells("beyond", model), *means):
             notes = cell.notes
             if not _is_matched(study, model, BOUNDARIES_ALONE):
                 notes = (*(note for note in notes if note != NO_CHANGE), UNMATCHED)
-            yield replace(cell, notes=notes, is_headline=False)
+            yield replace(cell, table="beyond", notes=notes, is_headline=False)
 
 
 def step_cells(study: Study, model: str) -> Iterator[Cell]:

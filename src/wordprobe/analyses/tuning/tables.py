@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from wordprobe.analyses.probe.tables import DELTA, NOISY, SHIFT_TERMS, recipe_remark
-from wordprobe.analyses.probe.workings import f1_or_delta
+from wordprobe.analyses.probe.workings import f1_or_delta, shift
 from wordprobe.analyses.tuning.results import TaskResult
 from wordprobe.study.cells import Cell, Origin
 from wordprobe.study.exhibits import Placed, Table, Term
 from wordprobe.study.study import Study
-from wordprobe.study.workings import Difference, Sheet
+from wordprobe.study.workings import Difference, Sheet, Working
 
 METRICS = {
     "f1": Term("F1"),
@@ -59,6 +59,10 @@ def _gain(sheet: Sheet, cell: Cell) -> Difference | None:
     return Difference([score], [sheet.measured(rivals[cell.measure], origin)])
 
 
+def _beyond(sheet: Sheet, cell: Cell) -> Working:
+    return (f1_or_delta if cell.column == "delta" else shift)(sheet, cell)
+
+
 def _task_remarks(study: Study, _cells: list[Cell]) -> Iterator[str]:
     for origin, result in study.results("finetune", TaskResult).items():
         if study.params.task[origin.model].kind == "qa":
@@ -93,8 +97,9 @@ TABLES = (
         "Beyond boundaries",
         "model",
         "The change in word F1 from the model tuned on segmentation alone.",
-        {"delta": Term("change")},
-        working=f1_or_delta,
+        {"delta": Term("change", "between the two models' best layers")}
+        | {key: Term(f"shift, {term.name}", term.meaning) for key, term in SHIFT_TERMS.items()},
+        working=_beyond,
     ),
     Table(
         "unseen",
