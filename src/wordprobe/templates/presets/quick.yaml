@@ -137,8 +137,8 @@ task:
       deduplicate: true  # also drops a review that has both labels
       min_length: 8
       max_length: 64
-      dev_examples: 500  # with few, two near-ties tipped by rounding move accuracy by a point
-    # At the rates of pos, rounding alone sends two runs with one seed far apart.
+      dev_examples: 500  # keep 500 or more, so that no few examples decide the score
+    # Keep a classifier at or below these two rates, or its result may not repeat on another CPU.
     training:
       steps: 50
       epochs: null
