@@ -21,6 +21,7 @@ from wordprobe.corpora.pools import within_budget
 from wordprobe.corpora.prepared import load_splits
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.model import Encoder
+from wordprobe.encoder.stock import StockModel
 from wordprobe.intervals import Estimate
 from wordprobe.lineage.pipeline import load_pipeline
 from wordprobe.lineage.project import Project
@@ -145,13 +146,38 @@ def test_quick_has_knockout_alone_and_a_key_adds_the_others(tmp_path, monkeypatc
     assert "induce: 'msr' is not under `corpora`" in cli("stage", "check", status=2)
 
 
+def test_plan_counts_a_decoders_padding_and_no_measure_that_it_lacks(models, tmp_path, monkeypatch):
+    monkeypatch.chdir(toy.make_project(tmp_path, models["gpt2"], tasks=[], erasure={"toy": {}}))
+    run, fed, trials = StockModel._run, [], []
+
+    def watched(model, batch, *arguments, **wanted):
+        output, mask = run(model, batch, *arguments, **wanted)
+        fed.append(mask)
+        return output, mask
+
+    def slow_trial(work, least, _most):
+        fed.clear()
+        trials.append((work(least), sum(m.numel() for m in fed), sum(m.sum() for m in fed)))
+        return 100
+
+    monkeypatch.setattr(StockModel, "_run", watched)
+    monkeypatch.setattr("wordprobe.study.workload.seconds_each", slow_trial)
+    monkeypatch.setattr("wordprobe.api.planning._start_seconds", lambda _: 0)
+    monkeypatch.setattr("wordprobe.study.stopwatch.TRIAL_SECONDS", 0)
+    seconds = wordprobe.plan().set_index("stage").seconds
+    ((counted, with_padding, without),) = trials
+    assert counted == with_padding > without
+    assert seconds["features@toy"] > 1000 and seconds["knockout@toy"] == seconds["erasure@toy"] == 0
+
+
 def test_plan_knows_the_costs_and_a_layer_that_is_not_there(measured, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(toy.make_project(tmp_path, measured / "models/base", **SETTINGS))
     monkeypatch.setattr("wordprobe.study.workload.Workload._forward_rate", lambda *_: 100)
+    monkeypatch.setattr("wordprobe.analyses.knockout.costs.seconds_each", lambda *_: 100)
     monkeypatch.setattr("wordprobe.api.planning._start_seconds", lambda _: 0)
     monkeypatch.setattr("wordprobe.study.stopwatch.TRIAL_SECONDS", 0)
     tokens = wordprobe.plan().set_index("stage").seconds // 100  # the other work takes less
-    assert tokens["knockout@toy"] == 700 * (1 + 2 * (3 + 2 + 1) / 3)
+    assert tokens["knockout@toy"] == 700
     assert tokens["control_loss@ablate_random-toy"] == 700 * 3
     assert tokens["erasure@toy"] == (600 * 2 + 300 * 4 + 700 * 5) // 3
     assert tokens["induce@toy"] > 200 * 15

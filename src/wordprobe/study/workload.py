@@ -15,6 +15,7 @@ from wordprobe.corpora.splits import PreparedCorpus, prepare_corpus
 from wordprobe.corpora.tasks import PreparedTask, prepare_task
 from wordprobe.encoder.checkpoints import Checkpoint, find_model
 from wordprobe.encoder.preflight import find_at_hand, try_model
+from wordprobe.encoder.refusals import CannotMeasureError
 from wordprobe.encoder.settings import Loading
 from wordprobe.study.stopwatch import seconds_each, seconds_of
 
@@ -80,6 +81,14 @@ class Workload:
             len(list(self._makers[model].steps(self.params, model))) if model in self._makers else 0
         )
 
+    def passes(self, requirement: Callable[["Encoder"], object]) -> bool:
+        """Whether the model can have a measure. If not, its stage ends at once."""
+        try:
+            requirement(self.encoder)
+        except CannotMeasureError:
+            return False
+        return True
+
     def forward_seconds(self, corpus: str, characters: float) -> float:
         """To encode that many characters of a corpus, through all layers."""
         return characters * self.once(("forward", corpus), lambda: self._forward_rate(corpus))
@@ -137,17 +146,35 @@ class Workload:
     def _forward_rate(self, corpus: str) -> float:
         import torch
 
-        from wordprobe.encoder.shards import make_shards
+        from wordprobe.encoder.shards import SHARD_CHARACTERS, make_shards
 
         encoder, prepared = self.encoder, self.corpus(corpus)
 
-        def encode(size: int) -> int:
-            texts = [sentence.text for sentence in within_budget(prepared.splits["train"], size)]
-            for shard in make_shards(texts):
-                encoder.vectors(shard, encoder.layers(None), torch.float32)
-            return sum(map(len, texts))
+        def sample(size: int) -> list[list[str]]:
+            return list(make_shards(s.text for s in within_budget(prepared.splits["train"], size)))
 
-        return seconds_each(encode, FIRST_TRIAL, prepared.summary.characters[0])
+        def encode(size: int) -> int:
+            shards = sample(size)
+            for shard in shards:
+                encoder.vectors(shard, encoder.layers(None), torch.float32)
+            return sum(map(self._tokens_computed, shards))
+
+        # A small trial has far more padding than a whole shard, so it is timed by the token.
+        shard = sample(SHARD_CHARACTERS)[0]
+        tokens_each = self._tokens_computed(shard) / sum(map(len, shard))
+        return tokens_each * seconds_each(encode, FIRST_TRIAL, prepared.summary.characters[0])
+
+    def _tokens_computed(self, texts: list[str]) -> int:
+        from wordprobe.encoder.packed import is_packable
+
+        aligner = self.encoder.aligner
+        inputs = [piece.ids for text in texts for piece in aligner.pieces(aligner.tokens(text))]
+
+        def with_padding(batch: list[int]) -> int:
+            lengths = [len(inputs[index]) for index in batch]
+            return sum(lengths) if is_packable(self.config) else len(lengths) * max(lengths)
+
+        return sum(self.encoder.in_batches(inputs, with_padding))
 
     def _reading_rate(self, corpus: str) -> float:
         from wordprobe.corpora.prepared import load_sentences, write_sentences  # slow to import

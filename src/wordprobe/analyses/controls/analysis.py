@@ -41,7 +41,9 @@ def _cost(workload: Workload, origin: Origin) -> Cost:
 
 
 def _loss_cost(workload: Workload, origin: Origin) -> Cost:
-    if origin.model == "random":
+    from wordprobe.analyses.controls.loss import require_loss
+
+    if origin.model == "random" or not workload.passes(require_loss):
         return Cost()
     _, _, test = workload.corpus(origin.corpus).summary.characters
     characters = min(test, workload.params.part(ControlKeys).ablation.loss_characters or test)

@@ -45,7 +45,10 @@ def _try_model(params: Params, checkpoint: Checkpoint) -> None:
 
 def _cost(workload: Workload, origin: Origin) -> Cost:
     from wordprobe.analyses.probe.trials import solver_seconds
+    from wordprobe.encoder.masking import require_masked_lm
 
+    if not workload.passes(require_masked_lm):
+        return Cost()
     erasure = workload.params.part(ErasureKeys).erasure[origin.corpus]
     depth, width = workload.config.num_hidden_layers, workload.config.hidden_size
     available = zip(SPLITS, workload.corpus(origin.corpus).summary.characters, strict=True)

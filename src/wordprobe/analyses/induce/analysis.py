@@ -30,6 +30,10 @@ def _problems(params: Params) -> Iterator[str]:
 
 
 def _cost(workload: Workload, origin: Origin) -> Cost:
+    from wordprobe.analyses.induce.methods import method_of
+
+    if not workload.passes(method_of):
+        return Cost()
     induce = workload.params.part(InduceKeys).induce[origin.corpus]
     _, dev, test = workload.corpus(origin.corpus).summary.characters
     has_threshold = induce.threshold is not None or workload.params.model.name == PAPER_MODEL
