@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 RUNS := .wordprobe/replication
 
-.PHONY: repro install lint test test-slow bench
+.PHONY: repro install lint test test-slow docs bench
 
 repro: install .git
 	$(BIN)/wordprobe check
@@ -40,6 +40,9 @@ test: lint
 
 test-slow: install
 	$(BIN)/pytest -m slow --numprocesses 2 --dist loadgroup
+
+docs: install
+	$(BIN)/python docs/fill.py
 
 bench: install
 	$(BIN)/python -m pip install --quiet --no-deps --requirement benchmarks/requirements.txt

@@ -298,9 +298,9 @@ def test_compare_warns_of_what_differs_besides_the_weights(study, tmp_path, caps
 
 
 def test_a_released_record_stands_beside_a_new_model(study, tmp_path):
-    with chdir(toy.ROOT):
-        wordprobe.compare(["replication/mbert", "replication/xlmr", study], out=tmp_path / "out")
-    rows, published = sheet(tmp_path / "out"), toy.cells(toy.ROOT / "replication/xlmr")
+    with chdir(toy.RELEASED_RECORDS):
+        wordprobe.compare(["mbert", "xlmr", study], out=tmp_path / "out")
+    rows, published = sheet(tmp_path / "out"), toy.cells(toy.RELEASED_RECORDS / "xlmr")
     assert (
         rows["xlm-roberta-base", "tags_f1", ""]["value"] == published["reprobe/base/pku"]["value"]
     )

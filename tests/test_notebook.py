@@ -275,7 +275,7 @@ def test_seeds_that_disagree_have_no_one_layer(written, layer):
 
 
 def test_a_records_cells_are_read_unless_it_was_edited(tmp_path):
-    record = shutil.copytree(toy.ROOT / "replication/xlmr", tmp_path / "record")
+    record = shutil.copytree(toy.RELEASED_RECORDS / "xlmr", tmp_path / "record")
     stored = float(toy.cells(record)["probe/pku/4"]["value"])
     assert wordprobe.read_cells(record)["value"]["probe/pku/4"] == stored
     toy.replace(record / "metrics/cells.csv", str(stored), "99")

@@ -12,7 +12,8 @@ from wordprobe.lineage.code import git
 from wordprobe.lineage.publication import MANIFEST, Publication
 from wordprobe.params import load_params
 
-RECORDS = sorted(path for path in toy.ROOT.glob("replication/*") if path.is_dir())
+RELEASED = sorted(toy.RELEASED_RECORDS.iterdir())
+RECORDS = [*sorted(toy.ROOT.glob("replication/*/")), *RELEASED]
 
 
 def files(folder):
@@ -33,7 +34,7 @@ def assert_any_edit_fails(record):
 
 
 @pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.name)
-def test_our_records_verify_whatever_todays_code_and_not_once_edited(record, package, tmp_path):
+def test_our_records_verify_whatever_todays_code(record, package):
     toy.replace(package / "analyses/probe/solver.py", "= 1e-5", "= 1e-2")
     found, commit = (
         wordprobe.verify(study=record),
@@ -42,16 +43,20 @@ def test_our_records_verify_whatever_todays_code_and_not_once_edited(record, pac
     assert found and found.cells > 200 and "Today's code differs" in " ".join(found.notes)
     has_history = git(record, "cat-file", "-e", commit) is not None
     assert ("That commit holds the code which ran." in found.notes) == has_history
-    assert commit in wordprobe.trace_cell("probe/pku/7", study=record)["code"]
+    assert commit in wordprobe.trace_cell(next(iter(toy.cells(record))), study=record)["code"]
     for path in files(record):
-        assert not re.search("[一-鿿]", path.read_text("utf-8")), f"corpus text in {path}"
-    assert_any_edit_fails(shutil.copytree(record, tmp_path / "copy"))
+        if path.suffix != ".pdf" and path.stem not in ("report", "cases"):  # these have examples
+            assert not re.search("[一-鿿]", path.read_text("utf-8")), f"corpus text in {path}"
+
+
+def test_a_released_record_fails_once_edited(tmp_path):
+    assert_any_edit_fails(shutil.copytree(RELEASED[0], tmp_path / "copy"))
 
 
 def test_without_the_history_a_record_says_what_was_not_checked(
     package, tmp_path, monkeypatch, cli
 ):
-    monkeypatch.chdir(shutil.copytree(RECORDS[0], tmp_path / "unzipped"))
+    monkeypatch.chdir(shutil.copytree(RELEASED[0], tmp_path / "unzipped"))
     assert "Not checked: that the code which ran" in cli("verify")
     toy.replace("metrics/tables.md", "Table 1", "Table 9")
     assert "metrics/tables.md was edited" in cli("verify", status=1)

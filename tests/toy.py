@@ -22,6 +22,7 @@ from wordprobe.report.sheet import read_rows
 from wordprobe.stages.runner import run_stage
 
 ROOT = Path(__file__).parents[1]
+RELEASED_RECORDS = ROOT / "tests/stored/format1_records"
 HOSTILE = r"=1+<script>alert('猫')</script> & 100% $x$ \input{a}|_"
 LEXICON = {
     "r": ["我", "你", "他们", "大家"],

@@ -1,0 +1,36 @@
+"""The manual's figures are those of the published cells, and its links lead somewhere."""
+
+import importlib.util
+import re
+
+import pytest
+import toy
+
+specification = importlib.util.spec_from_file_location("fill", toy.ROOT / "docs/fill.py")
+fill = importlib.util.module_from_spec(specification)
+specification.loader.exec_module(fill)
+
+each_page = pytest.mark.parametrize("page", fill.PAGES, ids=lambda page: page.name)
+
+
+def test_every_table_stands_once_and_as_the_cells_have_it():
+    tables, pages = fill.tables(), [page.read_text() for page in fill.PAGES]
+    assert sorted(name for page in pages for name in fill.TABLE.findall(page)) == sorted(tables)
+    for page in pages:
+        assert page == fill.filled(page, tables), "Run `make docs`."
+
+
+def test_figures_are_written_with_their_signs_and_intervals():
+    cell = fill.Cell(-0.004, -1.236, 0.5, None, "", "", "")
+    assert fill.written(cell, 2, "+") == "+0.00 (−1.24 to +0.50)"
+    assert fill.written(20078.0, 0) == "20,078"
+
+
+@each_page
+def test_links_lead_to_a_file_and_a_heading(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", path.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
