@@ -215,6 +215,17 @@ class Encoder:
                 del waiting[:count]
                 yield result
 
+    def tokens_computed(self, texts: Sequence[str]) -> int:
+        """How many tokens a pass over the texts computes, with its padding."""
+        aligner = self.aligner
+        inputs = [piece.ids for text in texts for piece in aligner.pieces(aligner.tokens(text))]
+
+        def with_padding(batch: list[int]) -> int:
+            lengths = [len(inputs[index]) for index in batch]
+            return sum(lengths) if self._packable else len(lengths) * max(lengths)
+
+        return sum(self.in_batches(inputs, with_padding))
+
     def _too_large(self, what: str) -> WordprobeError:
         return WordprobeError(
             f"{what} does not fit in the memory of {self.device}. Set `precision: bfloat16`, or "

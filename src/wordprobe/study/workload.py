@@ -157,24 +157,12 @@ class Workload:
             shards = sample(size)
             for shard in shards:
                 encoder.vectors(shard, encoder.layers(None), torch.float32)
-            return sum(map(self._tokens_computed, shards))
+            return sum(map(encoder.tokens_computed, shards))
 
         # A small trial has far more padding than a whole shard, so it is timed by the token.
         shard = sample(SHARD_CHARACTERS)[0]
-        tokens_each = self._tokens_computed(shard) / sum(map(len, shard))
+        tokens_each = encoder.tokens_computed(shard) / sum(map(len, shard))
         return tokens_each * seconds_each(encode, FIRST_TRIAL, prepared.summary.characters[0])
-
-    def _tokens_computed(self, texts: list[str]) -> int:
-        from wordprobe.encoder.packed import is_packable
-
-        aligner = self.encoder.aligner
-        inputs = [piece.ids for text in texts for piece in aligner.pieces(aligner.tokens(text))]
-
-        def with_padding(batch: list[int]) -> int:
-            lengths = [len(inputs[index]) for index in batch]
-            return sum(lengths) if is_packable(self.config) else len(lengths) * max(lengths)
-
-        return sum(self.encoder.in_batches(inputs, with_padding))
 
     def _reading_rate(self, corpus: str) -> float:
         from wordprobe.corpora.prepared import load_sentences, write_sentences  # slow to import

@@ -9,16 +9,15 @@ from wordprobe.study.workload import TEXT_TRIAL, Cost, Workload
 
 
 def knockout_cost(workload: Workload, origin: Origin) -> Cost:
-    from wordprobe.analyses.knockout.passes import losses
+    from wordprobe.analyses.knockout.passes import knockout_shards, losses
     from wordprobe.encoder.masking import require_masked_lm
-    from wordprobe.encoder.shards import make_shards
 
     if not workload.passes(require_masked_lm):
         return Cost()
     knockout, encoder = workload.params.part(KnockoutKeys).knockout, workload.encoder
     corpus, windows = workload.corpus(origin.corpus), knockout.layers(encoder.depth)
     test = within_budget(corpus.splits["test"], knockout.characters)
-    shards = list(make_shards(test, passes=len(windows) + 2))
+    shards = list(knockout_shards(test, windows))
 
     def run(count: int) -> int:
         for shard in shards[:count]:

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wordprobe.analyses.knockout.excess import Pairs
-from wordprobe.analyses.knockout.passes import losses
+from wordprobe.analyses.knockout.passes import knockout_shards, losses
 from wordprobe.analyses.knockout.results import EMPTY, KnockoutResult, Window, why_no_excess
 from wordprobe.arrays import Floats, Ints
 from wordprobe.corpora.records import Sentence
 from wordprobe.encoder.masking import require_masked_lm
 from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.shards import make_shards, resumable
+from wordprobe.encoder.shards import resumable
 from wordprobe.intervals import Estimate, ratio_replicates, simultaneous
 from wordprobe.segmentation.bigrams import Bigrams
 from wordprobe.segmentation.punctuation import open_gaps
@@ -44,7 +44,7 @@ def knock_out(
 ) -> KnockoutResult:
     """Raises `CannotMeasureError` for a model that restores no masked character."""
     require_masked_lm(encoder)
-    shards = make_shards(test, passes=len(windows) + 2)
+    shards = knockout_shards(test, windows)
     read = resumable(partial(losses, windows, seed), encoder, shards, work, "Knockout")
     gold, intact = Gold(test), read("intact").double().numpy()
     pairs, gaps = _pairs(gold, read("rises").double().numpy(), bigrams)

@@ -1,19 +1,24 @@
 """The loss on masked characters: intact, and with each cut off from a neighbour."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from wordprobe.corpora.records import Sentence
 from wordprobe.encoder.interventions import Blocking
 from wordprobe.encoder.masking import Cloze, clozes
 from wordprobe.encoder.model import Encoder
 from wordprobe.encoder.queries import Batch, read_queries
-from wordprobe.encoder.shards import Shard
+from wordprobe.encoder.shards import Shard, make_shards
 
 SIDES = (-1, 1)
+
+
+def knockout_shards(test: Sequence[Sentence], windows: Sequence[range]) -> Iterator[Shard]:
+    return make_shards(test, passes=len(windows) + 2)
 
 
 def losses(

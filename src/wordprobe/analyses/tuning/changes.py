@@ -54,9 +54,11 @@ def beyond_cells(study: Study) -> Iterator[Cell]:
     for model in (name for name in TEACH_BOUNDARIES if {name, BOUNDARIES_ALONE} <= set(tasks)):
         change = Change(study, model, BOUNDARIES_ALONE)
         means = (cell for cell in change.shift_cells(model) if cell.column in MEANS)
-        for cell in (*change.delta_cells("beyond", model), *means):
+        cells = [*change.delta_cells("beyond", model), *means]
+        is_matched = cells and _is_matched(study, model, BOUNDARIES_ALONE)
+        for cell in cells:
             notes = cell.notes
-            if not _is_matched(study, model, BOUNDARIES_ALONE):
+            if not is_matched:
                 notes = (*(note for note in notes if note != NO_CHANGE), UNMATCHED)
             yield replace(cell, table="beyond", notes=notes, is_headline=False)
 
