@@ -43,7 +43,7 @@ def read_cells(run: Path) -> dict[str, Cell]:
 def written(figure: Cell | float, digits: int = 1, sign: str = "") -> str:
     """A number, or a cell with its interval."""
     if not isinstance(figure, Cell):
-        return f"{figure:{sign}z,.{digits}f}".replace("-", "−")
+        return f"{figure:{sign},.{digits}f}".replace("-", "−")
     if figure.value is None:
         return ""
     value = written(figure.value, digits, sign)

@@ -22,7 +22,7 @@ def test_every_table_stands_once_and_as_the_cells_have_it():
 
 def test_figures_are_written_with_their_signs_and_intervals():
     cell = fill.Cell(-0.004, -1.236, 0.5, None, "", "", "")
-    assert fill.written(cell, 2, "+") == "+0.00 (−1.24 to +0.50)"
+    assert fill.written(cell, 2, "+") == "−0.00 (−1.24 to +0.50)"  # so a bound keeps its side
     assert fill.written(20078.0, 0) == "20,078"
 
 
