@@ -2,9 +2,12 @@
 
 import re
 from dataclasses import replace
+from functools import partial
+from itertools import combinations
 
 import pytest
 
+from wordprobe.analyses.probe import shift_figure
 from wordprobe.encoder.tokenization import Tokenization
 from wordprobe.intervals import Estimate
 from wordprobe.report.files import picture_files
@@ -64,6 +67,18 @@ def test_a_long_name_widens_the_figure_and_the_pointer_follows():
     width = float(re.search('width="(.*?)pt"', picture.svg)[1]) / 72
     ((x, y, _),) = picture.pointing.spots
     assert width > 6 and (x * width, y) == pytest.approx((2, 0.25), abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["tuned on more pretraining (whole_word_mlm)", "a_long_id" * 11])
+def test_the_shifts_titles_stay_clear_of_each_other(name):
+    estimate = Estimate(value=0, low=-1, high=1)
+    cell = Cell(table="t", row="", column="", measure="", estimate=estimate, origins=(), layer=1)
+    curves = {f"{name}{number}": [cell] for number in range(6)}
+    with figures.Drawing(partial(shift_figure._draw, curves), "A note.")._figure() as figure:
+        figure.draw_without_rendering()
+        texts = [text for axes in figure.axes for text in (axes.title, axes.xaxis.label)]
+        boxes = [text.get_window_extent() for text in texts]
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
 def test_many_budgets_are_said_as_a_range_with_the_worst_share_unknown():

@@ -1,5 +1,6 @@
 """The shift of every tuned or control model, by layer."""
 
+import textwrap
 from collections import defaultdict
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PER_ROW = 3
+LETTERS_PER_ROW = 96  # of the titles
+INCHES_PER_LINE = 0.18
 
 
 def shift_picture(study: Study, cells: list[Cell]) -> Picture:
@@ -41,14 +44,16 @@ def shift_picture(study: Study, cells: list[Cell]) -> Picture:
 
 def _draw(curves: dict[str, list[Cell]], figure: "Figure") -> None:
     columns, rows = min(len(curves), PER_ROW), -(-len(curves) // PER_ROW)
-    figure.set_size_inches(10, 1.2 + 2.2 * rows)
-    figure.subplots_adjust(left=0.07, right=0.98, top=1 - 0.3 / figure.get_figheight())
-    figure.subplots_adjust(hspace=0.5, wspace=0.3)
-    for index, (name, curve) in enumerate(curves.items()):
+    titles = [textwrap.wrap(name, LETTERS_PER_ROW // columns) for name in curves]
+    extra = INCHES_PER_LINE * (max(map(len, titles)) - 1)
+    figure.set_size_inches(10, 1.2 + (2.2 + extra) * rows)
+    figure.subplots_adjust(left=0.07, right=0.98, top=1 - (0.3 + extra) / figure.get_figheight())
+    figure.subplots_adjust(hspace=0.5 + extra / 1.5, wspace=0.3)  # a panel is 1.5 inches high
+    for index, (title, curve) in enumerate(zip(titles, curves.values(), strict=True)):
         axes, layers = figure.add_subplot(rows, columns, index + 1), [c.layers[0] for c in curve]
         values, low, high = values_and_bounds([cell.estimate for cell in curve])
         axes.axhline(0, color="0.6", lw=0.8)
         axes.plot(layers, values, "o-", ms=3, lw=1.3, color="C0")
         axes.fill_between(layers, low, high, color="C0", alpha=0.15, lw=0)
-        axes.set(title=name, xlabel="layer", ylabel="change in F1")
+        axes.set(title="\n".join(title), xlabel="layer", ylabel="change in F1")
         whole_ticks(axes.xaxis, 7)
