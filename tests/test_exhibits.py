@@ -81,6 +81,21 @@ def test_the_shifts_titles_stay_clear_of_each_other(name):
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
+@pytest.mark.parametrize("models", [2, 30])
+def test_a_legend_ends_above_the_footnote(models):
+    def draw(figure):
+        axes = figure.subplots(gridspec_kw={"right": 0.7})
+        for number in range(models):
+            axes.plot(number, label="a model\nwith a note")
+        figures.legend_beside(axes)
+
+    with figures.Drawing(draw, "A note. " * 60)._figure() as figure:
+        figure.draw_without_rendering()
+        legend, (footnote,) = figure.axes[0].get_legend(), figure.texts
+        assert legend.get_window_extent().y0 > footnote.get_window_extent().y1
+        assert (figure.get_figheight() > 4.8) == (models == 30)
+
+
 def test_many_budgets_are_said_as_a_range_with_the_worst_share_unknown():
     def budget(amount, unknown):
         fed = Tokenization(tokens="own", start_token=False, unknown_percent=unknown)

@@ -35,6 +35,7 @@ METADATA: Any = {
     "svg": {"Date": None, "Creator": None},
     "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
 }
+FOOTNOTE_INCHES = 0.8
 MISSING_GLYPH = "Glyph .* missing from font"
 WIDE_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei"),
@@ -129,6 +130,16 @@ def _pdf_in_wide_fonts(figure: "Figure") -> bytes | None:
 def values_and_bounds(estimates: list[Estimate]) -> Floats:
     """[3, estimates]: the values, lows and highs, with NaN for what is empty."""
     return np.array([(e.value, e.low, e.high) for e in estimates], dtype=float).reshape(-1, 3).T
+
+
+def legend_beside(axes: Any) -> None:
+    """A legend on the right. The figure grows with it, so that it ends above the footnote."""
+    legend = axes.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, fontsize=8)
+    figure = axes.figure
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", MISSING_GLYPH)
+        inches = legend.get_window_extent().height / figure.dpi + FOOTNOTE_INCHES
+    figure.set_figheight(max(figure.get_figheight(), inches / axes.get_position().y1))
 
 
 def whole_ticks(axis: Any, most: int) -> None:

@@ -9,7 +9,7 @@ from wordprobe.intervals import Estimate
 from wordprobe.study.bars import draw_bars
 from wordprobe.study.cells import Cell
 from wordprobe.study.exhibits import Picture
-from wordprobe.study.figures import Drawing, values_and_bounds, whole_ticks
+from wordprobe.study.figures import Drawing, legend_beside, values_and_bounds, whole_ticks
 from wordprobe.study.study import Study
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def _draw(result: ErasureResult, figure: "Figure") -> None:
     probes.set(
         title="Do the tags come back?", xlabel="layer probed", ylabel="tags right on test, %"
     )
-    probes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8)
+    legend_beside(probes)
     whole_ticks(probes.xaxis, 12)
 
 

@@ -14,7 +14,7 @@ from wordprobe.analyses.probe.shift_figure import shift_picture
 from wordprobe.config import BASE
 from wordprobe.study.cells import Cell
 from wordprobe.study.exhibits import Picture
-from wordprobe.study.figures import Drawing, values_and_bounds, whole_ticks
+from wordprobe.study.figures import Drawing, legend_beside, values_and_bounds, whole_ticks
 from wordprobe.study.study import Study, origins_of
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def draw_layers(cells: list[Cell], pens: dict[str, Pen], figure: "Figure") -> No
     ]
     whole.set(ylabel="word F1 on test", title="All layers, with the floors")
     top.set(ylim=(min(peaks) - 5, max(peaks) + 1.5), title="Near the top", ylabel="word F1 on test")
-    top.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, fontsize=8)
+    legend_beside(top)
 
 
 def _draw_curve(axes: Any, curve: list[Cell], pen: Pen) -> None:
