@@ -101,3 +101,75 @@ def test_a_quoted_text_may_have_line_breaks():
 def test_rows_that_would_be_misread(content, message):
     with pytest.raises(WordprobeError, match=message):
         table(content)
+
+
+@pytest.fixture
+def merged(tmp_path):
+    """A task from several files, each given as its lines."""
+
+    def prepare(*files, kind="classification", **last):
+        for number, lines in enumerate(files):
+            (tmp_path / f"f{number}").write_text("\n".join(lines) + "\n")
+        sources = [{"path": f"f{number}"} for number in range(len(files))]
+        sources[-1] |= last
+        data = TaskData(train=sources, labels="pos")
+        return prepare_task(kind, data, 0, SourceFinder(tmp_path))
+
+    return prepare
+
+
+def rows(labels, start=0, pair=None):
+    """A table of 120 rows, which take the labels in turn."""
+    labels, middle = labels.split(), "" if pair is None else f"{pair},"
+    lines = [f"第{start + n}句,{middle}{labels[n % len(labels)]}" for n in range(120)]
+    return ["text,label" if pair is None else "text,pair,label", *lines]
+
+
+@pytest.mark.parametrize(
+    ("second", "named"),
+    [
+        ("0 1 2", "'entailment', 'neutral', 'contradiction', and only f1 has '0', '1', '2'"),
+        ("entails neutral contradiction", "'entailment', and only f1 has 'entails'"),
+    ],
+)
+def test_sources_with_other_names_for_their_classes(merged, second, named):
+    files = rows("entailment neutral contradiction"), rows(second, 200)
+    with pytest.raises(WordprobeError, match=f"only f0 has {named}.*`format: unchecked`"):
+        merged(*files)
+    assert merged(*files, format="unchecked").summary.notes["classes"] > 3
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "classes"),
+    [
+        ("好 坏", "坏 好", 2),
+        ("Good Bad", "good bad", 2),
+        ("好", "坏", 2),
+        ("好 坏 中", "好 坏", 3),
+        (
+            "好 坏 " * 10 + "甲",
+            "好 坏 " * 10 + "乙",
+            4,
+        ),  # rare classes fall into one file by chance
+    ],
+)
+def test_sources_that_belong_together(merged, first, second, classes):
+    assert merged(rows(first), rows(second, 200)).summary.notes["classes"] == classes
+
+
+def test_sources_with_other_parts_of_speech(merged):
+    def tagged(noun, verb):
+        animals, foods = "猫狗鸟鱼马牛羊鸡鸭鹅", "草米虫肉菜果豆瓜"
+        return [f"{who}/{noun} 吃/{verb} {what}/{noun}" for who in animals for what in foods]
+
+    with pytest.raises(WordprobeError, match="f0 has 'n', 'v', and only f1 has 'NOUN', 'VERB'"):
+        merged(tagged("n", "v"), tagged("NOUN", "VERB"), kind="tagging")
+    assert merged(tagged("n", "v"), tagged("n", "v"), kind="tagging").train
+
+
+def test_single_texts_do_not_pass_among_pairs(merged):
+    pairs = rows("好 坏", pair="下雨了")
+    with pytest.raises(WordprobeError, match="f0 has pairs of texts, but f1 has single ones"):
+        merged(pairs, rows("好 坏", 200))
+    task = merged(pairs, rows("好 坏", 200), format="unchecked")
+    assert task.summary.notes["examples that lack their pair"] == 120

@@ -174,6 +174,7 @@ def test_repeats_and_contradictions_are_dropped_and_counted(tmp_path):
     assert task.summary.notes == {
         "skipped: repeated": 1,
         "skipped: one text, several labels": 1,
+        "classes": 2,
         "labels with only one training example": 2,
     }
 

@@ -9,6 +9,7 @@ from wordprobe.corpora.faults import Fault, Notes, fault_error, sound_records
 from wordprobe.corpora.formats.labels import plain_label
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.formats.tables import read_table
+from wordprobe.corpora.mixtures import require_one_scheme, require_pairs_in_all_or_none
 from wordprobe.corpora.pools import is_task_dev, overlap, pool_of, shuffled
 from wordprobe.corpora.reading import is_unchecked, read_documents, require_segmented
 from wordprobe.corpora.records import Example, Sentence, Span
@@ -36,14 +37,15 @@ class PreparedTask:
 def prepare_task(kind: str, data: TaskData, seed: int, finder: SourceFinder) -> PreparedTask:
     notes = Notes()
     form = TASK_KINDS[kind].reads
+    checked: dict[str, list[Example]] = defaultdict(list)  # by source
 
     def read(sources: Sequence[Source]) -> list[Example]:
-        examples = [
-            example
-            for source in sources
-            for example in _read(form, finder.documents(source), source, data, notes)
-            if not source.shared or pool_of(example.text, seed) == "tuning"
-        ]
+        examples: list[Example] = []
+        for source in sources:
+            found = _read(form, finder.documents(source), source, data, notes)
+            if not is_unchecked(source.format):
+                checked[describe(source)] += found
+            examples += (e for e in found if not source.shared or pool_of(e.text, seed) == "tuning")
         if data.deduplicate:
             examples = _distinct(examples, notes)
         longest = data.max_length or float("inf")
@@ -54,6 +56,7 @@ def prepare_task(kind: str, data: TaskData, seed: int, finder: SourceFinder) -> 
     train, dev = read(data.train), read(data.dev)
     if form == "table" and not any(is_unchecked(source.format) for source in data.sources):
         require_classes(sorted(train + dev, key=_place))
+    _require_one_task(form, checked)
     if not data.dev:
         # By the first text, so that no premise, abstract or passage is on both sides.
         dev = [example for example in train if is_task_dev(example.text, seed)]
@@ -62,7 +65,10 @@ def prepare_task(kind: str, data: TaskData, seed: int, finder: SourceFinder) -> 
     dev = dev[: data.dev_examples]
     if form == "table":  # a typing slip would pass for a class
         sizes = Counter(example.label for example in train)
+        notes["classes"] = len(sizes)
         notes["labels with only one training example"] = list(sizes.values()).count(1)
+        if any(example.pair for example in train + dev):
+            notes["examples that lack their pair"] = sum(not e.pair for e in train + dev)
     if form == "tags":  # rare tags are normal, and simply count as misses
         known = {span.label for example in train for span in example.spans}
         unseen = sum(span.label not in known for example in dev for span in example.spans)
@@ -155,6 +161,17 @@ def _distinct(examples: list[Example], notes: Notes) -> list[Example]:
     notes["skipped: repeated"] += len(examples) - len(distinct)
     notes["skipped: one text, several labels"] += sum(len(found) > 1 for found in labels.values())
     return [e for e in distinct if len(labels[e.text, e.pair, e.spans]) == 1]
+
+
+def _require_one_task(form: str, by_source: dict[str, list[Example]]) -> None:
+    sources = by_source.items()
+    if form == "table":
+        require_pairs_in_all_or_none(by_source)
+        require_one_scheme({name: Counter(e.label for e in found) for name, found in sources})
+    if form == "tags":
+        require_one_scheme(
+            {name: Counter(s.label for e in found for s in e.spans) for name, found in sources}
+        )
 
 
 def _require_learnable(
