@@ -162,6 +162,8 @@ class TestEverything:
             r["table"] for r in rows
         }
         for row in rows:
+            if row["unit"] == "percent" and row["low"]:
+                assert float(row["low"]) >= 0 and float(row["high"]) <= 100, row["cell"]
             if (
                 row["value"]
                 and row["table"] not in ("data", "overlap", "spread", "curvespread", "match")
@@ -183,6 +185,11 @@ class TestEverything:
         def at_top(model):  # the top third of three layers is the last
             return mean(float(cells[f"layers/{model}/{c}/3"]["value"]) for c in ("toy", "other"))
 
+        def top_by_seed(corpus):
+            result = json.loads((everything / f"data/results/probe/pos/{corpus}.json").read_text())
+            counts = [run["counts"]["3"] for run in result["runs"]]
+            return [100 * sum(c["twice_correct"]) / sum(c["gold_and_predicted"]) for c in counts]
+
         cells = toy.cells(everything)
         by_seed = [
             mean(pair) for pair in zip(best("pos", "toy"), best("pos", "other"), strict=True)
@@ -193,10 +200,14 @@ class TestEverything:
             "beyond/pos/top": at_top("pos") - at_top("segmentation"),
             "ablation/best_vs_random/delta": change("ablate_best", "ablate_random"),
             "spread/pos/delta": stdev(by_seed),
+            "spread/pos/top": stdev(
+                map(mean, zip(top_by_seed("toy"), top_by_seed("other"), strict=True))
+            ),
             "floor/other/random": best("random", "other")[0],
         }
         assert {c: float(cells[c]["value"]) for c in expected} == pytest.approx(expected, abs=2e-4)
-        assert not cells["beyond/pos/all"]["value"]  # as not all layers were probed
+        # Not all layers were probed.
+        assert not cells["beyond/pos/all"]["value"] and not cells["spread/pos/all"]["value"]
         assert stdev(by_seed) > 0
 
     def test_what_says_nothing_is_marked(self, everything, monkeypatch):

@@ -48,7 +48,7 @@ def study(tmp_path, models, monkeypatch):
     return run
 
 
-def test_the_sign_of_the_shift_gives_the_verdict(study):
+def test_the_sign_of_the_shift_gives_the_verdict(study, monkeypatch):
     study({"tasks": ["pos"]})
     found = Project.load().study()
     cells = make_cells(found)
@@ -60,6 +60,9 @@ def test_the_sign_of_the_shift_gives_the_verdict(study):
         (finding,) = TUNING.findings(found, planted)
         assert verdict in finding.answer
         assert ("alone, words are harder" in finding.detail) == (high > 0)
+    assert "only their mean" not in " ".join(finding.caveats)
+    monkeypatch.setattr("wordprobe.analyses.tuning.results.TaskResult.seeds_disagree", True)
+    assert "only their mean" in " ".join(next(TUNING.findings(found, cells)).caveats)
 
 
 def test_one_layer_says_nothing_of_where_or_of_the_whole_model(study):
@@ -187,6 +190,22 @@ def test_beating_only_the_worse_constant_is_not_learning(models, tmp_path):
     result = tune(models["bert"], "classification", train, dev, tmp_path / "tuned", steps=150)
     assert result.gain.sign > 0 and result.rivals["best_constant"].score.value == 100
     assert not result.learned
+
+
+@pytest.mark.parametrize(("by_seed", "disagree"), [([100, 60, 100], True), ([80, 82, 81], False)])
+def test_seeds_that_disagree_are_told_and_stay_within_100(models, tmp_path, by_seed, disagree):
+    reviews = [Example(text, label=str(label)) for text, label in toy.reviews(108)]
+    training = Training(steps=1, batch_size=8, learning_rate=1e-3, probe_steps=[1])
+    base = Checkpoint(models["bert"])
+    tuner = FineTuner("classification", base, reviews[100:], reviews[:100], training)
+    for seed, right in enumerate(by_seed):
+        counts = [{"accuracy": [(n < most, 1) for n in range(100)]} for most in (right, 50)]
+        tuner.objective.evaluate = lambda *_, counts=counts: counts
+        tuner.fit(seed, tmp_path / f"run{seed}", tmp_path)
+    result = tuner.result()
+    assert result.by_seed == pytest.approx(by_seed) and result.seeds_disagree == disagree
+    for score in (result.over_seeds, result.by_step[1]):
+        assert score.low < min(by_seed) and max(by_seed) <= score.high <= 100
 
 
 @pytest.mark.slow

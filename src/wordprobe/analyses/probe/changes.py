@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import mean, stdev
 
 from wordprobe.analyses.probe.cells import probes_of
-from wordprobe.analyses.probe.paired import Pair, covers_choice, delta, shifts
+from wordprobe.analyses.probe.paired import Pair, covers_choice, delta, shifts, spread_of_shifts
 from wordprobe.analyses.probe.results import ProbeResult
 from wordprobe.config import BASE
 from wordprobe.intervals import Estimate
@@ -59,19 +59,25 @@ class Change:
         yield replace(cell, is_headline=True)
         by_run = list(zip(*(pair.model.best_by_run() for pair in self.pairs.values()), strict=True))
         if self._reference == BASE and len(by_run) > 1:
-            spread = Estimate(value=stdev(map(mean, by_run)))
-            cell = replace(cell, table="spread", measure="delta_spread", notes=(), covers="")
-            yield replace(cell, unit=Unit.POINTS, estimate=spread)
+            yield self._spread_cell(row, "delta", Estimate(value=stdev(map(mean, by_run))))
 
     def shift_cells(self, row: str) -> Iterator[Cell]:
-        if not self.pairs:
+        """The change at each layer, and its means; from the base model, their spread too."""
+        if not (pairs := list(self.pairs.values())):
             return
-        for where, estimate in shifts(list(self.pairs.values())).items():
+        for where, estimate in shifts(pairs).items():
             if isinstance(where, int):
                 yield replace(self.cell("shift", row, str(where), "shift", estimate), layer=where)
             else:
                 cell = self.cell("shift", row, where, f"shift_{where}", estimate)
                 yield replace(cell, is_headline=True)
+        if self._reference == BASE and len(pairs[0].model.runs) > 1:
+            for where, spread in spread_of_shifts(pairs).items():
+                yield self._spread_cell(row, where, spread)
+
+    def _spread_cell(self, row: str, column: str, spread: Estimate) -> Cell:
+        cell = self.cell("spread", row, column, f"{column}_spread", spread)
+        return replace(cell, unit=Unit.POINTS, notes=(), covers="")
 
     @property
     def _runs(self) -> str:

@@ -72,13 +72,7 @@ def mean_layers(depth: int) -> dict[str, range]:
 def shifts(pairs: Sequence[Pair]) -> dict[int | str, Estimate]:
     """The mean change at each layer, and its means `all` and `top`."""
     layers, depth = list(pairs[0].model.layers), pairs[0].model.depth
-
-    def f1(result: ProbeResult, kept: Sequence[bool] | None) -> list[Floats]:
-        return [by_layer(run.counts, result.test_set, kept) for run in result.runs]
-
-    # Both are [runs, layers, replicates].
-    model = np.mean([f1(pair.model, pair.kept) for pair in pairs], axis=0)
-    reference = np.mean([f1(pair.reference, pair.kept) for pair in pairs], axis=0)
+    model, reference = _curves(pairs)
 
     def mean_change(chosen: Sequence[int]) -> Estimate:
         if not set(chosen) <= set(layers):
@@ -91,6 +85,31 @@ def shifts(pairs: Sequence[Pair]) -> dict[int | str, Estimate]:
         **{name: mean_change(chosen) for name, chosen in mean_layers(depth).items()},
         **{layer: mean_change([layer]) for layer in layers},
     }
+
+
+def spread_of_shifts(pairs: Sequence[Pair]) -> dict[str, Estimate]:
+    """The standard deviation of the means `all` and `top` over the model's runs."""
+    layers, (model, _) = list(pairs[0].model.layers), _curves(pairs)
+
+    def spread(chosen: Sequence[int]) -> Estimate:
+        if not set(chosen) <= set(layers):
+            return Estimate(value=None)
+        rows = [layers.index(layer) for layer in chosen]
+        return Estimate(value=model[:, rows, 0].mean(1).std(ddof=1))
+
+    return {name: spread(chosen) for name, chosen in mean_layers(pairs[0].model.depth).items()}
+
+
+def _curves(pairs: Sequence[Pair]) -> tuple[Floats, Floats]:
+    """The model's F1 and the reference's, as [runs, layers, replicates] of a mean over corpora."""
+
+    def f1(result: ProbeResult, kept: Sequence[bool] | None) -> list[Floats]:
+        return [by_layer(run.counts, result.test_set, kept) for run in result.runs]
+
+    return (
+        np.mean([f1(pair.model, pair.kept) for pair in pairs], axis=0),
+        np.mean([f1(pair.reference, pair.kept) for pair in pairs], axis=0),
+    )
 
 
 def _at_best(

@@ -146,7 +146,12 @@ TABLES = (
         "Spread",
         "model",
         "The standard deviation over seeds or draws of heads.",
-        {"delta": Term("of the change in word F1"), "task": Term("of the task's score")},
+        {
+            "delta": Term("of Δ", "the change in word F1 at the best layer"),
+            "all": Term("of the shift, all layers"),
+            "top": Term("of the shift, top third"),
+            "task": Term("of the task's score"),
+        },
     ),
 )
 

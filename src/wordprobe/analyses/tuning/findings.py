@@ -92,6 +92,12 @@ def _caveats(study: Study, model: str) -> Iterator[str]:
     result = study.result(Origin("finetune", model=model), TaskResult)
     if len(result.by_seed) == 1:
         yield "this is from one seed (see the key repeats); another can fall outside the interval"
+    if result.seeds_disagree:
+        scores = ", ".join(f"{score:.1f}" for score in result.by_seed)
+        yield (
+            f"the seeds of {task_name(study.params, model)} differ on its dev examples "
+            f"({scores}), and only their mean is judged"
+        )
     if "step_0" not in result.rivals:
         yield "results of an earlier release were held only to the trivial baseline"
     task = study.params.task[model]

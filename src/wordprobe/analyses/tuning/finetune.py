@@ -191,7 +191,7 @@ def _training_items(objective: Objective) -> list[Item]:
 
 
 def _over_seeds(seeds: list[Floats]) -> Estimate:
-    return Estimate.of(over_runs(np.array(seeds)))
+    return Estimate.of(over_runs(np.array(seeds)).clip(0, 100))  # Student's t knows no bounds
 
 
 def _replicates(ratios: list[tuple[float, float]]) -> Floats:

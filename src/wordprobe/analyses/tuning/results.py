@@ -33,6 +33,14 @@ class TaskResult(Stored):
     by_step: dict[int, Estimate] = {}  # the main score at each step that is probed
 
     @property
+    def seeds_disagree(self) -> bool:
+        """Whether a seed's score lies outside the interval of the seeds' mean."""
+        score = self.scores[self.metric]
+        if len(self.by_seed) == 1 or score.low is None or score.high is None:
+            return False
+        return min(self.by_seed) < score.low or max(self.by_seed) > score.high
+
+    @property
     def learned(self) -> bool:
         """Whether the paired gains over the trivial baseline and every rival lie above zero."""
         return self.gain.sign > 0 and all(rival.gain.sign > 0 for rival in self.rivals.values())
