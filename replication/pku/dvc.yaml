@@ -1,12 +1,18 @@
 # The study, in the order of the method. The lists in params.yaml choose the stages.
 #
-# A stage depends on its code through data/stamps/code, which `check` fills with a hash of every
-# module that the stage imports. So this file serves a checkout and an installed package alike.
+# `check` writes a stamp, which is a file of hashes, for what DVC cannot watch by path. In
+# data/stamps/code is every module that a stage imports, so this file serves a checkout and an
+# installed package alike. In data/stamps/settings are its settings, defaults included.
 # data/provenance records what made each output; no computing stage depends on it.
+
+vars:  # so that a params.yaml may lack these mappings, whose keys choose stages
+  - erasure: {}
+  - induce: {}
+  - further_models: {}
 
 stages:
   check:
-    desc: Validate params.yaml, and hash the code and the local sources.
+    desc: Validate params.yaml, and hash the code, the settings and the local sources.
     cmd: wordprobe stage check
     always_changed: true
     outs:
@@ -18,6 +24,7 @@ stages:
     params: [model]
     deps:
       - data/stamps/code/snapshot.json
+      - data/stamps/settings/snapshot.json
       - data/stamps/model.json
     outs:
       - models/base
@@ -32,6 +39,7 @@ stages:
       params: [seed, "corpus.${item}"]
       deps:
         - data/stamps/code/corpus.json
+        - data/stamps/settings/corpus/${item}.json
         - data/stamps/corpus/${item}.json
       outs:
         - data/prepared/attention/${item}.parquet
@@ -47,6 +55,7 @@ stages:
       params: [seed, attention, precision, model.trust_remote_code]
       deps:
         - data/stamps/code/attention.json
+        - data/stamps/settings/attention/${item}.json
         - data/prepared/attention/${item}.parquet
         - models/base
       outs:
@@ -61,6 +70,7 @@ stages:
       params: &features_params [features, precision, model.trust_remote_code]
       deps:
         - data/stamps/code/features.json
+        - data/stamps/settings/features/base/${item}.json
         - data/prepared/probe/${item}
         - models/base
       outs:
@@ -75,6 +85,7 @@ stages:
       params: &probe_params [seed, probe, precision, model.trust_remote_code]
       deps:
         - data/stamps/code/probe.json
+        - data/stamps/settings/probe/base/${item}.json
         - data/prepared/probe/${item}
         - data/features/base/${item}
         - models/base
@@ -91,10 +102,75 @@ stages:
       params: [probe.decoding]
       deps:
         - data/stamps/code/floors.json
+        - data/stamps/settings/floors/${item}.json
         - data/prepared/probe/${item}
       outs:
         - data/results/floors/${item}.json
         - data/provenance/floors/${item}.json
+
+  gaps:
+    foreach: ${corpora}
+    do:
+      desc: Ask what each layer adds to n-grams at the gaps, and draw the learning curve.
+      cmd: wordprobe stage gaps base ${item}
+      params: [probe.c, precision, model.trust_remote_code]
+      deps:
+        - data/stamps/code/gaps.json
+        - data/stamps/settings/gaps/base/${item}.json
+        - data/prepared/attention/${item}.parquet
+        - data/prepared/probe/${item}
+        - data/features/base/${item}
+        - models/base
+      outs:
+        - data/results/gaps/base/${item}.json
+        - data/provenance/gaps/base/${item}.json
+
+  knockout:
+    foreach: ${corpora}
+    do:
+      desc: Cut the attention between neighbours, and measure the model's own loss.
+      cmd: wordprobe stage knockout base ${item}
+      params: [seed, precision, model.trust_remote_code]
+      deps:
+        - data/stamps/code/knockout.json
+        - data/stamps/settings/knockout/base/${item}.json
+        - data/prepared/attention/${item}.parquet
+        - data/prepared/probe/${item}
+        - models/base
+      outs:
+        - data/results/knockout/base/${item}.json
+        - data/provenance/knockout/base/${item}.json
+
+  erasure:
+    desc: Erase the tags from a layer, and measure the loss and whether they come back.
+    matrix:
+      corpus: ${erasure}
+    cmd: wordprobe stage erasure base ${item.corpus}
+    params: [seed, probe.c, precision, model.trust_remote_code]
+    deps:
+      - data/stamps/code/erasure.json
+      - data/stamps/settings/erasure/base/${item.corpus}.json
+      - data/prepared/probe/${item.corpus}
+      - models/base
+    outs:
+      - data/results/erasure/base/${item.corpus}.json
+      - data/provenance/erasure/base/${item.corpus}.json
+
+  induce:
+    desc: Segment with no probe, by perturbed masking or next-token entropy.
+    matrix:
+      corpus: ${induce}
+    cmd: wordprobe stage induce base ${item.corpus}
+    params: [precision, model.trust_remote_code]
+    deps:
+      - data/stamps/code/induce.json
+      - data/stamps/settings/induce/base/${item.corpus}.json
+      - data/prepared/attention/${item.corpus}.parquet
+      - data/prepared/probe/${item.corpus}
+      - models/base
+    outs:
+      - data/results/induce/base/${item.corpus}.json
+      - data/provenance/induce/base/${item.corpus}.json
 
   prepare_task:
     foreach: ${tasks}
@@ -104,6 +180,7 @@ stages:
       params: [seed, "task.${item}.kind", "task.${item}.data"]
       deps:
         - data/stamps/code/task.json
+        - data/stamps/settings/task/${item}.json
         - data/stamps/task/${item}.json
       outs:
         - data/prepared/task/${item}
@@ -124,6 +201,7 @@ stages:
         - task.${item}.training
       deps:
         - data/stamps/code/finetune.json
+        - data/stamps/settings/finetune/${item}.json
         - data/prepared/task/${item}
         - models/base
       outs:
@@ -141,6 +219,7 @@ stages:
       params: *features_params
       deps:
         - data/stamps/code/features.json
+        - data/stamps/settings/features/${item.model}/${item.corpus}.json
         - data/prepared/probe/${item.corpus}
         - models/${item.model}
       outs:
@@ -157,6 +236,7 @@ stages:
       params: *probe_params
       deps:
         - data/stamps/code/probe.json
+        - data/stamps/settings/probe/${item.model}/${item.corpus}.json
         - data/prepared/probe/${item.corpus}
         - data/features/${item.model}/${item.corpus}
         - models/${item.model}
@@ -173,6 +253,7 @@ stages:
       params: [seed, ablation, model.trust_remote_code]
       deps:
         - data/stamps/code/control.json
+        - data/stamps/settings/control/${item}.json
         - data/results/attention/${ablation.corpus}.json
         - models/base
       outs:
@@ -194,23 +275,89 @@ stages:
       corpus: ${corpora}
     <<: *model_probe
 
+  control_loss:
+    desc: Judge the control model by its own loss.
+    matrix:
+      model: ${controls}
+      corpus: ${corpora}
+    cmd: wordprobe stage loss ${item.model} ${item.corpus}
+    params: [seed, precision, model.trust_remote_code]
+    deps:
+      - data/stamps/code/loss.json
+      - data/stamps/settings/loss/${item.model}/${item.corpus}.json
+      - data/prepared/probe/${item.corpus}
+      - models/base
+      - models/${item.model}
+    outs:
+      - data/results/loss/${item.model}/${item.corpus}.json
+      - data/provenance/loss/${item.model}/${item.corpus}.json
+
+  further_snapshot:
+    desc: Copy a further model.
+    matrix:
+      model: ${further_models}
+    cmd: wordprobe stage further_snapshot ${item.model}
+    deps:
+      - data/stamps/code/further_snapshot.json
+      - data/stamps/settings/further_snapshot/${item.model}.json
+      - data/stamps/further_models/${item.model}.json
+    outs:
+      - models/${item.model}
+      - data/results/further_snapshot/${item.model}.json
+      - data/provenance/further_snapshot/${item.model}.json
+
+  further_probes:
+    desc: Encode the same sentences with it, and probe tags and gaps. No dump is kept.
+    matrix:
+      model: ${further_models}
+      corpus: ${corpora}
+    cmd: wordprobe stage further_probes ${item.model} ${item.corpus}
+    deps:
+      - data/stamps/code/further_probes.json
+      - data/stamps/settings/further_probes/${item.model}/${item.corpus}.json
+      - data/prepared/attention/${item.corpus}.parquet
+      - data/prepared/probe/${item.corpus}
+      - models/${item.model}
+    outs:
+      - models/probes/${item.model}/${item.corpus}
+      - data/results/probe/${item.model}/${item.corpus}.json
+      - data/results/gaps/${item.model}/${item.corpus}.json
+      - data/provenance/further_probes/${item.model}/${item.corpus}.json
+
+  further_knockout:
+    desc: Cut its attention between neighbours.
+    matrix:
+      model: ${further_models}
+      corpus: ${corpora}
+    cmd: wordprobe stage knockout ${item.model} ${item.corpus}
+    deps:
+      - data/stamps/code/knockout.json
+      - data/stamps/settings/knockout/${item.model}/${item.corpus}.json
+      - data/prepared/attention/${item.corpus}.parquet
+      - data/prepared/probe/${item.corpus}
+      - models/${item.model}
+    outs:
+      - data/results/knockout/${item.model}/${item.corpus}.json
+      - data/provenance/knockout/${item.model}/${item.corpus}.json
+
   report:
     desc: Turn the results into cells, tables, figures and their lineage.
     cmd: wordprobe stage report
     always_changed: true
     deps:
       - data/provenance
-    outs:
-      - metrics/cells.csv: {cache: false}
-      - metrics/lineage.json: {cache: false}
-      - metrics/scores.json: {cache: false}
-      - metrics/layers.csv: {cache: false}
-      - metrics/figures: {cache: false}
-      - metrics/tables.md: {cache: false}
-      - metrics/tables.tex: {cache: false}
-      - metrics/report.html: {cache: false}
+    outs:  # they persist, so that a report which is refused leaves the last one standing
+      - metrics/cells.csv: {cache: false, persist: true}
+      - metrics/lineage.json: {cache: false, persist: true}
+      - metrics/scores.json: {cache: false, persist: true}
+      - metrics/layers.csv: {cache: false, persist: true}
+      - metrics/figures: {cache: false, persist: true}
+      - metrics/tables: {cache: false, persist: true}
+      - metrics/tables.md: {cache: false, persist: true}
+      - metrics/tables.tex: {cache: false, persist: true}
+      - metrics/report.html: {cache: false, persist: true}
     metrics:
-      - metrics/summary.json: {cache: false}
+      - metrics/summary.json: {cache: false, persist: true}
 
   track:
     desc: Mirror what DVC recorded into MLflow.

@@ -1,4 +1,5 @@
-# Table 1(b) on all of People's Daily, and Table 3's PKU column by the paper's own recipe.
+# PKU at length: the paper's attention and probe by its own recipe, the learning curve, and the
+# measures of use.
 
 seed: 0
 
@@ -7,11 +8,17 @@ model:
   revisions:
     google-bert/bert-base-chinese: 8f23c25b06e129b6c986331a13d8d025a92cf0ea
   trust_remote_code: false
+  tokens: auto
+  start_token: true
+  display_name: null
+
+further_models: {}
 
 corpora: [pku]
 tasks: []
 reprobe: []
 controls: []
+skip: []
 
 repeats: 1
 precision: float32
@@ -29,6 +36,7 @@ probe:
   recipe: paper
   decoding: strict
   c: 0.01
+  c_choices: []
   paper:
     learning_rate: 2.0e-5
     decay: 0.05
@@ -39,16 +47,35 @@ probe:
   selectivity: false
   description_length: false
 
+gaps:
+  characters: null
+  curve:
+    layer: null
+    sizes: [500, 2000, 5000, 20000, 100000]
+    samples: 3
+    ngram_sizes: [1000000]
+
+knockout:
+  characters: 20000
+  windows: 3
+
+erasure: {pku: {layers: [2, 4, 7, 10]}}
+induce: {pku: {characters: 15000}}
+
 ablation:
   corpus: pku
   heads: 8
   draws: 3
+  loss_characters: 20000
 
 compute:
   device: auto
   batch_tokens: null
   ray_address: null
   checkpoint_seconds: 300
+
+tracking:
+  experiment: wordprobe
 
 corpus:
   pku:
