@@ -7,6 +7,7 @@ from itertools import combinations
 
 import pytest
 
+from wordprobe.analyses.gaps import figures as gap_figures
 from wordprobe.analyses.probe import shift_figure
 from wordprobe.encoder.tokenization import Tokenization
 from wordprobe.intervals import Estimate
@@ -79,6 +80,24 @@ def test_the_shifts_titles_stay_clear_of_each_other(name):
         texts = [text for axes in figure.axes for text in (axes.title, axes.xaxis.label)]
         boxes = [text.get_window_extent() for text in texts]
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "labels"),
+    [
+        ([500, 100_000, 300_307, 1_000_000], ["1k", "10k", "100k", "1M"]),
+        ([2000, 20_000, 20_078], ["2k", "5k", "10k", "20k"]),
+    ],
+)
+def test_a_learning_curve_has_round_ticks_however_close_its_sizes(sizes, labels):
+    estimate = Estimate(value=50, low=49, high=51)
+    cell = Cell(table="curve", row="", column="ngram_f1", measure="", estimate=estimate, origins=())
+    cells = [replace(cell, size=size) for size in sizes]
+    cells.append(replace(cell, table="gaps", column="f1", layer=1))
+    with figures.Drawing(partial(gap_figures._draw, cells, 1))._figure() as figure:
+        least, most = figure.axes[2].get_xlim()
+        ticks = figure.axes[2].get_xticklabels()
+    assert [tick.get_text() for tick in ticks if least < tick.get_position()[0] < most] == labels
 
 
 @pytest.mark.parametrize("models", [2, 30])

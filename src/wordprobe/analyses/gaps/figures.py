@@ -43,10 +43,8 @@ def _draw(cells: list[Cell], curve_layer: int, figure: "Figure") -> None:
     for column, (label, colour) in LINES.items():
         _line(curve, _series(cells, "curve", column), label, colour)
     curve.set(title=f"Learning curve, layer {curve_layer}", xlabel="training characters")
-    curve.set(xscale="log", ylabel="word F1 on test")
-    sizes = [cell.size for cell in _series(cells, "curve", "ngram_f1")]
-    curve.set_xticks(sizes, [f"{(size or 0) / 1000:.3g}k" for size in sizes])
-    curve.minorticks_off()
+    curve.set(ylabel="word F1 on test")
+    _mark_sizes(curve)
     _finish_f1(curve)
 
 
@@ -66,6 +64,17 @@ def draw_by_layer(cells: list[Cell], bits: Any, f1: Any) -> None:
     for axes in (bits, f1):
         whole_ticks(axes.xaxis, 7)
     _finish_f1(f1)
+
+
+def _mark_sizes(axes: Any) -> None:
+    """Round ticks on a log scale: the sizes themselves can lie too close to label."""
+    from matplotlib.ticker import EngFormatter, LogLocator
+
+    axes.set_xscale("log")
+    least, most = axes.get_xlim()
+    axes.xaxis.set_major_locator(LogLocator(subs=[1] if most > 30 * least else [1, 2, 5]))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.minorticks_off()
 
 
 def _series(cells: list[Cell], table: str, column: str) -> list[Cell]:
