@@ -8,6 +8,7 @@ from itertools import combinations
 import pytest
 
 from wordprobe.analyses.gaps import figures as gap_figures
+from wordprobe.analyses.listing import ANALYSES
 from wordprobe.analyses.probe import shift_figure
 from wordprobe.encoder.tokenization import Tokenization
 from wordprobe.intervals import Estimate
@@ -23,14 +24,14 @@ from wordprobe.study.exhibits import Table, Term
 TERMS = {"c0": Term("first", "is here"), "absent": Term("second", "is not")}
 
 
-def grid_of(rows, columns, caption="Caption."):
+def grid_of(rows, columns, caption="Caption.", terms=TERMS):
     cell = Cell(table="t", row="", column="", measure="", estimate=Estimate(value=0), origins=())
     cells = [
         replace(cell, row=f"r{r}", column=f"c{c}", estimate=Estimate(value=1000 * r + c))
         for r in range(rows)
         for c in range(columns)
     ]
-    table = Table("t", "Title", "row", caption, TERMS, decimals=1)
+    table = Table("t", "Title", "row", caption, terms, decimals=1)
     (grid,) = Typesetter(None, [Analysis(tables=(table,))]).grids(cells)
     return grid
 
@@ -39,6 +40,13 @@ def test_a_caption_explains_only_the_columns_that_are_there():
     latex = as_latex([grid_of(2, 2)])
     assert "``first'': is here." in latex and "second" not in latex
     assert '"first" is c0' in latex and r"\label{tab:t}" in latex
+
+
+def test_no_tables_own_words_rule_out_pdflatex():
+    for table in Typesetter(None, ANALYSES).tables.values():
+        terms = {"c0": Term(str(list(table.terms.values())))}
+        words = f"{table.title} {table.corner} {table.caption}"
+        assert "XeLaTeX" not in as_latex([grid_of(1, 1, words, terms)]), table.name
 
 
 def test_a_large_table_is_parted_and_loses_no_cell():

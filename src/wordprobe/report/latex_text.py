@@ -17,6 +17,7 @@ SPECIAL = {
     "§": r"\S{}",
     "¶": r"\P{}",
     "≈": r"$\approx$",
+    "Δ": r"$\Delta$",
     "“": "``",
     "”": "''",
     "\n": " ",
@@ -37,7 +38,8 @@ def beyond_pdflatex(escaped: str) -> str:
             return bool(character.encode("gb2312", "ignore"))
         return character.isascii() or bool(LATIN.match(character))
 
-    return "".join(dict.fromkeys(c for c in escaped if not is_printed(c)))
+    uncommented = re.sub("(?m)^%.*", "", escaped)
+    return "".join(dict.fromkeys(c for c in uncommented if not is_printed(c)))
 
 
 def requirements(escaped: str) -> str:
