@@ -49,11 +49,11 @@ def _draw(curves: dict[str, list[Cell]], figure: "Figure") -> None:
     figure.set_size_inches(10, 1.2 + (2.2 + extra) * rows)
     figure.subplots_adjust(left=0.07, right=0.98, top=1 - (0.3 + extra) / figure.get_figheight())
     figure.subplots_adjust(hspace=0.5 + extra / 1.5, wspace=0.3)  # a panel is 1.5 inches high
-    for index, (title, curve) in enumerate(zip(titles, curves.values(), strict=True)):
+    for index, (title, (name, curve)) in enumerate(zip(titles, curves.items(), strict=True)):
         axes, layers = figure.add_subplot(rows, columns, index + 1), [c.layers[0] for c in curve]
         values, low, high = values_and_bounds([cell.estimate for cell in curve])
         axes.axhline(0, color="0.6", lw=0.8)
-        axes.plot(layers, values, "o-", ms=3, lw=1.3, color="C0")
+        axes.plot(layers, values, "o-", ms=3, lw=1.3, color="C0", label=name)  # for the pointer
         axes.fill_between(layers, low, high, color="C0", alpha=0.15, lw=0)
         axes.set(title="\n".join(title), xlabel="layer", ylabel="change in F1")
         whole_ticks(axes.xaxis, 7)
