@@ -5,7 +5,11 @@
 # installed package alike. In data/stamps/settings are its settings, defaults included.
 # data/provenance records what made each output; no computing stage depends on it.
 
-vars:  # so that a params.yaml may lack these mappings, whose keys choose stages
+vars:
+  # `dvc push` leaves out the prepared corpora, and the dumps, from which their text can be read.
+  # Set this to true if everyone who can read the remote holds the corpora's licences.
+  - push_text: &push_text false
+  # So that a params.yaml may lack these mappings, whose keys choose stages.
   - erasure: {}
   - induce: {}
   - further_models: {}
@@ -36,14 +40,16 @@ stages:
     do:
       desc: Read a corpus and divide it into seeded pools (Table 2).
       cmd: wordprobe stage corpus ${item}
-      params: [seed, "corpus.${item}"]
+      params: [seed]  # not the sources: DVC would copy their URLs to dvc.lock
       deps:
         - data/stamps/code/corpus.json
         - data/stamps/settings/corpus/${item}.json
         - data/stamps/corpus/${item}.json
       outs:
-        - data/prepared/attention/${item}.parquet
-        - data/prepared/probe/${item}
+        - data/prepared/attention/${item}.parquet:
+            push: *push_text
+        - data/prepared/probe/${item}:
+            push: *push_text
         - data/results/corpus/${item}.json
         - data/provenance/corpus/${item}.json
 
@@ -74,7 +80,8 @@ stages:
         - data/prepared/probe/${item}
         - models/base
       outs:
-        - data/features/base/${item}
+        - data/features/base/${item}:
+            push: *push_text
         - data/provenance/features/base/${item}.json
 
   probe:
@@ -177,13 +184,14 @@ stages:
     do:
       desc: Read a task's examples.
       cmd: wordprobe stage task ${item}
-      params: [seed, "task.${item}.kind", "task.${item}.data"]
+      params: [seed, "task.${item}.kind"]
       deps:
         - data/stamps/code/task.json
         - data/stamps/settings/task/${item}.json
         - data/stamps/task/${item}.json
       outs:
-        - data/prepared/task/${item}
+        - data/prepared/task/${item}:
+            push: *push_text
         - data/results/task/${item}.json
         - data/provenance/task/${item}.json
 
@@ -223,7 +231,8 @@ stages:
         - data/prepared/probe/${item.corpus}
         - models/${item.model}
       outs:
-        - data/features/${item.model}/${item.corpus}
+        - data/features/${item.model}/${item.corpus}:
+            push: *push_text
         - data/provenance/features/${item.model}/${item.corpus}.json
 
   reprobe:

@@ -17,6 +17,7 @@ os.environ |= {
     **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), "test@localhost"),
 }
 
+import frozen  # noqa: E402
 import pytest  # noqa: E402
 import toy  # noqa: E402
 from hypothesis import settings  # noqa: E402
@@ -29,9 +30,10 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    for item in items:  # so that one worker makes the DVC run, once
-        if "reproduced" in item.fixturenames and not item.get_closest_marker("slow"):
-            item.add_marker(pytest.mark.xdist_group("dvc"))
+    for item in items:  # so that one worker makes each shared run, once
+        shared = [name for name in ("reproduced", "whole_study") if name in item.fixturenames]
+        if shared and not item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.xdist_group(shared[0]))
 
 
 @pytest.fixture(scope="session")
@@ -80,6 +82,12 @@ def crowded(tmp_path_factory, models):
     root = toy.make_project(tmp_path_factory.mktemp("crowded"), models["bert"], **changes)
     toy.run_here(root)
     return root
+
+
+@pytest.fixture(scope="session")
+def whole_study(tmp_path_factory, models):
+    """The study whose numbers are frozen. Copy it to change it."""
+    return frozen.run_study(tmp_path_factory.mktemp("whole"), models)
 
 
 @pytest.fixture

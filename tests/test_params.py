@@ -9,7 +9,6 @@ from dvc.utils.hydra import apply_overrides
 from dvc.utils.serialize import load_yaml
 
 import wordprobe
-from wordprobe.analyses.listing import STAGE_KINDS
 from wordprobe.api.project import PROJECT_FILES, TEMPLATES
 from wordprobe.lineage.pipeline import load_pipeline
 from wordprobe.params import load_params, read_yaml
@@ -58,12 +57,6 @@ def test_a_repeated_key_is_refused(tmp_path, between):
     (tmp_path / "p.yaml").write_text(f"a: 1\n{between}\na: 3\n")
     with pytest.raises(wordprobe.WordprobeError, match="line 3: the key `a` is given twice"):
         read_yaml(tmp_path / "p.yaml")
-
-
-def test_a_few_near_ties_cannot_take_the_default_accuracy_out_of_tolerance():
-    near_ties = 4
-    reviews = load_params(TEMPLATES / "presets/quick.yaml").task["sentiment"].data.dev_examples
-    assert 100 * near_ties / reviews < STAGE_KINDS["finetune"].tolerance
 
 
 @pytest.mark.parametrize("preset", ["quick", "open", "paper", "survey-japanese"])

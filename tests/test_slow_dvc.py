@@ -172,10 +172,13 @@ def test_a_team_pulls_verifies_and_catches_up_with_its_server(project, tmp_path)
     toy.shell(tmp_path, "git", "clone", project, "second")
     second, port = tmp_path / "second", free_port()
     team = {"MLFLOW_TRACKING_URI": f"http://me:hush@127.0.0.1:{port}"}
-    toy.shell(second, "dvc", "pull")
+    toy.shell(second, "dvc", "pull", "--allow-missing")
+    assert not list(second.glob("data/prepared/**/*.parquet"))
 
     down = toy.shell(second, "dvc", "repro", env=team)
-    assert not toy.computed(down) and "catches up" in " ".join(down.split())
+    remade = {name.partition("@")[0] for name in toy.computed(down)}
+    assert remade == {"prepare_corpus", "prepare_task", "features", "tuned_features"}
+    assert "catches up" in " ".join(down.split())
     assert toy.cells(second) == toy.cells(project)
     with mlflow_server(SERVER, tmp_path, port):
         MlflowClient(f"http://127.0.0.1:{port}").create_experiment("someone else's")

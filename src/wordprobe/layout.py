@@ -16,6 +16,8 @@ FIGURES = METRICS / "figures"
 TABLES = METRICS / "tables"
 RESULTS = Path("data/results")
 PREPARED = Path("data/prepared")
+FEATURES = Path("data/features")
+PROVENANCE = Path("data/provenance")
 SCRATCH = Path(".wordprobe")
 WORK = SCRATCH / "work"
 BASE_MODEL = Path("models/base")
@@ -31,7 +33,7 @@ def probes(model: str, corpus: str) -> Path:
 
 
 def features(model: str, corpus: str) -> Path:
-    return Path("data/features", model, corpus)
+    return FEATURES / model / corpus
 
 
 def attention_sentences(corpus: str) -> Path:
@@ -55,8 +57,13 @@ def is_result_or_prepared(path: str) -> bool:
     return Path(path).is_relative_to(RESULTS) or Path(path).is_relative_to(PREPARED)
 
 
+def holds_text(path: str) -> bool:
+    """Whether a corpus can be read from it, as it can from layer 0 of a dump."""
+    return Path(path).is_relative_to(PREPARED) or Path(path).is_relative_to(FEATURES)
+
+
 def provenance(kind: str, *names: str) -> Path:
-    return Path("data/provenance", kind, *names).with_suffix(".json")
+    return Path(PROVENANCE, kind, *names).with_suffix(".json")
 
 
 def run(folder: Path, index: int) -> Path:

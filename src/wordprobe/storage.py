@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict
 from rich.filesize import decimal
 
 from wordprobe.errors import WordprobeError
+from wordprobe.folders import remove
 
 FORMAT = 1  # of whatever does not give its own
 
@@ -88,7 +89,7 @@ def link_or_copy(source: Path, target: Path) -> None:
         for child in source.iterdir():
             link_or_copy(child, target / child.name)
         return
-    target.unlink(missing_ok=True)  # if it is a link, writing to it would change the original
+    remove(target)  # if it is a link, writing to it would change the original
     try:
         target.hardlink_to(source.resolve())
     except OSError:

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     import pandas
 
 
-def compare(studies: Sequence[str | Path], *, out: str | Path | None = None) -> "pandas.DataFrame":
+def compare(
+    studies: Sequence[str | Path], *, out: str | Path | None = None, overwrite: bool = False
+) -> "pandas.DataFrame":
     """Word F1 by relative depth, with each study's difference from the first.
 
     A study is a DVC experiment or commit, a project, its `metrics`, or a folder that
@@ -38,6 +40,8 @@ def compare(studies: Sequence[str | Path], *, out: str | Path | None = None) -> 
     names = list(dict.fromkeys(map(str, studies)))
     if len(names) < 2:
         raise WordprobeError("Give two or more different experiments or folders to compare.")
+    if overwrite and out and any(Path(name).resolve() == Path(out).resolve() for name in names):
+        raise WordprobeError(f"{out} is one of the studies. Choose another --out.")
     scores, stale = {}, {}
     for name in names:
         scores[name], stale[name] = _load(name)
@@ -56,7 +60,7 @@ def compare(studies: Sequence[str | Path], *, out: str | Path | None = None) -> 
         notice(f"Warning: {warning}")
     if out is not None:
         outdated = [f"{name} is stale: {why}." for name, why in stale.items() if why]
-        write_comparison(Path(out), names, boards, outdated + warnings)
+        write_comparison(Path(out), names, boards, outdated + warnings, overwrite)
         notice(f"See {Path(out, 'comparison.html')}.")
     return table.astype({"layer": "Int64"}).assign(stale=table["study"].map(stale))
 

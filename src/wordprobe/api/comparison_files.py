@@ -7,7 +7,7 @@ from wordprobe.analyses.comparison.boards import Board
 from wordprobe.analyses.leaderboard.cells import board_cells
 from wordprobe.analyses.leaderboard.figures import board_picture
 from wordprobe.analyses.listing import ANALYSES
-from wordprobe.api.outputs import output_folder
+from wordprobe.api.outputs import Manifest, Owner, output_folder
 from wordprobe.report.files import as_text, picture_files, table_files
 from wordprobe.report.grids import Typesetter
 from wordprobe.report.page import render_comparison
@@ -18,7 +18,7 @@ SHEET_FORMAT = 1
 
 
 def write_comparison(
-    out: Path, studies: list[str], boards: list[Board], warnings: list[str]
+    out: Path, studies: list[str], boards: list[Board], warnings: list[str], overwrite: bool
 ) -> None:
     typesetter, grids, pictures, rows = Typesetter(None, ANALYSES), [], [], []
     for board in boards:
@@ -32,7 +32,10 @@ def write_comparison(
     files = dict([*table_files(grids), *picture_files(pictures)])
     files["comparison.csv"] = as_csv(rows).encode()
     files["comparison.html"] = render_comparison(studies, warnings, grids, pictures).encode()
-    with output_folder(out, list(files), replaces=("leaderboard_*", "pairs_*")) as scratch:
+    owner, earlier = Owner(command="compare"), Manifest.of(out).sha256
+    is_ours = all(name.startswith(("comparison.", "leaderboard_", "pairs_")) for name in earlier)
+    presumed = owner if is_ours else None
+    with output_folder(out, list(files), owner, overwrite, presumed=presumed) as scratch:
         for name, content in files.items():
             (scratch / name).write_bytes(content)
 

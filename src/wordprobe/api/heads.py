@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wordprobe.analyses.attention.settings import Attention, Protocol
-from wordprobe.api.inputs import StrPath, budget, open_model, read_corpus
+from wordprobe.api.inputs import StrPath, budget, open_model, owner, read_corpus
 from wordprobe.api.svg import Svg
 from wordprobe.corpora.pools import shuffled
 from wordprobe.corpora.records import Sentence
@@ -36,10 +36,12 @@ def measure_attention(
     seed: int = 0,
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
+    overwrite: bool = False,
 ) -> "pandas.DataFrame":
     """Every pattern in every head. Writes `heads.csv`, which it returns, and `attention.json`."""
     settings = validated(Attention, {"protocol": protocol, "characters": budget(max_chars)})
-    sentences = shuffled(read_corpus(file, format, encoding), seed)
+    corpus = read_corpus(file, format, encoding)
+    sentences = shuffled(corpus, seed)
 
     import pandas
 
@@ -47,8 +49,9 @@ def measure_attention(
     from wordprobe.api.outputs import ATTENTION_FILE, output_folder
     from wordprobe.api.resuming import unfinished_folder
 
-    with output_folder(Path(out), [ATTENTION_FILE, "heads.csv"]) as scratch:
-        encoder = open_model(model, device, trust_remote_code, tokens=tokens)
+    encoder = open_model(model, device, trust_remote_code, tokens=tokens)
+    whose = owner("attention", encoder, corpus)
+    with output_folder(Path(out), [ATTENTION_FILE, "heads.csv"], whose, overwrite) as scratch:
         inputs = [[sentence.words for sentence in sentences], settings.model_dump()]
         with unfinished_folder(Path(out), encoder, __name__, inputs) as work:
             result = attention_statistics(encoder, sentences, settings, seed, work)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wordprobe.api.kept_model import kept_encoder
+from wordprobe.api.outputs import Owner
 from wordprobe.corpora.reading import read_sentences, require_segmented
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.text import read_document
@@ -13,6 +14,7 @@ from wordprobe.encoder.settings import Compute, Loading, Precision, TokenChoice
 from wordprobe.encoder.snapshot import PAPER_MODEL, PAPER_REVISION
 from wordprobe.errors import WordprobeError
 from wordprobe.params import validated
+from wordprobe.storage import digest
 
 if TYPE_CHECKING:
     from wordprobe.encoder.model import Encoder
@@ -25,6 +27,11 @@ def read_corpus(file: StrPath, format: str | None, encoding: str | None) -> list
     sentences = read_sentences(read_document(Path(file), encoding), format)
     require_segmented(sentences, str(file))
     return sentences
+
+
+def owner(command: str, encoder: "Encoder", corpus: Iterable[Sentence] = ()) -> Owner:
+    words = [sentence.words for sentence in corpus]
+    return Owner(command=command, model=digest(encoder.checkpoint.hashes), corpus=digest(words))
 
 
 def checked_sentences(sentences: Iterable[str]) -> list[str]:

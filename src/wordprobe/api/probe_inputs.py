@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wordprobe.analyses.inputs.doubts import doubts_about
-from wordprobe.api.outputs import require_as_written
+from wordprobe.api.outputs import Owner, require_as_written
 from wordprobe.corpora.records import SPLITS
 from wordprobe.corpora.settings import Corpus, Source
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import PreparedCorpus
-from wordprobe.storage import Record, Stored, file_hash
+from wordprobe.storage import Record, Stored, digest
 
 if TYPE_CHECKING:
     from wordprobe.encoder.checkpoints import Checkpoint
@@ -46,10 +46,14 @@ class ProbeInputs(Stored):
 
     @classmethod
     def of(cls, text: ProbedText, model: str, checkpoint: "Checkpoint") -> "ProbeInputs":
-        sha256 = {name: file_hash(path) for name, path in checkpoint.named_files().items()}
-        return cls(
-            text=text, model=ProbedModel(name=model, revision=checkpoint.revision, sha256=sha256)
-        )
+        probed = ProbedModel(name=model, revision=checkpoint.revision, sha256=checkpoint.hashes)
+        return cls(text=text, model=probed)
+
+    def owner(self, readout: str, piped: object = None) -> Owner:
+        """A pipe has no hash, so `piped`, the words that were read, stands for it."""
+        files = {split: file.sha256 or piped for split, file in self.text.files.items()}
+        command = f"probe --readout {readout}"
+        return Owner(command=command, model=digest(self.model.sha256), corpus=digest(files))
 
     @classmethod
     def find(cls, out: Path) -> "ProbeInputs | None":

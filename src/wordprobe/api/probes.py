@@ -1,14 +1,14 @@
 """Probing on any files."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from wordprobe.analyses.gaps.settings import Curve, Gaps
 from wordprobe.analyses.probe.settings import Features, Probe, Recipe
 from wordprobe.api.inputs import StrPath, budget, open_model
-from wordprobe.api.outputs import CORPUS, GAPS_FILE, SCORES_FILE, output_folder
-from wordprobe.api.probe_inputs import INPUTS_FILE, ProbedText, ProbeInputs, describe_text
+from wordprobe.api.outputs import CORPUS, GAPS_FILE, SCORES_FILE, Manifest, Owner, output_folder
+from wordprobe.api.probe_inputs import INPUTS_FILE, ProbeInputs, describe_text
 from wordprobe.api.resuming import unfinished_folder
 from wordprobe.corpora.records import SPLITS, Splits
 from wordprobe.corpora.settings import Corpus
@@ -47,12 +47,14 @@ def train_probes(
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
     readout: Literal["tags", "gap"] = "tags",
+    overwrite: bool = False,
 ) -> "pandas.DataFrame":
     """Fit a probe per layer. Writes `scores.csv`, which it returns, the floors and the probes.
 
     Without `test`, a fifth of `train` is set aside for it, and without `dev`, a tenth to choose
     the best layer. The readout `gap` asks of each gap between characters whether to cut, and keeps
-    no probes. `probe_inputs.json` records the hashes of the files and of the model.
+    no probes; without `max_chars`, it uses 100,000 characters of train and of dev.
+    `probe_inputs.json` records the hashes of the files and of the model.
     """
     if out is None:
         raise WordprobeError(
@@ -71,7 +73,10 @@ def train_probes(
         for split, file in zip(SPLITS, (train, dev, test), strict=True)
         if file is not None
     }
-    corpus = validated(Corpus, sources | {"characters": dict.fromkeys(SPLITS, budget(max_chars))})
+    budgets = dict.fromkeys(SPLITS, budget(max_chars))
+    if readout == "gap" and max_chars is None:  # which holds these two in memory
+        budgets |= dict.fromkeys(("train", "dev"), Gaps().characters)
+    corpus = validated(Corpus, sources | {"characters": budgets})
     prepared = prepare_corpus(corpus, seed, SourceFinder(Path()))
     text = describe_text(corpus, seed, prepared)
 
@@ -88,15 +93,17 @@ def train_probes(
     notice(f"Test sentences that are also in train: {prepared.summary.test_in_train:,}.")
     if text.doubts:
         notice(f"Warning: these scores can bear no verdict: {'; '.join(text.doubts)}.")
-    if readout == "gap":
-        opened = partial(open_model, model, device, trust_remote_code, tokens=tokens)
-        return _probe_gaps(opened, str(model), text, prepared.splits, features, Path(out))
+    encoder = open_model(model, device, trust_remote_code, tokens=tokens)
+    probed = ProbeInputs.of(text, str(model), encoder.checkpoint)
     names = [saved.WEIGHTS_FILE, saved.CARD_FILE, INPUTS_FILE, SCORES_FILE, "scores.csv"]
-    if Path(out, GAPS_FILE).exists():
-        raise WordprobeError(f"{out} holds the scores of gaps. Choose another --out for the tags.")
-    with output_folder(Path(out), names) as scratch:
-        encoder = open_model(model, device, trust_remote_code, tokens=tokens)
-        ProbeInputs.of(text, str(model), encoder.checkpoint).save(scratch / INPUTS_FILE, indent=2)
+    if readout == "gap":
+        names = [INPUTS_FILE, GAPS_FILE, "scores.csv"]
+    whose = probed.owner(readout, _words(prepared.splits))
+    presumed = _presumed_owner(Path(out), names, readout)
+    with output_folder(Path(out), names, whose, overwrite, presumed=presumed) as scratch:
+        probed.save(scratch / INPUTS_FILE, indent=2)
+        if readout == "gap":
+            return _probe_gaps(encoder, prepared.splits, features, Path(out), scratch)
         inputs = [_words(prepared.splits), features.model_dump(), settings.model_dump(), seed]
         with unfinished_folder(Path(out), encoder, __name__, inputs) as work:
             place = Workplace.of(encoder.compute, work)
@@ -123,35 +130,31 @@ def train_probes(
     return table
 
 
+def _presumed_owner(out: Path, names: list[str], readout: str) -> Owner | None:
+    """A folder of 0.2 says whose it is if it has just the files that this readout writes."""
+    manifest = Manifest.of(out)
+    if manifest.sha256.keys() == set(names) and INPUTS_FILE in manifest.intact(out):
+        return ProbeInputs.load(out / INPUTS_FILE).owner(readout)
+    return None
+
+
 def _probe_gaps(
-    opened: Callable[[], "Encoder"],
-    model: str,
-    text: ProbedText,
-    splits: Splits,
-    features: Features,
-    out: Path,
+    encoder: "Encoder", splits: Splits, features: Features, out: Path, scratch: Path
 ) -> "pandas.DataFrame":
     from wordprobe.analyses.gaps.one_off import describe_floors, score_table
     from wordprobe.analyses.gaps.probes import GapProber
-    from wordprobe.analyses.gaps.settings import Curve
-    from wordprobe.analyses.probe import saved
     from wordprobe.analyses.probe.features import Dump, write_dump
     from wordprobe.analyses.probe.workplace import Workplace
 
-    if (out / saved.CARD_FILE).exists():  # which would stand beside scores that are not theirs
-        raise WordprobeError(f"{out} holds probes of tags. Choose another --out for the gaps.")
-    with output_folder(out, [INPUTS_FILE, GAPS_FILE, "scores.csv"]) as scratch:
-        encoder = opened()
-        ProbeInputs.of(text, model, encoder.checkpoint).save(scratch / INPUTS_FILE, indent=2)
-        inputs = [_words(splits), features.model_dump()]
-        with unfinished_folder(out, encoder, __name__, inputs) as work:
-            write_dump(encoder, splits, features, work)
-            prober = GapProber(splits, Dump(work), [Probe().c], Workplace.of(encoder.compute, work))
-            result = prober.measure(Curve(sizes=(), ngram_sizes=()))
-        assert result.tokenization
-        result.save(scratch / GAPS_FILE)
-        table = score_table(result).assign(**result.tokenization.columns())
-        table.to_csv(scratch / "scores.csv", index=False, float_format="%.4f")
+    inputs = [_words(splits), features.model_dump()]
+    with unfinished_folder(out, encoder, __name__, inputs) as work:
+        write_dump(encoder, splits, features, work)
+        prober = GapProber(splits, Dump(work), [Probe().c], Workplace.of(encoder.compute, work))
+        result = prober.measure(Curve(sizes=(), ngram_sizes=()))
+    assert result.tokenization
+    result.save(scratch / GAPS_FILE)
+    table = score_table(result).assign(**result.tokenization.columns())
+    table.to_csv(scratch / "scores.csv", index=False, float_format="%.4f")
     notice(describe_floors(result))
     notice(result.tokenization.describe())
     return table

@@ -1,21 +1,24 @@
 """Writing a run as a record that can go with a paper."""
 
+import json
 import re
 import shutil
-import tempfile
 from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
+from ruamel.yaml.tokens import ScalarToken
 
 from wordprobe import layout
 from wordprobe.api.verifying import verify
-from wordprobe.corpora.sources import without_secrets
 from wordprobe.errors import WordprobeError
+from wordprobe.folders import files_in, finish_replacing, replacing
 from wordprobe.lineage.code import Code, running_code
 from wordprobe.lineage.ledger import Lineage
+from wordprobe.lineage.ownership import owner_of
+from wordprobe.lineage.pipeline import load_pipeline
 from wordprobe.lineage.publication import (
     MANIFEST,
     Publication,
@@ -23,8 +26,10 @@ from wordprobe.lineage.publication import (
     is_record,
     modules_unlike_commit,
 )
+from wordprobe.privacy import public_text
 from wordprobe.progress import notice
 from wordprobe.storage import write_text
+from wordprobe.upgrading.edits import Edit, edited, parser
 
 
 def publish(directory: str | Path) -> Path:
@@ -35,6 +40,7 @@ def publish(directory: str | Path) -> Path:
     target = Path(directory)
     if is_record():
         raise WordprobeError("This is a record already. Copy the folder.")
+    finish_replacing(target)
     _require_replaceable(target)
     found = verify()
     for cause in found.failures:
@@ -49,25 +55,31 @@ def publish(directory: str | Path) -> Path:
             "Warning: the code has uncommitted changes, so a reader cannot get it from its commit. "
             "The record says so. Commit the code, and publish again: nothing needs to rerun."
         )
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        folder = Path(scratch, "record")
+    with replacing(target) as folder:
         _write_files(folder, lineage, made_by)
         Publication.of(folder, made_by).save_sealed(folder / MANIFEST)
-        if target.exists():
-            target.rename(Path(scratch, "replaced"))
-        folder.rename(target)
+        _require_replaceable(target)
     return target
 
 
 def _require_replaceable(target: Path) -> None:
-    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
+    if target.resolve().is_relative_to(layout.METRICS.resolve()) or owner_of(
+        target, load_pipeline()
+    ):
+        raise WordprobeError(f"Each run replaces {target}. Choose a folder that no stage writes.")
+    if not target.exists():
         return
+    ours = set()
     if (target / MANIFEST).is_file() and not any(edited_files(target)):
         ours = {MANIFEST.name, *Publication.load(target / MANIFEST).sha256}
-        if all(p.relative_to(target).as_posix() in ours for p in target.rglob("*") if p.is_file()):
-            return
-    raise WordprobeError(f"{target} holds files that wordprobe did not write. Choose a new folder.")
+    if (
+        target.is_file()
+        or set(files_in(target)) - ours
+        or any(map(Path.is_symlink, target.rglob("*")))
+    ):
+        raise WordprobeError(
+            f"{target} holds files that wordprobe did not write. Choose a new folder."
+        )
 
 
 def _code_that_ran(lineage: Lineage) -> Code:
@@ -86,16 +98,30 @@ def _write_files(folder: Path, lineage: Lineage, made_by: Code) -> None:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, folder / path)
     for path in (layout.PARAMS, layout.PIPELINE):
-        write_text(folder / path, _without_tokens(path.read_text("utf-8-sig")))
+        write_text(folder / path, _public_yaml(path.read_text("utf-8-sig")))
     write_text(folder / "requirements.txt", _requirements(lineage))
     write_text(folder / ".gitattributes", "# Each file is checked byte for byte.\n* -text\n")
     readme = (layout.TEMPLATES / "record.md").read_text("utf-8")
     write_text(folder / "README.md", readme.format(model=lineage.model["name"], code=made_by))
 
 
-def _without_tokens(yaml: str) -> str:
-    """Cut the secrets from each URL, but not the quote or the bracket that follows it."""
-    return re.sub(r"\w+://\S*[^\s'\",\]}]", lambda url: without_secrets(url[0]), yaml)
+def _public_yaml(text: str) -> str:
+    """The file as it is, but for what is private in its values and its comments."""
+    edits, end = [], 0
+    for token in parser().scan(text):
+        if isinstance(token, ScalarToken):
+            start, value = token.start_mark.index, public_text(token.value)
+            edits.append(Edit(end, start, _public_comments(text[end:start])))
+            end = token.end_mark.index
+            if value != token.value:
+                line_end = "\n" * text[start:end].endswith("\n")  # which a block of text includes
+                edits.append(Edit(start, end, json.dumps(value, ensure_ascii=False) + line_end))
+    return edited(text, [*edits, Edit(end, len(text), _public_comments(text[end:]))])
+
+
+def _public_comments(text: str) -> str:
+    """Word by word, so that the quote or the bracket after a URL stays."""
+    return re.sub(r"\S*[^\s'\",\]}]", lambda word: public_text(word[0]), text)
 
 
 def _requirements(lineage: Lineage) -> str:

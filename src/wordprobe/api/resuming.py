@@ -1,15 +1,15 @@
 """Where a one-off command keeps its passes, so that it can go on after a kill."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from wordprobe.folders import remove
 from wordprobe.lineage.code import module_hashes
 from wordprobe.lineage.provenance import library_versions
 from wordprobe.progress import notice
-from wordprobe.storage import digest, file_hash
+from wordprobe.storage import digest
 
 if TYPE_CHECKING:
     from wordprobe.encoder.model import Encoder
@@ -35,15 +35,14 @@ def unfinished_folder(
     The caller must have `out` to itself.
     """
     folder = out / UNFINISHED / _key(encoder, module, inputs)
-    for other in set(folder.parent.glob("*")) - {folder}:
+    for other in set(folder.parent.glob("*/")) - {folder}:
         notice("Starting again: the unfinished work here is of other text, settings or code.")
-        shutil.rmtree(other)
+        remove(other)
     yield folder
-    shutil.rmtree(folder.parent)
+    remove(folder.parent)
 
 
 def _key(encoder: "Encoder", module: str, inputs: Sequence[object]) -> str:
     checkpoint = encoder.checkpoint
-    files = {name: file_hash(path) for name, path in checkpoint.named_files().items()}
-    model = [files, checkpoint.loading.model_dump(), encoder.device.type]
+    model = [checkpoint.hashes, checkpoint.loading.model_dump(), encoder.device.type]
     return digest([model, module_hashes(module), library_versions(), inputs])

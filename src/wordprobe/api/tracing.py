@@ -10,7 +10,7 @@ from wordprobe.lineage.audit import Audit, Fault, edited_report
 from wordprobe.lineage.code import Code
 from wordprobe.lineage.experiments import WORKSPACE, entered
 from wordprobe.lineage.ledger import Lineage, joint_fingerprint
-from wordprobe.lineage.project import Project
+from wordprobe.lineage.project import Project, as_written
 from wordprobe.lineage.publication import MANIFEST, Publication, edited_files, is_record
 from wordprobe.lineage.store import Store, link
 from wordprobe.progress import notice
@@ -33,17 +33,18 @@ def trace_cell(cell: str, *, study: str | Path | None = None) -> dict[str, Any]:
             raise WordprobeError(f"{cell} was edited in {layout.CELLS}. Run `dvc repro`.")
         chain = lineage.chain(record.stages)
         stale = stale_causes(lineage, chain, home, with_code=study in (None, WORKSPACE))
-        stages = {name: lineage.describe(name) for name in reversed(chain)}
+        stages = {name: as_written(lineage.describe(name)) for name in reversed(chain)}
+        models = as_written(lineage.models(chain))
         codes = lineage.codes(chain)
         published = Publication.load(MANIFEST).made_by if is_record() else None
         if published and not codes:  # format 1 names no commit, but its record does
             codes = [published]
             for described in stages.values():
                 described.update(commit=codes[0].commit, dirty=codes[0].dirty)
-        _, stages_page = Store(home, lineage.experiment).pages()
+        _, stages_page = Store(home, as_written(lineage.experiment)).pages()
     if stale:
         notice(f"Warning: {study or 'the workspace'} is stale: {stale[0]}. This is its last run.")
-    row, models = rows[cell], lineage.models(chain)
+    row = rows[cell]
     fingerprint = joint_fingerprint(lineage.stages[name] for name in record.stages)
     option = f" --study {shlex.quote(str(study))}" if study else ""
     return {

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
+from wordprobe.folders import LITTER
 from wordprobe.lineage.publication import is_record
 from wordprobe.params import load_params, parse_params, read_yaml
 from wordprobe.storage import write_text
@@ -12,6 +13,8 @@ from wordprobe.upgrading.anchors import expand_anchors
 from wordprobe.upgrading.edits import parser
 from wordprobe.upgrading.keys import add_new_keys
 from wordprobe.upgrading.pipeline import upgraded_pipeline
+
+DVC_IGNORE = Path(".dvcignore")
 
 
 def upgrade() -> list[Path]:
@@ -27,6 +30,8 @@ def upgrade() -> list[Path]:
     load_params()
     read_yaml(layout.PIPELINE)  # a fault in either is reported before anything is changed
     upgrades = {layout.PARAMS: _upgraded_params, layout.PIPELINE: upgraded_pipeline}
+    if DVC_IGNORE.exists():
+        upgrades[DVC_IGNORE] = _ignoring_litter
     return [path for path, change in upgrades.items() if rewrite(path, change)]
 
 
@@ -37,6 +42,11 @@ def rewrite(path: Path, change: Callable[[str], str]) -> bool:
     if after != before:
         write_text(path, after.replace("\n", "\r\n") if b"\r\n" in path.read_bytes() else after)
     return after != before
+
+
+def _ignoring_litter(text: str) -> str:
+    lacking = [pattern for pattern in LITTER if pattern not in text.splitlines()]
+    return "\n".join([*text.splitlines(), *lacking, ""]) if lacking else text
 
 
 def _upgraded_params(text: str) -> str:

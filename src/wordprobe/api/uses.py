@@ -8,7 +8,7 @@ from wordprobe.analyses.inputs.doubts import doubts_about
 from wordprobe.analyses.knockout.cells import matching_doubts
 from wordprobe.analyses.knockout.results import why_no_excess
 from wordprobe.analyses.knockout.settings import Knockout
-from wordprobe.api.inputs import StrPath, budget, open_model, read_corpus
+from wordprobe.api.inputs import StrPath, budget, open_model, owner, read_corpus
 from wordprobe.corpora.faults import Notes
 from wordprobe.corpora.pools import overlap, shuffled, within_budget
 from wordprobe.corpora.reading import is_unchecked, read_documents, tell_notes
@@ -39,6 +39,7 @@ def knock_out(
     seed: int = 0,
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
+    overwrite: bool = False,
 ) -> "pandas.DataFrame":
     """Cut the attention between neighbours. Writes `knockout.csv`, which it returns.
 
@@ -60,8 +61,9 @@ def knock_out(
     from wordprobe.api.outputs import output_folder
     from wordprobe.api.resuming import passes_folder
 
-    with output_folder(Path(out), ["knockout.json", "knockout.csv"]) as scratch:
-        encoder = open_model(model, device, trust_remote_code, tokens=tokens)
+    encoder = open_model(model, device, trust_remote_code, tokens=tokens)
+    whose = owner("knockout", encoder, corpus)
+    with output_folder(Path(out), ["knockout.json", "knockout.csv"], whose, overwrite) as scratch:
         inputs = [seed, [sentence.text for sentence in test]]
         work = passes_folder(Path(out), encoder, measuring.__name__, inputs)
         windows = Knockout().layers(encoder.depth)
@@ -90,6 +92,7 @@ def induce_words(
     seed: int = 0,
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
+    overwrite: bool = False,
 ) -> "pandas.DataFrame":
     """Segment with no probe. Writes `scores.csv`, which it returns, and the words.
 
@@ -111,8 +114,9 @@ def induce_words(
     from wordprobe.api.resuming import passes_folder
 
     texts = [[sentence.text for sentence in split] for split in (test, held_out)]
-    with output_folder(Path(out), ["words.txt", "induced.json", "scores.csv"]) as scratch:
-        encoder = open_model(model, device, trust_remote_code, tokens=tokens)
+    encoder = open_model(model, device, trust_remote_code, tokens=tokens)
+    names, whose = ["words.txt", "induced.json", "scores.csv"], owner("induce", encoder, corpus)
+    with output_folder(Path(out), names, whose, overwrite) as scratch:
         method = methods.method_of(encoder)
         fixed = None if threshold is None else Threshold(value=threshold, choice="given")
         if not fixed and not dev and not (fixed := published_threshold(encoder.checkpoint)):

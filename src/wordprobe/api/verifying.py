@@ -9,7 +9,13 @@ from pathlib import Path
 
 from wordprobe import layout
 from wordprobe.analyses.listing import make_cells
-from wordprobe.api.recomputing import default_tolerance, recompute_cell, require_same_sources
+from wordprobe.api.recomputing import (
+    as_stored,
+    default_tolerance,
+    difference,
+    recompute_cell,
+    require_same_sources,
+)
 from wordprobe.api.tracing import Rows, read_report
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage import publication
@@ -25,7 +31,7 @@ from wordprobe.lineage.experiments import entered
 from wordprobe.lineage.ledger import Lineage
 from wordprobe.lineage.project import Project
 from wordprobe.report.sheet import cell_row
-from wordprobe.storage import Row, digest, number_as_text
+from wordprobe.storage import Row, digest
 
 Problems = dict[Problem, list[str]]  # each with the cells that it touches
 
@@ -64,7 +70,7 @@ def verify(
     if recompute and cell is None:
         raise WordprobeError("--recompute remakes one cell. Name it.")
     if tolerance is not None and not 0 <= tolerance < math.inf:
-        raise WordprobeError("--tolerance must be a number of points, 0 or more.")
+        raise WordprobeError("--tolerance must be a number in the cell's unit, 0 or more.")
     with entered(study) as home:
         if publication.is_record() and (faults := list(publication.edited_files())):
             return Verification(0, {fault: [cell] if cell else [] for fault in faults}, [])
@@ -93,23 +99,17 @@ def _recomputed(
     found: Verification, project: Project, chain: list[str], row: Row, tolerance: float | None
 ) -> Verification:
     cell = recompute_cell(project, chain, row["cell"])
-    remade = {key: number_as_text(number) for key, number in cell.estimate.model_dump().items()}
     tolerance = default_tolerance(project, chain, cell) if tolerance is None else tolerance
-    found = replace(found, recomputed=_number(remade["value"]), tolerance=tolerance)
-    compared = {"value": "", "low": " for the lower bound", "high": " for the upper bound"}
-    if cell.covers and row.get("interval_covers") != cell.covers:
-        compared = {"value": ""}
+    with_interval = not cell.covers or row.get("interval_covers") == cell.covers
+    if not with_interval:
         found.notes.append("Not checked: the interval, since today's may cover more than it did.")
-    for column, which in compared.items():
-        old, new = _number(row[column]), _number(remade[column])
-        if (old is None) != (new is None) or abs((old or 0) - (new or 0)) > tolerance:
-            cause = f"recomputing gives {new}{which}, not {old} (tolerance {tolerance:g})"
-            return replace(found, failures={cause: [cell.id]})
-    return found
-
-
-def _number(text: str) -> float | None:
-    return float(text) if text else None
+    cause = difference(row, cell, tolerance, with_interval)
+    return replace(
+        found,
+        recomputed=as_stored(cell.estimate).value,
+        tolerance=tolerance,
+        failures={cause: [cell.id]} if cause else {},
+    )
 
 
 def _check_record(lineage: Lineage, cells: list[str]) -> tuple[Problems, list[str]]:

@@ -6,7 +6,7 @@ import typer
 from safetensors import SafetensorError
 
 from wordprobe.cli import comparing, models, project, text, uses
-from wordprobe.errors import WordprobeError
+from wordprobe.errors import WordprobeError, explaining_memory
 from wordprobe.progress import notice
 
 app = typer.Typer(
@@ -24,13 +24,11 @@ app.command(hidden=True)(project.stage)
 
 def run() -> None:
     try:
-        app()
+        with explaining_memory():
+            app()
     except WordprobeError as error:
         notice(f"Error: {error}")
         sys.exit(2)
     except (OSError, SafetensorError) as error:
         notice(f"Error: {error}. Check the path, its permissions and the free disk space.")
-        sys.exit(2)
-    except MemoryError:
-        notice("Error: out of memory. Allow more, or give less text.")
         sys.exit(2)

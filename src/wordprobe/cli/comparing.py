@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import wordprobe
-from wordprobe.cli.options import Json
+from wordprobe.cli.options import Json, Overwrite
 from wordprobe.cli.show import show_comparison
 
 
@@ -17,9 +17,10 @@ def compare(
     out: Annotated[
         Path | None, Option(help="A folder for the leaderboard: a page, CSV, LaTeX and figures.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Set two or more studies side by side, by relative depth."""
-    table = wordprobe.compare(studies, out=out)
+    table = wordprobe.compare(studies, out=out, overwrite=overwrite)
     if json:
         print(table.to_json(orient="records", indent=2))
     else:

@@ -18,6 +18,7 @@ from wordprobe.cli.options import (
     MaxChars,
     Model,
     Out,
+    Overwrite,
     Seed,
     Tokens,
     Trust,
@@ -44,6 +45,7 @@ def attention(
     seed: Seed = 0,
     trust_remote_code: Trust = False,
     tokens: Tokens = "auto",
+    overwrite: Overwrite = False,
 ) -> None:
     """Measure nine attention patterns in every head."""
     heads = wordprobe.measure_attention(
@@ -58,6 +60,7 @@ def attention(
         seed=seed,
         trust_remote_code=trust_remote_code,
         tokens=tokens,
+        overwrite=overwrite,
     )
     measured = heads.dropna(subset="percent")
     best = measured.loc[measured.groupby("pattern", sort=False)["percent"].idxmax()]
@@ -100,6 +103,7 @@ def probe(
     readout: Annotated[
         Literal["tags", "gap"], Option(help="Tag each character, or judge each gap between two.")
     ] = "tags",
+    overwrite: Overwrite = False,
 ) -> None:
     """Fit a linear word segmenter to each layer."""
     if layers is not None and not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)*", layers):
@@ -121,6 +125,7 @@ def probe(
         seed=seed,
         trust_remote_code=trust_remote_code,
         tokens=tokens,
+        overwrite=overwrite,
         readout=readout,
     )
     scores = scores.drop(columns=SAID_ONCE)
@@ -148,8 +153,10 @@ def view(
     device: Device = "auto",
     trust_remote_code: Trust = False,
     tokens: Tokens = "auto",
+    overwrite: Overwrite = False,
 ) -> None:
     """Draw one head's attention on a sentence, with its word boundaries."""
+    from wordprobe.api.inputs import open_model, owner
     from wordprobe.api.outputs import output_folder
 
     svg = wordprobe.view_head(
@@ -161,7 +168,8 @@ def view(
         tokens=tokens,
     )
     name = f"head_{head}.svg"
-    with output_folder(out, [name]) as scratch:
+    whose = owner("view", open_model(model, device, trust_remote_code, tokens=tokens))
+    with output_folder(out, [name], whose, overwrite, adds=True) as scratch:
         (scratch / name).write_bytes(svg.encode())
     say(f"Wrote {out / name}. Open it in a browser.")
 

@@ -10,6 +10,9 @@ from wordprobe.encoder.settings import TokenChoice
 
 Corpus = Annotated[Path, Argument(help="A segmented corpus.")]
 Out = Annotated[Path, Option(help="The folder for the results.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace the results of another command, model or corpus.")
+]
 Model = Annotated[str, Option(help="A name on the Hugging Face hub, or a folder.")]
 Tokens = Annotated[
     TokenChoice,

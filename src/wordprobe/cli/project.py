@@ -76,7 +76,9 @@ def plan() -> None:
     say(f"{free / 1e9:,.1f} GB is free" + (", which is too little." if needed > free else "."))
 
 
-def ui(port: Annotated[int, Option(help="The report's links expect 5000.")] = 5000) -> None:
+def ui(
+    port: Annotated[int, Option(min=1, max=65535, help="The report's links expect 5000.")] = 5000,
+) -> None:
     """Open the studies in MLflow's interface, on loopback."""
     store = Store(project_home(), load_params().tracking.experiment)
     if store.is_server:

@@ -35,7 +35,7 @@ def verify(
         bool, Option("--recompute", help="Also make the cell again, with today's code.")
     ] = False,
     tolerance: Annotated[
-        float | None, Option(help="For --recompute, in points; else 0.1, or 1 after fine-tuning.")
+        float | None, Option(help="For --recompute, in the cell's unit; else by its interval.")
     ] = None,
     study: Study = None,
 ) -> None:

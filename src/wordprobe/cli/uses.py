@@ -15,6 +15,7 @@ from wordprobe.cli.options import (
     MaxChars,
     Model,
     Out,
+    Overwrite,
     Seed,
     Tokens,
     Trust,
@@ -38,6 +39,7 @@ def knockout(
     seed: Seed = 0,
     trust_remote_code: Trust = False,
     tokens: Tokens = "auto",
+    overwrite: Overwrite = False,
 ) -> None:
     """Cut the attention between neighbours, and measure the model's own loss."""
     windows = wordprobe.knock_out(
@@ -52,6 +54,7 @@ def knockout(
         seed=seed,
         trust_remote_code=trust_remote_code,
         tokens=tokens,
+        overwrite=overwrite,
     )
     shown = windows.loc[:, :"shuffled"]
     show_table(shown.columns, shown.itertuples(index=False))
@@ -82,6 +85,7 @@ def induce(
     seed: Seed = 0,
     trust_remote_code: Trust = False,
     tokens: Tokens = "auto",
+    overwrite: Overwrite = False,
 ) -> None:
     """Segment with no probe: by perturbed masking, or by a decoder's entropy."""
     scores = wordprobe.induce_words(
@@ -98,6 +102,7 @@ def induce(
         seed=seed,
         trust_remote_code=trust_remote_code,
         tokens=tokens,
+        overwrite=overwrite,
     )
     shown = scores.loc[:, :"auc"]
     show_table(shown.columns, shown.itertuples(index=False))

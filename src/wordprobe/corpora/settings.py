@@ -34,6 +34,8 @@ class Columns(Settings):
 class Source(Settings):
     path: str | None = None
     url: str | None = None
+    # With any name, someone else's params.yaml could send any of your secrets to its URL.
+    query_variable: Annotated[str, Field(pattern=r"^WORDPROBE_[A-Z0-9_]+$")] | None = None
     package: str | None = None
     sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None = None
     member: str | None = None
@@ -54,7 +56,9 @@ class Source(Settings):
         if not self.is_local and self.sha256 is None:
             raise ValueError("give the `sha256` of a file that is not your own")
         if self.url and "@" in urlsplit(self.url).netloc:
-            raise ValueError("DVC would copy the credentials to dvc.lock; put them in ~/.netrc")
+            raise ValueError("git would keep these credentials; put them in ~/.netrc")
+        if self.query_variable and not self.url:
+            raise ValueError("`query_variable` needs a `url`")
         return self
 
     @property

@@ -22,16 +22,12 @@ from wordprobe.corpora.text import (
     require_text,
 )
 from wordprobe.errors import WordprobeError
+from wordprobe.privacy import without_secrets
 from wordprobe.progress import progress_bar
 from wordprobe.storage import digest, file_hash
 
 RETRIES = 3
 TREEBANK_FILE = re.compile(r"chtb_(\d+)", re.IGNORECASE)
-
-
-def without_secrets(text: str) -> str:
-    """Cut the credentials and the query, which may hold a token, from every URL in `text`."""
-    return re.sub(r"(\w+://)(?:[^/\s]*@)?([^\s?]*)(?:\?\S*)?", r"\1\2", text)
 
 
 def describe(source: Source) -> str:
@@ -100,11 +96,12 @@ class SourceFinder:
 
         pooch.get_logger().setLevel("ERROR")
         name = str(source.sha256)
+        folder = self.home / "data" / "raw"
         cache = pooch.create(
-            self.home / "data" / "raw",
+            folder,
             base_url="",
             registry={name: f"sha256:{name}"},
-            urls={name: source.url},
+            urls={name: source.url if (folder / name).exists() else _with_secret(source)},
             retry_if_failed=RETRIES,
         )
         try:
@@ -127,6 +124,20 @@ def _open(path: Path, source: Source) -> Document:
         document = document.without(_among(source.skip_lines))
     require_text(document, allow_undecoded=source.skip_malformed > 0)
     return document
+
+
+def _with_secret(source: Source) -> str:
+    url = str(source.url)
+    if source.query_variable is None:
+        return url
+    query = os.environ.get(source.query_variable)
+    if not query:
+        raise WordprobeError(
+            f"Downloading {describe(source)} needs the environment variable "
+            f"{source.query_variable}. Set it to the URL's query, such as token=abc."
+        )
+    parts = urlsplit(url)
+    return parts._replace(query="&".join(filter(None, [parts.query, query.lstrip("?")]))).geturl()
 
 
 def _download(url: str, target: str, _cache: object) -> None:

@@ -12,6 +12,7 @@ from wordprobe.corpora.records import FULL_WIDTH, SPLITS, Sentence, Splits
 from wordprobe.corpora.settings import Corpus, Source
 from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.errors import WordprobeError
+from wordprobe.privacy import public_text
 from wordprobe.storage import Stored
 
 
@@ -53,7 +54,9 @@ def prepare_corpus(corpus: Corpus, seed: int, finder: SourceFinder) -> PreparedC
 
     def read(source: Source) -> list[Sentence]:
         documents = finder.documents(source)
-        encodings[describe(source)] = ", ".join(sorted({d.encoding for d in documents}))
+        encodings[public_text(describe(source))] = ", ".join(
+            sorted({d.encoding for d in documents})
+        )
         sentences = read_documents(documents, source.format, notes, source.skip_malformed)
         require_segmented(sentences, describe(source))
         if corpus.full_width:

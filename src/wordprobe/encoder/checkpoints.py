@@ -14,7 +14,8 @@ from wordprobe.encoder import refusals, weights
 from wordprobe.encoder.hub import cached_folder, download
 from wordprobe.encoder.settings import Loading, Model, Precision
 from wordprobe.errors import WordprobeError
-from wordprobe.storage import digest, link_or_copy
+from wordprobe.folders import is_litter
+from wordprobe.storage import digest, file_hash, link_or_copy
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.tiktoken"]
 ADAPTER_CONFIG = "adapter_config.json"
@@ -121,6 +122,10 @@ class Checkpoint:
             named |= {f"{BASE_FOLDER}/{n}": path for n, path in self.base.named_files().items()}
         return named
 
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        return {name: file_hash(path) for name, path in self.named_files().items()}
+
     def files(self) -> list[Path]:
         return list(self.named_files().values())
 
@@ -216,7 +221,8 @@ class Checkpoint:
 
     def _small_paths(self) -> list[Path]:
         patterns = _small_files(self.loading)
-        return [path for pattern in patterns for path in self.folder.glob(pattern)]
+        paths = (path for pattern in patterns for path in self.folder.glob(pattern))
+        return [path for path in paths if not is_litter(path)]
 
     def _adapter_settings(self) -> dict[str, Any]:
         return json.loads((self.folder / ADAPTER_CONFIG).read_bytes())

@@ -37,11 +37,6 @@ def free_bytes(device: torch.device) -> int:
     return torch.cuda.mem_get_info(device)[0] + unused
 
 
-def is_out_of_memory(error: RuntimeError) -> bool:
-    # MPS raises a plain RuntimeError.
-    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
-
-
 def _cuda_fault(device: torch.device) -> str | None:
     """A GPU is counted even if its driver is too old, or torch has no kernels for it."""
     if not torch.cuda.is_available():

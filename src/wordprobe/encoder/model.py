@@ -11,14 +11,14 @@ from torch import Tensor
 from wordprobe.encoder import soundness
 from wordprobe.encoder.alignment import Aligner, Piece
 from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.devices import choose_device, is_out_of_memory
+from wordprobe.encoder.devices import choose_device
 from wordprobe.encoder.interventions import Blocking, Start
 from wordprobe.encoder.language_head import LanguageHead, with_language_head
 from wordprobe.encoder.networks import text_stack
 from wordprobe.encoder.packed import PackedBert, is_packable
 from wordprobe.encoder.settings import Compute
 from wordprobe.encoder.stock import StockModel
-from wordprobe.errors import WordprobeError
+from wordprobe.errors import WordprobeError, explaining_memory, is_out_of_memory
 from wordprobe.progress import notice
 
 T = TypeVar("T")
@@ -129,6 +129,7 @@ class Encoder:
         return sorted(set(wanted or range(self.depth + 1)))
 
     @torch.inference_mode()
+    @explaining_memory()
     def vectors(self, texts: Sequence[str], layers: list[int], dtype: torch.dtype) -> Tensor:
         """[layers, characters, width] for all characters of `texts`, in order, on the CPU.
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from wordprobe.errors import WordprobeError
+from wordprobe.errors import WordprobeError, is_out_of_memory
 
 ANOTHER_MODEL = "Choose one of the families in docs/models.md."
 
@@ -41,13 +41,15 @@ def reading(folder: Path) -> Iterator[None]:
     """Turn a library's failure on a model's files into its cause and a remedy."""
     try:
         yield
-    except (WordprobeError, MemoryError):
+    except WordprobeError:
         raise
     except ImportError as error:
         raise WordprobeError(
             f"The model in {folder} needs a library that is missing ({summary(error)}). Install it."
         ) from error
     except Exception as error:  # transformers, tokenizers and peft share no base class
+        if is_out_of_memory(error):
+            raise
         if "trust_remote_code" in str(error):
             raise needs_own_code(folder) from error
         raise WordprobeError(

@@ -12,13 +12,12 @@ from torch import Tensor
 
 from wordprobe.encoder.alignment import Aligner
 from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.devices import is_out_of_memory
 from wordprobe.encoder.interventions import Blocking, Start
 from wordprobe.encoder.language_head import LanguageHead
 from wordprobe.encoder.packed import PackedBert
 from wordprobe.encoder.refusals import CannotMeasureError, summary
 from wordprobe.encoder.stock import StockModel, pad
-from wordprobe.errors import WordprobeError
+from wordprobe.errors import WordprobeError, is_out_of_memory
 
 # How far rounding may move a vector, as a share of its length.
 ROUNDING = {"float32": 2e-4, "bfloat16": 0.2}
@@ -134,7 +133,7 @@ def running(refusal: Callable[[str], WordprobeError]) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # a model's own code can raise anything
-        if isinstance(error, RuntimeError) and is_out_of_memory(error):
+        if is_out_of_memory(error):
             raise
         raise refusal(f"it fails on plain text ({summary(error)})") from error
 

@@ -4,19 +4,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage.cache import dvc_hash
 from wordprobe.lineage.gathering import EDITED_OR_FORCED, has_run, remake
-from wordprobe.lineage.ledger import Lineage, selection
+from wordprobe.lineage.ledger import Lineage
 from wordprobe.lineage.lock import conflicting_files, conflicting_params, locked_hashes, read_lock
-from wordprobe.lineage.pipeline import Stage
-from wordprobe.lineage.project import Project, is_watched
+from wordprobe.lineage.pipeline import Stage, look_up
+from wordprobe.lineage.project import Project, as_written, is_watched
 from wordprobe.lineage.provenance import Provenance, library_versions
-from wordprobe.lineage.settings import changed_keys, flatten, is_default, public
+from wordprobe.lineage.settings import changed_keys, changed_selection, flatten, is_default
 from wordprobe.lineage.stamps import cell_code, code_stamp_path, stamped_model
+from wordprobe.params import read_yaml
 
 MODULES_NAMED = 3
 
@@ -69,8 +70,11 @@ class Audit:
                 yield Problem(Fault.DAMAGE, f"{path} is edited or corrupt. {remake(name)}")
 
     def changed_report(self, lineage: Lineage) -> Iterator[Problem]:
-        for key in changed_keys(lineage.selection, selection(self._project.params)):
+        changed = list(changed_selection(lineage.selection, self._project.params))
+        for key in changed:
             yield Problem(Fault.INPUT, f"the parameter {key} has changed")
+        for name in () if changed else self._project.computing.keys() - lineage.stages.keys():
+            yield Problem(Fault.CODE, f"the stage {name} has not run")
         yield from _changed_modules(changed_keys(lineage.code, cell_code()))
 
     def pending(self) -> dict[str, str]:
@@ -82,7 +86,7 @@ class Audit:
                 recorded = Provenance.load(stage.provenance)
                 made |= recorded.outputs
                 causes = [problem.cause for problem in self.changed_inputs(name, recorded)]
-                rewritten = changed_keys(recorded.params, public(stage.params))
+                rewritten = changed_keys(recorded.params, stage.params)
                 causes += [f"the parameter {key} is written otherwise" for key in rewritten]
                 inputs = recorded.inputs.items()
                 if any(path in stale or made.get(path) != md5 for path, md5 in inputs):
@@ -99,7 +103,9 @@ class Audit:
         for key in settings.keys() - known.keys():  # newer than the run
             if not is_default(params, key):
                 yield Problem(Fault.INPUT, f"the parameter {key} has changed")
-        rewritten = changed_keys(recorded.params, public(stage.params))
+        # A key that dvc.yaml has ceased to name is watched through the stamp.
+        written = {key: self._written(key) for key in recorded.params} | stage.params
+        rewritten = changed_keys(recorded.params, written)
         if recorded.format == 1:  # which lacks the defaults, so writing one out changes nothing
             before = flatten(recorded.params)
             changed = [key for key in rewritten if key in before or not is_default(params, key)]
@@ -111,6 +117,11 @@ class Audit:
             else:
                 yield Problem(Fault.INPUT, f"the parameter {key} has changed")
 
+    def _written(self, key: str) -> Any:
+        with suppress(WordprobeError):
+            return look_up(read_yaml(layout.PARAMS), key)
+        return None
+
     def _changed_sources(self, recorded: Provenance) -> Iterator[Problem]:
         for path, before in recorded.sources.items():
             now = self._project.stamp(path)
@@ -119,9 +130,9 @@ class Audit:
                 if file in now or is_lost_from_a_model:
                     model = stamped_model(path)
                     owner = f" of {model}" if model in self._project.params.further_models else ""
-                    yield Problem(Fault.INPUT, f"the input {file}{owner} has changed")
+                    yield Problem(Fault.INPUT, f"the input {as_written(file)}{owner} has changed")
                 else:
-                    self.absent.add(file)
+                    self.absent.add(as_written(file))
 
     def _present_provenance(self, name: str) -> Provenance | None:
         with suppress(KeyError, WordprobeError):

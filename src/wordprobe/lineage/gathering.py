@@ -11,7 +11,7 @@ from wordprobe.lineage.lock import conflicting_files, conflicting_params, locked
 from wordprobe.lineage.pipeline import Stage
 from wordprobe.lineage.project import Project
 from wordprobe.lineage.provenance import LEFT_OUT, Provenance
-from wordprobe.lineage.settings import changed_keys, public
+from wordprobe.lineage.settings import changed_keys
 from wordprobe.lineage.stamps import settings_stamp_path
 
 EDITED_OR_FORCED = "params.yaml was edited while it ran, or `dvc commit -f` forced its outputs in"
@@ -46,7 +46,7 @@ def not_as_written(path: str, name: str) -> str:
 
 def changed_settings(project: Project, stage: Stage, recorded: Provenance) -> list[str]:
     if recorded.format == 1:
-        return changed_keys(recorded.params, public(stage.params))
+        return changed_keys(recorded.params, stage.params)
     return changed_keys(recorded.settings, project.settings(stage))
 
 

@@ -6,16 +6,13 @@ from typing import Any
 
 from pydantic import Field
 
-from wordprobe.config import BASE, Params
+from wordprobe.config import BASE
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage.code import Code, Hashes
 from wordprobe.lineage.provenance import Provenance
 from wordprobe.lineage.seal import Sealed
-from wordprobe.lineage.settings import flatten, public, value_at
 from wordprobe.lineage.stamps import stamped_model
 from wordprobe.storage import Record, digest
-
-LISTS = ("corpora", "tasks", "reprobe", "controls")
 
 
 class CellRecord(Record):
@@ -33,7 +30,7 @@ class Lineage(Sealed):
     model: dict[str, Any]
     further_models: dict[str, dict[str, Any]] = Field(default_factory=dict)
     made_by: Code | None = None  # of the report; each stage has its own
-    selection: dict[str, Any]
+    selection: dict[str, Any]  # the settings that no stage reads
     code: Hashes  # of all that turns results into cells
     files: dict[str, str] = Field(default_factory=dict)  # the MD5 of the rest of the report
     experiment: str = "wordprobe"
@@ -99,19 +96,3 @@ def joint_fingerprint(stages: Iterable[Provenance]) -> str:
     """A cell has its stage's fingerprint, or a hash of several if it compares their results."""
     fingerprints = sorted({stage.fingerprint for stage in stages})
     return fingerprints[0] if len(fingerprints) == 1 else digest(fingerprints)
-
-
-def selection(params: Params) -> dict[str, Any]:
-    """The parameters that no stage reads, but that choose or label the cells."""
-    lists = {key: list(value_at(params, key)) for key in LISTS}
-    skip = sorted(params.skip)
-    labels = {
-        f"task.{name}.{key}": getattr(params.task[name], key)
-        for name in params.tasks
-        for key in ("stand_in", "paper_row")
-    }
-    further = {
-        f"further_models.{name}": model.model_dump(exclude_defaults=True)
-        for name, model in params.further_models.items()
-    }
-    return lists | labels | flatten(public(further)) | ({"skip": skip} if skip else {})

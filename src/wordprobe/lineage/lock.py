@@ -6,9 +6,10 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from wordprobe import layout
+from wordprobe.lineage.cache import folder_hash
 from wordprobe.lineage.pipeline import load_pipeline
 from wordprobe.lineage.provenance import Provenance
-from wordprobe.lineage.settings import changed_keys, public
+from wordprobe.lineage.settings import changed_keys
 from wordprobe.lineage.stamps import stamp_bytes
 from wordprobe.params import read_yaml
 
@@ -41,7 +42,12 @@ def start_lock() -> None:
 
 
 def locked_hashes(items: list[dict[str, Any]]) -> dict[str, str]:
-    return {item["path"]: item["md5"] for item in items}
+    """For a `version_aware` remote, DVC lists a folder's files in place of its hash."""
+    return {
+        item["path"]: item.get("md5")
+        or folder_hash({file["relpath"]: file.get("md5") for file in item.get("files", [])})
+        for item in items
+    }
 
 
 def conflicting_files(provenance: Provenance, entry: dict[str, Any]) -> list[str]:
@@ -56,4 +62,4 @@ def conflicting_files(provenance: Provenance, entry: dict[str, Any]) -> list[str
 
 
 def conflicting_params(provenance: Provenance, entry: dict[str, Any]) -> list[str]:
-    return changed_keys(provenance.params, public(entry.get("params", {}).get("params.yaml", {})))
+    return changed_keys(provenance.params, entry.get("params", {}).get("params.yaml", {}))

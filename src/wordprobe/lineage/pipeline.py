@@ -29,6 +29,7 @@ class Stage:
     deps: tuple[str, ...]
     params: dict[str, Any]  # the keys that DVC watches, with their values as they are written
     outs: tuple[str, ...]
+    pushed_unasked: tuple[str, ...]  # the outputs that do not say whether `dvc push` takes them
 
     @property
     def command(self) -> str:
@@ -71,7 +72,9 @@ def load_pipeline() -> dict[str, Stage]:
     for group, definition in our_definitions(pipeline).items():
         for suffix, item in _items(definition, values):
             name = group + suffix
-            stages[name] = _stage(name, body_of(definition), values | {"item": item})
+            stages[name] = _stage(
+                name, body_of(definition), values | {"item": item, "key": suffix[1:]}
+            )
     return stages
 
 
@@ -112,20 +115,66 @@ def look_up(values: dict[str, Any], key: str) -> Any:
     return found
 
 
+def outputs_of_others() -> dict[Path, str]:
+    """The outputs of the user's own stages that need not run before `check`, with their stages."""
+    pipeline = read_yaml(layout.PIPELINE)
+    if len(our_definitions(pipeline)) == len(pipeline["stages"]) or not Path(".dvc").is_dir():
+        return {}
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+    from networkx import descendants
+
+    try:
+        with Repo() as repository:
+            stages, graph = repository.index.stages, repository.index.graph
+    except DvcException as error:
+        raise WordprobeError(f"dvc.yaml: {error}") from error
+    checks = (stage for stage in stages if stage.cmd == f"{COMMAND}check")
+    earlier = {stage for check in checks for stage in descendants(graph, check)}
+    return {
+        Path(out.fs_path): stage.addressing
+        for stage in stages
+        if stage.cmd and stage not in earlier and not str(stage.cmd).startswith(COMMAND)
+        for out in stage.outs
+    }
+
+
 def _items(definition: dict[str, Any], values: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """What DVC adds to the group's name for each of its stages, and that stage's `item`."""
+
+    def given(items: Any) -> Any:
+        return look_up(values, items[2:-1].strip()) if isinstance(items, str) else items
+
+    def is_plain(item: Any) -> bool:
+        return not isinstance(item, dict | list)
+
     if "foreach" in definition:
-        yield from ((f"@{item}", item) for item in look_up(values, definition["foreach"][2:-1]))
+        items = given(definition["foreach"])
+        if not isinstance(items, dict):
+            items = dict(
+                zip(items, items, strict=True) if all(map(is_plain, items)) else enumerate(items)
+            )
+        yield from ((f"@{key}", item) for key, item in items.items())
     elif "matrix" in definition:
-        lists = (look_up(values, reference[2:-1]) for reference in definition["matrix"].values())
-        for items in product(*lists):
-            yield "@" + "-".join(items), dict(zip(definition["matrix"], items, strict=True))
+        axes = [
+            [
+                (str(item) if is_plain(item) else f"{axis}{n}", item)
+                for n, item in enumerate(given(items))
+            ]
+            for axis, items in definition["matrix"].items()
+        ]
+        for point in product(*axes):
+            names, chosen = zip(*point, strict=True)
+            yield "@" + "-".join(names), dict(zip(definition["matrix"], chosen, strict=True))
     else:
         yield "", None
 
 
 def _stage(name: str, body: dict[str, Any], values: dict[str, Any]) -> Stage:
     def fill(entry: str | dict[str, Any]) -> str:
-        return re.sub(r"\$\{(.+?)\}", lambda match: str(look_up(values, match[1])), path_of(entry))
+        return re.sub(
+            r"\$\{(.+?)\}", lambda match: str(look_up(values, match[1].strip())), path_of(entry)
+        )
 
     kind, *arguments = fill(body["cmd"]).removeprefix(COMMAND).split()
     return Stage(
@@ -135,4 +184,9 @@ def _stage(name: str, body: dict[str, Any], values: dict[str, Any]) -> Stage:
         deps=tuple(map(fill, body.get("deps", []))),
         params={key: look_up(values, key) for key in map(fill, body.get("params", []))},
         outs=tuple(map(fill, body.get("outs", []) + body.get("metrics", []))),
+        pushed_unasked=tuple(
+            fill(out)
+            for out in body.get("outs", [])
+            if isinstance(out, str) or "push" not in out[path_of(out)]
+        ),
     )

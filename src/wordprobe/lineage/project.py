@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,25 @@ from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage.code import Hashes
 from wordprobe.lineage.pipeline import Stage, kind_of, load_pipeline, our_definitions
-from wordprobe.lineage.settings import is_default, resolved_settings
+from wordprobe.lineage.settings import is_default, resolved_settings, selection
 from wordprobe.lineage.stamps import code_stamp_path, make_stamp, settings_stamp_path
 from wordprobe.params import load_params, read_yaml
+from wordprobe.privacy import public_text, with_texts
 from wordprobe.study.study import Study
 
 
 def project_home() -> Path:
     """The user's project. A queued experiment runs in a copy, which is then deleted."""
     return Path(os.environ.get("DVC_ROOT", ".")).resolve()
+
+
+def as_written(recorded: Any) -> Any:
+    """What a lineage says, with each path as the params.yaml here has it."""
+    originals: dict[str, str] = {}
+    with suppress(WordprobeError):
+        with_texts(read_yaml(layout.PARAMS), lambda t: originals.setdefault(public_text(t), t))
+    paths = {public: text for public, text in originals.items() if "://" not in text}
+    return with_texts(recorded, lambda text: paths.get(text, text))
 
 
 def is_watched(key: str, stage: Stage) -> bool:
@@ -53,6 +64,10 @@ class Project:
 
     def settings(self, stage: Stage) -> dict[str, Any]:
         return resolved_settings(stage.origin, self.params)
+
+    def selection(self) -> dict[str, Any]:
+        read = {key for stage in self.computing.values() for key in self.settings(stage)}
+        return selection(self.params, read)
 
     def stamp(self, path: str) -> Hashes:
         if path not in self._stamps:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
+from wordprobe.folders import files_in
 from wordprobe.lineage import code
 from wordprobe.lineage.code import Code, git, source_hash
 from wordprobe.lineage.ledger import Lineage
@@ -21,8 +22,8 @@ class Publication(Sealed):
 
     @classmethod
     def of(cls, folder: Path, made_by: Code) -> "Publication":
-        names = sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
-        return cls(made_by=made_by, sha256={name: file_hash(folder / name) for name in names})
+        hashes = {name: file_hash(folder / name) for name in files_in(folder)}
+        return cls(made_by=made_by, sha256=hashes)
 
 
 def is_record() -> bool:
@@ -45,9 +46,8 @@ def edited_files(folder: Path = Path()) -> Iterator[str]:
             yield f"{name} is missing"
         elif file_hash(folder / name) != sha256:
             yield f"{name} was edited"
-    for path in sorted((folder / layout.METRICS).rglob("[!.]*")):
-        name = path.relative_to(folder).as_posix()
-        if path.is_file() and name not in publication.sha256:
+    for name in ((layout.METRICS / file).as_posix() for file in files_in(folder / layout.METRICS)):
+        if name not in publication.sha256 and not Path(name).name.startswith("."):
             yield f"{name} was added"
 
 

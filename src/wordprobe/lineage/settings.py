@@ -1,15 +1,18 @@
 """A stage's own settings, resolved: what params.yaml says, and the defaults for the rest."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from wordprobe.analyses.listing import STAGE_KINDS
 from wordprobe.config import BASE, Params
-from wordprobe.corpora.sources import without_secrets
 from wordprobe.encoder.settings import Loading
+from wordprobe.privacy import public
 from wordprobe.study.cells import Origin
+
+WITHOUT_EFFECT = ("compute", "tracking")  # the only keys that change no result
+DEFINITIONS = ("corpus", "task")  # which count only where a list names them
 
 
 def run_arguments(origin: Origin, params: Params) -> dict[str, Any]:
@@ -35,6 +38,32 @@ def resolved_settings(origin: Origin, params: Params) -> dict[str, Any]:
     return {key: public(to_jsonable_python(value_at(params, key))) for key in keys}
 
 
+def selection(params: Params, read: Iterable[str]) -> dict[str, Any]:
+    """Every setting beyond the keys that the stages `read`. These choose, order or label cells."""
+    values = resolved(params)
+    unused = [f"corpus.{name}" for name in params.corpus if name not in params.corpora]
+    unused += [f"task.{name}" for name in params.task if name not in params.tasks]
+    left_out = tuple(f"{key}." for key in (*read, *unused, *WITHOUT_EFFECT))
+    chosen = {k: v for k, v in flatten(values).items() if not f"{k}.".startswith(left_out)}
+    # The keys of a mapping choose stages as a list does, and so their order counts.
+    mappings = (key for key, value in params if isinstance(value, Mapping))
+    return chosen | {key: list(values[key]) for key in mappings if key not in DEFINITIONS}
+
+
+def changed_selection(recorded: dict[str, Any], params: Params) -> Iterator[str]:
+    values = resolved(params)
+    for key, before in public(recorded).items():
+        now: Any = values
+        for part in key.split("."):
+            now = now.get(part) if isinstance(now, dict) else None
+        if before != (list(now) if isinstance(now, dict) and isinstance(before, list) else now):
+            yield key
+
+
+def resolved(params: Params) -> dict[str, Any]:
+    return public(to_jsonable_python(params)) | {"skip": sorted(params.skip)}
+
+
 def value_at(params: Params, key: str) -> Any:
     found: Any = params
     for part in filter(None, key.split(".")):
@@ -54,15 +83,6 @@ def is_default(params: Params, key: str) -> bool:
     )
 
 
-def public(value: Any) -> Any:
-    """Parameters as they may be recorded: with no secret in any URL."""
-    if isinstance(value, dict):
-        return {key: public(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [public(item) for item in value]
-    return without_secrets(value) if isinstance(value, str) else value
-
-
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Values by their dotted keys. A list of one source counts as that source, as it is written."""
     flat: dict[str, Any] = {}
@@ -77,7 +97,7 @@ def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def changed_keys(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
-    before, after = flatten(before), flatten(after)
+    before, after = flatten(public(before)), flatten(public(after))  # 0.2 recorded whole paths
     return sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
 
 

@@ -1,6 +1,7 @@
 """Hashes of what DVC cannot watch by path: installed code, defaults, and the user's own files."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,9 +12,11 @@ from wordprobe.corpora.settings import Source
 from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.encoder.checkpoints import BASE_FOLDER, Checkpoint, NotDownloadedError, Places
 from wordprobe.errors import WordprobeError
+from wordprobe.folders import is_litter
 from wordprobe.lineage.code import Hashes, module_hashes
 from wordprobe.lineage.pipeline import Stage, origin_of
 from wordprobe.lineage.settings import resolved_settings
+from wordprobe.privacy import public_text
 from wordprobe.storage import digest, file_hash
 from wordprobe.study.analysis import nothing
 
@@ -72,17 +75,43 @@ def cell_code() -> Hashes:
     return module_hashes("wordprobe.report.sheet", *(maker.__module__ for maker in makers))
 
 
+def sources_by_key(params: Params) -> Iterator[tuple[str, Source]]:
+    """The sources of the corpora and tasks that run."""
+    for name in params.corpora:
+        yield from ((f"corpus.{name}", source) for source in params.corpus[name].sources)
+    for name in params.tasks:
+        yield from ((f"task.{name}", source) for source in params.task[name].data.sources)
+
+
+def local_sources(params: Params, finder: SourceFinder) -> Iterator[tuple[str, Path]]:
+    """Each file or folder that the study reads from this machine, with its key."""
+    for key, source in sources_by_key(params):
+        if source.is_local:
+            yield key, finder.local(str(source.path))
+    models = {f"further_models.{name}": m.name for name, m in params.further_models.items()}
+    for key, name in ({"model": params.model.name} | models).items():
+        yield from ((f"{key}.name", folder) for folder in _model_folders(name, finder))
+
+
 def _source_hashes(sources: tuple[Source, ...], finder: SourceFinder) -> Hashes:
-    return {describe(s): finder.checksum(s) for s in sources if not finder.is_missing(s)}
+    present = (source for source in sources if not finder.is_missing(source))
+    return {public_text(describe(source)): finder.checksum(source) for source in present}
 
 
 def _model_hashes(name: str, finder: SourceFinder) -> Hashes:
-    """Of a folder, and of an adapter's base if that is one too. The hub has its revisions."""
-    folder, prefix, hashes = finder.local(name), "", Hashes()
-    checkpoint: Checkpoint | None = Checkpoint(folder, places=Places(finder.home, offline=True))
+    return {
+        f"{BASE_FOLDER}/" * depth + file.name: file_hash(file)
+        for depth, folder in enumerate(_model_folders(name, finder))
+        for file in sorted(folder.glob("*"))
+        if file.is_file() and not is_litter(file)
+    }
+
+
+def _model_folders(name: str, finder: SourceFinder) -> Iterator[Path]:
+    """A model's folder, and an adapter's base if that is one too. The hub has its revisions."""
+    places = Places(finder.home, offline=True)
+    checkpoint: Checkpoint | None = Checkpoint(finder.local(name), places=places)
     with suppress(NotDownloadedError):
         while checkpoint and checkpoint.revision is None:
-            files = (file for file in sorted(checkpoint.folder.glob("*")) if file.is_file())
-            hashes |= {prefix + file.name: file_hash(file) for file in files}
-            checkpoint, prefix = checkpoint.base, f"{prefix}{BASE_FOLDER}/"
-    return hashes
+            yield checkpoint.folder
+            checkpoint = checkpoint.base

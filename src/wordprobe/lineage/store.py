@@ -12,7 +12,7 @@ from urllib.parse import quote
 from filelock import FileLock
 
 from wordprobe import layout
-from wordprobe.corpora.sources import without_secrets
+from wordprobe.privacy import without_secrets
 from wordprobe.storage import digest, file_hash
 
 LOCAL_UI = "http://127.0.0.1:5000"

@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wordprobe.config import BASE
+from wordprobe.privacy import public_text
 from wordprobe.report.explaining import Explainer
 from wordprobe.report.files import NO_FONT, table_as_csv
 from wordprobe.report.folding import MOST_OPEN, folds, papers_tables
@@ -53,7 +54,7 @@ def render_page(page: Page, sheet: Sheet, typesetter: Typesetter) -> str:
         page.pictures,
         page=page,
         model=study.name(BASE),
-        source=study.params.model.name,
+        source=public_text(study.params.model.name),
         label=lambda cells: study.label(origins_of(cells)),
         corpora={name: study.params.corpus[name].stand_in for name in study.params.corpora},
         in_full=study.in_full(),

@@ -1,6 +1,5 @@
 """Before any work: find what is wrong or missing, and stamp the code, settings and sources."""
 
-import shutil
 from pathlib import Path
 
 from wordprobe import layout
@@ -8,19 +7,23 @@ from wordprobe.analyses.listing import ANALYSES
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.preflight import find_at_hand, try_model
 from wordprobe.errors import WordprobeError
-from wordprobe.lineage.cache import evict_corrupt, hash_with_files
+from wordprobe.folders import remove
+from wordprobe.lineage.cache import evict_corrupt, has_remote, hash_with_files
+from wordprobe.lineage.ownership import require_replaceable, set_aside_cut_short
 from wordprobe.lineage.project import Project
 from wordprobe.lineage.settings import loading
-from wordprobe.lineage.stamps import is_stamp, stamp_bytes
+from wordprobe.lineage.stamps import is_stamp, sources_by_key, stamp_bytes
+from wordprobe.privacy import with_texts, without_secrets
 from wordprobe.progress import notice
 from wordprobe.upgrading.advice import upgrade_advice
 
 
 def run(project: Project) -> None:
     _check_files(project)
+    set_aside_cut_short()
     paths = {path for stage in project.pipeline.values() for path in stage.deps if is_stamp(path)}
     stamps = {Path(path): stamp_bytes(project.stamp(path)) for path in paths}
-    shutil.rmtree(layout.STAMPS, ignore_errors=True)  # they may be links into DVC's cache
+    remove(layout.STAMPS)  # they may be links into DVC's cache
     for path, content in stamps.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
@@ -47,6 +50,8 @@ def _check_files(project: Project) -> Checkpoint | None:
     """All that needs neither torch nor the network. Returns the model, if it is at hand."""
     for advice in upgrade_advice():
         notice(advice)
+    require_replaceable(project)
+    _require_private(project)
     require_sources(project)
     params = project.params
     checkpoint = find_at_hand(params.model, loading(params), project.finder.home)
@@ -56,14 +61,26 @@ def _check_files(project: Project) -> Checkpoint | None:
     return checkpoint
 
 
+def _require_private(project: Project) -> None:
+    """Refuse a dvc.yaml under which DVC would send text or a secret out."""
+    remedy = "Run `wordprobe upgrade`."
+    for stage in project.pipeline.values():
+        if with_texts(stage.params, without_secrets) != stage.params:
+            raise WordprobeError(
+                f"dvc.yaml: the `params` of {stage.name} would copy a URL's query, which may be "
+                f"a secret, to dvc.lock. {remedy}"
+            )
+        for path in filter(layout.holds_text, stage.pushed_unasked):
+            if has_remote():
+                raise WordprobeError(
+                    f"dvc.yaml: `dvc push` would upload {path}, which holds corpus text. {remedy}"
+                )
+
+
 def require_sources(project: Project) -> None:
-    params = project.params
-    wanted = [(f"corpus.{name}", params.corpus[name].sources) for name in params.corpora]
-    wanted += [(f"task.{name}", params.task[name].data.sources) for name in params.tasks]
     missing = dict.fromkeys(
         f"  {key}: {source.path}" + (f" ({source.obtain})" if source.obtain else "")
-        for key, sources in wanted
-        for source in sources
+        for key, source in sources_by_key(project.params)
         if project.finder.is_missing(source)
     )
     if missing:

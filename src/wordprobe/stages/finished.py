@@ -4,7 +4,6 @@ Hashing a large output takes minutes. After a kill in that time DVC deletes it a
 again, which then takes it from here. The files are hard links, so they cost no disk.
 """
 
-import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from wordprobe import layout
 from wordprobe.context import Context
+from wordprobe.folders import remove
 from wordprobe.lineage.cache import dvc_hash
 from wordprobe.storage import Stored, digest, link_or_copy, write_text
 
@@ -35,7 +35,7 @@ def hold(context: Context, outputs: Sequence[Path], seconds: float) -> Finished:
     finished = Finished(device=context.device, seconds=seconds, state=_state(context))
     finished.save(context.unfinished / RECEIPT)
     for folder in set(context.unfinished.glob("*/")) - {held}:
-        shutil.rmtree(folder)
+        remove(folder)
     return finished
 
 
@@ -47,7 +47,7 @@ def restore(context: Context, outputs: Sequence[Path]) -> Finished | None:
             link_or_copy(held / path, path)
         return finished
     receipt.unlink(missing_ok=True)
-    shutil.rmtree(held, ignore_errors=True)
+    remove(held)
     return None
 
 
@@ -62,7 +62,7 @@ def release_recorded(work: Path) -> None:
         # A parallel experiment may be using the folder, or have just released it.
         with suppress(Timeout, FileNotFoundError), lock_of(file.parent).acquire(timeout=0):
             if file.read_text(encoding="utf-8") in locked:
-                shutil.rmtree(file.parent)
+                remove(file.parent)
 
 
 def lock_of(unfinished: Path) -> FileLock:

@@ -9,15 +9,19 @@ from typing import Any
 from wordprobe import layout
 from wordprobe.analyses.listing import ANALYSES, make_cells
 from wordprobe.encoder.snapshot import Snapshot
+from wordprobe.folders import replacing
+from wordprobe.lineage.cache import dvc_hash
 from wordprobe.lineage.code import running_code
 from wordprobe.lineage.gathering import gather
-from wordprobe.lineage.ledger import CellRecord, Lineage, joint_fingerprint, selection
+from wordprobe.lineage.ledger import CellRecord, Lineage, joint_fingerprint
 from wordprobe.lineage.outline import outline
+from wordprobe.lineage.ownership import last_report, require_own_report, set_aside
 from wordprobe.lineage.project import Project
 from wordprobe.lineage.provenance import Provenance
 from wordprobe.lineage.runs import metric_name, run_contents
 from wordprobe.lineage.stamps import cell_code
 from wordprobe.lineage.store import Store
+from wordprobe.privacy import public_text
 from wordprobe.report.files import picture_files, table_files
 from wordprobe.report.grids import Typesetter
 from wordprobe.report.latex import as_latex
@@ -25,7 +29,7 @@ from wordprobe.report.markdown import as_markdown
 from wordprobe.report.page import Page, render_page
 from wordprobe.report.sheet import cell_row, headline
 from wordprobe.report.terminal import print_findings, print_grids
-from wordprobe.storage import Row, as_csv, digest, write_bytes
+from wordprobe.storage import Row, as_csv, digest, link_or_copy, write_bytes
 from wordprobe.study.cells import Cell
 from wordprobe.study.study import Study, origins_of
 from wordprobe.study.workings import Sheet
@@ -41,7 +45,8 @@ def run(project: Project) -> None:
     stages, study = gather(project), project.study()
     cells = make_cells(study)
     lineage, rows = _trace(project, study, cells, stages)
-    typesetter, store = Typesetter(study, ANALYSES), Store(project.finder.home, lineage.experiment)
+    typesetter = Typesetter(study, ANALYSES)
+    store = Store(project.finder.home, project.params.tracking.experiment)
     page = Page(
         code="; ".join(map(str, lineage.codes(stages))),
         warnings=[OLD_PIPELINE] if is_outdated() else [],
@@ -65,6 +70,7 @@ def run(project: Project) -> None:
     # An experiment keeps only declared outputs, and an older dvc.yaml lacks this one.
     if any(layout.TABLES.as_posix() in stage.outs for stage in project.pipeline.values()):
         files |= {layout.TABLES / name: content for name, content in table_files(page.grids)}
+    require_own_report(project.pipeline)
     _replace_report(files, lineage)
     print_grids(page.grids)
     evidence = (cell for finding in page.findings for cell in finding.evidence.values())
@@ -93,9 +99,9 @@ def _trace(
             for name in project.params.further_models
         },
         made_by=running_code(stage.made_by for stage in stages.values()),
-        selection=selection(project.params),
+        selection=project.selection(),
         code=cell_code(),
-        experiment=project.params.tracking.experiment,
+        experiment=public_text(project.params.tracking.experiment),
         stages=stages,
         cells=records,
     )
@@ -108,9 +114,27 @@ def _snapshot(path: Path) -> dict[str, Any]:
 
 def _replace_report(files: dict[Path, bytes], lineage: Lineage) -> None:
     """The last report stands until this one is whole. The lineage vouches for each file."""
-    for folder in (layout.FIGURES, layout.TABLES):
-        shutil.rmtree(folder, ignore_errors=True)
-    for path, content in files.items():
-        write_bytes(path, content)
+    last = last_report()
+    for path in map(Path, last):
+        if path.is_file() and dvc_hash(path) != last[path.as_posix()]:
+            set_aside(path, "was edited")
     md5s = {path.as_posix(): hashlib.md5(content).hexdigest() for path, content in files.items()}
-    lineage.model_copy(update={"files": md5s}).save_sealed(layout.LINEAGE)
+    ours = {layout.LINEAGE, *files, *(path.parent for path in files)}
+    ours |= {layout.FIGURES} | {Path(*Path(name).parts[:2]) for name in last}
+    with replacing(layout.METRICS) as folder:
+        for path in set(layout.METRICS.glob("*")) - ours:  # the user's, or their stages'
+            _carry_over(path, folder / path.name)
+        for path, content in files.items():
+            write_bytes(folder / path.relative_to(layout.METRICS), content)
+        lineage.model_copy(update={"files": md5s}).save_sealed(folder / layout.LINEAGE.name)
+
+
+def _carry_over(path: Path, target: Path) -> None:
+    if path.is_symlink():
+        target.symlink_to(path.readlink(), path.is_dir())
+    elif path.is_dir():
+        shutil.copytree(
+            path, target, symlinks=True, copy_function=lambda a, b: link_or_copy(Path(a), Path(b))
+        )
+    else:
+        link_or_copy(path, target)

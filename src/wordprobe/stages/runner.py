@@ -1,7 +1,6 @@
 """Run one stage, and record what it read and wrote."""
 
 import os
-import shutil
 import time
 from importlib import import_module
 from pathlib import Path
@@ -10,14 +9,17 @@ from wordprobe import layout
 from wordprobe.analyses.listing import STAGE_KINDS
 from wordprobe.context import Context
 from wordprobe.errors import WordprobeError
+from wordprobe.folders import finish_replacing, remove
 from wordprobe.lineage.cache import dvc_hash, evict_corrupt, hash_with_files
 from wordprobe.lineage.code import Hashes, running_code
 from wordprobe.lineage.gathering import has_run, not_as_written
+from wordprobe.lineage.ownership import writing
 from wordprobe.lineage.pipeline import Stage
 from wordprobe.lineage.project import Project
 from wordprobe.lineage.provenance import LEFT_OUT, Provenance, fingerprint, library_versions
-from wordprobe.lineage.settings import public, run_arguments
+from wordprobe.lineage.settings import run_arguments
 from wordprobe.lineage.stamps import CODE, SETTINGS, is_stamp, stamp_bytes
+from wordprobe.privacy import public
 from wordprobe.progress import notice
 from wordprobe.stages.finished import await_lock, hold, lock_of, release_recorded, restore
 from wordprobe.storage import write_text
@@ -28,6 +30,7 @@ def run_stage(stage: Stage, home: Path, scratch: Path | None = None) -> None:
     project = Project.load(home)
     work = scratch / "work" if scratch else home / layout.WORK
     release_recorded(work)
+    finish_replacing(layout.METRICS)
     if stage.kind in project.params.skip:
         _leave_out(stage)
     elif stage.computes:
@@ -40,6 +43,7 @@ def _leave_out(stage: Stage) -> None:
     """DVC has no conditions, and wants every output. Nothing reads these."""
     notice(f"Left out, as `skip` in params.yaml has {stage.kind}.")
     for path in map(Path, stage.outs):
+        remove(path)
         write_text(path, LEFT_OUT)
 
 
@@ -49,19 +53,17 @@ def _compute(project: Project, stage: Stage, work: Path) -> None:
     inputs = {path: _input_hash(project, path) for path in stage.deps if not is_stamp(path)}
     settings = project.settings(stage)
     run = import_module(STAGE_KINDS[stage.kind].module).run
-    for path in map(Path, stage.outs):
-        _remove(path)  # as DVC does; a cached output may be a link into its cache
-        path.parent.mkdir(parents=True, exist_ok=True)
 
     unfinished = work / fingerprint(stage.command, settings, inputs, stamps)
     context = Context(project.finder.home, project.params.compute, unfinished, versions)
     outputs = [path for path in map(Path, stage.outs) if path != stage.provenance]
-    with lock_of(unfinished):  # parallel experiments may reach one stage
+    # Parallel experiments may reach one stage.
+    with lock_of(unfinished), writing([*outputs, stage.provenance]):
         if finished := restore(context, outputs):
             notice("This stage had finished, but DVC had not recorded it. Its outputs were kept.")
         else:
             for leftover in unfinished.rglob(".*"):
-                _remove(leftover)  # what a kill left half written
+                remove(leftover)  # what a kill left half written
             run(context, *stage.arguments, **run_arguments(stage.origin, project.params))
             finished = hold(context, outputs, time.monotonic() - started)
         hashing_from = time.monotonic()
@@ -83,7 +85,7 @@ def _compute(project: Project, stage: Stage, work: Path) -> None:
         if "DVC_STAGE" in os.environ:
             await_lock(context, stage.provenance)
         else:  # DVC did not start this run, and will not record it
-            _remove(unfinished)
+            remove(unfinished)
 
 
 def _current_stamp(project: Project, path: str) -> Hashes:
@@ -108,10 +110,3 @@ def _input_hash(project: Project, path: str) -> str:
         if is_recorded and Provenance.load(maker.provenance).outputs.get(path) != md5:
             raise WordprobeError(not_as_written(path, name))
     return md5
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

@@ -46,7 +46,7 @@ class StageKind:
     cost: Callable[[Workload, Origin], Cost] | None = None  # beyond any stage's start
     budget: Callable[[Study, Origin], Budget] | None = None  # shown wherever its numbers are
     unused: Callable[[Params, Origin], Iterable[str]] = nothing  # keys without effect, by prefix
-    tolerance: float = 0.1  # in points: how far rounding may move the cells that follow from it
+    magnifies: float = 1  # rounding, in the cells that follow from it
     curves: Callable[[Path], dict[str, list[float]]] | None = None  # from its result, for MLflow
 
 

@@ -27,7 +27,7 @@ from wordprobe.corpora.records import Sentence
 from wordprobe.encoder.alignment import Aligner
 from wordprobe.encoder.model import Encoder
 from wordprobe.encoder.shards import make_shards, run_shards
-from wordprobe.errors import WordprobeError
+from wordprobe.errors import WordprobeError, explaining_memory, is_out_of_memory
 from wordprobe.intervals import Bootstrap, Estimate
 
 PUBLISHED_LENGTHS = range(3, 101)
@@ -124,13 +124,26 @@ def _measure_shard(
     padded = group * ceil(len(shard) / group)
     sums = torch.zeros(padded, len(STATISTICS), encoder.depth * encoder.heads + 2)
     wanted = torch.zeros(len(PATTERNS), dtype=torch.float64)
-    for indices, weights in _batches(encoder, windows):
+    options = {"renormalise": protocol == "published", "causal": encoder.causal}
+
+    def add(indices: list[int], weights: list[Tensor]) -> None:
         laid = Windows([windows[index] for index in indices], encoder.aligner)
         plain, boundary, counts = _bags(laid, protocol, encoder.causal)
-        options = {"renormalise": protocol == "published", "causal": encoder.causal}
         found = window_sums(weights, laid, plain, boundary, matching, **options)
         sums.index_add_(0, rows[indices], found)
-        wanted += torch.tensor(counts)
+        wanted.add_(torch.tensor(counts))
+
+    for indices, weights in _batches(encoder, windows):
+        try:
+            add(indices, weights)
+            continue
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+        # Past the handler, whose traceback holds the memory of the attempt.
+        with explaining_memory("One sentence's attention does not fit in memory. Allow more."):
+            for index, alone in zip(indices, weights, strict=True):
+                add([index], [alone])
     pairs = torch.stack([sums[:, : len(PATTERNS), -1].double().sum(0), wanted])
     if protocol == "published":
         sums[:, BY_SENTENCE] /= sums[:, BY_SENTENCE, -1:].clamp(min=1)

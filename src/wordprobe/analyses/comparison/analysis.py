@@ -13,6 +13,7 @@ from wordprobe.analyses.gaps.results import GapResult
 from wordprobe.analyses.inputs.doubts import corpus_doubts
 from wordprobe.analyses.knockout.results import KnockoutResult
 from wordprobe.analyses.probe.results import ProbeResult
+from wordprobe.privacy import public_text
 from wordprobe.study.analysis import Analysis
 from wordprobe.study.cells import Cell, Origin
 from wordprobe.study.study import Study
@@ -24,7 +25,7 @@ def _scores_file(study: Study, _cells: list[Cell]) -> Iterator[tuple[Path, str]]
     params, probes = study.params, study.results("probe", ProbeResult)
     gaps = study.results("gaps", GapResult)
     scores = Scores(
-        model=params.model.name,
+        model=public_text(params.model.name),
         probes=_by_model(probes),
         floors={o.corpus: result for o, result in study.results("floors", FloorResult).items()},
         labels={

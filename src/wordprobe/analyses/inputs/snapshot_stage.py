@@ -8,7 +8,7 @@ from wordprobe.encoder.checkpoints import find_model
 from wordprobe.encoder.preflight import try_model
 from wordprobe.encoder.settings import Loading, Model
 from wordprobe.encoder.snapshot import Snapshot
-from wordprobe.storage import file_hash
+from wordprobe.privacy import public, public_text
 
 
 def run(context: Context, *, model: Model) -> None:
@@ -25,9 +25,9 @@ def copy_model(context: Context, model: Model, loading: Loading, folder: Path) -
     try_model(checkpoint, load_large=True)  # so that a refusal comes before any long work
     checkpoint.copy_to(folder)
     return Snapshot(
-        name=model.name,
+        name=public_text(model.name),
         revision=checkpoint.revision,
-        sha256={name: file_hash(path) for name, path in checkpoint.named_files().items()},
-        base_name=checkpoint.base_name,
+        sha256=checkpoint.hashes,
+        base_name=public(checkpoint.base_name),
         base_revision=checkpoint.base.revision if checkpoint.base else None,
     )

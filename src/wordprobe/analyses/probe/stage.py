@@ -1,7 +1,6 @@
 """Probe each layer of a model on a corpus, and of each checkpoint on the way to that model."""
 
 import os
-import shutil
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from wordprobe.corpora.records import Splits
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.opening import open_encoder
 from wordprobe.encoder.settings import Loading
+from wordprobe.folders import remove
 
 
 def run(
@@ -60,7 +60,7 @@ def probe_dumps(
             checkpoint, at_step = layout.step(folder, step), place / f"step{step}"
             fit = partial(probe_step, checkpoint, vectors.info, at_step)
             runs.append(at_step.kept.record(ProbeRun, fit))
-            shutil.rmtree(_step_dump(context, checkpoint), ignore_errors=True)
+            remove(_step_dump(context, checkpoint))
     result = prober.result().model_copy(update={"by_step": by_step})
     result.save(layout.result("probe", model, corpus))
 

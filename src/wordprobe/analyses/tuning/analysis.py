@@ -67,7 +67,7 @@ TUNING = Analysis(
             cost=_cost,
             budget=budget,
             unused=_unused_keys,
-            tolerance=1.0,  # training magnifies rounding
+            magnifies=10,
             curves=_losses,
         ),
     ),

@@ -6,11 +6,12 @@ from statistics import mean
 
 import numpy as np
 
-from wordprobe.analyses.tuning.finetune import FineTuner, explaining_memory
+from wordprobe.analyses.tuning.finetune import TOO_LARGE, FineTuner
 from wordprobe.analyses.tuning.keys import TuningKeys
 from wordprobe.analyses.tuning.loop import Trainer, make_optimiser, shuffled_batches, total_steps
 from wordprobe.analyses.tuning.objective import Item
 from wordprobe.encoder.allocator import reusing_memory
+from wordprobe.errors import explaining_memory
 from wordprobe.study.stopwatch import seconds_each, seconds_of
 from wordprobe.study.workload import Cost, Workload
 
@@ -31,7 +32,7 @@ def cost(workload: Workload, name: str) -> Cost:
     drawn = shuffled_batches(tuner.items, training.batch_size, 0)
     batches = sorted(islice(drawn, total_steps(one_pass, len(tuner.items))), key=_padded)
     typical = min(batches, key=lambda b: abs(_padded(b) - mean(map(_padded, batches))))
-    with explaining_memory(), reusing_memory():
+    with explaining_memory(TOO_LARGE), reusing_memory():
         precision = workload.checkpoint.loading.precision
         trainer = Trainer(tuner.load()[0], tuner.objective, workload.params.compute, precision)
         per_token, per_update = _step_rates(trainer, tuner, typical)

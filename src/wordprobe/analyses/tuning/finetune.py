@@ -1,9 +1,7 @@
 """Fine-tune a model, whole or through LoRA, on a task, once per seed, and score it on dev."""
 
-import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -22,13 +20,19 @@ from wordprobe.corpora.records import Example
 from wordprobe.corpora.settings import TASK_KINDS
 from wordprobe.encoder.alignment import Aligner
 from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.devices import is_out_of_memory
 from wordprobe.encoder.settings import Compute
 from wordprobe.encoder.soundness import check_task_model
 from wordprobe.encoder.task_heads import outline
-from wordprobe.errors import WordprobeError
+from wordprobe.errors import WordprobeError, explaining_memory
+from wordprobe.folders import remove
 from wordprobe.intervals import Estimate, over_runs, percent_replicates
 from wordprobe.storage import Stored, link_or_copy
+
+# A smaller batch would be another experiment, so that is the user's to choose.
+TOO_LARGE = (
+    "Fine-tuning ran out of memory. In the task's `training`, set `micro_batch_size` "
+    "below `batch_size`, set `lora`, or lower `max_tokens`; or set `precision: bfloat16`."
+)
 
 
 class _KeptScore(Stored):
@@ -71,7 +75,7 @@ class FineTuner:
         """Save a tuned checkpoint in `folder`. `work` keeps what a killed run needs to go on."""
         torch.manual_seed(seed)
         along = work / str(seed)
-        with explaining_memory():
+        with explaining_memory(TOO_LARGE):
             model, save = self.load()
             trainer = Trainer(model, self.objective, compute, self._base.loading.precision)
             with trainer.autocast:
@@ -100,7 +104,7 @@ class FineTuner:
     ) -> None:
         if step in self._kept_steps:
             folder = layout.step(along, step)
-            shutil.rmtree(folder, ignore_errors=True)
+            remove(folder)
             save(folder)
             _KeptScore(counts=self._main_counts(trainer)).save(folder.with_suffix(".json"))
 
@@ -147,20 +151,6 @@ class FineTuner:
             over_seeds=_over_seeds(runs[metric]) if len(self._scores) > 1 else None,
             by_step={step: _over_seeds(seeds) for step, seeds in by_step.items()},
         )
-
-
-@contextmanager
-def explaining_memory() -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        if not is_out_of_memory(error):
-            raise
-        # A smaller batch would be another experiment, so that is the user's to choose.
-        raise WordprobeError(
-            "Fine-tuning ran out of memory. In the task's `training`, set `micro_batch_size` "
-            "below `batch_size`, set `lora`, or lower `max_tokens`; or set `precision: bfloat16`."
-        ) from error
 
 
 def require_tunable(kind: str, base: Checkpoint, settings: Training) -> None:

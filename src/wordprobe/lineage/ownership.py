@@ -1,0 +1,207 @@
+"""Who owns a path in a project: wordprobe replaces only what it wrote.
+
+DVC clears a stage's outputs before the stage can look at them, so `check` looks at them all.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from wordprobe import layout
+from wordprobe.errors import WordprobeError
+from wordprobe.folders import files_in, remove
+from wordprobe.lineage.cache import cached_listing, dvc_hash, folder_hash
+from wordprobe.lineage.gathering import not_as_written
+from wordprobe.lineage.ledger import Lineage
+from wordprobe.lineage.lock import locked_hashes, read_lock
+from wordprobe.lineage.pipeline import Stage, outputs_of_others
+from wordprobe.lineage.project import Project
+from wordprobe.lineage.provenance import LEFT_OUT, Provenance
+from wordprobe.lineage.publication import MANIFEST
+from wordprobe.lineage.stamps import local_sources
+from wordprobe.progress import notice
+from wordprobe.storage import digest, file_hash, link_or_copy, write_text
+
+WRITING = layout.SCRATCH / "writing"  # a mark for each output that a stage has begun
+SET_ASIDE = layout.SCRATCH / "replaced"
+HASHES = layout.SCRATCH / "hashes.json"
+
+
+def require_replaceable(project: Project) -> None:
+    """Refuse a run that would delete or replace what is the user's, or read what it remakes."""
+    _require_sources_apart(project)
+    hashes, versions = _Hashes(), _written_versions()
+    for stage in project.pipeline.values():
+        for path in map(Path, stage.outs if stage.computes else ()):
+            if path.exists() and not _mark(path).exists():
+                _require_written(stage, path, versions[path.as_posix()], hashes)
+    hashes.save()
+    require_own_report(project.pipeline)
+
+
+def owner_of(path: Path, pipeline: dict[str, Stage], home: Path = Path()) -> Stage | None:
+    """The stage whose output `path` is or lies in, here or in an experiment's `home`."""
+    for stage in pipeline.values():
+        if any(_lies_in(path, root / out) for out in stage.outs for root in {Path(), home}):
+            return stage
+    return None
+
+
+@contextmanager
+def writing(outputs: Sequence[Path]) -> Iterator[None]:
+    """Clear `outputs`, and mark them until they are whole. A failure leaves none of them."""
+    for path in outputs:
+        remove(path)  # as DVC does; a cached output may be a link into its cache
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_text(_mark(path), path.as_posix())
+    try:
+        yield
+    except BaseException:
+        for path in outputs:
+            remove(path)
+        raise
+    finally:
+        for path in outputs:
+            remove(_mark(path))
+
+
+def set_aside_cut_short() -> None:
+    """What a killed stage left has no provenance, so it cannot be told from a user's files."""
+    for mark in sorted(WRITING.glob("[!.]*")):
+        path = Path(mark.read_text("utf-8"))
+        if path.is_file() or files_in(path):
+            set_aside(path, "is from a stage that was killed")
+        remove(mark)
+
+
+def set_aside(path: Path, why: str) -> None:
+    """Keep a copy of what is about to be replaced."""
+    kept = SET_ASIDE / digest(path.lstat().st_mtime_ns)[:8] / path
+    link_or_copy(path, kept)
+    notice(f"{path} {why}, and will be made again. It is kept as {kept}.")
+
+
+def _require_sources_apart(project: Project) -> None:
+    others, home = outputs_of_others(), project.finder.home
+    for key, path in local_sources(project.params, project.finder):
+        if stage := owner_of(path, project.pipeline, home):
+            remedy = "Keep your own files elsewhere, or choose another id."
+            if stage.kind == "finetune":
+                remedy += (
+                    f" To probe this fine-tuning along its steps, set `task.{stage.origin.model}."
+                    "training.probe_steps`. To rank a checkpoint of it, copy that elsewhere."
+                )
+            raise WordprobeError(
+                f"params.yaml: {key}: {path} lies in an output of the stage {stage.name}, which "
+                f"DVC deletes and makes again. {remedy}"
+            )
+        for output, name in others.items():
+            if _lies_in(path, output) or _lies_in(output, path):
+                raise WordprobeError(
+                    f"params.yaml: {key}: your stage {name} writes {path}, and may run after "
+                    "wordprobe has read it. In dvc.yaml, add that output to the `deps` of the "
+                    "stage `check`."
+                )
+
+
+def _written_versions() -> defaultdict[str, set[str]]:
+    """The hashes that each output has had, by the stages' provenance and by dvc.lock."""
+    versions = defaultdict(set)
+    for entry in read_lock().values():
+        for path, md5 in locked_hashes(entry.get("outs", [])).items():
+            versions[path].add(md5)
+    for name in files_in(layout.PROVENANCE):  # a stage that is gone may have had the same outputs
+        file = layout.PROVENANCE / name
+        with suppress(WordprobeError):
+            for path, md5 in Provenance.load(file).outputs.items():
+                versions[path].add(md5)
+            versions[file.as_posix()].add(file_hash(file, "md5"))
+    return versions
+
+
+def _require_written(stage: Stage, output: Path, versions: set[str], hashes: "_Hashes") -> None:
+    if output.is_file():
+        is_left_out = (
+            output.stat().st_size == len(LEFT_OUT) and output.read_bytes() == LEFT_OUT.encode()
+        )
+        if is_left_out or hashes.of(output) in versions:
+            return
+        raise _edited(stage, output) if versions else _foreign(stage, output)
+    files = {name: hashes.of(output / name) for name in files_in(output)}
+    if folder_hash(files) in versions:
+        return
+    listings = list(map(cached_listing, versions))
+    unlike = [name for name in files if all(was.get(name) != files[name] for was in listings)]
+    for name in unlike:
+        if not any(name in listing for listing in listings):
+            raise _foreign(stage, output / name if any(listings) else output)
+    if unlike:
+        raise _edited(stage, output)
+
+
+def require_own_report(pipeline: dict[str, Stage]) -> None:
+    """A file that the last report lists is ours by name. If it was edited, a copy is kept."""
+    if "report" not in pipeline:
+        return
+    for manifest in layout.METRICS.rglob(MANIFEST.name):
+        raise WordprobeError(
+            f"{manifest.parent} is a record inside {layout.METRICS}/, which each run replaces. "
+            "Move it elsewhere."
+        )
+    stage, listed = pipeline["report"], last_report()
+    locked = locked_hashes(read_lock().get("report", {}).get("outs", []))
+    for output in filter(Path.exists, map(Path, stage.outs)):
+        name = output.as_posix()
+        if name in locked and (output.is_file() or dvc_hash(output) == locked[name]):
+            continue
+        for path in [output] if output.is_file() else (output / n for n in files_in(output)):
+            if path.as_posix() not in listed:
+                raise _foreign(stage, path)
+
+
+def last_report() -> dict[str, str]:
+    """The MD5 of each file of the report, as it was written. Format 1 lists none."""
+    try:
+        lineage = Lineage.load(layout.LINEAGE)
+    except WordprobeError:
+        return {}
+    return lineage.files | {layout.LINEAGE.as_posix(): file_hash(layout.LINEAGE, "md5")}
+
+
+def _foreign(stage: Stage, path: Path) -> WordprobeError:
+    return WordprobeError(
+        f"{path} holds something that wordprobe did not write, and the stage {stage.name} would "
+        "delete it. Move it elsewhere, or delete it yourself."
+    )
+
+
+def _edited(stage: Stage, path: Path) -> WordprobeError:
+    refusal = not_as_written(path.as_posix(), stage.name)
+    return WordprobeError(f"{refusal} That replaces it, so first copy it if it is your work.")
+
+
+def _lies_in(path: Path, folder: Path) -> bool:
+    return path.resolve().is_relative_to(folder.resolve())
+
+
+def _mark(output: Path) -> Path:
+    return WRITING / digest(output.as_posix())
+
+
+class _Hashes:
+    """MD5s, remembered by size and time as DVC does. Or every run would read every dump."""
+
+    def __init__(self) -> None:
+        self._before = json.loads(HASHES.read_bytes()) if HASHES.exists() else {}
+        self._now: dict[str, str] = {}
+
+    def of(self, file: Path) -> str:
+        status = file.stat()
+        key = f"{file.as_posix()} {status.st_ino} {status.st_size} {status.st_mtime_ns}"
+        self._now[key] = self._before.get(key) or file_hash(file, "md5")
+        return self._now[key]
+
+    def save(self) -> None:
+        write_text(HASHES, json.dumps(self._now))

@@ -1,0 +1,46 @@
+"""What may leave the machine in a lineage, a report, MLflow or a record.
+
+That is no secret of a URL, and no absolute path, which often holds its user's name.
+"""
+
+import re
+from collections.abc import Callable
+from pathlib import PureWindowsPath
+from typing import Any
+
+from wordprobe.storage import digest
+
+URL = re.compile(r"(\w+://)(?:[^/\s]*@)?([^\s?]*)(?:\?\S*)?")
+ROOT = r"(?:/|[A-Za-z]:[\\/]|\\\\|~[\w.-]+/)"  # `~/` names no one
+PATH_IN_TEXT = re.compile(rf"(?<![^\s'\"`=(\[{{,#]){ROOT}[^\s'\"`,)\]}}]*[\\/][^\s'\"`,)\]}}]+")
+
+
+def without_secrets(text: str) -> str:
+    """Cut the credentials and the query, which may hold a token, from every URL in `text`."""
+    return URL.sub(r"\1\2", text)
+
+
+def public_text(text: str) -> str:
+    """A value that is a path or a URL, or any text with some among its words."""
+    if re.match(ROOT, text):
+        return _portable(text)
+    return PATH_IN_TEXT.sub(lambda path: _portable(path[0]), without_secrets(text))
+
+
+def public(value: Any) -> Any:
+    return with_texts(value, public_text)
+
+
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of what JSON can hold, with each string changed, keys too."""
+    if isinstance(value, dict):
+        return {with_texts(key, change): with_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _portable(path: str) -> str:
+    """`local/<hash of its folder>/<name>`. The hash keeps like-named files apart."""
+    parsed = PureWindowsPath(path)  # which takes either separator, on any system
+    return f"local/{digest(parsed.parent.as_posix())[:8]}/{parsed.name}"
