@@ -16,9 +16,9 @@ from invented import SIGHAN, Language
 from jobs import Figures, peoples_daily
 from setting import planned, scratch
 
-COMMITS = {"released": "03086cc", "today": "HEAD"}
+COMMITS = {"released": "2b85508", "today": "HEAD"}
 HERE = Path(__file__).parent
-LINES = ("floor", "attention", "features", "tuning", "score", "default")
+LINES = ("floor", "features", "tuning", "score", "plan", "default")
 
 
 def environment(checkout: Path) -> dict[str, str]:
@@ -89,10 +89,8 @@ def run(root: Path, lines: list[str], device: str, rounds: int) -> None:
         race("Floor, 100,000 characters", {"today": today("floor 100000")}, 1)
         race("Floor, 300,000 characters", both(partial(job, "floor 300000", device)), 1)
         race("Floor, 1,700,000 characters", {"today": today("floor 1700000")}, 1)
-    for name in ("attention", "features"):
-        if name in lines:
-            where = "the host's share; no GPU was used" if device == "cpu" else device
-            race(f"{name.title()}, {where}", both(partial(job, name, device)), rounds)
+    if "features" in lines:
+        race("Features, with writing", both(partial(job, "features", device)), rounds)
     if "tuning" in lines:
         race(
             "Fine-tuning",
@@ -108,8 +106,9 @@ def run(root: Path, lines: list[str], device: str, rounds: int) -> None:
             words = ["wordprobe", "score", *scored_files(sentences, root)]
             size = sum(len(word) for sentence in sentences for word in sentence)
             race(f"score, {size:,} characters of {name}", both(partial(command, words)), 1)
-    if "default" in lines:
+    if "plan" in lines:
         print(f"\nPlanned for today's default run: {planned(checkouts['today'])}", flush=True)
+    if "default" in lines:
         race("The default run, and its stages' seconds", both(default_run), 1)
 
 

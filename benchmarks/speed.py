@@ -13,9 +13,6 @@ from statistics import median
 import numpy as np
 import torch
 from setting import arguments, corpus, scratch
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from wordprobe.analyses.attention.settings import Attention
 from wordprobe.analyses.attention.statistics import attention_statistics
@@ -28,6 +25,7 @@ from wordprobe.corpora.records import Sentence, Splits
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import describe_device
 from wordprobe.encoder.model import Encoder
+from wordprobe.encoder.products import library, linear
 from wordprobe.encoder.settings import Loading
 from wordprobe.encoder.stock import pad
 from wordprobe.segmentation.scores import Gold
@@ -56,9 +54,14 @@ def race(title: str, amount: int, contenders: dict[str, Contender], rounds: int)
         )
 
 
-def extraction(encoder: Encoder, sentences: list[Sentence], rounds: int) -> None:
+def extraction(
+    encoder: Encoder, sentences: list[Sentence], rounds: int, rivals: bool = True
+) -> None:
+    """Without `rivals`, only beside stock transformers and the limit."""
     texts, device = sorted((s.text for s in sentences), key=len, reverse=True), encoder.device
-    characters, model = sum(map(len, texts)), encoder.checkpoint.model().to(device)
+    characters = sum(map(len, texts))
+    model = encoder.checkpoint.model(precision=encoder.precision, device=device)
+    model.config.use_cache = False
 
     def ours() -> None:
         with scratch() as folder:
@@ -71,31 +74,40 @@ def extraction(encoder: Encoder, sentences: list[Sentence], rounds: int) -> None
     @torch.inference_mode()
     def stock(budget: int, texts: list[str]) -> None:
         rows = [encoder.aligner.pieces(encoder.aligner.tokens(text))[0].ids for text in texts]
+        rows.sort(key=len, reverse=True)
         while rows:
             count = max(1, budget // len(rows[0]))
-            ids, rows = pad(rows[:count], 0).to(device), rows[count:]
-            states = model(ids, attention_mask=ids > 0, output_hidden_states=True).hidden_states
-            torch.stack(states).half().cpu()
+            ids, mask = pad(rows[:count], 0), pad([[1] * len(row) for row in rows[:count]], 0)
+            output = model(
+                ids.to(device), attention_mask=mask.to(device), output_hidden_states=True
+            )
+            torch.stack(output.hidden_states).half().cpu()
+            rows = rows[count:]
 
-    weights = [p.detach() for p in model.encoder.parameters() if p.ndim == 2]
-    rows = 2048 if device.type == "cpu" else 8192
-    buffers = {size: torch.rand(2, rows, size, device=device) for w in weights for size in w.shape}
+    maps = (m for name, m in model.named_modules() if "pooler" not in name)
+    weights = [m.weight.detach() for m in maps if isinstance(m, torch.nn.Linear)]
+    tokens = sum(len(encoder.aligner.tokens(text).ids) for text in texts)
+    rows = 1024 if device.type == "cpu" else 8192
+    buffers = {size: torch.rand(2, rows, size).to(w) for w in weights for size in w.shape}
 
+    @torch.inference_mode()
     def limit() -> None:
-        """The model's weight products and nothing else, for the characters alone."""
-        for start in range(0, characters, rows):
-            count = min(rows, characters - start)
+        """The model's weight products and nothing else, by the faster library."""
+        for start in range(0, tokens, rows):
+            count = min(rows, tokens - start)
             for weight in weights:
                 out, into = (buffers[size] for size in weight.shape)
-                torch.mm(into[0, :count], weight.T, out=out[1, :count])
+                linear(into[0, :count], weight, out[0, 0], spare=out[1, :count])
 
     encoder.vectors(texts[-2:], [encoder.depth], torch.float16)  # loading is not the subject
     budgets = (512, 1024, 2048) if device.type == "cpu" else (4096, 8192, 16384)
     best = min(budgets, key=lambda budget: timed(partial(stock, budget, texts)))
     contenders = {"wordprobe": ours, f"stock, {best} tokens": partial(stock, best, texts)}
-    if find_spec("minicons"):
+    contenders["limit"] = limit
+    if rivals and find_spec("minicons"):
         contenders["minicons"] = minicons(encoder, texts)
-    contenders |= {"limit": limit, "wordprobe attention": attention}
+    if rivals:
+        contenders["wordprobe attention"] = attention
     race(f"All layers of {characters:,} characters, per second", characters, contenders, rounds)
 
 
@@ -110,6 +122,10 @@ def minicons(encoder: Encoder, texts: list[str]) -> Contender:
 
 
 def probes(encoder: Encoder, splits: Splits) -> None:
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
     train, test = Gold(splits["train"]), Gold(splits["test"])
     with scratch() as folder:
         dumping = timed(lambda: write_dump(encoder, splits, Features(), folder))
@@ -140,7 +156,7 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--characters", type=int, default=8000)
     parser.add_argument("--rounds", type=int, default=5, help="of extraction")
-    parser.add_argument("--precision", default="float32", help="for wordprobe's forward pass")
+    parser.add_argument("--precision", default="float32", help="or bfloat16")
     parser.add_argument("--only", choices=["extraction", "probes"])
     options = parser.parse_args()
     opened = open_model(options.model, options.device, False)
@@ -149,7 +165,8 @@ def main() -> None:
     )
     prepared = corpus(options.corpus)
     print(
-        f"{describe_device(encoder.device)}, {torch.get_num_threads()} threads, {options.precision}"
+        f"{describe_device(encoder.device)}, {torch.get_num_threads()} threads, "
+        f"{options.precision}, products by {library(encoder.device)}"
     )
     if options.only in (None, "extraction"):
         sentences = (s for s in prepared.for_attention if len(s) <= 200)

@@ -28,6 +28,12 @@ def dump(encoders, tmp_path_factory):
     return Dump(folder)
 
 
+@pytest.fixture(autouse=True)
+def one_library(monkeypatch):
+    """The stand-in never gets oneDNN, whose rounding is another."""
+    monkeypatch.setattr("wordprobe.encoder.products.prefers_onednn", lambda: False)
+
+
 def there_and_here(work):
     before = SecondDevice.products
     with SecondDevice():
@@ -68,6 +74,25 @@ def test_the_gap_probe(dump, monkeypatch):
         lambda d: GapProber(SPLITS, dump, [0.01], Workplace(d)).measure(curve)
     )
     assert there == here
+
+
+def test_the_solvers_factorise_on_the_device(dump, monkeypatch):
+    def noting(function):
+        return lambda matrix: (seen.append(matrix.device), function(matrix))[1]
+
+    seen, tags = [], torch.from_numpy(TRAIN.tags)
+    for module in (solver, fitting):
+        monkeypatch.setattr(module, "free_bytes", lambda _: 10**9)
+    prober = GapProber(SPLITS, dump, [0.01], Workplace(DEVICE))
+    fitter = fitting.GapFitter(prober._gaps, prober._starts_token, Workplace(DEVICE))
+    for name in ("eigh", "cholesky"):
+        monkeypatch.setattr(torch.linalg, name, noting(getattr(torch.linalg, name)))
+    with SecondDevice():
+        probe = solver.solve(lambda: layer_blocks(dump, "train", 2), tags, 0.01, DEVICE)
+        fitter.layer(prober._layer(2), [0.01])
+        (vectors,) = dump.shard("test", 0, [2])
+        torch.testing.assert_close(probe.logits(vectors.to(DEVICE)), probe.logits(vectors))
+    assert seen == [DEVICE] * 3
 
 
 @pytest.mark.parametrize("kind", ["bert", "gpt2"])

@@ -67,6 +67,25 @@ def test_fine_tuning_learns_and_its_state_restores(models, tmp_path, precision):
     torch.testing.assert_close(*weights, atol=0, rtol=0)
 
 
+def test_fine_tuning_repeats_itself_whatever_tf32_is_set_to(models, tmp_path):
+    for precision in ("high", "highest"):
+        torch.set_float32_matmul_precision(precision)
+        (work := tmp_path / precision).mkdir()
+        tuner(models["bert"], steps=20).fit(0, work / "tuned", work)
+    weights = [load_file(path) for path in tmp_path.glob("*/tuned/model.safetensors")]
+    torch.testing.assert_close(*weights, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["bert", "gpt2"])
+def test_a_model_and_its_vectors_need_not_touch_the_host(encoders, kind):
+    encoder = Encoder(encoders[kind].checkpoint)
+    network = encoder.checkpoint.model(device=encoder.device)
+    assert all(parameter.is_cuda for parameter in network.parameters())
+    vectors = encoder.vectors(TEXTS[:9], [3], torch.float32, may_stay=True)
+    assert vectors.is_cuda
+    torch.testing.assert_close(vectors.cpu(), encoder.vectors(TEXTS[:9], [3], torch.float32))
+
+
 def test_really_running_out_of_memory(encoders, models, tmp_path):
     encoder = Encoder(encoders["bert"].checkpoint, Compute(batch_tokens=10**6))
     encoder.vectors(TEXTS[:9], [3], torch.float32)

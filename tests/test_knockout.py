@@ -163,5 +163,5 @@ def test_the_command_needs_raw_text_for_an_excess(models, cli, tmp_path, monkeyp
         options = ("--raw", "raw.txt", "--format", "unchecked", "--model", models["bert"])
         assert reason in cli("knockout", "test.txt", "--out", "out", *options)
         assert pandas.read_csv("out/knockout.csv").excess.isna().all()
-    refusal = cli("knockout", "test.txt", "--out", "out", "--model", models["xlmr"], status=2)
+    refusal = cli("knockout", "test.txt", "--out", "other", "--model", models["xlmr"], status=2)
     assert "--tokens characters" in refusal

@@ -42,6 +42,7 @@ def test_dvc_repro_stops_before_it_deletes_a_users_model(project, models):
         ("data/results/floors/other.json", {"corpora": ["toy", "other"]}),
         ("models/pos/notes.txt", {}),
         ("models/pos/model.safetensors", {}),
+        ("data/stamps/mine.json", {}),
         ("metrics/figures/mine.svg", {}),
         ("metrics/tables/paper/table.tex", {}),
         ("metrics/paper/record.json", {}),
@@ -53,6 +54,12 @@ def test_check_refuses_an_output_that_holds_something_else(project, cli, path, c
     toy.edit_params(project, change)
     assert "/".join(path.split("/")[:2]) in cli("stage", "check", status=2)
     assert Path(path).read_text() == "mine"
+
+
+def test_verify_names_a_users_file_and_does_not_advise_deleting_it(project):
+    write("models/pos/notes.txt")
+    (cause,) = wordprobe.verify().failures
+    assert "notes.txt" in cause and "--force" not in cause
 
 
 def test_a_first_run_refuses_a_folder_with_a_tasks_id(tmp_path, models, monkeypatch, cli):
@@ -95,9 +102,11 @@ def test_a_stage_that_failed_has_no_claim_on_its_folder(project, cli):
     assert "did not write" in cli("stage", "check", status=2)
 
 
-@pytest.mark.parametrize("name", ["models/pos/step3", "./models/../models/pos", "link"])
+@pytest.mark.parametrize("name", ["models/pos/step3", "./models/../models/pos", "link", "links"])
 def test_a_further_model_in_a_tuned_ones_folder_is_refused(project, cli, name):
     Path("link").symlink_to("models/pos")
+    Path("links").mkdir()
+    Path("links/config.json").symlink_to("../models/pos/config.json")
     toy.edit_params(project, {"further_models": {"early": {"name": name}}})
     assert "task.pos.training.probe_steps" in cli("stage", "check", status=2)
 
@@ -157,6 +166,13 @@ def test_publishing_to_a_link_replaces_the_record_behind_it(project, tmp_path, c
 @pytest.mark.parametrize("target", ["metrics/record", "metrics/figures/r", "models/pos/record"])
 def test_no_record_goes_where_a_run_would_replace_it(project, cli, target):
     assert "Each run replaces" in cli("publish", target, status=2)
+
+
+def test_no_results_go_where_a_run_would_replace_them(project, models, monkeypatch):
+    monkeypatch.chdir(project.parent)
+    for out, cause in (("models/pos", "Each run replaces"), ("toy.txt/out", "is a file")):
+        with pytest.raises(wordprobe.WordprobeError, match=cause):
+            wordprobe.measure_attention(project / "toy.txt", project / out, model=models["bert"])
 
 
 def test_what_a_file_manager_leaves_is_no_corruption(project, cli):

@@ -56,7 +56,9 @@ def test_a_record_holds_no_absolute_path(whole_study, tmp_path, monkeypatch):
     monkeypatch.chdir(root)
     with Path("params.yaml").open("a") as params:
         params.write(f"# Copied from '{root}/old.yaml'.\n")
-    toy.edit_params(root, {"tracking.experiment": f"{root}/runs"})
+    toy.edit_params(
+        root, {"tracking.experiment": f"{root}/runs", "task.pos.stand_in": f"as {root}/a"}
+    )
     toy.replace("dvc.yaml", "stages:\n", f"stages:\n  mine:\n    cmd: sh {root}/x.sh  # {root}/y\n")
     toy.run_here(root, "report")
     record = wordprobe.publish(tmp_path / "record")
@@ -82,6 +84,8 @@ def test_a_record_holds_no_absolute_path(whole_study, tmp_path, monkeypatch):
         (r"C:\Users\ann\a.txt", "local/#/a.txt"),
         (r"\\server\ann\a.txt", "local/#/a.txt"),
         ("see (/home/ann/a.txt), or --in=/home/ann/b", "see (local/#/a.txt), or --in=local/#/b"),
+        ("at file:///home/ann/a.txt", "at local/#/a.txt"),
+        ("https://example.org/a?name=b c&token=hush", "https://example.org/a"),
         ("https://me:hush@example.org/a/b.txt?token=hush", "https://example.org/a/b.txt"),
         *((same, same) for same in ("~/a/b", "google-bert/bert", "../a/b", "a / b", toy.HOSTILE)),
     ],

@@ -10,6 +10,7 @@ import toy
 import wordprobe
 from wordprobe.lineage.code import git
 from wordprobe.lineage.publication import MANIFEST, Publication
+from wordprobe.lineage.settings import resolved
 from wordprobe.params import load_params
 
 RELEASED = sorted(toy.RELEASED_RECORDS.iterdir())
@@ -81,7 +82,7 @@ def test_a_published_run_is_whole_free_of_text_and_outlives_its_code(finished, p
     names = {path.relative_to(record).as_posix() for path in files(record)}
     assert {"params.yaml", "dvc.yaml", "metrics/report.html", "metrics/tables.tex"} <= names
     assert {path.as_posix() for path in files(Path("metrics"))} <= names
-    assert load_params(record / "params.yaml") == load_params()
+    assert resolved(load_params(record / "params.yaml")) == resolved(load_params())
     pins = (record / "requirements.txt").read_text()
     assert re.search(r"\ntorch==[\d.]+\n", pins) and "\nsympy==" in pins and "pytest" not in pins
     everything = "".join(path.read_text(errors="replace") for path in files(record))

@@ -150,9 +150,10 @@ def test_a_dump_outlives_a_break_while_it_is_hashed(project, monkeypatch, is_edi
     with pytest.raises(KeyboardInterrupt):
         run()
     needed = encoding.calls
-    if is_edited:  # in place, and so through the link in the kept file too
-        shard.write_bytes(before[:-2] + b"\0\0")
-        os.utime(shard, ns=(0, 0))
+    if is_edited:
+        (held,) = Path(".wordprobe/work").glob(f"*/outputs/{shard}")
+        held.write_bytes(before[:-2] + b"\0\0")
+        os.utime(held, ns=(0, 0))
     run()
     assert encoding.calls == needed * (1 + is_edited) > 0
     assert shard.read_bytes() == before and not list(Path(".wordprobe/work").glob("*/"))

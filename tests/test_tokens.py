@@ -141,14 +141,14 @@ def test_subword_attention_matches_a_plain_loop(models, tmp_path, kind, start, p
 def test_the_commands_show_the_tokens_and_segment_obeys_the_card(models, tmp_path, cli):
     file, out, folder = tmp_path / "toy.txt", tmp_path / "out", models["gpt2"]
     file.write_text(toy.as_words(toy.sentences(120)))
-    common = ("--out", out, "--model", folder, "--tokens", "characters")
+    common = ("--out", out, "--overwrite", "--model", folder, "--tokens", "characters")
     for command, table in (
         (("attention", file), "heads.csv"),
         (("probe", "--train", file, "--test", file, "--layers", "2"), "scores.csv"),
     ):
         assert "Tokens: characters; 0.0% of characters unknown." in cli(*command, *common)
         assert set(pandas.read_csv(out / table)["tokens"]) == {"characters"}
-    cli("view", "猫 看 图书馆", "--head", "1-1", *common)
+    cli("view", "猫 看 图书馆", "--head", "1-1", *common, "--out", tmp_path / "views")
     card = json.loads((out / "probe.json").read_text())
     assert (card["tokens"], card["start_token"]) == ("characters", False)
     segmented = []

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from wordprobe.corpora.settings import TASK_KINDS, Corpus, Source, TaskData
 from wordprobe.encoder.settings import Compute, FurtherModel, Model, Precision, pinned
-from wordprobe.settings import Items, Name, Settings
+from wordprobe.settings import Items, Label, Name, Settings
 
 S = TypeVar("S", bound=Settings)
 BASE = "base"  # the model that `model.name` gives
@@ -19,7 +19,7 @@ RESERVED = {BASE, "probes", "delta", "random", "ablate_best", "ablate_random"}
 class Task(Settings):
     kind: Annotated[str, Field(pattern=f"^({'|'.join(TASK_KINDS)})$")]
     data: TaskData
-    stand_in: str | None = None
+    stand_in: Label | None = None
     paper_row: str | None = None
 
 

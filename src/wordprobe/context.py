@@ -18,6 +18,7 @@ class Context:
     unfinished: Path  # belongs to these very inputs, settings and code
     versions: dict[str, str]
     device: str = "cpu"  # a stage that runs a model says where
+    products: str | None = None  # and how it multiplies matrices
     _work_folder: Path | None = field(default=None, init=False)
 
     def work_folder(self) -> Path:
@@ -27,7 +28,7 @@ class Context:
         """
         if self._work_folder is None:
             folder = self.unfinished / digest(
-                [self.device, self.compute.ray_address, self.versions]
+                [self.device, self.products, self.compute.ray_address, self.versions]
             )
             if not folder.exists() and any(self.unfinished.glob("*/")):
                 notice(

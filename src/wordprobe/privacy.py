@@ -11,7 +11,7 @@ from typing import Any
 from wordprobe.storage import digest
 
 URL = re.compile(r"(\w+://)(?:[^/\s]*@)?([^\s?]*)(?:\?\S*)?")
-ROOT = r"(?:/|[A-Za-z]:[\\/]|\\\\|~[\w.-]+/)"  # `~/` names no one
+ROOT = r"(?:file://|/|[A-Za-z]:[\\/]|\\\\|~[\w.-]+/)"  # `~/` names no one
 PATH_IN_TEXT = re.compile(rf"(?<![^\s'\"`=(\[{{,#]){ROOT}[^\s'\"`,)\]}}]*[\\/][^\s'\"`,)\]}}]+")
 
 
@@ -24,6 +24,8 @@ def public_text(text: str) -> str:
     """A value that is a path or a URL, or any text with some among its words."""
     if re.match(ROOT, text):
         return _portable(text)
+    if URL.match(text):  # its query may hold spaces
+        text = text.partition("?")[0]
     return PATH_IN_TEXT.sub(lambda path: _portable(path[0]), without_secrets(text))
 
 

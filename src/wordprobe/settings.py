@@ -2,12 +2,16 @@
 
 from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from wordprobe.privacy import public_text
 
 T = TypeVar("T")
 Items = Annotated[tuple[T, ...], Field(strict=False)]
 # Names go into stage commands, paths, cell ids and MLflow keys, so they are kept plain.
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$", max_length=40)]
+# Shown wherever a number is, and so in all that is published.
+Label = Annotated[str, AfterValidator(public_text)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 

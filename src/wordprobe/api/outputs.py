@@ -8,6 +8,7 @@ from filelock import FileLock
 
 from wordprobe.errors import WordprobeError, explaining_memory
 from wordprobe.folders import remove
+from wordprobe.lineage.ownership import require_lasting
 from wordprobe.storage import Record, Stored, file_hash
 
 MANIFEST = ".wordprobe.json"
@@ -65,6 +66,7 @@ def output_folder(
     """
     if out.exists() and not out.is_dir():
         raise WordprobeError(f"{out} is a file. Give --out a folder.")
+    require_lasting(out)
     with FileLock(out / ".wordprobe.lock"), explaining_memory():
         manifest = Manifest.of(out)
         before = manifest.owner or presumed

@@ -17,8 +17,7 @@ from wordprobe.errors import WordprobeError
 from wordprobe.folders import files_in, finish_replacing, replacing
 from wordprobe.lineage.code import Code, running_code
 from wordprobe.lineage.ledger import Lineage
-from wordprobe.lineage.ownership import owner_of
-from wordprobe.lineage.pipeline import load_pipeline
+from wordprobe.lineage.ownership import require_lasting
 from wordprobe.lineage.publication import (
     MANIFEST,
     Publication,
@@ -26,7 +25,7 @@ from wordprobe.lineage.publication import (
     is_record,
     modules_unlike_commit,
 )
-from wordprobe.privacy import public_text
+from wordprobe.privacy import PATH_IN_TEXT, public_text
 from wordprobe.progress import notice
 from wordprobe.storage import write_text
 from wordprobe.upgrading.edits import Edit, edited, parser
@@ -63,10 +62,9 @@ def publish(directory: str | Path) -> Path:
 
 
 def _require_replaceable(target: Path) -> None:
-    if target.resolve().is_relative_to(layout.METRICS.resolve()) or owner_of(
-        target, load_pipeline()
-    ):
-        raise WordprobeError(f"Each run replaces {target}. Choose a folder that no stage writes.")
+    require_lasting(target)
+    if target.resolve().is_relative_to(layout.METRICS.resolve()):
+        raise WordprobeError(f"Each run replaces {layout.METRICS}/. Choose a folder outside it.")
     if not target.exists():
         return
     ours = set()
@@ -120,8 +118,9 @@ def _public_yaml(text: str) -> str:
 
 
 def _public_comments(text: str) -> str:
-    """Word by word, so that the quote or the bracket after a URL stays."""
-    return re.sub(r"\S*[^\s'\",\]}]", lambda word: public_text(word[0]), text)
+    """A path may hold spaces, so its whole line goes. The quote or bracket after a URL stays."""
+    text = re.sub(rf"{PATH_IN_TEXT.pattern}.*", "(a local path)", text)
+    return re.sub(r"\w+://\S*[^\s'\",\]}]", lambda url: public_text(url[0]), text)
 
 
 def _requirements(lineage: Lineage) -> str:

@@ -43,6 +43,13 @@ def unfinished_folder(
 
 
 def _key(encoder: "Encoder", module: str, inputs: Sequence[object]) -> str:
+    from wordprobe.encoder.products import library
+
     checkpoint = encoder.checkpoint
-    model = [checkpoint.hashes, checkpoint.loading.model_dump(), encoder.device.type]
+    model = [
+        checkpoint.hashes,
+        checkpoint.loading.model_dump(),
+        encoder.device.type,
+        library(encoder.device),
+    ]
     return digest([model, module_hashes(module), library_versions(), inputs])

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from wordprobe.settings import Fraction, Items, Settings
+from wordprobe.settings import Fraction, Items, Label, Settings
 
 Ranges = Annotated[str, Field(pattern=r"^\d+(-\d+)?(,\s*\d+(-\d+)?)*$")] | PositiveInt
 
@@ -88,7 +88,7 @@ class Corpus(Settings):
     full_width: bool = False
     max_length: PositiveInt | None = None
     characters: Budgets = Budgets()
-    stand_in: str | None = None
+    stand_in: Label | None = None
 
     @model_validator(mode="after")
     def _tail_leaves_pools_alone(self) -> Self:

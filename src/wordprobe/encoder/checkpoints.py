@@ -185,9 +185,13 @@ class Checkpoint:
         return self.folder
 
     def model(
-        self, network_class: Any = None, precision: Precision = "float32", merge: bool = True
+        self,
+        network_class: Any = None,
+        precision: Precision = "float32",
+        merge: bool = True,
+        device: Any = None,
     ) -> Any:
-        """The network on the CPU; without `network_class`, with no head.
+        """The network, read straight to `device` or else the CPU; without a class, with no head.
 
         An adapter is added into the weights, or without `merge` runs beside them.
         """
@@ -196,11 +200,13 @@ class Checkpoint:
         from wordprobe.encoder.networks import bare_class, load_network
 
         if self.base:
-            network = self.base.model(network_class, precision)
+            network = self.base.model(network_class, precision, device=device)
         else:
             config, trusted = self.config(), self.loading.trust_remote_code
             network_class = network_class or bare_class(self.folder, config, trusted)
-            network = load_network(self.folder, config, network_class, getattr(torch, precision))
+            network = load_network(
+                self.folder, config, network_class, getattr(torch, precision), device
+            )
         if self.has_adapter:
             from wordprobe.encoder.adapters import apply_adapter
 

@@ -124,4 +124,4 @@ def _run_shard(
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
         _loaded[key] = Encoder(Checkpoint(folder, loading), compute), scratch
-    return save(job(_loaded[key][0], shard))
+    return save({name: found.cpu() for name, found in job(_loaded[key][0], shard).items()})

@@ -2,10 +2,14 @@
 
 import torch
 
+from wordprobe.context import Context
+from wordprobe.encoder.products import library
 from wordprobe.encoder.refusals import summary
 from wordprobe.encoder.settings import Precision
 from wordprobe.errors import WordprobeError
 from wordprobe.progress import notice
+
+BFLOAT16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16", "bf16")  # the last is Arm's
 
 
 def choose_device(name: str, precision: Precision = "float32") -> torch.device:
@@ -22,13 +26,22 @@ def choose_device(name: str, precision: Precision = "float32") -> torch.device:
             raise WordprobeError(f"{problem} Or set the device to cpu.")
         notice(f"{problem} Running on the CPU.")
         device = torch.device("cpu")
-    if precision == "bfloat16" and device.type == "cpu":
-        raise WordprobeError("`precision: bfloat16` needs a GPU. Set it to float32.")
+    has_bfloat16 = any(map(torch.cpu.get_capabilities().get, BFLOAT16_INSTRUCTIONS))
+    if precision == "bfloat16" and device.type == "cpu" and not has_bfloat16:
+        raise WordprobeError(
+            "`precision: bfloat16` needs a GPU, or a CPU with instructions for it, which this one "
+            "lacks. Set it to float32."
+        )
     return device
 
 
 def describe_device(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+def record_device(context: Context, device: torch.device) -> None:
+    context.device = describe_device(device)
+    context.products = f"{library(device)}, without TF32"
 
 
 def free_bytes(device: torch.device) -> int:

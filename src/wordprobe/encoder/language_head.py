@@ -12,6 +12,7 @@ from transformers import AutoModelForCausalLM, AutoModelForMaskedLM
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.configs import is_encoder_decoder
 from wordprobe.encoder.networks import MissingHeadError
+from wordprobe.encoder.products import fast_linear_maps
 from wordprobe.encoder.refusals import CannotMeasureError
 from wordprobe.encoder.settings import Precision
 
@@ -19,13 +20,16 @@ LOGITS_AT_ONCE = 2**25
 
 
 def with_language_head(
-    checkpoint: Checkpoint, precision: Precision = "float32", merge: bool = True
+    checkpoint: Checkpoint,
+    precision: Precision = "float32",
+    merge: bool = True,
+    device: torch.device | None = None,
 ) -> Any:
     """The network under its masked-LM or next-token head. No weight of that is ever drawn."""
     network_class = _class_with_head(checkpoint)
     if network_class:
         with suppress(MissingHeadError):
-            return checkpoint.model(network_class, precision, merge)
+            return checkpoint.model(network_class, precision, merge, device)
     raise CannotMeasureError(
         "the checkpoint has no masked-LM or next-token head on these layers",
         "Choose one that was saved with its head.",
@@ -80,7 +84,8 @@ class LanguageHead:
 
     def stock_logits(self, ids: list[int]) -> Tensor:
         inputs = torch.tensor([ids], device=self._network.device)
-        return self._network(input_ids=inputs).logits[0].float()
+        with fast_linear_maps(inputs.device):
+            return self._network(input_ids=inputs).logits[0].float()
 
     def _blocks(self, rows: Tensor) -> tuple[Tensor, ...]:
         return rows.split(LOGITS_AT_ONCE // self._network.config.vocab_size)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from math import prod
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,20 +11,22 @@ from torch import Tensor
 
 from wordprobe.encoder import soundness
 from wordprobe.encoder.alignment import Aligner, Piece
+from wordprobe.encoder.arithmetic import exact_float32
 from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.devices import choose_device
+from wordprobe.encoder.devices import choose_device, free_bytes
 from wordprobe.encoder.interventions import Blocking, Start
 from wordprobe.encoder.language_head import LanguageHead, with_language_head
 from wordprobe.encoder.networks import text_stack
 from wordprobe.encoder.packed import PackedBert, is_packable
 from wordprobe.encoder.settings import Compute
 from wordprobe.encoder.stock import StockModel
+from wordprobe.encoder.tokenization import PLACES
 from wordprobe.errors import WordprobeError, explaining_memory, is_out_of_memory
 from wordprobe.progress import notice
 
 T = TypeVar("T")
 BATCH_TOKENS = {"cpu": 4096, "mps": 4096, "cuda": 16384}
-PLACES = 4  # alone in its token, or first, inside or last
+SHARDS_HELD = 12  # twice as many as wait to be written
 
 
 class Encoder:
@@ -73,14 +76,17 @@ class Encoder:
 
     def _load(self, with_head: bool) -> tuple[Any, PackedBert | StockModel]:
         try:
-            with torch.inference_mode(False):  # whoever asks first, `causal` needs gradients
+            # Whoever asks first, `causal` needs gradients. Merging an adapter is a product.
+            with torch.inference_mode(False), exact_float32():
                 if with_head:
-                    network = with_language_head(self.checkpoint, self.precision, self._merges)
+                    network = with_language_head(
+                        self.checkpoint, self.precision, self._merges, self.device
+                    )
                     stack = network.base_model
                 else:
-                    bare = self.checkpoint.model(precision=self.precision, merge=self._merges)
+                    bare = self.checkpoint.model(None, self.precision, self._merges, self.device)
                     network = stack = text_stack(bare)
-                network.to(self.device)  # only moved: a cast would round the rotary frequencies too
+                network.to(self.device)  # for any buffer that a model makes elsewhere
                 backend = (
                     PackedBert(stack, self.aligner.first_position)
                     if self._packable
@@ -130,10 +136,13 @@ class Encoder:
 
     @torch.inference_mode()
     @explaining_memory()
-    def vectors(self, texts: Sequence[str], layers: list[int], dtype: torch.dtype) -> Tensor:
+    def vectors(
+        self, texts: Sequence[str], layers: list[int], dtype: torch.dtype, may_stay: bool = False
+    ) -> Tensor:
         """[layers, characters, width] for all characters of `texts`, in order, on the CPU.
 
         Under the model's own tokens, the last four columns give a character's place in its token.
+        With `may_stay`, they stay on a GPU that has room.
         """
         pieces, rows, offset = [], [], 0
         for text in texts:
@@ -143,7 +152,10 @@ class Encoder:
             offset += len(text)
         if sum(map(len, rows)) != offset:  # a row left out would keep whatever memory held
             raise self.checkpoint.unsupported("its tokenizer leaves characters without a token")
-        result = torch.empty(len(layers), offset, self.width, dtype=dtype)
+        shape, home = (len(layers), offset, self.width), torch.device("cpu")
+        if may_stay and self.device.type == "cuda" and self._has_room(prod(shape) * dtype.itemsize):
+            home = self.device
+        result = torch.empty(shape, dtype=dtype, device=home)
 
         def encode(batch: list[int]) -> None:
             chosen = [pieces[index] for index in batch]
@@ -152,19 +164,22 @@ class Encoder:
                 [p.of_character + s for p, s in zip(chosen, starts, strict=False)]
             )
             source = torch.from_numpy(tokens).to(self.device)
-            target = torch.from_numpy(np.concatenate([rows[index] for index in batch]))
-            states = self._backend.hidden([piece.ids for piece in chosen])
+            target = torch.from_numpy(np.concatenate([rows[index] for index in batch])).to(home)
+            states, extremes = self._backend.hidden([piece.ids for piece in chosen]), {}
             for layer, state in zip(range(layers[-1] + 1), states, strict=False):
                 if layer in layers:
                     vectors = state.to(dtype).index_select(0, source)
-                    if len(vectors) and not torch.stack(vectors.aminmax()).isfinite().all():
-                        raise WordprobeError(
-                            f"Layer {layer} overflows {dtype}. Set `features.dtype: float32`, "
-                            "or pass --dtype float32."
-                        )
+                    if len(vectors):
+                        extremes[layer] = torch.stack(vectors.aminmax())
                     if not self.aligner.by_character:
                         vectors = torch.cat([vectors, _places(source).to(dtype)], 1)
-                    result[layers.index(layer)].index_copy_(0, target, vectors.cpu())
+                    result[layers.index(layer)].index_copy_(0, target, vectors.to(home))
+            for layer, ends in extremes.items():  # only now, as reading one waits for a GPU
+                if not ends.isfinite().all():
+                    raise WordprobeError(
+                        f"Layer {layer} overflows {dtype}. Set `features.dtype: float32`, "
+                        "or pass --dtype float32."
+                    )
 
         for _ in self.in_batches([piece.ids for piece in pieces], encode):
             pass
@@ -205,7 +220,8 @@ class Encoder:
             costs = lengths if self._packable else np.full_like(lengths, lengths[0])
             count = max(1, int(np.searchsorted(costs.cumsum(), budget, side="right")))
             try:
-                result = run(waiting[:count])
+                with exact_float32():
+                    result = run(waiting[:count])
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
@@ -226,6 +242,10 @@ class Encoder:
             return sum(lengths) if self._packable else len(lengths) * max(lengths)
 
         return sum(self.in_batches(inputs, with_padding))
+
+    def _has_room(self, size: int) -> bool:
+        _ = self._backend  # which takes its memory first
+        return SHARDS_HELD * size < free_bytes(self.device)
 
     def _too_large(self, what: str) -> WordprobeError:
         return WordprobeError(

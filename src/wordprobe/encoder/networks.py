@@ -46,7 +46,9 @@ def bare_class(folder: Path, config: Any, trusted: bool, with_decoder: bool = Fa
         return type(auto.from_config(copy.deepcopy(config), trust_remote_code=trusted))
 
 
-def load_network(folder: Path, config: Any, network_class: Any, dtype: torch.dtype) -> Any:
+def load_network(
+    folder: Path, config: Any, network_class: Any, dtype: torch.dtype, device: torch.device | None
+) -> Any:
     with reading(folder):
         files = model_files(folder)
         if not files:
@@ -62,6 +64,7 @@ def load_network(folder: Path, config: Any, network_class: Any, dtype: torch.dty
                 config=config,
                 state_dict=_renamed(weights, config, network_class),
                 dtype=dtype,
+                device_map=device,
                 attn_implementation="eager" if _needs_eager(config, network_class) else None,
                 ignore_mismatched_sizes=True,  # so that they are in the report
                 output_loading_info=True,

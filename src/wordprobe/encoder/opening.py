@@ -1,21 +1,28 @@
 """Opening one of a project's checkpoints in a stage."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wordprobe.context import Context
 from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.devices import describe_device
-from wordprobe.encoder.model import Encoder
+from wordprobe.encoder.devices import record_device
 from wordprobe.encoder.settings import Loading
+
+if TYPE_CHECKING:  # transformers takes seconds to import, and a probe on a dump needs none
+    from wordprobe.encoder.model import Encoder
 
 
 def open_encoder(
     context: Context, folder: Path, loading: Loading, use_cluster: bool = True
-) -> Encoder:
+) -> "Encoder":
+    from wordprobe.encoder.model import Encoder
+
     compute = context.compute
     if not use_cluster:
         compute = compute.model_copy(update={"ray_address": None})
     encoder = Encoder(Checkpoint(folder, loading), compute)
-    on_cluster = f"Ray, {compute.device}"
-    context.device = on_cluster if compute.ray_address else describe_device(encoder.device)
+    if compute.ray_address:
+        context.device, context.products = f"Ray, {compute.device}", "each worker's own"
+    else:
+        record_device(context, encoder.device)
     return encoder

@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from wordprobe.encoder.allocator import return_freed_memory
 from wordprobe.encoder.interventions import Blocking, Start
+from wordprobe.encoder.products import linear
 
 FAMILY = {"bert", "roberta", "xlm-roberta", "camembert"}
 
@@ -131,13 +132,12 @@ class PackedBert:
         return self._add_and_normalise(layer.output, wide, states)
 
     def _add_and_normalise(self, block: Any, inputs: Tensor, residual: Tensor) -> Tensor:
-        total = self._buffer("total", residual, residual.shape[1])
-        torch.add(residual, block.dense.bias, out=total).addmm_(inputs, block.dense.weight.T)
-        normalised: Tensor = block.LayerNorm(total)
+        total = self._linear("total", inputs, block.dense.weight, block.dense.bias)
+        normalised: Tensor = block.LayerNorm(total.add_(residual))
         return normalised
 
     def _linear(self, name: str, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        return torch.addmm(bias, inputs, weight.T, out=self._buffer(name, inputs, len(weight)))
+        return linear(inputs, weight, bias, spare=self._buffer(name, inputs, len(weight)))
 
     def _buffer(self, name: str, like: Tensor, width: int) -> Tensor:
         if name not in self._buffers or len(self._buffers[name]) < len(like):

@@ -2,13 +2,16 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
 
+from wordprobe.privacy import public_text
 from wordprobe.settings import Settings
 
 Precision = Literal["float32", "bfloat16"]
 TokenChoice = Literal["auto", "characters", "own"]
-DisplayName = Annotated[str, Field(pattern=r"^\S(.*\S)?$", max_length=60)]
+DisplayName = Annotated[
+    str, Field(pattern=r"^\S(.*\S)?$", max_length=60), AfterValidator(public_text)
+]
 
 
 class Model(Settings):

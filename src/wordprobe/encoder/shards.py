@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import torch
 from safetensors import safe_open
@@ -12,16 +12,18 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from wordprobe.corpora.records import Sentence
-from wordprobe.encoder.model import Encoder
 from wordprobe.progress import progress_bar
 from wordprobe.storage import atomic
+
+if TYPE_CHECKING:  # transformers takes seconds to import, and a probe on a dump needs none
+    from wordprobe.encoder.model import Encoder
 
 SHARD_CHARACTERS = 8192
 WRITERS = 4  # one cannot keep up with a GPU; each holds a shard in memory
 
 Text = TypeVar("Text", bound=Sized)  # its length is in characters
 Shard = list[Sentence]
-Job = Callable[[Encoder, Shard], dict[str, Tensor]]
+Job = Callable[["Encoder", Shard], dict[str, Tensor]]
 
 
 def make_shards(texts: Iterable[Text], passes: int = 1) -> Iterator[list[Text]]:
@@ -38,8 +40,8 @@ def make_shards(texts: Iterable[Text], passes: int = 1) -> Iterator[list[Text]]:
 
 
 def run_shards(
-    job: Callable[[Encoder, list[Text]], dict[str, Tensor]],
-    encoder: Encoder,
+    job: Callable[["Encoder", list[Text]], dict[str, Tensor]],
+    encoder: "Encoder",
     shards: dict[Path, list[Text]],
     description: str,
 ) -> None:
@@ -63,11 +65,11 @@ def run_shards(
 
 def _write(tensors: dict[str, Tensor], path: Path) -> None:
     with atomic(path) as partial:
-        save_file(tensors, partial)
+        save_file({name: tensor.cpu() for name, tensor in tensors.items()}, partial)
 
 
 def resumable(
-    job: Job, encoder: Encoder, shards: Iterable[Shard], folder: Path, description: str
+    job: Job, encoder: "Encoder", shards: Iterable[Shard], folder: Path, description: str
 ) -> Callable[[str], Tensor]:
     """Run `job` on the shards that `folder` lacks. Returns a reader of each result over all."""
     files = {folder / f"{index:05}.safetensors": shard for index, shard in enumerate(shards)}
@@ -84,8 +86,8 @@ def resumable(
 
 
 def _results(
-    job: Callable[[Encoder, list[Text]], dict[str, Tensor]],
-    encoder: Encoder,
+    job: Callable[["Encoder", list[Text]], dict[str, Tensor]],
+    encoder: "Encoder",
     shards: dict[Path, list[Text]],
 ) -> Iterator[tuple[Path, dict[str, Tensor]]]:
     if encoder.compute.ray_address and shards:

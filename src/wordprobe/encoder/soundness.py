@@ -11,10 +11,12 @@ import torch
 from torch import Tensor
 
 from wordprobe.encoder.alignment import Aligner
+from wordprobe.encoder.arithmetic import exact_float32
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.interventions import Blocking, Start
 from wordprobe.encoder.language_head import LanguageHead
 from wordprobe.encoder.packed import PackedBert
+from wordprobe.encoder.products import fast_linear_maps
 from wordprobe.encoder.refusals import CannotMeasureError, summary
 from wordprobe.encoder.stock import StockModel, pad
 from wordprobe.errors import WordprobeError, is_out_of_memory
@@ -120,7 +122,7 @@ def check_task_model(checkpoint: Checkpoint, model: Any, aligner: Aligner) -> No
 
     long, short = trial_inputs(aligner)
     model.eval()
-    with running(checkpoint.unsupported):
+    with running(checkpoint.unsupported), fast_linear_maps(model.device):
         alone, together = last_logits(short), last_logits(long, short)
     # Logits may lie near zero, so they are compared on a scale of at least one.
     scale = alone.new_ones(1)
@@ -130,12 +132,13 @@ def check_task_model(checkpoint: Checkpoint, model: Any, aligner: Aligner) -> No
 
 @contextmanager
 def running(refusal: Callable[[str], WordprobeError]) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # a model's own code can raise anything
-        if is_out_of_memory(error):
-            raise
-        raise refusal(f"it fails on plain text ({summary(error)})") from error
+    with exact_float32():
+        try:
+            yield
+        except Exception as error:  # a model's own code can raise anything
+            if is_out_of_memory(error):
+                raise
+            raise refusal(f"it fails on plain text ({summary(error)})") from error
 
 
 def _differ(first: Tensor, second: Tensor, checkpoint: Checkpoint) -> bool:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from wordprobe.encoder.hooks import BlockedSoftmax, starting
 from wordprobe.encoder.interventions import Blocking, Start
+from wordprobe.encoder.products import fast_linear_maps
 
 
 def pad(rows: Sequence[Sequence[int]], value: int, length: int = 0) -> Tensor:
@@ -90,7 +91,7 @@ class StockModel:
     ) -> tuple[Any, Tensor]:
         ids = pad(batch, self._padding).to(self._model.device)
         mask = pad([[1] * len(row) for row in batch], 0).to(self._model.device)
-        with ExitStack() as interventions:
+        with ExitStack() as interventions, fast_linear_maps(ids.device):
             if start:
                 interventions.enter_context(starting(self._model, start, mask.bool()))
             if blocking:

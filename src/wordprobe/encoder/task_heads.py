@@ -12,7 +12,12 @@ from wordprobe.encoder.settings import Precision
 
 
 def with_new_head(
-    checkpoint: Checkpoint, auto_class: Any, labels: list[str], padding: int, precision: Precision
+    checkpoint: Checkpoint,
+    auto_class: Any,
+    labels: list[str],
+    padding: int,
+    precision: Precision,
+    device: torch.device | None = None,
 ) -> Any:
     """The head is drawn from torch's generator, even if the checkpoint came with one."""
     config, trusted = checkpoint.config(), checkpoint.loading.trust_remote_code
@@ -30,7 +35,7 @@ def with_new_head(
     network_class = type(model.base_model)
     if model.base_model is model:
         network_class = bare_class(checkpoint.folder, config, trusted, with_decoder=True)
-    weights = checkpoint.model(network_class, precision).state_dict()
+    weights = checkpoint.model(network_class, precision, device=device).state_dict()
     if not slots.keys() <= weights.keys():
         raise checkpoint.unsupported("its weights do not fit under this task's head")
     for name, tensor in slots.items():
@@ -38,9 +43,11 @@ def with_new_head(
     return model
 
 
-def with_pretraining_heads(checkpoint: Checkpoint, precision: Precision) -> Any:
+def with_pretraining_heads(
+    checkpoint: Checkpoint, precision: Precision, device: torch.device | None = None
+) -> Any:
     _require_bert_with_heads(checkpoint)
-    return checkpoint.model(BertForPreTraining, precision)
+    return checkpoint.model(BertForPreTraining, precision, device=device)
 
 
 def outline(checkpoint: Checkpoint, auto_class: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Literal
 from wordprobe.storage import Record
 
 WARNING_PERCENT = 10
+PLACES = 4  # of a character: alone in its token, or first, inside or last
 
 
 class Tokenization(Record):

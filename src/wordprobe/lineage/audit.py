@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
-from wordprobe.lineage.cache import dvc_hash
-from wordprobe.lineage.gathering import EDITED_OR_FORCED, has_run, remake
+from wordprobe.folders import files_in
+from wordprobe.lineage.cache import cached_listing, dvc_hash
+from wordprobe.lineage.gathering import EDITED_OR_FORCED, has_run, not_ours, remake
 from wordprobe.lineage.ledger import Lineage
 from wordprobe.lineage.lock import conflicting_files, conflicting_params, locked_hashes, read_lock
 from wordprobe.lineage.pipeline import Stage, look_up
@@ -66,6 +67,8 @@ class Audit:
             elif found != md5 and present and found == present.outputs.get(path):
                 cause = f"{path} is from another run, as after `git checkout`. Run `dvc checkout`."
                 yield Problem(Fault.INPUT, cause)
+            elif found != md5 and (added := _added_to(Path(path), md5)):
+                yield Problem(Fault.DAMAGE, not_ours(added, name))
             elif found != md5:
                 yield Problem(Fault.DAMAGE, f"{path} is edited or corrupt. {remake(name)}")
 
@@ -151,6 +154,13 @@ class Audit:
             for key in conflicting_params(recorded, self._lock[name])
         ]
         return [Problem(Fault.DAMAGE, cause) for cause in causes]
+
+
+def _added_to(folder: Path, md5: str) -> Path | None:
+    listing = cached_listing(md5)
+    return next(
+        (folder / name for name in files_in(folder) if listing and name not in listing), None
+    )
 
 
 def edited_report(lineage: Lineage) -> dict[str, str]:

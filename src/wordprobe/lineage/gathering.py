@@ -37,7 +37,17 @@ def has_run(stage: Stage) -> bool:
 
 
 def remake(name: str) -> str:
-    return f"Run `dvc repro --force --single-item {name}`, and then `dvc repro`."
+    return (
+        "Move any work of yours out of the stage's outputs, which this deletes. Then run "
+        f"`dvc repro --force --single-item {name}`, and then `dvc repro`."
+    )
+
+
+def not_ours(path: Path, name: str) -> str:
+    return (
+        f"{path} holds something that the stage {name} did not write, and would delete. Move it "
+        "elsewhere, or delete it yourself."
+    )
 
 
 def not_as_written(path: str, name: str) -> str:

@@ -82,6 +82,7 @@ class Lineage(Sealed):
             "commit": code.commit if code else None,
             "dirty": code.dirty if code else None,
             "device": stage.device,
+            "products": stage.products,
             "seconds": stage.seconds,
             "params": stage.shown_settings(),
             "sources": sources,

@@ -13,20 +13,21 @@ from wordprobe import layout
 from wordprobe.errors import WordprobeError
 from wordprobe.folders import files_in, remove
 from wordprobe.lineage.cache import cached_listing, dvc_hash, folder_hash
-from wordprobe.lineage.gathering import not_as_written
+from wordprobe.lineage.gathering import not_as_written, not_ours
 from wordprobe.lineage.ledger import Lineage
 from wordprobe.lineage.lock import locked_hashes, read_lock
-from wordprobe.lineage.pipeline import Stage, outputs_of_others
+from wordprobe.lineage.pipeline import Stage, load_pipeline, outputs_of_others
 from wordprobe.lineage.project import Project
 from wordprobe.lineage.provenance import LEFT_OUT, Provenance
 from wordprobe.lineage.publication import MANIFEST
-from wordprobe.lineage.stamps import local_sources
+from wordprobe.lineage.stamps import local_sources, stamp_bytes
 from wordprobe.progress import notice
 from wordprobe.storage import digest, file_hash, link_or_copy, write_text
 
 WRITING = layout.SCRATCH / "writing"  # a mark for each output that a stage has begun
 SET_ASIDE = layout.SCRATCH / "replaced"
 HASHES = layout.SCRATCH / "hashes.json"
+STAMP_START = stamp_bytes({}).partition(b"{}")[0]
 
 
 def require_replaceable(project: Project) -> None:
@@ -38,11 +39,28 @@ def require_replaceable(project: Project) -> None:
             if path.exists() and not _mark(path).exists():
                 _require_written(stage, path, versions[path.as_posix()], hashes)
     hashes.save()
+    _require_only_stamps()
     require_own_report(project.pipeline)
 
 
-def owner_of(path: Path, pipeline: dict[str, Stage], home: Path = Path()) -> Stage | None:
-    """The stage whose output `path` is or lies in, here or in an experiment's `home`."""
+def require_lasting(target: Path) -> None:
+    """Refuse to write results or a record where a project's next run would replace them."""
+    for root in target.resolve().parents:
+        if root.is_file():
+            raise WordprobeError(f"{root} is a file, so it cannot hold {target}. Choose another.")
+        if (root / layout.PARAMS).is_file() and (root / layout.PIPELINE).is_file():
+            stage = None
+            with suppress(WordprobeError):  # a project that cannot be read cannot run either
+                stage = _owner_of(target, load_pipeline(root), root)
+            if stage:
+                raise WordprobeError(
+                    f"Each run replaces {target}, which is in an output of the stage "
+                    f"{stage.name}. Choose another folder."
+                )
+
+
+def _owner_of(path: Path, pipeline: dict[str, Stage], home: Path) -> Stage | None:
+    """The stage whose output `path` is or lies in, here or in `home`."""
     for stage in pipeline.values():
         if any(_lies_in(path, root / out) for out in stage.outs for root in {Path(), home}):
             return stage
@@ -86,7 +104,7 @@ def set_aside(path: Path, why: str) -> None:
 def _require_sources_apart(project: Project) -> None:
     others, home = outputs_of_others(), project.finder.home
     for key, path in local_sources(project.params, project.finder):
-        if stage := owner_of(path, project.pipeline, home):
+        if stage := _owner_of(path, project.pipeline, home):
             remedy = "Keep your own files elsewhere, or choose another id."
             if stage.kind == "finetune":
                 remedy += (
@@ -141,6 +159,14 @@ def _require_written(stage: Stage, output: Path, versions: set[str], hashes: "_H
         raise _edited(stage, output)
 
 
+def _require_only_stamps() -> None:
+    for path in (layout.STAMPS / name for name in files_in(layout.STAMPS)):
+        with path.open("rb") as file:
+            is_stamp = file.read(len(STAMP_START)) == STAMP_START
+        if not is_stamp and path.suffix != ".partial":
+            raise WordprobeError(not_ours(path, "check"))
+
+
 def require_own_report(pipeline: dict[str, Stage]) -> None:
     """A file that the last report lists is ours by name. If it was edited, a copy is kept."""
     if "report" not in pipeline:
@@ -171,15 +197,11 @@ def last_report() -> dict[str, str]:
 
 
 def _foreign(stage: Stage, path: Path) -> WordprobeError:
-    return WordprobeError(
-        f"{path} holds something that wordprobe did not write, and the stage {stage.name} would "
-        "delete it. Move it elsewhere, or delete it yourself."
-    )
+    return WordprobeError(not_ours(path, stage.name))
 
 
 def _edited(stage: Stage, path: Path) -> WordprobeError:
-    refusal = not_as_written(path.as_posix(), stage.name)
-    return WordprobeError(f"{refusal} That replaces it, so first copy it if it is your work.")
+    return WordprobeError(not_as_written(path.as_posix(), stage.name))
 
 
 def _lies_in(path: Path, folder: Path) -> bool:

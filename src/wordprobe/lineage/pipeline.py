@@ -64,9 +64,9 @@ def origin_of(command: str) -> Origin:
     return Origin(kind, **dict(zip(STAGE_KINDS[kind].arguments, arguments, strict=True)))
 
 
-def load_pipeline() -> dict[str, Stage]:
+def load_pipeline(root: Path = Path()) -> dict[str, Stage]:
     """The stages by name, in an order in which they can run."""
-    pipeline, values = read_yaml(layout.PIPELINE), read_yaml(layout.PARAMS)
+    pipeline, values = read_yaml(root / layout.PIPELINE), read_yaml(root / layout.PARAMS)
     values = variables(pipeline) | values
     stages = {}
     for group, definition in our_definitions(pipeline).items():
@@ -88,7 +88,7 @@ def our_definitions(pipeline: dict[str, Any]) -> dict[str, Any]:
     """The groups of stages in a `dvc.yaml`, without those that the user added."""
     return {
         group: definition
-        for group, definition in pipeline["stages"].items()
+        for group, definition in pipeline.get("stages", {}).items()
         if str(body_of(definition)["cmd"]).startswith(COMMAND)
     }
 

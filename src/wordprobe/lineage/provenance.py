@@ -26,6 +26,7 @@ class Provenance(Stored):
     made_by: Code | None = None  # unknown in format 1
     versions: dict[str, str]
     device: str
+    products: str | None = None  # the library for matrix products; not recorded before 0.3
     seconds: float
 
     @property

@@ -151,6 +151,7 @@ def _add_provenance(run: Run, lineage: Lineage, name: str) -> None:
     run.tags |= {f"input.{path}": md5 for path, md5 in stage.inputs.items()}
     run.tags |= {f"output.{path}": md5 for path, md5 in stage.outputs.items()}
     run.tags |= {"command": stage.command, "device": stage.device}
+    run.tags |= {"products": stage.products} if stage.products else {}
     run.metrics["seconds", 0] = stage.seconds
     run.datasets = _datasets(stage.inputs)
     run.texts["provenance.json"] = stage.as_json(indent=2)

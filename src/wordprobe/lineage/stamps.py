@@ -90,7 +90,9 @@ def local_sources(params: Params, finder: SourceFinder) -> Iterator[tuple[str, P
             yield key, finder.local(str(source.path))
     models = {f"further_models.{name}": m.name for name, m in params.further_models.items()}
     for key, name in ({"model": params.model.name} | models).items():
-        yield from ((f"{key}.name", folder) for folder in _model_folders(name, finder))
+        for folder in _model_folders(name, finder):
+            links = filter(Path.is_symlink, folder.glob("*"))
+            yield from ((f"{key}.name", path) for path in (folder, *links))
 
 
 def _source_hashes(sources: tuple[Source, ...], finder: SourceFinder) -> Hashes:

@@ -15,6 +15,7 @@ from wordprobe.lineage.settings import loading
 from wordprobe.lineage.stamps import is_stamp, sources_by_key, stamp_bytes
 from wordprobe.privacy import with_texts, without_secrets
 from wordprobe.progress import notice
+from wordprobe.storage import write_bytes
 from wordprobe.upgrading.advice import upgrade_advice
 
 
@@ -25,8 +26,7 @@ def run(project: Project) -> None:
     stamps = {Path(path): stamp_bytes(project.stamp(path)) for path in paths}
     remove(layout.STAMPS)  # they may be links into DVC's cache
     for path, content in stamps.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        write_bytes(path, content)
     evict_corrupt(hash_with_files(layout.STAMPS)[1])
 
 

@@ -23,6 +23,7 @@ PROVENANCE_HASH = "provenance.md5"
 
 class Finished(Stored):
     device: str
+    products: str | None = None
     seconds: float
     state: str
 
@@ -32,7 +33,9 @@ def hold(context: Context, outputs: Sequence[Path], seconds: float) -> Finished:
     held = context.unfinished / OUTPUTS
     for path in outputs:
         link_or_copy(path, held / path)
-    finished = Finished(device=context.device, seconds=seconds, state=_state(context))
+    finished = Finished(
+        device=context.device, products=context.products, seconds=seconds, state=_state(context)
+    )
     finished.save(context.unfinished / RECEIPT)
     for folder in set(context.unfinished.glob("*/")) - {held}:
         remove(folder)

@@ -78,6 +78,7 @@ def _compute(project: Project, stage: Stage, work: Path) -> None:
             made_by=made_by,
             versions=versions,
             device=finished.device,
+            products=finished.products,
             seconds=round(finished.seconds + time.monotonic() - hashing_from, 1),
         ).save(stage.provenance)
         files = [md5 for _, md5s in written.values() for md5 in md5s]

@@ -20,7 +20,7 @@ stages:
     cmd: wordprobe stage check
     always_changed: true
     outs:
-      - data/stamps
+      - data/stamps: {persist: true}  # so that `check` sees what else is there
 
   snapshot:
     desc: Copy the model.

@@ -6,7 +6,7 @@ import torch
 
 from wordprobe.analyses.gaps.fitting import GapFitter, gap_scores, ngram_scores
 from wordprobe.analyses.gaps.gold import GoldGaps
-from wordprobe.analyses.gaps.logistic import Regression
+from wordprobe.analyses.gaps.logistic import GapInputs, Regression
 from wordprobe.analyses.gaps.ngrams import NgramFloor
 from wordprobe.analyses.gaps.settings import Gaps
 from wordprobe.analyses.probe.costs import dump_bytes, dumped, encoding_seconds
@@ -50,10 +50,11 @@ def _layer_seconds(workload: Workload, corpus: str, size: int, cs: Sequence[floa
     gaps, (vectors,) = GoldGaps(sample.gold.sentences), sample.shard("train", 0, [1])
 
     def fit() -> None:
-        inputs = torch.cat([vectors[gaps.after - 1], vectors[gaps.after]], 1).float()
-        regression = Regression(inputs.to(sample.place.device), torch.from_numpy(gaps.cuts))
+        given = torch.ones(len(gaps.after), 1)
+        inputs = GapInputs(vectors, torch.from_numpy(gaps.after), given).to(sample.place.device)
+        regression = Regression(inputs, torch.from_numpy(gaps.cuts))
         for c in 2 * list(cs):  # alone, and with n-grams
-            regression.fit([c] * inputs.shape[1])
+            regression.fit([c] * inputs.columns)
 
     if not len(gaps.cuts):
         return 0

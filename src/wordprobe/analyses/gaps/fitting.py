@@ -1,25 +1,28 @@
 """The floors and the gap probes for one sample of training sentences."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from wordprobe.analyses.gaps.gold import GoldGaps
-from wordprobe.analyses.gaps.logistic import Regression
+from wordprobe.analyses.gaps.logistic import GapInputs, Regression
 from wordprobe.analyses.gaps.ngrams import NgramFloor
 from wordprobe.analyses.gaps.results import Floor, GapScores, LayerScores
-from wordprobe.analyses.probe.workplace import Workplace
+from wordprobe.analyses.probe.workplace import CPU, Workplace
 from wordprobe.arrays import Floats
+from wordprobe.encoder.arithmetic import exact_float32
 from wordprobe.encoder.devices import free_bytes
 
 # Under the probe's c, vectors that merely repeat the token edge would escape its penalty, and so
 # seem to add to it. Without any penalty, an edge that never errs would have no finite weight.
 EDGE_C = 100.0
+COPIES = 3  # of the vectors, as the solver holds them in float32 too
 HELD_OUT = ("dev", "test")
 
+Tries = list[list[float]]
 BySplit = Mapping[str, Tensor]  # a row for each character
 
 
@@ -38,40 +41,44 @@ class GapFitter:
             for split, row in logits.items()
         }
 
+    @exact_float32()
     def floors(self) -> dict[Floor, GapScores]:
-        inputs = {split: given.float() for split, given in self._given.items()}
-        regression = Regression(inputs["train"], torch.from_numpy(self._gaps["train"].cuts))
+        no_vectors = {split: torch.empty(gaps.characters, 0) for split, gaps in self._gaps.items()}
+        best = self._fitter(no_vectors, CPU)
         return {
             "ngrams": ngram_scores(self._ngrams, self._gaps),
-            "tokenizer": self._best(regression, inputs, [[EDGE_C]]),
-            "ngrams_and_tokenizer": self._best(regression, inputs, [[EDGE_C, math.inf]]),
+            "tokenizer": best([[EDGE_C]]),
+            "ngrams_and_tokenizer": best([[EDGE_C, math.inf]]),
         }
 
+    @exact_float32()
     def layer(self, vectors: BySplit, cs: Sequence[float]) -> LayerScores:
         """The probes on one layer's vectors, each with the one of `cs` that is best on dev."""
-        inputs = {split: self._inputs(split, vectors[split]) for split in self._gaps}
-        train = inputs["train"]
-        if self._device.type != "cpu" and train.nbytes < free_bytes(self._device) / 2:
-            train = train.to(self._device)
-        regression = Regression(train, torch.from_numpy(self._gaps["train"].cuts))
+        size = COPIES * sum(part.nbytes for part in vectors.values())
+        fits_there = self._device.type != "cpu" and size < free_bytes(self._device) / 2
+        best = self._fitter(vectors, self._device if fits_there else CPU)
         width = 2 * vectors["train"].shape[1]
-        with_ngrams = [[c] * width + [EDGE_C, math.inf] for c in cs]
         return LayerScores(
-            alone=self._best(regression, inputs, [[c] * (width + 1) for c in cs]),
-            with_ngrams=self._best(regression, inputs, with_ngrams),
+            alone=best([[c] * (width + 1) for c in cs]),
+            with_ngrams=best([[c] * width + [EDGE_C, math.inf] for c in cs]),
         )
 
-    def _inputs(self, split: str, vectors: Tensor) -> Tensor:
-        after = self._gaps[split].after
-        return torch.cat([vectors[after - 1], vectors[after], self._given[split].float()], 1)
+    def _fitter(self, vectors: BySplit, device: torch.device) -> Callable[[Tries], GapScores]:
+        """What fits each of several lists of Cs, and scores the one that is best on dev."""
+        inputs = {
+            split: GapInputs(
+                vectors[split], torch.from_numpy(gaps.after), self._given[split].float()
+            ).to(device)
+            for split, gaps in self._gaps.items()
+        }
+        regression = Regression(inputs.pop("train"), torch.from_numpy(self._gaps["train"].cuts))
 
-    def _best(self, regression: Regression, inputs: BySplit, tries: list[list[float]]) -> GapScores:
-        candidates = []
-        for cs in tries:
+        def scores(cs: list[float]) -> GapScores:
             classifier = regression.fit(cs)
-            logits = {s: classifier.logits(inputs[s]).double().numpy() for s in HELD_OUT}
-            candidates.append(gap_scores(self._gaps, logits, cs[0]))
-        return min(candidates, key=lambda scores: scores.dev_bits)
+            logits = {s: classifier.logits(inputs[s]).cpu().double().numpy() for s in HELD_OUT}
+            return gap_scores(self._gaps, logits, cs[0])
+
+        return lambda tries: min(map(scores, tries), key=lambda found: found.dev_bits)
 
 
 def ngram_scores(floor: NgramFloor, gaps: Mapping[str, GoldGaps]) -> GapScores:

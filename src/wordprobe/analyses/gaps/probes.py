@@ -18,7 +18,7 @@ from wordprobe.analyses.probe.workplace import Workplace
 from wordprobe.arrays import Ints
 from wordprobe.corpora.pools import identity, within_budget
 from wordprobe.corpora.records import Sentence, Splits
-from wordprobe.encoder.model import PLACES
+from wordprobe.encoder.tokenization import PLACES
 from wordprobe.errors import WordprobeError
 from wordprobe.progress import progress_bar
 from wordprobe.segmentation.counts import F1Counts

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -12,10 +12,12 @@ from torch import Tensor
 from wordprobe.analyses.probe.dumps import DumpInfo
 from wordprobe.analyses.probe.settings import Features
 from wordprobe.corpora.records import Splits
-from wordprobe.encoder.model import Encoder
 from wordprobe.encoder.shards import Shard, make_shards, run_shards
 from wordprobe.errors import WordprobeError
 from wordprobe.storage import require_space
+
+if TYPE_CHECKING:  # transformers takes seconds to import, and a probe on a dump needs none
+    from wordprobe.encoder.model import Encoder
 
 INFO_FILE = "dump.json"
 
@@ -44,7 +46,7 @@ class Dump:
 class LiveVectors:
     """The very vectors that a dump would hold, computed each time that they are asked for."""
 
-    def __init__(self, encoder: Encoder, splits: Splits, info: DumpInfo) -> None:
+    def __init__(self, encoder: "Encoder", splits: Splits, info: DumpInfo) -> None:
         self._encoder = encoder
         self._shards = _split_shards(splits)
         self.info = info
@@ -59,7 +61,7 @@ def layer_blocks(vectors: Vectors, split: str, layer: int) -> Iterator[Tensor]:
         yield vectors.shard(split, index, [layer])[0]
 
 
-def write_dump(encoder: Encoder, splits: Splits, settings: Features, folder: Path) -> None:
+def write_dump(encoder: "Encoder", splits: Splits, settings: Features, folder: Path) -> None:
     """Shards that `folder` holds already are kept, so a dump that was killed can go on."""
     aligner = encoder.aligner
     shards = _split_shards(splits)
@@ -94,8 +96,9 @@ def _split_shards(splits: Splits) -> dict[str, list[Shard]]:
     return {split: list(make_shards(sentences)) for split, sentences in splits.items()}
 
 
-def _encode(layers: list[int], dtype: str, encoder: Encoder, shard: Shard) -> dict[str, Tensor]:
-    vectors = encoder.vectors([sentence.text for sentence in shard], layers, getattr(torch, dtype))
+def _encode(layers: list[int], dtype: str, encoder: "Encoder", shard: Shard) -> dict[str, Tensor]:
+    texts = [sentence.text for sentence in shard]
+    vectors = encoder.vectors(texts, layers, getattr(torch, dtype), may_stay=True)
     return dict(zip(map(str, layers), vectors, strict=True))
 
 

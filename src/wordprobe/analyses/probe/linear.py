@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from wordprobe.encoder.arithmetic import exact_float32
+
 
 @dataclass(frozen=True)
 class Linear:
@@ -21,5 +23,11 @@ class Linear:
     def pack(self) -> Tensor:
         return torch.cat([self.weight, self.bias[None]])
 
+    def to(self, device: torch.device) -> "Linear":
+        return Linear(self.weight.to(device), self.bias.to(device))
+
+    @exact_float32()
     def logits(self, vectors: Tensor) -> Tensor:
-        return self.bias.addmm(vectors.float(), self.weight)
+        """On the CPU. They are computed where the vectors are."""
+        there = self.to(vectors.device)
+        return there.bias.addmm(vectors.float(), there.weight).cpu()

@@ -21,7 +21,7 @@ from wordprobe.analyses.probe.solver import Blocks, solve
 from wordprobe.analyses.probe.workplace import Workplace
 from wordprobe.arrays import Floats, Ints
 from wordprobe.corpora.records import SPLITS, Splits
-from wordprobe.encoder.model import PLACES
+from wordprobe.encoder.tokenization import PLACES
 from wordprobe.kept import Arrays, Kept
 from wordprobe.progress import progress_bar
 from wordprobe.segmentation.counts import F1Counts
@@ -159,7 +159,9 @@ class Prober:
         """What a subword tokenizer gives away: a probe on the place in the token alone."""
         layer = vectors.info.layers[0]
         train, test = (
-            torch.cat([b[:, -PLACES:].clone() for b in layer_blocks(vectors, split, layer)])
+            torch.cat(
+                [b[:, -PLACES:].to("cpu", copy=True) for b in layer_blocks(vectors, split, layer)]
+            )
             for split in ("train", "test")
         )
         probe = solve(lambda: [train], torch.from_numpy(self._train.tags), self._settings.c)

@@ -2,7 +2,7 @@
 
 The objective is scikit-learn's: C times the summed cross-entropy, plus half the squared norm of
 the weights. Vectors are read in blocks on every pass, so memory does not grow with them.
-The products over them run on the device given, and the rest on the CPU.
+All of it runs on the device given.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +12,9 @@ from torch import Tensor
 
 from wordprobe.analyses.probe.linear import Linear
 from wordprobe.analyses.probe.workplace import CPU
+from wordprobe.encoder.arithmetic import exact_float32
 from wordprobe.encoder.devices import free_bytes
+from wordprobe.encoder.products import linear
 from wordprobe.errors import WordprobeError
 from wordprobe.segmentation.tags import TAGS
 
@@ -24,6 +26,7 @@ GRADIENT_TOLERANCE = 1e-5
 CURVATURE = 0.05
 
 
+@exact_float32()
 def solve(blocks: Blocks, tags: Tensor, c: float, device: torch.device = CPU) -> Linear:
     """Fit to the first `len(tags)` rows that `blocks()` yields."""
     size = len(tags)
@@ -36,7 +39,7 @@ def solve(blocks: Blocks, tags: Tensor, c: float, device: torch.device = CPU) ->
     # the standardised weights: on the whitened ones it would cost a point of F1 or more.
     values, axes = torch.linalg.eigh(covariance / scale / scale[:, None])
     basis = axes / (CURVATURE * values.clamp(min=0) + penalty).sqrt()
-    point = torch.zeros(len(mean) + 1, len(TAGS), dtype=torch.float64)
+    point = torch.zeros(len(mean) + 1, len(TAGS), dtype=torch.float64, device=device)
     targets = torch.nn.functional.one_hot(tags, len(TAGS)).T.float().contiguous().to(device)
 
     def probe() -> Linear:
@@ -51,7 +54,7 @@ def solve(blocks: Blocks, tags: Tensor, c: float, device: torch.device = CPU) ->
         return loss + penalty * standardised.square().sum() / 2
 
     minimise(point, objective)
-    return probe()
+    return probe().to(CPU)
 
 
 def minimise(point: Tensor, objective: Callable[[], Tensor]) -> None:
@@ -102,8 +105,8 @@ def _moments(blocks: Blocks, size: int) -> tuple[Tensor, Tensor]:
     scatter = mean.new_zeros(len(mean), len(mean))
     for _, rows in _rows(blocks, size):
         centred = rows - mean.float()
-        scatter += centred.T @ centred
-    return mean.cpu(), scatter.cpu() / size
+        scatter += linear(centred.T, centred.T)
+    return mean, scatter / size
 
 
 def _cross_entropy(probe: Linear, blocks: Blocks, targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -111,8 +114,8 @@ def _cross_entropy(probe: Linear, blocks: Blocks, targets: Tensor) -> tuple[Tens
 
     Both products are faster with the tags as rows.
     """
-    size, device = targets.shape[1], targets.device
-    weight, bias = probe.weight.T.contiguous().to(device), probe.bias[:, None].to(device)
+    size = targets.shape[1]
+    weight, bias = probe.weight.T.contiguous(), probe.bias[:, None]
     log_p = torch.empty_like(targets)
     by_weight = torch.zeros_like(weight, dtype=torch.float64)
     for start, rows in _rows(blocks, size):
@@ -121,4 +124,4 @@ def _cross_entropy(probe: Linear, blocks: Blocks, targets: Tensor) -> tuple[Tens
         by_weight += (block.exp() - targets[:, columns]) @ rows
     loss = -(log_p * targets).sum(dtype=torch.float64)
     by_bias = (log_p.exp() - targets).sum(1, dtype=torch.float64)
-    return loss.cpu() / size, by_weight.T.cpu() / size, by_bias.cpu() / size
+    return loss / size, by_weight.T / size, by_bias / size

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from wordprobe.context import Context
-from wordprobe.encoder.devices import choose_device, describe_device
+from wordprobe.encoder.devices import choose_device, record_device
 from wordprobe.encoder.settings import Compute
 from wordprobe.errors import WordprobeError
 from wordprobe.kept import Kept
@@ -32,7 +32,7 @@ class Workplace:
     def of_stage(cls, context: Context) -> "Workplace":
         place = cls.of(context.compute)
         if context.device == "cpu":  # else it names where the model ran
-            context.device = describe_device(place.device)
+            record_device(context, place.device)
         return replace(place, kept=Kept(context.work_folder()))
 
 

@@ -19,7 +19,9 @@ from wordprobe.arrays import Floats
 from wordprobe.corpora.records import Example
 from wordprobe.corpora.settings import TASK_KINDS
 from wordprobe.encoder.alignment import Aligner
+from wordprobe.encoder.arithmetic import exact_float32, repeatable
 from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.encoder.devices import choose_device
 from wordprobe.encoder.settings import Compute
 from wordprobe.encoder.soundness import check_task_model
 from wordprobe.encoder.task_heads import outline
@@ -75,8 +77,9 @@ class FineTuner:
         """Save a tuned checkpoint in `folder`. `work` keeps what a killed run needs to go on."""
         torch.manual_seed(seed)
         along = work / str(seed)
-        with explaining_memory(TOO_LARGE):
-            model, save = self.load()
+        device = choose_device(compute.device, self._base.loading.precision)
+        with explaining_memory(TOO_LARGE), exact_float32(), repeatable(device):
+            model, save = self.load(device)
             trainer = Trainer(model, self.objective, compute, self._base.loading.precision)
             with trainer.autocast:
                 check_task_model(self._base, model, self.objective.aligner)
@@ -108,15 +111,15 @@ class FineTuner:
             save(folder)
             _KeptScore(counts=self._main_counts(trainer)).save(folder.with_suffix(".json"))
 
-    def load(self) -> tuple[Any, Callable[[Path], None]]:
+    def load(self, device: torch.device | None = None) -> tuple[Any, Callable[[Path], None]]:
         """The model to train, and what saves it in a folder."""
         lora = self._settings.lora
         if lora is None:  # weights that are trained stay float32, or small updates would be lost
-            model = self.objective.load_model(self._base)
+            model = self.objective.load_model(self._base, device=device)
             return model, partial(self._base.save_variant, model)
         from wordprobe.encoder.adapters import add_lora, save_lora  # peft is slow to import
 
-        model = self.objective.load_model(self._base, self._base.loading.precision)
+        model = self.objective.load_model(self._base, self._base.loading.precision, device)
         adapted = add_lora(model, lora.rank, lora.alpha, lora.dropout, lora.targets)
         return model, partial(save_lora, adapted, self._base)
 

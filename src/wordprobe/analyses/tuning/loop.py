@@ -21,6 +21,7 @@ from wordprobe.analyses.tuning.objective import Batch, Item, Objective
 from wordprobe.analyses.tuning.settings import Training
 from wordprobe.encoder.allocator import reusing_memory
 from wordprobe.encoder.devices import choose_device
+from wordprobe.encoder.products import fast_linear_maps
 from wordprobe.encoder.settings import Compute, Precision
 from wordprobe.encoder.task_heads import head_parameters
 from wordprobe.errors import WordprobeError
@@ -121,7 +122,7 @@ class Trainer:
         return {key: rows.to(self._device) for key, rows in self._objective.collate(items).items()}
 
     def _forward(self, batch: Batch) -> Any:
-        with self.autocast:
+        with self.autocast, fast_linear_maps(self._device):
             return self.model(**batch)
 
     def _save(self, optimiser: torch.optim.Optimizer, losses: list[float], path: Path) -> None:

@@ -44,10 +44,17 @@ class Objective(ABC):
     def find_labels(self) -> list[str]:
         return []
 
-    def load_model(self, checkpoint: Checkpoint, precision: Precision = "float32") -> Any:
+    def load_model(
+        self,
+        checkpoint: Checkpoint,
+        precision: Precision = "float32",
+        device: torch.device | None = None,
+    ) -> Any:
         """The encoder under a new head, even if the checkpoint came with a head of its own."""
         labels = self.labels or ["start", "end"]
-        return with_new_head(checkpoint, self.auto_class, labels, self.aligner.padding, precision)
+        return with_new_head(
+            checkpoint, self.auto_class, labels, self.aligner.padding, precision, device
+        )
 
     @abstractmethod
     def items(self, examples: Sequence[Example]) -> list[Item]:

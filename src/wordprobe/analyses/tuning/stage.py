@@ -6,7 +6,7 @@ from wordprobe.analyses.tuning.settings import Training
 from wordprobe.context import Context
 from wordprobe.corpora.prepared import load_examples
 from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.devices import choose_device, describe_device
+from wordprobe.encoder.devices import choose_device, record_device
 from wordprobe.encoder.settings import Loading
 from wordprobe.storage import require_space
 
@@ -24,7 +24,7 @@ def run(
     loading: Loading,
 ) -> None:
     base = Checkpoint(layout.BASE_MODEL, loading)
-    context.device = describe_device(choose_device(context.compute.device, loading.precision))
+    record_device(context, choose_device(context.compute.device, loading.precision))
     work = context.work_folder()
     size = sum(path.stat().st_size for path in base.files())
     copies = 1 if training.lora else COPIES_PER_RUN + len(training.probe_steps)

@@ -25,7 +25,7 @@ controls: []  # more models to probe: random (weights), ablate_best, ablate_rand
 skip: []  # analyses to leave out: attention, floors, gaps, knockout
 
 repeats: 1  # fine-tunings per task, each with its own seed
-precision: float32  # or bfloat16, on a GPU
+precision: float32  # or bfloat16, on a GPU or a CPU that has it
 
 attention:
   protocol: published  # what gives the paper's numbers; or equations, as the paper prints them

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 from transformers import AutoModelForPreTraining
@@ -37,8 +38,13 @@ class Pretraining(Objective):
     metric = "masked_accuracy"
     baseline = "the commonest token, and always 'is next'"
 
-    def load_model(self, checkpoint: Checkpoint, precision: Precision = "float32") -> Any:
-        return with_pretraining_heads(checkpoint, precision)
+    def load_model(
+        self,
+        checkpoint: Checkpoint,
+        precision: Precision = "float32",
+        device: torch.device | None = None,
+    ) -> Any:
+        return with_pretraining_heads(checkpoint, precision, device)
 
     def items(self, examples: Sequence[Example]) -> list[Item]:
         """Adjacent sentences of a paragraph; for half, the second is from another paragraph."""

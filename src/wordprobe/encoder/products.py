@@ -1,0 +1,99 @@
+"""Matrix products by the faster library of this processor.
+
+torch gives float32 products to MKL, which leaves AVX-512 unused on AMD's processors. oneDNN, which
+torch also holds, uses it. The choice is a rule and not a timing, so that a machine repeats itself.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+
+@cache
+def prefers_onednn() -> bool:
+    is_amd = torch.cpu.get_capabilities().get("sse4a", False)  # which no Intel processor has
+    has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return is_amd and has_avx512 and torch.backends.mkldnn.is_available()
+
+
+def library(device: torch.device) -> str:
+    """What computes the products there, for the provenance."""
+    return "oneDNN" if device.type == "cpu" and prefers_onednn() else "torch's default"
+
+
+def linear(
+    inputs: Tensor, weight: Tensor, bias: Tensor | None = None, spare: Tensor | None = None
+) -> Tensor:
+    """As `torch.nn.functional.linear`. `spare`, with a bias, is memory that the result may take."""
+    if _suits_onednn(inputs, weight, bias):
+        return _OneDnnLinear.apply(inputs, weight, bias)  # type: ignore[no-untyped-call]
+    if spare is not None and bias is not None:
+        return torch.addmm(bias, inputs, weight.T, out=spare)
+    return torch.nn.functional.linear(inputs, weight, bias)
+
+
+def fast_linear_maps(device: torch.device) -> AbstractContextManager[Any]:
+    """Within it, any model's linear maps go through `linear`. The model itself is not changed."""
+    return _Rerouting() if device.type == "cpu" and prefers_onednn() else nullcontext()
+
+
+def _suits_onednn(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> bool:
+    """torch itself gives bfloat16 to oneDNN."""
+    given = (inputs, weight) if bias is None else (inputs, weight, bias)
+    return (
+        prefers_onednn()
+        and all(
+            tensor.is_cpu and tensor.dtype == torch.float32 and tensor.numel() for tensor in given
+        )
+        and (
+            inputs.ndim >= 2
+            and weight.ndim == 2
+            and (bias is None or bias.shape == weight.shape[:1])
+        )
+        and not torch.is_autocast_enabled("cpu")
+    )
+
+
+def _onednn(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    # It takes a transposed weight as it is, but any other strides send it to a slow loop.
+    weight = weight if weight.T.is_contiguous() else weight.contiguous()
+    bias = bias if bias is None else bias.contiguous()
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    """torch has no gradient for the call."""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(inputs, weight)
+        return _onednn(inputs, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, weight = context.saved_tensors
+        by_inputs, by_weight, by_bias = context.needs_input_grad
+        rows = gradient.flatten(0, -2)
+        return (
+            _onednn(gradient, weight.T) if by_inputs else None,
+            _onednn(rows.T, inputs.flatten(0, -2).T) if by_weight else None,
+            rows.sum(0) if by_bias else None,
+        )
+
+
+class _Rerouting(TorchFunctionMode):
+    def __torch_function__(
+        self, function: Callable[..., Any], _types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function is torch.nn.functional.linear and not kwargs:
+            return linear(*args)
+        if function is torch.addmm and not kwargs:  # GPT-2's linear maps
+            bias, inputs, weight = args
+            if _suits_onednn(inputs, weight.T, bias):
+                return linear(inputs, weight.T, bias)
+        return function(*args, **(kwargs or {}))

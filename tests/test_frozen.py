@@ -1,0 +1,58 @@
+"""Today's code gives the numbers of `frozen.py`, which 2b85508 computed."""
+
+import csv
+
+import frozen
+import toy
+
+from wordprobe.lineage.ledger import Lineage
+
+# On another CPU, rounding may tip a character or two in a few probes, and so move an F1.
+MOST_TIPPED, TIP = 3, 1.0
+
+
+def moved_cells(path, made):
+    """How far each number has moved that did so by more than rounding."""
+    stored = {row.pop("cell"): row for row in csv.DictReader(path.read_text().splitlines())}
+    made = {row.pop("cell"): row for row in made}
+    assert list(made) == list(stored)
+    moved = {}
+    for cell, row in stored.items():
+        assert [bool(text) for text in made[cell].values()] == list(map(bool, row.values())), cell
+        distance = max(abs(float(row[key] or 0) - float(made[cell][key] or 0)) for key in row)
+        if distance > 0.001 + 1e-5 * abs(float(row["value"] or 0)):
+            moved[cell] = distance
+    return moved
+
+
+def test_the_study_gives_its_frozen_cells(whole_study):
+    moved, cells = (
+        moved_cells(frozen.STUDY, frozen.study_numbers(whole_study)),
+        toy.cells(whole_study),
+    )
+    lineage = Lineage.load(whole_study / "metrics/lineage.json")
+    assert {"erasure", "induced", "leaderboard", "loss", "series", "along"} <= {
+        row["table"] for row in cells.values()
+    }
+    for cell, distance in moved.items():
+        counts_words = cells[cell]["unit"] in ("percent", "points", "change in points")
+        is_attention = lineage.cells[cell].stages == ["attention@toy"]
+        assert counts_words and not is_attention and distance < TIP, moved
+    alone = {c: lineage.cells[c].stages for c in moved if len(lineage.cells[c].stages) == 1}
+    tipped = {(stage, cells[c]["layer"]) for c, (stage,) in alone.items()}
+    assert len(tipped) <= MOST_TIPPED, moved
+    # A comparison moves only with a stage that it compares. The intervals of Δ rest on dev too.
+    for cell in moved.keys() - alone.keys():
+        follows = {stage for stage, _ in tipped} & set(lineage.cells[cell].stages)
+        assert follows or cells[cell]["column"] == "delta", moved
+
+
+def test_each_command_gives_its_frozen_numbers(tmp_path, models):
+    moved = moved_cells(frozen.COMMANDS, frozen.command_numbers(tmp_path, models))
+    places = [cell.split("/") for cell in moved]
+    assert all(distance < TIP for distance in moved.values()), moved
+    for table, _, column in places:
+        assert not table.startswith(("attention", "knockout")), moved
+        assert "bits" not in column and "beyond" not in column, moved
+    tipped = {(table, row) for table, row, _ in places if table not in ("compare", "text")}
+    assert len(tipped) <= MOST_TIPPED and (tipped or not moved), moved
