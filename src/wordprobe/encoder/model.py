@@ -25,7 +25,7 @@ from wordprobe.errors import WordprobeError, explaining_memory, is_out_of_memory
 from wordprobe.progress import notice
 
 T = TypeVar("T")
-BATCH_TOKENS = {"cpu": 4096, "mps": 4096, "cuda": 16384}
+BATCH_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
 SHARDS_HELD = 12  # twice as many as wait to be written
 
 
