@@ -14,7 +14,7 @@ from wordprobe.folders import files_in
 from wordprobe.params import load_params
 from wordprobe.privacy import public_text
 
-RELEASED_PIPELINE = toy.ROOT / "tests/stored/format2_project/dvc.yaml"
+RELEASED_PIPELINE = toy.ROOT / "tests/stored/format2_dvc.yaml"
 
 
 def pushed_text(root, remote):
