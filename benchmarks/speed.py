@@ -25,7 +25,7 @@ from wordprobe.corpora.records import Sentence, Splits
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import describe_device
 from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.products import library, linear
+from wordprobe.encoder.products import fixed_linear, library
 from wordprobe.encoder.settings import Loading
 from wordprobe.encoder.stock import pad
 from wordprobe.segmentation.scores import Gold
@@ -87,6 +87,7 @@ def extraction(
     maps = (m for name, m in model.named_modules() if "pooler" not in name)
     weights = [m.weight.detach() for m in maps if isinstance(m, torch.nn.Linear)]
     tokens = sum(len(encoder.aligner.tokens(text).ids) for text in texts)
+    products = [fixed_linear(weight, weight.new_zeros(len(weight))) for weight in weights]
     rows = 1024 if device.type == "cpu" else 8192
     buffers = {size: torch.rand(2, rows, size).to(w) for w in weights for size in w.shape}
 
@@ -95,9 +96,9 @@ def extraction(
         """The model's weight products and nothing else, by the faster library."""
         for start in range(0, tokens, rows):
             count = min(rows, tokens - start)
-            for weight in weights:
+            for weight, product in zip(weights, products, strict=True):
                 out, into = (buffers[size] for size in weight.shape)
-                linear(into[0, :count], weight, out[0, 0], spare=out[1, :count])
+                product(into[0, :count], out[1, :count])
 
     encoder.vectors(texts[-2:], [encoder.depth], torch.float16)  # loading is not the subject
     budgets = (512, 1024, 2048) if device.type == "cpu" else (4096, 8192, 16384)

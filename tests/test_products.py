@@ -17,6 +17,7 @@ from wordprobe.encoder.arithmetic import exact_float32
 from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.encoder.devices import choose_device
 from wordprobe.encoder.model import Encoder
+from wordprobe.encoder.packed import PackedBert
 from wordprobe.encoder.settings import Compute
 
 CPU = Compute(device="cpu")
@@ -113,10 +114,11 @@ def test_a_callers_lower_precision_changes_nothing_and_is_put_back(encoders, mon
         seen.add(
             (torch.backends.cuda.matmul.fp32_precision, torch.backends.cuda.cudnn_sdp_enabled())
         )
-        return products.linear(*arguments, **options)
+        return linear(*arguments, **options)
 
     expected, seen = encoders["bert"].vectors(TEXTS, [3], torch.float32), set()
-    monkeypatch.setattr("wordprobe.encoder.packed.linear", noting)
+    linear = PackedBert._linear
+    monkeypatch.setattr(PackedBert, "_linear", noting)
     torch.set_float32_matmul_precision("medium")
     try:
         assert torch.equal(encoders["bert"].vectors(TEXTS, [3], torch.float32), expected)

@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from wordprobe.encoder.allocator import return_freed_memory
 from wordprobe.encoder.interventions import Blocking, Start
-from wordprobe.encoder.products import linear
+from wordprobe.encoder.products import fixed_linear
 
 FAMILY = {"bert", "roberta", "xlm-roberta", "camembert"}
 
@@ -36,14 +36,22 @@ class PackedBert:
         self._first_position = first_position
         self._heads = model.config.num_attention_heads
         self._buffers: dict[str, Tensor] = {}
-        self._fused = []
+        self._maps = []  # for each layer, by name
         for layer in model.encoder.layer:
             attention = layer.attention.self
             parts = (attention.query, attention.key, attention.value)
             weight = torch.cat([part.weight.detach() for part in parts])
-            self._fused.append((weight, torch.cat([part.bias.detach() for part in parts])))
+            bias = torch.cat([part.bias.detach() for part in parts])
             for part, rows in zip(parts, weight.chunk(3), strict=True):
                 part.weight.data = rows  # so that the weights are held once
+            others = {
+                "mixed": layer.attention.output,
+                "wide": layer.intermediate,
+                "narrow": layer.output,
+            }
+            maps = {name: (b.dense.weight, b.dense.bias) for name, b in others.items()}
+            maps["qkv"] = weight, bias
+            self._maps.append({n: (fixed_linear(w, b), len(b)) for n, (w, b) in maps.items()})
             return_freed_memory()  # or the old blocks would add a fifth of the model
 
     def hidden(self, batch: Sequence[list[int]], start: Start | None = None) -> Iterator[Tensor]:
@@ -51,7 +59,7 @@ class PackedBert:
         start = start or Start(0, self._embed(batch))
         states = start.states
         yield states
-        for index in range(start.layer, len(self._fused)):
+        for index in range(start.layer, len(self._maps)):
             states = self._finish(index, states, self._attend(index, states, batch))
             yield states
 
@@ -64,7 +72,7 @@ class PackedBert:
     ) -> Tensor:
         """The last layer's [rows, width]. Most of that layer's work is done for them alone."""
         start = start or Start(0, self._embed(batch))
-        states, depth = start.states, len(self._fused)
+        states, depth = start.states, len(self._maps)
         for index in range(start.layer, depth):
             here = blocking if blocking and index + 1 in blocking.layers else None
             mixed = self._attend(index, states, batch, blocking=here)
@@ -75,7 +83,7 @@ class PackedBert:
 
     def attention(self, batch: Sequence[list[int]]) -> list[Tensor]:
         """For each sequence, [layers, heads, tokens, tokens]."""
-        states, depth = self._embed(batch), len(self._fused)
+        states, depth = self._embed(batch), len(self._maps)
         weights = [
             states.new_empty(count, depth, self._heads, length, length, dtype=torch.float32)
             for count, length in _runs(batch)
@@ -105,8 +113,8 @@ class PackedBert:
         keep: list[Tensor] | None = None,
         blocking: Blocking | None = None,
     ) -> Tensor:
-        projected = self._linear("qkv", states, *self._fused[index])
-        mixed = self._buffer("mixed", states, states.shape[1])
+        projected = self._linear(index, "qkv", states)
+        mixed = self._buffer("heads", states, states.shape[1])
         start = first_sequence = 0
         for run, (count, length) in enumerate(_runs(batch)):
             rows = slice(start, start + count * length)
@@ -126,18 +134,13 @@ class PackedBert:
 
     def _finish(self, index: int, states: Tensor, mixed: Tensor) -> Tensor:
         layer = self._model.encoder.layer[index]
-        states = self._add_and_normalise(layer.attention.output, mixed, states)
-        inner = layer.intermediate.dense
-        wide = torch.ops.aten.gelu_(self._linear("wide", states, inner.weight, inner.bias))
-        return self._add_and_normalise(layer.output, wide, states)
+        states = layer.attention.output.LayerNorm(self._linear(index, "mixed", mixed).add_(states))
+        wide = torch.ops.aten.gelu_(self._linear(index, "wide", states))
+        return layer.output.LayerNorm(self._linear(index, "narrow", wide).add_(states))
 
-    def _add_and_normalise(self, block: Any, inputs: Tensor, residual: Tensor) -> Tensor:
-        total = self._linear("total", inputs, block.dense.weight, block.dense.bias)
-        normalised: Tensor = block.LayerNorm(total.add_(residual))
-        return normalised
-
-    def _linear(self, name: str, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        return linear(inputs, weight, bias, spare=self._buffer(name, inputs, len(weight)))
+    def _linear(self, index: int, name: str, inputs: Tensor) -> Tensor:
+        apply, width = self._maps[index][name]
+        return apply(inputs, self._buffer(name, inputs, width))
 
     def _buffer(self, name: str, like: Tensor, width: int) -> Tensor:
         if name not in self._buffers or len(self._buffers[name]) < len(like):

@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+USUAL_ROWS = 2048  # a hint for the layout of a weight; any number of rows works
+
 
 @cache
 def prefers_onednn() -> bool:
@@ -26,15 +28,24 @@ def library(device: torch.device) -> str:
     return "oneDNN" if device.type == "cpu" and prefers_onednn() else "torch's default"
 
 
-def linear(
-    inputs: Tensor, weight: Tensor, bias: Tensor | None = None, spare: Tensor | None = None
-) -> Tensor:
-    """As `torch.nn.functional.linear`. `spare`, with a bias, is memory that the result may take."""
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """As `torch.nn.functional.linear`."""
     if _suits_onednn(inputs, weight, bias):
         return _OneDnnLinear.apply(inputs, weight, bias)  # type: ignore[no-untyped-call]
-    if spare is not None and bias is not None:
-        return torch.addmm(bias, inputs, weight.T, out=spare)
     return torch.nn.functional.linear(inputs, weight, bias)
+
+
+def fixed_linear(weight: Tensor, bias: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+    """`linear` of inputs and spare memory, for a map that is not trained.
+
+    oneDNN gets a second copy of the weight, laid out for its kernels, which saves a tenth.
+    """
+    if not _suits_onednn(weight, weight, bias):
+        return lambda inputs, spare: torch.addmm(bias, inputs, weight.T, out=spare)
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), USUAL_ROWS)
+    return lambda inputs, _: torch.ops.mkldnn._linear_pointwise(
+        inputs, packed, bias, "none", [], ""
+    )
 
 
 def fast_linear_maps(device: torch.device) -> AbstractContextManager[Any]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,10 @@ def hash_with_files(path: Path) -> tuple[str, list[str]]:
     if path.is_file():
         md5 = file_hash(path, "md5")
         return md5, [md5]
-    files = {name: file_hash(path / name, "md5") for name in files_in(path)}
-    return folder_hash(files), list(files.values())
+    names = files_in(path)
+    with ThreadPoolExecutor() as threads:  # MD5 is slower than a disk
+        md5s = list(threads.map(lambda name: file_hash(path / name, "md5"), names))
+    return folder_hash(dict(zip(names, md5s, strict=True))), md5s
 
 
 def folder_hash(files: Mapping[str, str]) -> str:

@@ -2,6 +2,8 @@
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -50,9 +52,11 @@ def _leave_out(stage: Stage) -> None:
 def _compute(project: Project, stage: Stage, work: Path) -> None:
     started, made_by, versions = time.monotonic(), running_code(), library_versions()
     stamps = {path: _current_stamp(project, path) for path in filter(is_stamp, stage.deps)}
-    inputs = {path: _input_hash(project, path) for path in stage.deps if not is_stamp(path)}
-    settings = project.settings(stage)
-    run = import_module(STAGE_KINDS[stage.kind].module).run
+    paths, settings = [path for path in stage.deps if not is_stamp(path)], project.settings(stage)
+    with ThreadPoolExecutor() as threads:  # each takes seconds, and importing takes one core
+        hashes = threads.map(partial(_input_hash, project), paths)
+        run = import_module(STAGE_KINDS[stage.kind].module).run
+        inputs = dict(zip(paths, hashes, strict=True))
 
     unfinished = work / fingerprint(stage.command, settings, inputs, stamps)
     context = Context(project.finder.home, project.params.compute, unfinished, versions)

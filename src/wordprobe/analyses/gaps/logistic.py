@@ -41,16 +41,15 @@ class GapInputs:
         """[gaps], for a weight of each column."""
         width = self.vectors.shape[1]
         sides = weight[: 2 * width].view(2, width)
-        before, after = torch.cat(
-            [sides @ block.float().T for block in self.vectors.split(BLOCK_ROWS)], 1
-        )
+        blocks = self.vectors.split(BLOCK_ROWS)
+        before, after = torch.cat([block.float() @ sides.T for block in blocks]).T
         return before[self.after - 1] + after[self.after] + self.given @ weight[2 * width :]
 
     def sums(self, shares: Tensor) -> Tensor:
         """[columns], with a share of each gap. The vectors must be float32."""
         by_character = shares.new_zeros(2, len(self.vectors))
         by_character[0, self.after - 1] = by_character[1, self.after] = shares
-        return torch.cat([(by_character @ self.vectors).flatten(), shares @ self.given])
+        return torch.cat([linear(by_character, self.vectors.T).flatten(), shares @ self.given])
 
     def blocks(self) -> Iterator[Tensor]:
         """The table, some rows at a time."""

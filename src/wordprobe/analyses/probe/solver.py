@@ -121,7 +121,7 @@ def _cross_entropy(probe: Linear, blocks: Blocks, targets: Tensor) -> tuple[Tens
     for start, rows in _rows(blocks, size):
         columns = slice(start, start + len(rows))
         log_p[:, columns] = block = bias.addmm(weight, rows.T).log_softmax(0)
-        by_weight += (block.exp() - targets[:, columns]) @ rows
+        by_weight += linear(block.exp() - targets[:, columns], rows.T)
     loss = -(log_p * targets).sum(dtype=torch.float64)
     by_bias = (log_p.exp() - targets).sum(1, dtype=torch.float64)
     return loss / size, by_weight.T / size, by_bias / size
