@@ -1,6 +1,8 @@
 """Both libraries give the same products on any machine, and float32 stays float32."""
 
 import sys
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,8 @@ import toy
 from safetensors.torch import load_file
 
 import wordprobe
+from wordprobe.analyses.gaps.logistic import GapInputs, Regression
+from wordprobe.analyses.probe.solver import solve
 from wordprobe.analyses.tuning.finetune import FineTuner
 from wordprobe.analyses.tuning.settings import Training
 from wordprobe.corpora.records import Example
@@ -126,6 +130,64 @@ def test_a_callers_lower_precision_changes_nothing_and_is_put_back(encoders, mon
     finally:
         torch.set_float32_matmul_precision("highest")
     assert seen == {("ieee", False)} and torch.backends.cuda.cudnn_sdp_enabled()
+
+
+@contextmanager
+def doubles_by_default():
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize(
+    "state", [partial(torch.autocast, "cpu", torch.bfloat16), doubles_by_default]
+)
+def test_a_notebooks_torch_changes_no_number(models, tmp_path, state):
+    def tables():
+        wordprobe.release_model()
+        given = {
+            "model": models["gpt2"],
+            "max_chars": 300,
+            "out": tmp_path / "out",
+            "overwrite": True,
+        }
+        return [
+            wordprobe.measure_attention(file, **given).to_csv(),
+            wordprobe.knock_out(file, **given | {"model": models["bert"]}).to_csv(),
+            wordprobe.induce_words(file, threshold=8, **given).to_csv(),
+            wordprobe.train_probes(file, layers=[2], **given).to_csv(),
+            wordprobe.train_probes(file, layers=[2], readout="gap", **given).to_csv(),
+        ]
+
+    (file := tmp_path / "corpus").write_text(toy.as_words(toy.sentences(80)))
+    expected = tables()
+    with state():
+        assert tables() == expected
+
+
+def test_torchs_one_switch_for_tf32_still_works_afterwards(monkeypatch):
+    for backend in (torch.backends.cuda, torch.backends.mkldnn):
+        backend.matmul.fp32_precision = "none"
+    with monkeypatch.context() as switch:
+        switch.setattr(torch.backends, "fp32_precision", "tf32")
+        with exact_float32():
+            assert torch.backends.cuda.matmul.fp32_precision == "ieee"
+        assert torch.backends.cuda.matmul.fp32_precision == "tf32"
+    assert torch.backends.cuda.matmul.fp32_precision == "none"
+
+
+def test_the_solvers_do_not_depend_on_the_scale_of_the_vectors():
+    def logits(scale):
+        inputs = GapInputs(scale * vectors, torch.arange(1, 200), torch.ones(199, 1))
+        gaps = Regression(inputs, tags[1:] > 1).fit([1.0] * inputs.columns).logits(inputs)
+        return gaps, solve(lambda: [scale * vectors], tags, 1.0).logits(scale * vectors)
+
+    torch.manual_seed(0)
+    vectors, tags = torch.randn(200, 5).index_fill(1, torch.tensor(0), 0.3), torch.arange(200) % 4
+    torch.testing.assert_close(logits(1e-8), logits(1), atol=1e-2, rtol=0)
 
 
 def test_an_override_that_torch_cannot_undo_is_refused(monkeypatch):

@@ -55,7 +55,7 @@ def verify(
     if not found.ok:
         raise Exit(1)
     if found.tolerance is not None:
-        say(f"Recomputed as {found.recomputed}, within {found.tolerance:g} of the stored value.")
+        say(f"Recomputed as {found.recomputed}. The tolerance was {found.tolerance:g}.")
     say(f"Cells verified: {found.cells}. Artifacts absent, and so unchecked: {len(found.absent)}.")
 
 

@@ -31,7 +31,8 @@ def exact_float32() -> Iterator[None]:
             _undo.enter_context(_fixed_settings())
         _holders += 1
     try:
-        yield
+        with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
+            yield
     finally:
         with _lock:
             _holders -= 1
@@ -79,7 +80,8 @@ def _fixed_settings() -> Iterator[None]:
         overall = torch.get_float32_matmul_precision()
     except RuntimeError:
         overall = "highest"
-    had_cudnn_attention = backends.cuda.cudnn_sdp_enabled()
+    had_cudnn_attention, dtype = backends.cuda.cudnn_sdp_enabled(), torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
     torch.set_float32_matmul_precision("highest")
     for operation in operations:
         operation.fp32_precision = "ieee"
@@ -87,7 +89,10 @@ def _fixed_settings() -> Iterator[None]:
     try:
         yield
     finally:
+        torch.set_default_dtype(dtype)
         backends.cuda.enable_cudnn_sdp(had_cudnn_attention)
         torch.set_float32_matmul_precision(overall)
         for operation, precision in zip(operations, before, strict=True):
-            operation.fp32_precision = precision
+            operation.fp32_precision = "none"  # so that it follows its backend's, if it did before
+            if operation.fp32_precision != precision:
+                operation.fp32_precision = precision

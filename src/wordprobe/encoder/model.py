@@ -136,6 +136,7 @@ class Encoder:
 
     @torch.inference_mode()
     @explaining_memory()
+    @exact_float32()
     def vectors(
         self, texts: Sequence[str], layers: list[int], dtype: torch.dtype, may_stay: bool = False
     ) -> Tensor:

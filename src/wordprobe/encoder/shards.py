@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from wordprobe.corpora.records import Sentence
+from wordprobe.encoder.arithmetic import exact_float32
 from wordprobe.progress import progress_bar
 from wordprobe.storage import atomic
 
@@ -39,6 +40,7 @@ def make_shards(texts: Iterable[Text], passes: int = 1) -> Iterator[list[Text]]:
         yield shard
 
 
+@exact_float32()
 def run_shards(
     job: Callable[["Encoder", list[Text]], dict[str, Tensor]],
     encoder: "Encoder",

@@ -122,7 +122,10 @@ def check_task_model(checkpoint: Checkpoint, model: Any, aligner: Aligner) -> No
 
     long, short = trial_inputs(aligner)
     model.eval()
-    with running(checkpoint.unsupported), fast_linear_maps(model.device):
+    as_trained = torch.autocast(
+        model.device.type, torch.bfloat16, checkpoint.loading.precision == "bfloat16"
+    )
+    with running(checkpoint.unsupported), as_trained, fast_linear_maps(model.device):
         alone, together = last_logits(short), last_logits(long, short)
     # Logits may lie near zero, so they are compared on a scale of at least one.
     scale = alone.new_ones(1)

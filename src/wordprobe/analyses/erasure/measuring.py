@@ -17,6 +17,7 @@ from wordprobe.analyses.probe.solver import solve
 from wordprobe.analyses.probe.workplace import fitting_device
 from wordprobe.arrays import Floats, Ints
 from wordprobe.corpora.records import Splits
+from wordprobe.encoder.arithmetic import exact_float32
 from wordprobe.encoder.masking import require_masked_lm
 from wordprobe.encoder.model import Encoder
 from wordprobe.encoder.shards import Job, make_shards, resumable
@@ -35,6 +36,7 @@ def without_values(encoder: Encoder, splits: Splits, layers: Sequence[int]) -> E
     )
 
 
+@exact_float32()
 def erase(
     encoder: Encoder, splits: Splits, layers: Sequence[int], c: float, seed: int, work: Path
 ) -> ErasureResult:

@@ -13,7 +13,6 @@ from wordprobe.analyses.gaps.ngrams import NgramFloor
 from wordprobe.analyses.gaps.results import Floor, GapScores, LayerScores
 from wordprobe.analyses.probe.workplace import CPU, Workplace
 from wordprobe.arrays import Floats
-from wordprobe.encoder.arithmetic import exact_float32
 from wordprobe.encoder.devices import free_bytes
 
 # Under the probe's c, vectors that merely repeat the token edge would escape its penalty, and so
@@ -41,7 +40,6 @@ class GapFitter:
             for split, row in logits.items()
         }
 
-    @exact_float32()
     def floors(self) -> dict[Floor, GapScores]:
         no_vectors = {split: torch.empty(gaps.characters, 0) for split, gaps in self._gaps.items()}
         best = self._fitter(no_vectors, CPU)
@@ -51,7 +49,6 @@ class GapFitter:
             "ngrams_and_tokenizer": best([[EDGE_C, math.inf]]),
         }
 
-    @exact_float32()
     def layer(self, vectors: BySplit, cs: Sequence[float]) -> LayerScores:
         """The probes on one layer's vectors, each with the one of `cs` that is best on dev."""
         size = COPIES * sum(part.nbytes for part in vectors.values())

@@ -83,7 +83,7 @@ class Regression:
             block -= self._mean.float()
             scatter += linear(block.T, block.T)
         deviation = (scatter.diagonal() / rows).sqrt()
-        is_constant = deviation <= 1e-6 * (1 + (self._centre + self._mean).abs())
+        is_constant = deviation <= 1e-6 * (self._centre + self._mean).abs()  # but for rounding
         self._factor = torch.where(is_constant, 0, 1 / deviation)
         self._correlation = scatter.mul_(self._factor / rows).mul_(self._factor[:, None])
         self._inputs, self._targets = inputs, targets.to(scatter)

@@ -18,6 +18,7 @@ from wordprobe.analyses.probe.workplace import Workplace
 from wordprobe.arrays import Ints
 from wordprobe.corpora.pools import identity, within_budget
 from wordprobe.corpora.records import Sentence, Splits
+from wordprobe.encoder.arithmetic import exact_float32
 from wordprobe.encoder.tokenization import PLACES
 from wordprobe.errors import WordprobeError
 from wordprobe.progress import progress_bar
@@ -39,6 +40,7 @@ def _dev_rank(scores: LayerScores) -> tuple[float, float]:
 class GapProber:
     """`splits` are those of `vectors`, or their beginnings. Of several `cs`, dev chooses."""
 
+    @exact_float32()
     def __init__(
         self, splits: Splits, vectors: Vectors, cs: Sequence[float], place: Workplace = Workplace()
     ) -> None:
@@ -51,6 +53,7 @@ class GapProber:
                 )
         self._starts_token = {split: self._read_token_starts(split) for split in splits}
 
+    @exact_float32()
     def measure(self, curve: Curve, more_text: Iterable[Sentence] = ()) -> GapResult:
         """`more_text` carries the curve of n-grams past the training sentences."""
         info, train = self._vectors.info, self._gaps["train"]

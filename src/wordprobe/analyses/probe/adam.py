@@ -13,7 +13,6 @@ from wordprobe.analyses.probe.features import Vectors
 from wordprobe.analyses.probe.linear import Linear
 from wordprobe.analyses.probe.settings import PaperRecipe
 from wordprobe.analyses.probe.workplace import Workplace
-from wordprobe.encoder.arithmetic import exact_float32
 from wordprobe.kept import Arrays
 from wordprobe.progress import progress_bar
 from wordprobe.segmentation.scores import Gold
@@ -67,7 +66,6 @@ class _Learner:
         self._optimiser = torch.optim.Adam([self._weights], fused=True)
         self.steps = 0
 
-    @exact_float32()
     def step(self, batch: list[_Line], learning_rate: float) -> None:
         """The loss is the cross-entropy, summed over a line and averaged over the batch."""
         recipe, weights = self._recipe, self._weights

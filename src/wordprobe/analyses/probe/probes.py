@@ -21,6 +21,7 @@ from wordprobe.analyses.probe.solver import Blocks, solve
 from wordprobe.analyses.probe.workplace import Workplace
 from wordprobe.arrays import Floats, Ints
 from wordprobe.corpora.records import SPLITS, Splits
+from wordprobe.encoder.arithmetic import exact_float32
 from wordprobe.encoder.tokenization import PLACES
 from wordprobe.kept import Arrays, Kept
 from wordprobe.progress import progress_bar
@@ -53,6 +54,7 @@ class Prober:
         self._tokenizer_floor: F1Counts | None = None
         self._info: DumpInfo
 
+    @exact_float32()
     def fit(self, vectors: Vectors, place: Workplace = Workplace()) -> tuple[Probes, int]:
         """Each layer's probe, and the layer that is best on dev."""
         self._info = vectors.info

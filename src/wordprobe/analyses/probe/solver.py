@@ -33,7 +33,7 @@ def solve(blocks: Blocks, tags: Tensor, c: float, device: torch.device = CPU) ->
     blocks = _on_device(blocks, size, device)
     mean, covariance = _moments(blocks, size)
     variance = covariance.diagonal()
-    scale = torch.where(variance > 1e-12, variance.sqrt(), 1)
+    scale = torch.where(variance > (1e-6 * mean) ** 2, variance.sqrt(), 1)  # else it is constant
     penalty = 1 / (c * size)
     # L-BFGS works on whitened coordinates, where it needs far fewer steps. The penalty stays on
     # the standardised weights: on the whitened ones it would cost a point of F1 or more.

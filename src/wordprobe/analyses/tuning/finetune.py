@@ -81,8 +81,7 @@ class FineTuner:
         with explaining_memory(TOO_LARGE), exact_float32(), repeatable(device):
             model, save = self.load(device)
             trainer = Trainer(model, self.objective, compute, self._base.loading.precision)
-            with trainer.autocast:
-                check_task_model(self._base, model, self.objective.aligner)
+            check_task_model(self._base, model, self.objective.aligner)
             self._earlier[0].append(_replicates(self._main_counts(trainer)))
             keep = partial(self._keep_step, trainer, save, along)
             self._losses.append(trainer.train(self.items, seed, work / f"{seed}.safetensors", keep))

@@ -39,7 +39,7 @@ class Trainer:
         self._objective, self._settings, self._compute = objective, objective.settings, compute
         self._device = choose_device(compute.device, precision)
         self._part_size = self._settings.micro_batch_size or self._settings.batch_size
-        self.autocast = torch.autocast(self._device.type, torch.bfloat16, precision == "bfloat16")
+        self._autocast = torch.autocast(self._device.type, torch.bfloat16, precision == "bfloat16")
         self.model = model.to(self._device)
 
     def train(
@@ -122,7 +122,7 @@ class Trainer:
         return {key: rows.to(self._device) for key, rows in self._objective.collate(items).items()}
 
     def _forward(self, batch: Batch) -> Any:
-        with self.autocast, fast_linear_maps(self._device):
+        with self._autocast, fast_linear_maps(self._device):
             return self.model(**batch)
 
     def _save(self, optimiser: torch.optim.Optimizer, losses: list[float], path: Path) -> None:
