@@ -69,7 +69,7 @@ def test_a_product_and_its_gradients_equal_those_in_float64(by_each_library, sha
 
     def compute(function, dtype):
         leaves = [tensor.to(dtype, copy=True).requires_grad_() for tensor in given]
-        result = function(*map(laid_out, leaves))
+        result = function(*map(laid_out, leaves)).div_(2)  # in place, as DeBERTa does
         return [t.float() for t in (result, *torch.autograd.grad(result.sin().sum(), leaves))]
 
     torch.manual_seed(0)

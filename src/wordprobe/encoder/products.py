@@ -31,7 +31,9 @@ def library(device: torch.device) -> str:
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """As `torch.nn.functional.linear`."""
     if _suits_onednn(inputs, weight, bias):
-        return _OneDnnLinear.apply(inputs, weight, bias)  # type: ignore[no-untyped-call]
+        # Reshaped out here, since no model may change in place a view that was made in there.
+        rows = _OneDnnLinear.apply(inputs.flatten(0, -2), weight, bias)  # type: ignore[no-untyped-call]
+        return rows.unflatten(0, inputs.shape[:-1])
     return torch.nn.functional.linear(inputs, weight, bias)
 
 
@@ -89,11 +91,10 @@ class _OneDnnLinear(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         inputs, weight = context.saved_tensors
         by_inputs, by_weight, by_bias = context.needs_input_grad
-        rows = gradient.flatten(0, -2)
         return (
             _onednn(gradient, weight.T) if by_inputs else None,
-            _onednn(rows.T, inputs.flatten(0, -2).T) if by_weight else None,
-            rows.sum(0) if by_bias else None,
+            _onednn(gradient.T, inputs.T) if by_weight else None,
+            gradient.sum(0) if by_bias else None,
         )
 
 
