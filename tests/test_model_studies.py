@@ -12,6 +12,7 @@ from test_adapters import save_adapter
 import wordprobe
 from wordprobe.encoder.snapshot import Snapshot
 from wordprobe.lineage.project import Project
+from wordprobe.privacy import public_text
 
 ONE_TASK = {"tasks": ["pos"], "features.layers": [0, 2]}
 
@@ -35,7 +36,7 @@ def test_a_study_of_an_adapted_decoder_with_lora(models, tmp_path, monkeypatch):
     assert line.replace(" ", "") == "我看图书馆"
 
     snapshot = Snapshot.load(root / "data/results/snapshot.json")
-    assert snapshot.base_name == str(base) and "base/model.safetensors" in snapshot.sha256
+    assert snapshot.base_name == public_text(str(base))
     assert snapshot.sha256["base/model.safetensors"] in (root / "metrics/lineage.json").read_text()
     stamp = Project.load().stamp("data/stamps/model.json")
     save_family("llama", models, base, initializer_range=0.2)

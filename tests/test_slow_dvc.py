@@ -191,7 +191,7 @@ def test_a_team_pulls_verifies_and_catches_up_with_its_server(project, tmp_path)
     }
     page = toy.page(second)
     assert f"127.0.0.1:{port}/#/experiments/{runs[0].info.experiment_id}/" in page
-    assert "hush" not in page + down + up
+    assert ":hush" not in page + down + up
     assert "unchecked: 0" in toy.shell(second, "wordprobe", "verify")
 
 

@@ -17,7 +17,7 @@ from wordprobe.study.cells import Cell, Unit
 
 WITHOUT_EFFECT = ("compute.", "tracking.", "corpus.other.")  # the last is in no list
 OTHER_VALUES = [
-    *(20, 0.25, "x", "a" * 64, [2], [0.5], ["x"], ["gaps"], ["floors"], [], {"x": "y"}, {}),
+    *(20, 0.25, "x", "a" * 64, [2], [1], [0.5], ["x"], ["gaps"], ["floors"], [], {"x": "y"}, {}),
     *("bfloat16", "float32", "own", "equations", "strict", "paper", "word", "words", "qa"),
     *("tagging", "cuda", "toy", "other.txt", ["other.txt"], ["toy", "other"]),
 ]

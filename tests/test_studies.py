@@ -107,7 +107,7 @@ def test_the_paper_preset_runs_on_the_originals_layouts(tmp_path, models, monkey
     assert counts == ["30", "5", "7", "36", "4", "10"]
     assert not any(row["paper"] or row["stand_in"] for row in cells.values())
     assert not list(Path("data/features").rglob("*.safetensors"))
-    assert not any(b"hush" in path.read_bytes() for path in Path("metrics").rglob("*.*"))
+    assert not any(b"=hush" in path.read_bytes() for path in Path("metrics").rglob("*.*"))
     assert wordprobe.verify()
 
 

@@ -70,10 +70,11 @@ def _owner_of(path: Path, pipeline: dict[str, Stage], home: Path) -> Stage | Non
 @contextmanager
 def writing(outputs: Sequence[Path]) -> Iterator[None]:
     """Clear `outputs`, and mark them until they are whole. A failure leaves none of them."""
+    WRITING.mkdir(parents=True, exist_ok=True)
     for path in outputs:
         remove(path)  # as DVC does; a cached output may be a link into its cache
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_text(_mark(path), path.as_posix())
+        _mark(path).touch()
     try:
         yield
     except BaseException:
@@ -85,13 +86,13 @@ def writing(outputs: Sequence[Path]) -> Iterator[None]:
             remove(_mark(path))
 
 
-def set_aside_cut_short() -> None:
+def set_aside_cut_short(pipeline: dict[str, Stage]) -> None:
     """What a killed stage left has no provenance, so it cannot be told from a user's files."""
-    for mark in sorted(WRITING.glob("[!.]*")):
-        path = Path(mark.read_text("utf-8"))
-        if path.is_file() or files_in(path):
+    for path in (Path(out) for stage in pipeline.values() for out in stage.outs):
+        if _mark(path).exists() and _files_of(path):
             set_aside(path, "is from a stage that was killed")
-        remove(mark)
+            remove(path)
+        remove(_mark(path))
 
 
 def set_aside(path: Path, why: str) -> None:
@@ -160,7 +161,7 @@ def _require_written(stage: Stage, output: Path, versions: set[str], hashes: "_H
 
 
 def _require_only_stamps() -> None:
-    for path in (layout.STAMPS / name for name in files_in(layout.STAMPS)):
+    for path in _files_of(layout.STAMPS):
         with path.open("rb") as file:
             is_stamp = file.read(len(STAMP_START)) == STAMP_START
         if not is_stamp and path.suffix != ".partial":
@@ -182,17 +183,20 @@ def require_own_report(pipeline: dict[str, Stage]) -> None:
         name = output.as_posix()
         if name in locked and (output.is_file() or dvc_hash(output) == locked[name]):
             continue
-        for path in [output] if output.is_file() else (output / n for n in files_in(output)):
+        for path in _files_of(output):
             if path.as_posix() not in listed:
                 raise _foreign(stage, path)
 
 
 def last_report() -> dict[str, str]:
-    """The MD5 of each file of the report, as it was written. Format 1 lists none."""
+    """The MD5 of each file of the report, as it was written; empty where that is unknown."""
     try:
         lineage = Lineage.load(layout.LINEAGE)
     except WordprobeError:
         return {}
+    if not lineage.files and "report" not in read_lock():  # format 1 left its hashes to the lock
+        outputs = map(Path, load_pipeline()["report"].outs)
+        return {path.as_posix(): "" for output in outputs for path in _files_of(output)}
     return lineage.files | {layout.LINEAGE.as_posix(): file_hash(layout.LINEAGE, "md5")}
 
 
@@ -202,6 +206,10 @@ def _foreign(stage: Stage, path: Path) -> WordprobeError:
 
 def _edited(stage: Stage, path: Path) -> WordprobeError:
     return WordprobeError(not_as_written(path.as_posix(), stage.name))
+
+
+def _files_of(output: Path) -> list[Path]:
+    return [output] if output.is_file() else [output / name for name in files_in(output)]
 
 
 def _lies_in(path: Path, folder: Path) -> bool:

@@ -21,7 +21,7 @@ from wordprobe.upgrading.advice import upgrade_advice
 
 def run(project: Project) -> None:
     _check_files(project)
-    set_aside_cut_short()
+    set_aside_cut_short(project.pipeline)
     paths = {path for stage in project.pipeline.values() for path in stage.deps if is_stamp(path)}
     stamps = {Path(path): stamp_bytes(project.stamp(path)) for path in paths}
     remove(layout.STAMPS)  # they may be links into DVC's cache

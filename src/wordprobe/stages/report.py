@@ -115,12 +115,12 @@ def _snapshot(path: Path) -> dict[str, Any]:
 def _replace_report(files: dict[Path, bytes], lineage: Lineage) -> None:
     """The last report stands until this one is whole. The lineage vouches for each file."""
     last = last_report()
-    for path in map(Path, last):
-        if path.is_file() and dvc_hash(path) != last[path.as_posix()]:
-            set_aside(path, "was edited")
+    for name, md5 in last.items():
+        if Path(name).is_file() and dvc_hash(Path(name)) != md5:
+            set_aside(Path(name), "was edited" if md5 else "may have been edited")
     md5s = {path.as_posix(): hashlib.md5(content).hexdigest() for path, content in files.items()}
-    ours = {layout.LINEAGE, *files, *(path.parent for path in files)}
-    ours |= {layout.FIGURES} | {Path(*Path(name).parts[:2]) for name in last}
+    paths = (layout.LINEAGE, layout.FIGURES, *files, *map(Path, last))
+    ours = {Path(*path.parts[:2]) for path in paths}
     with replacing(layout.METRICS) as folder:
         for path in set(layout.METRICS.glob("*")) - ours:  # the user's, or their stages'
             _carry_over(path, folder / path.name)
