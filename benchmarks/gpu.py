@@ -30,13 +30,12 @@ from wordprobe.analyses.gaps.settings import Curve
 from wordprobe.analyses.probe.features import Dump, write_dump
 from wordprobe.analyses.probe.settings import Features, Probe
 from wordprobe.analyses.probe.workplace import Workplace
-from wordprobe.corpora.pools import within_budget
-from wordprobe.corpora.records import Splits
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.devices import choose_device, describe_device
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.settings import Compute, Loading
+from wordprobe.corpora.records import Splits, within_budget
 from wordprobe.lineage.pipeline import load_pipeline
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.devices import choose_device, describe_device
+from wordprobe.models.model import Model
+from wordprobe.models.settings import Compute, Loading
 from wordprobe.params import read_yaml
 from wordprobe.report.sheet import read_rows
 from wordprobe.stages.runner import run_stage
@@ -125,7 +124,7 @@ def forget_peak(device: torch.device) -> None:
         torch.cuda.reset_peak_memory_stats(device)
 
 
-def probe_decoder(encoder: Encoder, splits: Splits, folder: Path) -> None:
+def probe_decoder(encoder: Model, splits: Splits, folder: Path) -> None:
     def fit() -> None:
         prober = GapProber(splits, Dump(folder), [Probe().c], Workplace.of(encoder.compute))
         prober.measure(Curve(sizes=(), ngram_sizes=()))
@@ -156,14 +155,14 @@ def main() -> None:
         print("\nThe same on the CPU, without fine-tuning, whose dropout is drawn otherwise")
         print_differences(cells, study(root / "here", bert, "cpu", toy, tasks=[]))
         sample = within_budget(sentences, 1000 if toy else 100_000)
-        extraction(Encoder(Checkpoint(bert), compute), sample, rounds=3, rivals=False)
+        extraction(Model(Checkpoint(bert), compute), sample, rounds=3, rivals=False)
 
     with scratch() as root:
         shape = TOY | {"num_key_value_heads": 2} if toy else QWEN_7B
         folder = save_decoder(texts, shape, device, root / "decoder")
         forget_peak(device)
         print("\nThe decoder, in bfloat16")
-        encoder = Encoder(
+        encoder = Model(
             Checkpoint(folder, Loading(precision="bfloat16", start_token=True)), compute, device
         )
         splits = {

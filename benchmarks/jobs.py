@@ -26,8 +26,7 @@ from wordprobe.analyses.tuning.finetune import FineTuner
 from wordprobe.analyses.tuning.loop import Trainer
 from wordprobe.analyses.tuning.settings import Training
 from wordprobe.api.inputs import open_model
-from wordprobe.corpora.pools import shuffled, within_budget
-from wordprobe.corpora.records import Example, Sentence
+from wordprobe.corpora.records import Example, Sentence, shuffled, within_budget
 
 MODEL = "google-bert/bert-base-chinese"
 Figures = dict[str, float]

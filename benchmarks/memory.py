@@ -14,11 +14,10 @@ import torch
 import transformers
 from setting import scratch
 
-from wordprobe.encoder.checkpoints import Checkpoint, find_checkpoint
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.settings import Loading
-from wordprobe.encoder.snapshot import PAPER_MODEL, PAPER_REVISION
-from wordprobe.encoder.task_heads import with_new_head
+from wordprobe.models.checkpoints import Checkpoint, find_checkpoint
+from wordprobe.models.model import Model
+from wordprobe.models.settings import PAPER_MODEL, PAPER_REVISION, Loading
+from wordprobe.tuning.heads import with_new_head
 
 REVISIONS = {
     PAPER_MODEL: PAPER_REVISION,
@@ -37,7 +36,7 @@ def load(checkpoint: Checkpoint, use: str) -> None:
         head = transformers.AutoModelForSequenceClassification
         with_new_head(checkpoint, head, ["a", "b"], 0, checkpoint.loading.precision)
     else:
-        Encoder(checkpoint, device=torch.device("cpu")).check()
+        Model(checkpoint, device=torch.device("cpu")).check()
 
 
 def measure(name: str, precision: str, use: str) -> None:

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from wordprobe.api.project import TEMPLATES
 from wordprobe.corpora.settings import Budgets, Source
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import PreparedCorpus, prepare_corpus
-from wordprobe.encoder.snapshot import PAPER_MODEL
+from wordprobe.layout import TEMPLATES
+from wordprobe.models.settings import PAPER_MODEL
 from wordprobe.params import load_params
 
 QUICK = load_params(TEMPLATES / "presets" / "quick.yaml")

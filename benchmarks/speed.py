@@ -20,15 +20,14 @@ from wordprobe.analyses.probe.features import Dump, layer_blocks, write_dump
 from wordprobe.analyses.probe.probes import Prober
 from wordprobe.analyses.probe.settings import Features, Probe
 from wordprobe.api.inputs import open_model
-from wordprobe.corpora.pools import within_budget
-from wordprobe.corpora.records import Sentence, Splits
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.devices import describe_device
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.products import fixed_linear, library
-from wordprobe.encoder.settings import Loading
-from wordprobe.encoder.stock import pad
-from wordprobe.segmentation.scores import Gold
+from wordprobe.corpora.records import Sentence, Splits, within_budget
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.devices import describe_device
+from wordprobe.models.model import Model
+from wordprobe.models.products import fixed_linear, library
+from wordprobe.models.settings import Loading
+from wordprobe.models.stock import pad
+from wordprobe.scores.words import Gold
 
 Contender = Callable[[], object]
 
@@ -54,9 +53,7 @@ def race(title: str, amount: int, contenders: dict[str, Contender], rounds: int)
         )
 
 
-def extraction(
-    encoder: Encoder, sentences: list[Sentence], rounds: int, rivals: bool = True
-) -> None:
+def extraction(encoder: Model, sentences: list[Sentence], rounds: int, rivals: bool = True) -> None:
     """Without `rivals`, only beside stock transformers and the limit."""
     texts, device = sorted((s.text for s in sentences), key=len, reverse=True), encoder.device
     characters = sum(map(len, texts))
@@ -112,7 +109,7 @@ def extraction(
     race(f"All layers of {characters:,} characters, per second", characters, contenders, rounds)
 
 
-def minicons(encoder: Encoder, texts: list[str]) -> Contender:
+def minicons(encoder: Model, texts: list[str]) -> Contender:
     from minicons.cwe import CWE
 
     model = CWE(str(encoder.checkpoint.folder), device=str(encoder.device))
@@ -122,7 +119,7 @@ def minicons(encoder: Encoder, texts: list[str]) -> Contender:
     ]
 
 
-def probes(encoder: Encoder, splits: Splits) -> None:
+def probes(encoder: Model, splits: Splits) -> None:
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
@@ -161,7 +158,7 @@ def main() -> None:
     parser.add_argument("--only", choices=["extraction", "probes"])
     options = parser.parse_args()
     opened = open_model(options.model, options.device, False)
-    encoder = Encoder(
+    encoder = Model(
         Checkpoint(opened.checkpoint.folder, Loading(precision=options.precision)), opened.compute
     )
     prepared = corpus(options.corpus)

@@ -22,7 +22,7 @@ import pytest  # noqa: E402
 import toy  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
-from wordprobe.config import Compute  # noqa: E402
+from wordprobe.models.settings import Compute  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -44,11 +44,11 @@ def models(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def encoders(models):
-    from wordprobe.encoder.checkpoints import Checkpoint
-    from wordprobe.encoder.model import Encoder
+    from wordprobe.models.checkpoints import Checkpoint
+    from wordprobe.models.model import Model
 
     compute = Compute(device="cpu", batch_tokens=200)
-    return {kind: Encoder(Checkpoint(folder), compute) for kind, folder in models.items()}
+    return {kind: Model(Checkpoint(folder), compute) for kind, folder in models.items()}
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import math
 import torch
 import transformers
 
-from wordprobe.encoder.masking import clozes
+from wordprobe.models.masking import clozes
 
 
 class PlainModel:

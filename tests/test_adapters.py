@@ -16,9 +16,9 @@ from wordprobe.analyses.probe.saved import weights_hash
 from wordprobe.analyses.tuning.finetune import FineTuner
 from wordprobe.analyses.tuning.loop import Trainer
 from wordprobe.analyses.tuning.settings import Lora, Training
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.settings import Compute, Loading
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.model import Model
+from wordprobe.models.settings import Compute, Loading
 
 CPU = Compute(device="cpu")
 TEXT = toy.sentences(1)[0].text
@@ -31,11 +31,11 @@ HEADS = {
 
 
 def top_layer(folder):
-    return Encoder(Checkpoint(folder), CPU).vectors([TEXT], [2], torch.float32)[0, :, :32]
+    return Model(Checkpoint(folder), CPU).vectors([TEXT], [2], torch.float32)[0, :, :32]
 
 
 def stock_layer(model, base):
-    aligner = Encoder(Checkpoint(base)).aligner
+    aligner = Model(Checkpoint(base)).aligner
     (piece,) = aligner.pieces(aligner.tokens(TEXT))
     model = model.get_encoder() if model.config.is_encoder_decoder else model
     output = model.eval()(torch.tensor([piece.ids]), output_hidden_states=True)
@@ -105,9 +105,7 @@ def test_an_adapter_of_another_base_is_refused(models, tmp_path, layers):
 
 def test_bfloat16_runs_an_adapter_beside_the_weights(models, tmp_path):
     save_adapter(models["bert"], tmp_path)
-    encoder = Encoder(
-        Checkpoint(tmp_path, Loading(precision="bfloat16")), device=torch.device("cpu")
-    )
+    encoder = Model(Checkpoint(tmp_path, Loading(precision="bfloat16")), device=torch.device("cpu"))
     found = encoder.vectors([TEXT], [2], torch.float32)[0]
     assert any("lora_A" in name for name in encoder._backend._model.state_dict())
     torch.testing.assert_close(found, top_layer(tmp_path), atol=0.2, rtol=0)

@@ -15,7 +15,7 @@ from wordprobe.analyses.attention.settings import Attention
 from wordprobe.analyses.attention.statistics import attention_statistics
 from wordprobe.analyses.controls.ablation import best_heads, random_heads
 from wordprobe.corpora.records import Sentence
-from wordprobe.encoder import shards
+from wordprobe.models import shards
 
 CORPUS = toy.sentences(30)
 

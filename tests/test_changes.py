@@ -5,8 +5,8 @@ import pytest
 
 from wordprobe.analyses.probe.paired import Pair, against_the_best, delta, shifts
 from wordprobe.analyses.probe.results import ProbeResult, ProbeRun
-from wordprobe.intervals import Estimate
-from wordprobe.segmentation.counts import F1Counts
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.words import F1Counts
 
 LAYERS, WORDS, TRIALS = range(1, 13), 30, 120
 SIZES = {"dev": 80, "test": 170}  # in sentences, as in the default run

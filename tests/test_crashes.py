@@ -12,8 +12,8 @@ import yaml
 import wordprobe
 from wordprobe.analyses.attention import statistics
 from wordprobe.analyses.gaps.settings import Gaps
-from wordprobe.encoder.packed import PackedBert
 from wordprobe.lineage.pipeline import load_pipeline
+from wordprobe.models.packed import PackedBert
 from wordprobe.params import read_yaml
 
 

@@ -14,8 +14,8 @@ from wordprobe.analyses.probe import adam, solver
 from wordprobe.analyses.probe.features import Dump, layer_blocks, write_dump
 from wordprobe.analyses.probe.settings import Features, PaperRecipe
 from wordprobe.analyses.probe.workplace import CPU, Workplace, fitting_device
-from wordprobe.encoder.settings import Compute
-from wordprobe.segmentation.scores import Gold
+from wordprobe.models.settings import Compute
+from wordprobe.scores.words import Gold
 
 SPLITS = {"train": toy.sentences(60), "dev": toy.sentences(20, 1), "test": toy.sentences(20, 2)}
 TRAIN = Gold(SPLITS["train"])
@@ -31,7 +31,7 @@ def dump(encoders, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def one_library(monkeypatch):
     """The stand-in never gets oneDNN, whose rounding is another."""
-    monkeypatch.setattr("wordprobe.encoder.products.prefers_onednn", lambda: False)
+    monkeypatch.setattr("wordprobe.models.products.prefers_onednn", lambda: False)
 
 
 def there_and_here(work):

@@ -11,7 +11,7 @@ from test_reading import WRITERS
 from wordprobe import WordprobeError, score_segmentation
 from wordprobe.api.inputs import read_corpus
 from wordprobe.corpora.reading import read_sentences, require_segmented
-from wordprobe.corpora.settings import Corpus, Source, TaskData
+from wordprobe.corpora.settings import CorpusKeys, Source, TaskData
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import prepare_corpus
 from wordprobe.corpora.tasks import prepare_task
@@ -185,7 +185,9 @@ def test_every_way_in_doubts_and_can_be_overridden(tmp_path):
         lambda format: read_corpus(file, format, None),
         lambda format: score_segmentation(file, file, format=format),
         lambda format: score_segmentation(clean, clean, vocabulary=file, format=format),
-        lambda format: prepare_corpus(Corpus(train=Source(path="f", format=format)), 0, library),
+        lambda format: prepare_corpus(
+            CorpusKeys(train=Source(path="f", format=format)), 0, library
+        ),
         lambda format: prepare_task(
             "pretraining", TaskData(train=Source(path="f", format=format)), 0, library
         ),

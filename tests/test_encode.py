@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 
 import wordprobe
 from wordprobe.api.inputs import open_model
-from wordprobe.encoder import checkpoints, shards
+from wordprobe.models import checkpoints, shards
 
 TEXTS = ["研究生喜欢图书馆。", "猫", "他们常常学习计算机"]
 

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
 from wordprobe import WordprobeError
-from wordprobe.encoder.checkpoints import Checkpoint, find_checkpoint
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.packed import PackedBert
-from wordprobe.encoder.settings import Compute
-from wordprobe.encoder.surgery import save_random, save_without_heads
+from wordprobe.models.checkpoints import Checkpoint, find_checkpoint
+from wordprobe.models.model import Model
+from wordprobe.models.packed import PackedBert
+from wordprobe.models.settings import Compute
+from wordprobe.tuning.controls import save_random, save_without_heads
 
 KINDS = ["bert", "wordpiece", "xlmr", "gpt2"]
 TEXTS = [sentence.text for sentence in toy.sentences(25)]
@@ -120,7 +120,7 @@ def test_running_out_of_memory_shrinks_the_batch(models, encoders, monkeypatch):
         return hidden(self, batch)
 
     monkeypatch.setattr(PackedBert, "hidden", cramped)
-    encoder = Encoder(Checkpoint(models["bert"]))
+    encoder = Model(Checkpoint(models["bert"]))
     torch.testing.assert_close(encoder.vectors(TEXTS, [2], torch.float32), expected)
     room = 5
     with pytest.raises(WordprobeError, match="precision: bfloat16"):
@@ -152,7 +152,7 @@ def test_a_removed_head_has_no_effect(models, tmp_path, kind):
 def test_random_weights_follow_the_seed(models, tmp_path):
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         save_random(Checkpoint(models["bert"]), seed, tmp_path / name)
-    a, b, c = (Encoder(Checkpoint(tmp_path / n)).vectors(TEXTS, [3], torch.float32) for n in "abc")
+    a, b, c = (Model(Checkpoint(tmp_path / n)).vectors(TEXTS, [3], torch.float32) for n in "abc")
     assert torch.equal(a, b) and not torch.equal(a, c)
 
 
@@ -190,7 +190,7 @@ def test_a_bad_model_is_refused(models, tmp_path, message):
     folder = shutil.copytree(models["bert"], tmp_path / "model")
     DAMAGE[message](folder)
     with pytest.raises(WordprobeError, match=message):
-        Encoder(Checkpoint(folder)).vectors(TEXTS, [0], torch.float16)
+        Model(Checkpoint(folder)).vectors(TEXTS, [0], torch.float16)
 
 
 def test_what_is_not_there_is_named(models, monkeypatch):
@@ -199,6 +199,6 @@ def test_what_is_not_there_is_named(models, monkeypatch):
         find_checkpoint("nobody/nothing")
     checkpoint = Checkpoint(models["bert"])
     with pytest.raises(WordprobeError, match=r"no layer 4\. Choose 0 to 3"):
-        Encoder(checkpoint).layers([1, 4])
+        Model(checkpoint).layers([1, 4])
     with pytest.raises(WordprobeError, match="no device 'cuda:9'"):
-        Encoder(checkpoint, Compute(device="cuda:9")).vectors(TEXTS, [0], torch.float16)
+        Model(checkpoint, Compute(device="cuda:9")).vectors(TEXTS, [0], torch.float16)

@@ -14,10 +14,10 @@ from sklearn.preprocessing import StandardScaler
 
 from wordprobe.analyses.erasure.measuring import erase
 from wordprobe.analyses.probe.checks import control_tags
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.settings import Compute
-from wordprobe.segmentation.scores import Gold
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.model import Model
+from wordprobe.models.settings import Compute
+from wordprobe.scores.words import Gold
 
 SPLITS = {"train": toy.sentences(100), "dev": toy.sentences(30, 1), "test": toy.sentences(30, 2)}
 
@@ -25,7 +25,7 @@ SPLITS = {"train": toy.sentences(100), "dev": toy.sentences(30, 1), "test": toy.
 @pytest.mark.parametrize("family", ["bert", "ernie"])  # the packed pass, and the stock one
 def test_erasure_equals_a_plain_loop(family, models, tmp_path):
     families.save_family(family, models, tmp_path, transformers.AutoModelForMaskedLM)
-    encoder = Encoder(Checkpoint(tmp_path), Compute(device="cpu", batch_tokens=400))
+    encoder = Model(Checkpoint(tmp_path), Compute(device="cpu", batch_tokens=400))
     result = erase(encoder, SPLITS, [1, 2], 0.1, 0, tmp_path / "work")
     model, gold = PlainModel(tmp_path), {split: Gold(SPLITS[split]) for split in SPLITS}
     inputs = {

@@ -10,11 +10,11 @@ import pytest
 from wordprobe.analyses.gaps import figures as gap_figures
 from wordprobe.analyses.listing import ANALYSES
 from wordprobe.analyses.probe import shift_figure
-from wordprobe.encoder.tokenization import Tokenization
-from wordprobe.intervals import Estimate
+from wordprobe.models.settings import Tokenization
 from wordprobe.report.files import picture_files
 from wordprobe.report.grids import Typesetter
 from wordprobe.report.latex import as_latex
+from wordprobe.scores.intervals import Estimate
 from wordprobe.study import figures
 from wordprobe.study.analysis import Analysis
 from wordprobe.study.budgets import Budget, in_brief

@@ -6,7 +6,7 @@ import pytest
 import toy
 
 from wordprobe import WordprobeError
-from wordprobe.corpora.settings import Corpus, TaskData
+from wordprobe.corpora.settings import CorpusKeys, TaskData
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import prepare_corpus
 from wordprobe.corpora.tasks import prepare_task
@@ -15,7 +15,7 @@ SENTENCES = toy.sentences(50)
 
 
 def corpus(folder, **source):
-    prepared = prepare_corpus(Corpus(train={"path": "f"} | source), 0, SourceFinder(folder))
+    prepared = prepare_corpus(CorpusKeys(train={"path": "f"} | source), 0, SourceFinder(folder))
     return sorted(s.words for s in prepared.for_attention), prepared.summary.notes
 
 

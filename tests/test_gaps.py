@@ -20,7 +20,7 @@ from wordprobe.analyses.gaps.probes import GapProber
 from wordprobe.analyses.gaps.settings import Curve
 from wordprobe.analyses.probe.dumps import DumpInfo
 from wordprobe.corpora.records import Sentence
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
 
 NO_CURVE = Curve(sizes=(), ngram_sizes=())
 

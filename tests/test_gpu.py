@@ -17,9 +17,9 @@ from wordprobe.analyses.probe.workplace import Workplace
 from wordprobe.analyses.tuning.finetune import FineTuner
 from wordprobe.analyses.tuning.settings import Training
 from wordprobe.corpora.records import Example
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.settings import Compute, Loading
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.model import Model
+from wordprobe.models.settings import Compute, Loading
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 CORPUS = toy.sentences(900)
@@ -43,7 +43,7 @@ def tuner(folder, precision="float32", **settings):
 def test_the_gpu_agrees_with_the_cpu(encoders, tmp_path, kind, precision, tolerance):
     pair = (
         encoders[kind],
-        Encoder(Checkpoint(encoders[kind].checkpoint.folder, Loading(precision=precision))),
+        Model(Checkpoint(encoders[kind].checkpoint.folder, Loading(precision=precision))),
     )
     assert (pair[1].device.type, pair[1].causal) == ("cuda", kind == "gpt2")
     vectors = (encoder.vectors(TEXTS[:50], [0, 3], torch.float32) for encoder in pair)
@@ -78,7 +78,7 @@ def test_fine_tuning_repeats_itself_whatever_tf32_is_set_to(models, tmp_path):
 
 @pytest.mark.parametrize("kind", ["bert", "gpt2"])
 def test_a_model_and_its_vectors_need_not_touch_the_host(encoders, kind):
-    encoder = Encoder(encoders[kind].checkpoint)
+    encoder = Model(encoders[kind].checkpoint)
     network = encoder.checkpoint.model(device=encoder.device)
     assert all(parameter.is_cuda for parameter in network.parameters())
     vectors = encoder.vectors(TEXTS[:9], [3], torch.float32, may_stay=True)
@@ -87,7 +87,7 @@ def test_a_model_and_its_vectors_need_not_touch_the_host(encoders, kind):
 
 
 def test_really_running_out_of_memory(encoders, models, tmp_path):
-    encoder = Encoder(encoders["bert"].checkpoint, Compute(batch_tokens=10**6))
+    encoder = Model(encoders["bert"].checkpoint, Compute(batch_tokens=10**6))
     encoder.vectors(TEXTS[:9], [3], torch.float32)
     expected, large = (
         encoders["bert"].vectors(TEXTS, [3], torch.float32),

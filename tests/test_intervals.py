@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import bootstrap
 
-from wordprobe.intervals import Bootstrap, Estimate, percent_replicates
+from wordprobe.scores.intervals import Bootstrap, Estimate, percent_replicates
 
 
 def test_intervals_cover_at_their_stated_rate():

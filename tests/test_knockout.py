@@ -17,13 +17,13 @@ from wordprobe.analyses.knockout import measuring, passes
 from wordprobe.analyses.knockout.excess import Pairs
 from wordprobe.analyses.knockout.settings import Knockout
 from wordprobe.corpora.records import Sentence
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.masking import require_masked_lm
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.refusals import CannotMeasureError
-from wordprobe.encoder.settings import Compute, Loading
-from wordprobe.intervals import Estimate
-from wordprobe.segmentation.bigrams import Bigrams
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.masking import require_masked_lm
+from wordprobe.models.model import Model
+from wordprobe.models.refusals import CannotMeasureError
+from wordprobe.models.settings import Compute, Loading
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.ngrams import Bigrams
 
 RAW = Bigrams(sentence.text for sentence in toy.sentences(3000, seed=5))
 
@@ -31,7 +31,7 @@ RAW = Bigrams(sentence.text for sentence in toy.sentences(3000, seed=5))
 def masked_model(family, models, folder, **changes):
     families.save_family(family, models, folder, transformers.AutoModelForMaskedLM, **changes)
     loading, compute = Loading(tokens="characters"), Compute(device="cpu", batch_tokens=150)
-    return Encoder(Checkpoint(folder, loading), compute)
+    return Model(Checkpoint(folder, loading), compute)
 
 
 def knock_out(encoder, sentences, work):
@@ -129,7 +129,7 @@ def test_unknown_characters_and_the_edges_of_pieces_give_no_pair(encoders):
 )
 def test_a_model_that_cannot_be_measured_is_told_why(models, kind, tokens, reason):
     with pytest.raises(CannotMeasureError, match=reason):
-        require_masked_lm(Encoder(Checkpoint(models[kind], Loading(tokens=tokens))))
+        require_masked_lm(Model(Checkpoint(models[kind], Loading(tokens=tokens))))
 
 
 def test_a_decoder_with_a_mask_token_is_refused(models, tmp_path):
@@ -137,7 +137,7 @@ def test_a_decoder_with_a_mask_token_is_refused(models, tmp_path):
         "bert", models, tmp_path, transformers.AutoModelForCausalLM, is_decoder=True
     )
     with pytest.raises(CannotMeasureError, match="is a decoder"):
-        require_masked_lm(Encoder(Checkpoint(tmp_path)))
+        require_masked_lm(Model(Checkpoint(tmp_path)))
 
 
 def test_the_command_needs_raw_text_for_an_excess(models, cli, tmp_path, monkeypatch):

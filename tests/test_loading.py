@@ -16,17 +16,17 @@ from safetensors.torch import load_file, save_file
 
 import wordprobe
 from wordprobe import WordprobeError
-from wordprobe.encoder.checkpoints import Checkpoint, find_checkpoint
-from wordprobe.encoder.devices import choose_device
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.settings import Compute, Loading
-from wordprobe.encoder.task_heads import with_pretraining_heads
+from wordprobe.models.checkpoints import Checkpoint, find_checkpoint
+from wordprobe.models.devices import choose_device
+from wordprobe.models.model import Model
+from wordprobe.models.settings import Compute, Loading
+from wordprobe.tuning.heads import with_pretraining_heads
 
 TEXTS = [sentence.text for sentence in toy.sentences(4)]
 
 
 def vectors(folder):
-    return Encoder(Checkpoint(folder), Compute(device="cpu")).vectors(TEXTS, [0, 2], torch.float32)
+    return Model(Checkpoint(folder), Compute(device="cpu")).vectors(TEXTS, [0, 2], torch.float32)
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_pickles_in_shards(models, bare, tmp_path):
 
 def test_lower_casing_follows_the_settings_or_else_the_vocabulary(bare):
     def reads_capitals_as():
-        aligner = Encoder(Checkpoint(bare)).aligner
+        aligner = Model(Checkpoint(bare)).aligner
         (token,) = aligner.tokenizer.convert_ids_to_tokens(aligner.tokens("A").ids)
         return token, len(aligner.warnings())
 
@@ -239,7 +239,7 @@ def test_a_gpu_whose_driver_is_too_old(monkeypatch, capsys):
 
 @pytest.mark.parametrize("library", ["torch", "transformers"])
 def test_a_worker_with_another_library_is_refused(library):
-    from wordprobe.encoder import cluster
+    from wordprobe.models import cluster
 
     drivers = cluster._versions() | {library: "1.0"}
     with pytest.raises(WordprobeError, match=f"Install {library}==1.0 on every worker"):
@@ -270,7 +270,7 @@ def test_a_models_own_code_runs_only_when_trusted(models, bare, tmp_path, monkey
     edit_json(bare / "config.json", model_type="own", auto_map=classes)
     with pytest.raises(WordprobeError, match="needs its own code"):
         vectors(bare)
-    trusted = Encoder(Checkpoint(bare, Loading(trust_remote_code=True)), Compute(device="cpu"))
+    trusted = Model(Checkpoint(bare, Loading(trust_remote_code=True)), Compute(device="cpu"))
     found = trusted.vectors(TEXTS, [0], torch.float32)[0]
     torch.testing.assert_close(found, 2 * vectors(models["bert"])[0])
 

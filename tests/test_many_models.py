@@ -18,10 +18,10 @@ import wordprobe
 from wordprobe.analyses.gaps.results import GapResult
 from wordprobe.analyses.leaderboard.ranking import rank
 from wordprobe.corpora.prepared import load_splits
-from wordprobe.intervals import Estimate
 from wordprobe.lineage.ledger import Lineage
 from wordprobe.lineage.pipeline import load_pipeline
 from wordprobe.params import load_params
+from wordprobe.scores.intervals import Estimate
 from wordprobe.stages.runner import run_stage
 
 HOSTILE = "=1+<b>猫</b> & 100%_"

@@ -10,8 +10,8 @@ from families import save_family
 from test_adapters import save_adapter
 
 import wordprobe
-from wordprobe.encoder.snapshot import Snapshot
 from wordprobe.lineage.project import Project
+from wordprobe.models.settings import Snapshot
 from wordprobe.privacy import public_text
 
 ONE_TASK = {"tasks": ["pos"], "features.layers": [0, 2]}

@@ -20,9 +20,9 @@ import wordprobe
 from wordprobe.analyses.probe import saved
 from wordprobe.api import mistakes
 from wordprobe.api.sheets import _typed
-from wordprobe.corpora.pools import pool_of
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.segmentation.counts import F1Counts
+from wordprobe.corpora.records import pool_of
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.scores.words import F1Counts
 
 CORPUS = toy.sentences(150)
 STORED = toy.ROOT / "tests/stored/format1"

@@ -12,9 +12,9 @@ import pytest
 import toy
 
 import wordprobe
-from wordprobe.folders import files_in
 from wordprobe.lineage.cache import dvc_hash
 from wordprobe.params import read_yaml
+from wordprobe.storage import files_in
 
 
 def contents(folder):

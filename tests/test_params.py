@@ -9,7 +9,8 @@ from dvc.utils.hydra import apply_overrides
 from dvc.utils.serialize import load_yaml
 
 import wordprobe
-from wordprobe.api.project import PROJECT_FILES, TEMPLATES
+from wordprobe.api.project import PROJECT_FILES
+from wordprobe.layout import TEMPLATES
 from wordprobe.lineage.pipeline import load_pipeline
 from wordprobe.params import load_params, read_yaml
 

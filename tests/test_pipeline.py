@@ -13,9 +13,9 @@ from servers import runs
 
 import wordprobe
 from wordprobe.context import Context
-from wordprobe.encoder.settings import Compute
 from wordprobe.lineage.ledger import Lineage
 from wordprobe.lineage.pipeline import load_pipeline
+from wordprobe.models.settings import Compute
 from wordprobe.params import read_yaml
 from wordprobe.storage import require_space
 

@@ -10,9 +10,9 @@ import toy
 from servers import file_server
 
 import wordprobe
-from wordprobe.folders import files_in
 from wordprobe.params import load_params
 from wordprobe.privacy import public_text
+from wordprobe.storage import files_in
 
 RELEASED_PIPELINE = toy.ROOT / "tests/stored/format2_dvc.yaml"
 

@@ -23,10 +23,9 @@ from wordprobe.analyses.probe.probes import Prober
 from wordprobe.analyses.probe.settings import Features, PaperRecipe, Probe
 from wordprobe.analyses.probe.solver import solve
 from wordprobe.corpora.records import Sentence
-from wordprobe.encoder import shards
-from wordprobe.segmentation import ngrams
-from wordprobe.segmentation.scores import Gold
-from wordprobe.segmentation.tags import TAGS, decode
+from wordprobe.models import shards
+from wordprobe.scores import ngrams
+from wordprobe.scores.words import TAGS, Gold, decode
 
 SPLITS = {"train": toy.sentences(200), "dev": toy.sentences(40, 1), "test": toy.sentences(80, 2)}
 

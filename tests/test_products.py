@@ -16,13 +16,12 @@ from wordprobe.analyses.probe.solver import solve
 from wordprobe.analyses.tuning.finetune import FineTuner
 from wordprobe.analyses.tuning.settings import Training
 from wordprobe.corpora.records import Example
-from wordprobe.encoder import products
-from wordprobe.encoder.arithmetic import exact_float32
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.devices import choose_device
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.packed import PackedBert
-from wordprobe.encoder.settings import Compute
+from wordprobe.models import products
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.devices import choose_device, exact_float32
+from wordprobe.models.model import Model
+from wordprobe.models.packed import PackedBert
+from wordprobe.models.settings import Compute
 
 CPU = Compute(device="cpu")
 TEXTS = [sentence.text for sentence in toy.sentences(12)]
@@ -83,7 +82,7 @@ def test_a_product_and_its_gradients_equal_those_in_float64(by_each_library, sha
 def test_vectors_and_losses(models, by_each_library, kind):
     @torch.inference_mode()
     def compute():
-        encoder = Encoder(Checkpoint(models[kind]), CPU)
+        encoder = Model(Checkpoint(models[kind]), CPU)
         last = encoder.vectors(TEXTS, [3], torch.float32)[0, :, :32]
         return last, encoder.head.bits(last, torch.full([len(last)], 9))
 

@@ -24,7 +24,7 @@ from wordprobe.lineage.ledger import Lineage
 from wordprobe.lineage.project import Project
 from wordprobe.lineage.provenance import Provenance
 from wordprobe.params import ALL_PARAMS
-from wordprobe.segmentation.scores import Gold
+from wordprobe.scores.words import Gold
 from wordprobe.settings import Settings
 
 HERE = Path(__file__).parent

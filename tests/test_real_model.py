@@ -20,14 +20,14 @@ from wordprobe.analyses.floors.floors import measure_floors
 from wordprobe.analyses.tuning.finetune import FineTuner
 from wordprobe.analyses.tuning.settings import Lora, Training
 from wordprobe.api.inputs import open_model
-from wordprobe.api.project import TEMPLATES
 from wordprobe.corpora.records import Example
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import count, prepare_corpus
-from wordprobe.encoder.checkpoints import find_checkpoint
-from wordprobe.encoder.snapshot import PAPER_MODEL
+from wordprobe.layout import TEMPLATES
+from wordprobe.models.checkpoints import find_checkpoint
+from wordprobe.models.settings import PAPER_MODEL
 from wordprobe.params import load_params
-from wordprobe.segmentation.scores import Gold
+from wordprobe.scores.words import Gold
 
 pytestmark = pytest.mark.xdist_group("real")
 # Pinned, since what `main` names can change.

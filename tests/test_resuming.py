@@ -20,12 +20,12 @@ from wordprobe.analyses.probe.features import Dump, LiveVectors, write_dump
 from wordprobe.analyses.probe.settings import Features, PaperRecipe, Probe
 from wordprobe.analyses.probe.workplace import Workplace
 from wordprobe.analyses.tuning.loop import Trainer
-from wordprobe.encoder import shards
-from wordprobe.encoder.model import Encoder
-from wordprobe.kept import Kept
 from wordprobe.lineage.pipeline import load_pipeline
-from wordprobe.segmentation import ngrams
+from wordprobe.models import shards
+from wordprobe.models.model import Model
+from wordprobe.scores import ngrams
 from wordprobe.stages import runner
+from wordprobe.storage import Kept
 
 SPLITS = {"train": toy.sentences(120), "dev": toy.sentences(30, 1), "test": toy.sentences(30, 2)}
 
@@ -94,7 +94,7 @@ def test_adam_goes_on_within_an_epoch_and_a_finished_one_encodes_nothing(
     watch = Watch(monkeypatch, adam._Learner, "step")
     broken, whole = watch.broken_and_whole(lambda f: probed(live, f, **settings), tmp_path)
     assert broken == whole and watch.calls == 45
-    encoding = Watch(monkeypatch, Encoder, "vectors")
+    encoding = Watch(monkeypatch, Model, "vectors")
     assert probed(live, tmp_path / "broken", **settings) == whole and not encoding.calls
 
 
@@ -114,7 +114,7 @@ def test_the_one_off_probe_fits_its_floor_first_and_loses_nothing(models, tmp_pa
     def probe(out, **options):
         return wordprobe.train_probes(tmp_path / "text", out=out, model=models["bert"], **options)
 
-    encoding, floor = Watch(monkeypatch, Encoder, "vectors"), Watch(monkeypatch, ngrams, "cg")
+    encoding, floor = Watch(monkeypatch, Model, "vectors"), Watch(monkeypatch, ngrams, "cg")
     solving = Watch(monkeypatch, probes, "solve")
     whole = probe(tmp_path / "whole")
     needed = encoding.calls, floor.calls, solving.calls
@@ -145,7 +145,7 @@ def test_a_dump_outlives_a_break_while_it_is_hashed(project, monkeypatch, is_edi
         Path("data/features/base/toy/train-00000.safetensors"),
         stage_in(project, "features@toy"),
     )
-    before, encoding = shard.read_bytes(), Watch(monkeypatch, Encoder, "vectors")
+    before, encoding = shard.read_bytes(), Watch(monkeypatch, Model, "vectors")
     Watch(monkeypatch, runner, "hash_with_files").stop_at = 0
     with pytest.raises(KeyboardInterrupt):
         run()

@@ -19,11 +19,11 @@ from wordprobe.analyses.induce.methods import gap_values
 from wordprobe.analyses.knockout.measuring import knock_out
 from wordprobe.analyses.probe.features import write_dump
 from wordprobe.analyses.probe.settings import Features
-from wordprobe.encoder import shards
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.settings import Compute
 from wordprobe.lineage.pipeline import load_pipeline
-from wordprobe.segmentation.bigrams import Bigrams
+from wordprobe.models import shards
+from wordprobe.models.model import Model
+from wordprobe.models.settings import Compute
+from wordprobe.scores.ngrams import Bigrams
 
 pytestmark = pytest.mark.slow
 
@@ -174,7 +174,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(encoders, tmp_path
     with background([sys.executable, "-c", CLUSTER], tmp_path) as process:
         try:
             wait_for((tmp_path / "address").exists)
-            remote = Encoder(
+            remote = Model(
                 local.checkpoint, Compute(ray_address=(tmp_path / "address").read_text())
             )
             shards.run_shards(job, remote, shards_for, "Shards")

@@ -5,8 +5,8 @@ from itertools import combinations
 import pytest
 import toy
 
-from wordprobe.corpora.pools import within_budget
-from wordprobe.corpora.settings import Budgets, Corpus, Source, TaskData
+from wordprobe.corpora.records import within_budget
+from wordprobe.corpora.settings import Budgets, CorpusKeys, Source, TaskData
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import prepare_corpus
 from wordprobe.corpora.tasks import prepare_task
@@ -21,7 +21,7 @@ def library(tmp_path):
 
 
 def test_no_sentence_is_in_two_places(library):
-    corpus = prepare_corpus(Corpus(train=SHARED, characters=Budgets(train=2000)), 0, library)
+    corpus = prepare_corpus(CorpusKeys(train=SHARED, characters=Budgets(train=2000)), 0, library)
     task = prepare_task("tagging", TaskData(train=SHARED), 0, library)
     groups = [*corpus.splits.values(), task.train, task.dev]
     for first, second in combinations([{item.text for item in group} for group in groups], 2):
@@ -34,7 +34,7 @@ def test_no_sentence_is_in_two_places(library):
 def test_a_larger_budget_extends_a_smaller_one(library):
     def splits(size, seed=0):
         budgets = Budgets(train=size, dev=size, test=size)
-        return prepare_corpus(Corpus(train=SHARED, characters=budgets), seed, library).splits
+        return prepare_corpus(CorpusKeys(train=SHARED, characters=budgets), seed, library).splits
 
     small, large = splits(200), splits(800)
     for name, sample in small.items():
@@ -44,7 +44,7 @@ def test_a_larger_budget_extends_a_smaller_one(library):
 
 
 def test_an_unshared_source_loses_nothing(library):
-    prepared = prepare_corpus(Corpus(train="f", max_length=20), 0, library)
+    prepared = prepare_corpus(CorpusKeys(train="f", max_length=20), 0, library)
     assert sum(map(len, prepared.splits.values())) + prepared.summary.too_long == 800
     assert max(len(s) for split in prepared.splits.values() for s in split) == 20
 
@@ -52,7 +52,7 @@ def test_an_unshared_source_loses_nothing(library):
 def test_the_papers_split_full_width_and_overlap(tmp_path):
     (tmp_path / "train").write_text("".join(f"猫 {n} 书\n" for n in range(20)))
     (tmp_path / "test").write_text("猫 １ 书\n看 a\n")
-    corpus = Corpus(train="train", test="test", dev_from="tail", full_width=True)
+    corpus = CorpusKeys(train="train", test="test", dev_from="tail", full_width=True)
     prepared = prepare_corpus(corpus, 0, SourceFinder(tmp_path))
     assert {s.text for s in prepared.splits["dev"]} == {"猫１８书", "猫１９书"}
     assert {s.text for s in prepared.splits["test"]} == {"猫１书", "看ａ"}

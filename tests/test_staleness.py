@@ -11,8 +11,8 @@ import toy
 
 import wordprobe
 from wordprobe.api import verifying
-from wordprobe.intervals import Estimate
 from wordprobe.params import load_params, parse_params
+from wordprobe.scores.intervals import Estimate
 from wordprobe.study.cells import Cell, Unit
 
 WITHOUT_EFFECT = ("compute.", "tracking.", "corpus.other.")  # the last is in no list

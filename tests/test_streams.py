@@ -6,8 +6,9 @@ from itertools import islice
 import pytest
 
 from wordprobe import WordprobeError
-from wordprobe.corpora import streams, text
-from wordprobe.corpora.streams import stream_lines
+from wordprobe.corpora import text
+from wordprobe.corpora import text as streams
+from wordprobe.corpora.text import stream_lines
 
 LINES = ["a title\n", *["我們今天去圖書館看書。\n", "\n", "大家都喜歡這座城市。\n"] * 5, "他的貓"]
 

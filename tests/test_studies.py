@@ -264,7 +264,7 @@ class TestEverything:
 
 def test_the_papers_delta_is_over_the_corpora_that_ran(tmp_path, models, monkeypatch):
     weights = file_hash(models["bert"] / "model.safetensors")
-    monkeypatch.setattr("wordprobe.encoder.snapshot.PAPER_WEIGHTS", weights)
+    monkeypatch.setattr("wordprobe.models.settings.PAPER_WEIGHTS", weights)
     changes = {"corpora": ["pku"], "reprobe": ["pku"], "tasks": ["pos"], "features.layers": [0, 3]}
     changes |= {"corpus": {"pku": {"train": "other.txt"}}, "task.pos.paper_row": "cmnli"}
     cells = toy.cells(run_study(tmp_path, models["bert"], changes))

@@ -20,17 +20,17 @@ from wordprobe.analyses.attention.statistics import attention_statistics
 from wordprobe.analyses.probe.saved import load_probes
 from wordprobe.analyses.probe.segmenter import segment_lines
 from wordprobe.corpora.records import Sentence
-from wordprobe.encoder.alignment import Aligner
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.settings import Compute, Loading
+from wordprobe.models.alignment import Aligner
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.model import Model
+from wordprobe.models.settings import Compute, Loading
 
 CORPUS = toy.sentences(20)
 TEXTS = [sentence.text for sentence in CORPUS]
 
 
 def opened(folder, **loading):
-    return Encoder(Checkpoint(folder, Loading(**loading)), Compute(device="cpu"))
+    return Model(Checkpoint(folder, Loading(**loading)), Compute(device="cpu"))
 
 
 @pytest.mark.parametrize("kind", ["xlmr", "gpt2", "wordpiece"])

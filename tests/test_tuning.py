@@ -23,8 +23,8 @@ from wordprobe.analyses.tuning.settings import Training
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.records import Example, Span
 from wordprobe.corpora.text import parse_document
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.settings import Compute
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.settings import Compute
 
 TAGGED = [Example(s.text, spans=tuple(s.word_spans())) for s in toy.sentences(900)]
 TASKS = {

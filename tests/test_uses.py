@@ -17,15 +17,15 @@ from wordprobe.analyses.controls.loss import require_loss, sentence_losses
 from wordprobe.analyses.knockout.analysis import KNOCKOUT
 from wordprobe.analyses.knockout.results import KnockoutResult
 from wordprobe.analyses.listing import ANALYSES
-from wordprobe.corpora.pools import within_budget
 from wordprobe.corpora.prepared import load_splits
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.stock import StockModel
-from wordprobe.intervals import Estimate
+from wordprobe.corpora.records import within_budget
 from wordprobe.lineage.pipeline import load_pipeline
 from wordprobe.lineage.project import Project
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.model import Model
+from wordprobe.models.stock import StockModel
 from wordprobe.report.grids import Typesetter
+from wordprobe.scores.intervals import Estimate
 
 KINDS = ("knockout", "erasure", "induce", "control", "loss")
 SETTINGS = {
@@ -91,7 +91,7 @@ def test_each_model_has_the_loss_that_transformers_gives_it(measured, encoders):
 )
 def test_a_decoders_loss_is_that_of_transformers(family, models, tmp_path):
     families.save_family(family, models, tmp_path, transformers.AutoModelForCausalLM)
-    encoder, sentences = Encoder(Checkpoint(tmp_path)), toy.sentences(4)
+    encoder, sentences = Model(Checkpoint(tmp_path)), toy.sentences(4)
     model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path, attn_implementation="eager")
     inputs = [torch.tensor([encoder.aligner.tokenizer(s.text)["input_ids"]]) for s in sentences]
     require_loss(encoder)

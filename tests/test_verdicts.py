@@ -21,10 +21,10 @@ from wordprobe.analyses.tuning.finetune import FineTuner
 from wordprobe.analyses.tuning.settings import Training
 from wordprobe.corpora.prepared import load_sentences
 from wordprobe.corpora.records import Example
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.settings import Compute
-from wordprobe.intervals import Estimate
 from wordprobe.lineage.project import Project
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.settings import Compute
+from wordprobe.scores.intervals import Estimate
 from wordprobe.storage import file_hash
 
 SHARED = {"path": "toy.txt", "shared": True}

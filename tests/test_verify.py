@@ -98,7 +98,7 @@ def test_recomputing_catches_code_that_moves_a_number(project, package, monkeypa
 
 
 def test_recomputing_checks_the_interval_too(project, monkeypatch):
-    monkeypatch.setattr("wordprobe.intervals.DRAWS", 3)
+    monkeypatch.setattr("wordprobe.scores.intervals.DRAWS", 3)
     (cause,) = wordprobe.verify("floor/toy/commonest", recompute=True).failures
     assert "bound, not" in cause
 

@@ -6,8 +6,8 @@ from typing import Annotated, TypeVar
 
 from pydantic import Field
 
-from wordprobe.corpora.settings import TASK_KINDS, Corpus, Source, TaskData
-from wordprobe.encoder.settings import Compute, FurtherModel, Model, Precision, pinned
+from wordprobe.corpora.settings import TASK_KINDS, CorpusKeys, Source, TaskData
+from wordprobe.models.settings import Compute, FurtherModel, ModelKeys, Precision, pinned
 from wordprobe.settings import Items, Label, Name, Settings
 
 S = TypeVar("S", bound=Settings)
@@ -33,7 +33,7 @@ class Params(Settings):
     """A loaded `params.yaml` also has each analysis's keys, which `part` gives their types."""
 
     seed: Annotated[int, Field(ge=0, lt=2**31)]
-    model: Model
+    model: ModelKeys
     corpora: Annotated[Items[Name], Field(min_length=1)]
     tasks: Items[Name]
     further_models: Mapping[Name, FurtherModel] = {}
@@ -41,14 +41,14 @@ class Params(Settings):
     precision: Precision
     compute: Compute = Compute()
     tracking: Tracking = Tracking()
-    corpus: dict[Name, Corpus]
+    corpus: dict[Name, CorpusKeys]
     task: Mapping[Name, Task]
 
     def part(self, keys: type[S]) -> S:
         assert isinstance(self, keys), f"no analysis has declared {keys.__name__}"
         return self
 
-    def source_of(self, model: str) -> Model:
+    def source_of(self, model: str) -> ModelKeys:
         """Where the files of a further model come from; for any other, those of the base."""
         if further := self.further_models.get(model):
             return pinned(further.name, further.revision, self.model.revisions)

@@ -8,7 +8,7 @@ from wordprobe.progress import notice
 from wordprobe.storage import digest
 
 if TYPE_CHECKING:
-    from wordprobe.encoder.settings import Compute
+    from wordprobe.models.settings import Compute
 
 
 @dataclass

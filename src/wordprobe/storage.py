@@ -1,25 +1,98 @@
-"""Stored formats: each carries a version, and appears whole or not at all."""
+"""Files that carry a format and appear whole or not at all, and folders that are replaced so."""
 
 import csv
 import hashlib
 import io
 import json
 import shutil
-from collections.abc import Iterator
+import stat
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from uuid import uuid4
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 from rich.filesize import decimal
+from safetensors.numpy import load_file, save_file
 
 from wordprobe.errors import WordprobeError
-from wordprobe.folders import remove
 
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+# What file managers leave in any folder that they show. `.dvcignore` has the same patterns.
+LITTER = (".DS_Store", "._*", "Thumbs.db", "desktop.ini")
 FORMAT = 1  # of whatever does not give its own
-
 Row = dict[str, str]
+Arrays = dict[str, NDArray[Any]]
+
+
+def is_litter(path: Path) -> bool:
+    return any(map(path.match, LITTER))
+
+
+def files_in(folder: Path) -> list[str]:
+    """The files at any depth, by their paths from `folder`, sorted as DVC sorts them."""
+    files = (path for path in folder.rglob("*") if path.is_file() and not is_litter(path))
+    return sorted(path.relative_to(folder).as_posix() for path in files)
+
+
+def remove(path: Path) -> None:
+    """Remove a file, a link or a folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        for child in path.iterdir():
+            remove(child)
+        path.rmdir()
+        return
+    try:
+        path.unlink(missing_ok=True)
+    except PermissionError:  # Windows removes no read-only file, and DVC makes its outputs so
+        path.chmod(path.stat().st_mode | stat.S_IWRITE)
+        path.unlink()
+
+
+@contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder, which takes the place of `folder` whole if the block ends well.
+
+    If `folder` is a link, the link stays, and what it points to is replaced.
+    """
+    folder = folder.resolve()
+    new, old = _beside(folder)
+    finish_replacing(folder)
+    new.mkdir(parents=True)
+    try:
+        yield new
+        if folder.exists():
+            folder.rename(old)
+        new.rename(folder)
+    finally:
+        finish_replacing(folder)
+
+
+def finish_replacing(folder: Path) -> None:
+    """Clear up after `replacing`. If it was killed between its two renames, go back."""
+    folder = folder.resolve()
+    new, old = _beside(folder)
+    if old.exists() and new.exists():
+        if folder.exists():
+            raise WordprobeError(
+                f"A run was killed while it replaced {folder}, whose files are in {old}. Keep one "
+                "of the two under the first name, and remove the other."
+            )
+        old.rename(folder)
+    remove(new)
+    remove(old)
+
+
+def _beside(folder: Path) -> tuple[Path, Path]:
+    return (
+        folder.with_name(f".{folder.name}.wordprobe-new"),
+        folder.with_name(f".{folder.name}.wordprobe-old"),
+    )
 
 
 class Record(BaseModel):
@@ -128,3 +201,67 @@ def require_space(folder: Path, size: int, remedy: str = "use a larger disk") ->
             f"This needs {decimal(size)} of disk, and {decimal(free)} is free. "
             f"Make room, or {remedy}."
         )
+
+
+R = TypeVar("R", bound=Record)
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A place for one part, with places for its own parts under it. Without a path it keeps none.
+
+    The path must belong to the very inputs, settings and code, since nothing here checks them.
+    """
+
+    path: Path | None = None
+
+    def __truediv__(self, name: object) -> "Kept":
+        return Kept(self.path / str(name) if self.path else None)
+
+    def load(self) -> Arrays | None:
+        file = self._file("safetensors")
+        return load_file(file) if file and file.exists() else None
+
+    def save(self, arrays: Arrays) -> None:
+        if file := self._file("safetensors"):
+            with atomic(file) as partial:
+                save_file({name: np.asarray(a, order="C") for name, a in arrays.items()}, partial)
+
+    def arrays(self, compute: Callable[[], Arrays]) -> Arrays:
+        """What is kept here, or else what `compute` gives, which is then kept."""
+        arrays = self.load()
+        if arrays is None:
+            arrays = compute()
+            self.save(arrays)
+        return arrays
+
+    def record(self, kind: type[R], compute: Callable[[], R]) -> R:
+        """As `arrays`, for a record."""
+        file = self._file("json")
+        if file and file.exists():
+            return kind.model_validate_json(file.read_bytes())
+        record = compute()
+        if file:
+            write_text(file, record.model_dump_json())
+        return record
+
+    def _file(self, extension: str) -> Path | None:
+        return self.path.with_name(f"{self.path.name}.{extension}") if self.path else None
+
+
+class Sealed(Stored):
+    seal: str = ""  # the SHA-256 of the file, with this left empty
+
+    def save_sealed(self, path: Path) -> None:
+        text = self.model_copy(update={"seal": ""}).as_json(indent=1)
+        seal = hashlib.sha256(text.encode()).hexdigest()
+        write_text(path, text.replace(_line(""), _line(seal), 1))
+
+    def is_sealed_in(self, path: Path) -> bool:
+        """Whether the file that this was loaded from is as it was saved."""
+        unsealed = path.read_bytes().replace(_line(self.seal).encode(), _line("").encode(), 1)
+        return hashlib.sha256(unsealed).hexdigest() == self.seal
+
+
+def _line(seal: str) -> str:
+    return f'"seal": "{seal}"'

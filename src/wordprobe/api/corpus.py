@@ -6,19 +6,18 @@ from typing import Any
 
 from wordprobe.api.inputs import StrPath, budget, read_corpus
 from wordprobe.corpora.faults import Notes
-from wordprobe.corpora.pools import within_budget
 from wordprobe.corpora.reading import (
     format_name,
     read_predicted,
     read_sentences,
+    read_vocabulary,
     refuse_markup,
     require_segmented,
     tell_notes,
 )
-from wordprobe.corpora.records import Sentence
+from wordprobe.corpora.records import Sentence, within_budget
 from wordprobe.corpora.splits import count
 from wordprobe.corpora.text import read_document
-from wordprobe.corpora.vocabulary import read_vocabulary
 from wordprobe.errors import line_error
 
 SENTENCES_SHOWN = 3
@@ -68,8 +67,7 @@ def score_segmentation(
     max_chars: int | None = None,
 ) -> dict[str, float | None]:
     """Word precision, recall and F1 in percent; with a list of words, recall in and out of it."""
-    from wordprobe.segmentation.scores import Gold, estimates
-    from wordprobe.segmentation.tags import Words
+    from wordprobe.scores.words import Gold, Words, estimates
 
     wanted = read_corpus(gold, format, encoding)
     output, notes = read_document(Path(predicted), encoding), Notes()

@@ -24,8 +24,8 @@ from wordprobe.api.svg import Svg
 from wordprobe.api.tracing import require_unedited
 from wordprobe.config import BASE
 from wordprobe.errors import WordprobeError
-from wordprobe.intervals import Estimate
-from wordprobe.segmentation.counts import f1_replicates
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.words import f1_replicates
 from wordprobe.study.cells import Cell, Origin
 from wordprobe.study.figures import Drawing
 

@@ -5,18 +5,16 @@ from numbers import Integral
 from typing import TYPE_CHECKING
 
 from wordprobe.api.inputs import StrPath, checked_sentences, open_model
-from wordprobe.encoder.settings import TokenChoice
-from wordprobe.encoder.snapshot import PAPER_MODEL
-from wordprobe.encoder.tokenization import WARNING_PERCENT
 from wordprobe.errors import WordprobeError
+from wordprobe.models.settings import PAPER_MODEL, WARNING_PERCENT, TokenChoice
 from wordprobe.progress import notice
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from wordprobe.encoder.alignment import Aligner
-    from wordprobe.encoder.model import Encoder
+    from wordprobe.models.alignment import Aligner
+    from wordprobe.models.model import Model
 
 
 def encode(
@@ -36,7 +34,7 @@ def encode(
     import numpy as np
     import torch
 
-    from wordprobe.encoder.shards import make_shards
+    from wordprobe.models.shards import make_shards
 
     given = checked_sentences(sentences)
     encoder = open_model(model, device, trust_remote_code, tokens=tokens)
@@ -63,7 +61,7 @@ def encode(
     ]
 
 
-def _checked_layers(layers: Iterable[int] | None, encoder: "Encoder") -> list[int]:
+def _checked_layers(layers: Iterable[int] | None, encoder: "Model") -> list[int]:
     if layers is None:
         return encoder.layers(None)
     listed = list(layers) if isinstance(layers, Iterable) else []

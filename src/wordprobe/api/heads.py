@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING, Any
 from wordprobe.analyses.attention.settings import Attention, Protocol
 from wordprobe.api.inputs import StrPath, budget, open_model, owner, read_corpus
 from wordprobe.api.svg import Svg
-from wordprobe.corpora.pools import shuffled
-from wordprobe.corpora.records import Sentence
-from wordprobe.encoder.settings import TokenChoice
-from wordprobe.encoder.snapshot import PAPER_MODEL
+from wordprobe.corpora.records import Sentence, shuffled
 from wordprobe.errors import WordprobeError
+from wordprobe.models.settings import PAPER_MODEL, TokenChoice
 from wordprobe.params import validated
 from wordprobe.progress import counted, notice
 

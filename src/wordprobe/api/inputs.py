@@ -10,14 +10,20 @@ from wordprobe.api.outputs import Owner
 from wordprobe.corpora.reading import read_sentences, require_segmented
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.text import read_document
-from wordprobe.encoder.settings import Compute, Loading, Precision, TokenChoice
-from wordprobe.encoder.snapshot import PAPER_MODEL, PAPER_REVISION
 from wordprobe.errors import WordprobeError
+from wordprobe.models.settings import (
+    PAPER_MODEL,
+    PAPER_REVISION,
+    Compute,
+    Loading,
+    Precision,
+    TokenChoice,
+)
 from wordprobe.params import validated
 from wordprobe.storage import digest
 
 if TYPE_CHECKING:
-    from wordprobe.encoder.model import Encoder
+    from wordprobe.models.model import Model
 
 StrPath = str | Path
 SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -29,7 +35,7 @@ def read_corpus(file: StrPath, format: str | None, encoding: str | None) -> list
     return sentences
 
 
-def owner(command: str, encoder: "Encoder", corpus: Iterable[Sentence] = ()) -> Owner:
+def owner(command: str, encoder: "Model", corpus: Iterable[Sentence] = ()) -> Owner:
     words = [sentence.words for sentence in corpus]
     return Owner(command=command, model=digest(encoder.checkpoint.hashes), corpus=digest(words))
 
@@ -69,9 +75,9 @@ def open_model(
     tokens: TokenChoice = "auto",
     start_token: bool = False,
     precision: Precision = "float32",
-) -> "Encoder":
+) -> "Model":
     """The model as an encoder, which is that of the last call if nothing has changed."""
-    from wordprobe.encoder.checkpoints import find_checkpoint
+    from wordprobe.models.checkpoints import find_checkpoint
 
     compute = validated(Compute, {"device": device})
     revision = revision or (PAPER_REVISION if model == PAPER_MODEL else None)

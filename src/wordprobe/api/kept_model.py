@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from wordprobe.encoder.settings import Compute, Loading, TokenChoice
+from wordprobe.models.settings import Compute, Loading, TokenChoice
 
 if TYPE_CHECKING:
-    from wordprobe.encoder.checkpoints import Checkpoint
-    from wordprobe.encoder.model import Encoder
+    from wordprobe.models.checkpoints import Checkpoint
+    from wordprobe.models.model import Model
 
 
 class _Request(NamedTuple):
@@ -25,7 +25,7 @@ class _Request(NamedTuple):
 @dataclass(frozen=True)
 class _Kept:
     request: _Request
-    encoder: "Encoder"
+    encoder: "Model"
     token_choices: set[TokenChoice]  # those known to feed text as this encoder does
 
 
@@ -38,16 +38,16 @@ class _Slot(threading.local):
 _slot = _Slot()
 
 
-def kept_encoder(checkpoint: "Checkpoint", compute: Compute) -> "Encoder":
+def kept_encoder(checkpoint: "Checkpoint", compute: Compute) -> "Model":
     """The kept encoder if it is what a new one would be. Otherwise a new one, in its place."""
-    from wordprobe.encoder.model import Encoder
+    from wordprobe.models.model import Model
 
     checkpoint = replace(checkpoint, folder=checkpoint.folder.resolve())  # it outlives a `cd`
     request, tokens = _request(checkpoint, compute), checkpoint.loading.tokens
     kept = _slot.kept if _slot.kept and _slot.kept.request == request else None
     if kept and tokens in kept.token_choices:
         return kept.encoder
-    encoder = Encoder(checkpoint, compute)  # which loads no weights until it is used
+    encoder = Model(checkpoint, compute)  # which loads no weights until it is used
     fed: TokenChoice = "characters" if encoder.aligner.by_character else "own"
     if kept and fed in kept.token_choices:
         kept.token_choices.add(tokens)

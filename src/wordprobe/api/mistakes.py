@@ -8,9 +8,7 @@ import numpy as np
 from wordprobe.api.inputs import StrPath
 from wordprobe.errors import WordprobeError
 from wordprobe.progress import notice
-from wordprobe.segmentation.counts import F1Counts
-from wordprobe.segmentation.scores import Gold
-from wordprobe.segmentation.tags import Words
+from wordprobe.scores.words import F1Counts, Gold, Words
 
 if TYPE_CHECKING:
     import pandas

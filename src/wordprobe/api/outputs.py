@@ -7,9 +7,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from wordprobe.errors import WordprobeError, explaining_memory
-from wordprobe.folders import remove
 from wordprobe.lineage.ownership import require_lasting
-from wordprobe.storage import Record, Stored, file_hash
+from wordprobe.storage import Record, Stored, file_hash, remove
 
 MANIFEST = ".wordprobe.json"
 # The results that the one-off commands store, and that are read back.

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from wordprobe.analyses.inputs.doubts import doubts_about
 from wordprobe.api.outputs import Owner, require_as_written
 from wordprobe.corpora.records import SPLITS
-from wordprobe.corpora.settings import Corpus, Source
+from wordprobe.corpora.settings import CorpusKeys, Source
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import PreparedCorpus
 from wordprobe.storage import Record, Stored, digest
 
 if TYPE_CHECKING:
-    from wordprobe.encoder.checkpoints import Checkpoint
+    from wordprobe.models.checkpoints import Checkpoint
 
 INPUTS_FILE = "probe_inputs.json"
 
@@ -62,7 +62,7 @@ class ProbeInputs(Stored):
         return cls.load(out / INPUTS_FILE) if (out / INPUTS_FILE).exists() else None
 
 
-def describe_text(corpus: Corpus, seed: int, prepared: PreparedCorpus) -> ProbedText:
+def describe_text(corpus: CorpusKeys, seed: int, prepared: PreparedCorpus) -> ProbedText:
     """`corpus` has at most one file for each split, all read alike and with one budget."""
     paths = {
         split: Path(source.path).expanduser().resolve()

@@ -11,21 +11,20 @@ from wordprobe.api.outputs import CORPUS, GAPS_FILE, SCORES_FILE, Manifest, Owne
 from wordprobe.api.probe_inputs import INPUTS_FILE, ProbeInputs, describe_text
 from wordprobe.api.resuming import unfinished_folder
 from wordprobe.corpora.records import SPLITS, Splits
-from wordprobe.corpora.settings import Corpus
+from wordprobe.corpora.settings import CorpusKeys
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import prepare_corpus
-from wordprobe.encoder.settings import TokenChoice
-from wordprobe.encoder.snapshot import PAPER_MODEL
 from wordprobe.errors import WordprobeError
+from wordprobe.models.settings import PAPER_MODEL, TokenChoice
 from wordprobe.params import validated
 from wordprobe.progress import counted, notice
-from wordprobe.segmentation.tags import Decoding
+from wordprobe.scores.words import Decoding
 
 if TYPE_CHECKING:
     import pandas
 
     from wordprobe.analyses.probe.results import ProbeResult
-    from wordprobe.encoder.model import Encoder
+    from wordprobe.models.model import Model
 
 
 def train_probes(
@@ -76,7 +75,7 @@ def train_probes(
     budgets = dict.fromkeys(SPLITS, budget(max_chars))
     if readout == "gap" and max_chars is None:  # which holds these two in memory
         budgets |= dict.fromkeys(("train", "dev"), Gaps().characters)
-    corpus = validated(Corpus, sources | {"characters": budgets})
+    corpus = validated(CorpusKeys, sources | {"characters": budgets})
     prepared = prepare_corpus(corpus, seed, SourceFinder(Path()))
     text = describe_text(corpus, seed, prepared)
 
@@ -86,7 +85,7 @@ def train_probes(
     from wordprobe.analyses.probe.features import Dump, write_dump
     from wordprobe.analyses.probe.probes import Prober
     from wordprobe.analyses.probe.workplace import Workplace
-    from wordprobe.segmentation.scores import Gold, require_trainable
+    from wordprobe.scores.words import Gold, require_trainable
 
     require_trainable(Gold(prepared.splits["train"]), str(train))
     notice(f"{prepared.summary.budget}{counted(prepared.summary.notes)}.")
@@ -139,7 +138,7 @@ def _presumed_owner(out: Path, names: list[str], readout: str) -> Owner | None:
 
 
 def _probe_gaps(
-    encoder: "Encoder", splits: Splits, features: Features, out: Path, scratch: Path
+    encoder: "Model", splits: Splits, features: Features, out: Path, scratch: Path
 ) -> "pandas.DataFrame":
     from wordprobe.analyses.gaps.one_off import describe_floors, score_table
     from wordprobe.analyses.gaps.probes import GapProber

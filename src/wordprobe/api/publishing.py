@@ -14,7 +14,6 @@ from ruamel.yaml.tokens import ScalarToken
 from wordprobe import layout
 from wordprobe.api.verifying import verify
 from wordprobe.errors import WordprobeError
-from wordprobe.folders import files_in, finish_replacing, replacing
 from wordprobe.lineage.code import Code, running_code
 from wordprobe.lineage.ledger import Lineage
 from wordprobe.lineage.ownership import require_lasting
@@ -27,7 +26,7 @@ from wordprobe.lineage.publication import (
 )
 from wordprobe.privacy import PATH_IN_TEXT, public_text
 from wordprobe.progress import notice
-from wordprobe.storage import write_text
+from wordprobe.storage import files_in, finish_replacing, replacing, write_text
 from wordprobe.upgrading.edits import Edit, edited, parser
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from wordprobe import layout
 from wordprobe.analyses.listing import STAGE_KINDS, make_cells
 from wordprobe.errors import WordprobeError
-from wordprobe.intervals import Estimate
 from wordprobe.lineage.project import Project, as_written
 from wordprobe.lineage.provenance import Provenance
 from wordprobe.lineage.settings import changed_keys
 from wordprobe.lineage.stamps import stamped_model
 from wordprobe.progress import notice
+from wordprobe.scores.intervals import Estimate
 from wordprobe.stages.runner import run_stage
 from wordprobe.storage import Row, number_as_text
 from wordprobe.study.cells import CHANGES, MEAN_BITS, Cell, Unit

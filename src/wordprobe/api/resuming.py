@@ -5,20 +5,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wordprobe.folders import remove
 from wordprobe.lineage.code import module_hashes
 from wordprobe.lineage.provenance import library_versions
 from wordprobe.progress import notice
-from wordprobe.storage import digest
+from wordprobe.storage import digest, remove
 
 if TYPE_CHECKING:
-    from wordprobe.encoder.model import Encoder
+    from wordprobe.models.model import Model
 
 PASSES = ".wordprobe.passes"
 UNFINISHED = ".wordprobe.unfinished"
 
 
-def passes_folder(out: Path, encoder: "Encoder", module: str, inputs: Sequence[object]) -> Path:
+def passes_folder(out: Path, encoder: "Model", module: str, inputs: Sequence[object]) -> Path:
     """A folder in `out` for this very model, code and `inputs`. `module` makes the passes.
 
     They take a few bytes a character and stay, so that scoring them another way is quick.
@@ -28,7 +27,7 @@ def passes_folder(out: Path, encoder: "Encoder", module: str, inputs: Sequence[o
 
 @contextmanager
 def unfinished_folder(
-    out: Path, encoder: "Encoder", module: str, inputs: Sequence[object]
+    out: Path, encoder: "Model", module: str, inputs: Sequence[object]
 ) -> Iterator[Path]:
     """As `passes_folder`, for large files: they go when the work is done, or other work starts.
 
@@ -42,8 +41,8 @@ def unfinished_folder(
     remove(folder.parent)
 
 
-def _key(encoder: "Encoder", module: str, inputs: Sequence[object]) -> str:
-    from wordprobe.encoder.products import library
+def _key(encoder: "Model", module: str, inputs: Sequence[object]) -> str:
+    from wordprobe.models.products import library
 
     checkpoint = encoder.checkpoint
     model = [

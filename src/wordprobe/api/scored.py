@@ -12,10 +12,9 @@ from wordprobe.api.outputs import CORPUS, SCORES_FILE, require_as_written
 from wordprobe.api.probe_inputs import ProbedText, ProbeInputs, checksum
 from wordprobe.config import BASE
 from wordprobe.corpora.faults import Notes
-from wordprobe.corpora.pools import pool_of, shuffled, within_budget
 from wordprobe.corpora.prepared import load_sentences
 from wordprobe.corpora.reading import read_documents, require_segmented
-from wordprobe.corpora.records import Sentence
+from wordprobe.corpora.records import Sentence, pool_of, shuffled, within_budget
 from wordprobe.corpora.settings import Source
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import WordprobeError
@@ -23,8 +22,7 @@ from wordprobe.lineage.cache import dvc_hash
 from wordprobe.lineage.provenance import Provenance
 from wordprobe.lineage.stamps import make_stamp
 from wordprobe.params import load_params
-from wordprobe.segmentation.scores import Gold
-from wordprobe.segmentation.tags import Decoding
+from wordprobe.scores.words import Decoding, Gold
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wordprobe.api.inputs import StrPath, checked_sentences
-from wordprobe.encoder.settings import TokenChoice
 from wordprobe.errors import WordprobeError
-from wordprobe.segmentation.tags import TAGS
+from wordprobe.models.settings import TokenChoice
+from wordprobe.scores.words import TAGS
 
 if TYPE_CHECKING:
     import pandas

@@ -8,13 +8,13 @@ from wordprobe.analyses.probe import saved
 from wordprobe.analyses.probe.linear import Linear
 from wordprobe.api.inputs import StrPath, open_model
 from wordprobe.api.outputs import GAPS_FILE
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.settings import Precision
 from wordprobe.errors import WordprobeError
+from wordprobe.models.model import Model
+from wordprobe.models.settings import Precision
 
 # Hashing the weights takes longer than tagging a sentence. An encoder is reused only while its
 # files are unchanged, so once for each card is enough.
-_matched_cards: WeakKeyDictionary[Encoder, list[saved.ProbeCard]] = WeakKeyDictionary()
+_matched_cards: WeakKeyDictionary[Model, list[saved.ProbeCard]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class TrainedProbe:
         device: str,
         trust_remote_code: bool,
         precision: Precision = "float32",
-    ) -> Encoder:
+    ) -> Model:
         """The probe's model, fed as in training. `model` says where it is, if it has moved."""
         card = self.card
         model = model or (card.model if card.revision else self.folder / card.model)

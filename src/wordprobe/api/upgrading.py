@@ -5,10 +5,9 @@ from pathlib import Path
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
-from wordprobe.folders import LITTER
 from wordprobe.lineage.publication import is_record
 from wordprobe.params import load_params, parse_params, read_yaml
-from wordprobe.storage import write_text
+from wordprobe.storage import LITTER, write_text
 from wordprobe.upgrading.anchors import expand_anchors
 from wordprobe.upgrading.edits import parser
 from wordprobe.upgrading.keys import add_new_keys

@@ -10,16 +10,14 @@ from wordprobe.analyses.knockout.results import why_no_excess
 from wordprobe.analyses.knockout.settings import Knockout
 from wordprobe.api.inputs import StrPath, budget, open_model, owner, read_corpus
 from wordprobe.corpora.faults import Notes
-from wordprobe.corpora.pools import overlap, shuffled, within_budget
 from wordprobe.corpora.reading import is_unchecked, read_documents, tell_notes
-from wordprobe.corpora.records import Sentence
+from wordprobe.corpora.records import Sentence, overlap, shuffled, within_budget
 from wordprobe.corpora.refusals import UNCHECKED
 from wordprobe.corpora.text import read_document
-from wordprobe.encoder.settings import TokenChoice
-from wordprobe.encoder.snapshot import PAPER_MODEL
 from wordprobe.errors import WordprobeError
+from wordprobe.models.settings import PAPER_MODEL, TokenChoice
 from wordprobe.progress import counted, notice
-from wordprobe.segmentation.bigrams import Bigrams
+from wordprobe.scores.ngrams import Bigrams
 from wordprobe.storage import write_text
 
 if TYPE_CHECKING:

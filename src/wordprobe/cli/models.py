@@ -24,9 +24,9 @@ from wordprobe.cli.options import (
     Trust,
 )
 from wordprobe.cli.show import say, show_table
-from wordprobe.encoder.snapshot import PAPER_MODEL
 from wordprobe.errors import WordprobeError
-from wordprobe.segmentation.tags import Decoding
+from wordprobe.models.settings import PAPER_MODEL
+from wordprobe.scores.words import Decoding
 
 SAID_ONCE = ["tokens", "unknown_percent"]  # the same in every row, and given in a notice
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from wordprobe.corpora.reading import FORMATS
-from wordprobe.encoder.settings import TokenChoice
+from wordprobe.models.settings import TokenChoice
 
 Corpus = Annotated[Path, Argument(help="A segmented corpus.")]
 Out = Annotated[Path, Option(help="The folder for the results.")]

@@ -11,7 +11,7 @@ from typer import Argument, Option
 import wordprobe
 from wordprobe.cli.options import Corpus, Device, Encoding, Format, Json, MaxChars, Tokens, Trust
 from wordprobe.cli.show import say, show_values
-from wordprobe.corpora.streams import PAUSE, stream_lines
+from wordprobe.corpora.text import PAUSE, stream_lines
 
 
 def stats(

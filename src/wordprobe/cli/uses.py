@@ -21,7 +21,7 @@ from wordprobe.cli.options import (
     Trust,
 )
 from wordprobe.cli.show import say, show_table
-from wordprobe.encoder.snapshot import PAPER_MODEL
+from wordprobe.models.settings import PAPER_MODEL
 
 
 def knockout(

@@ -11,7 +11,6 @@ from wordprobe.errors import WordprobeError
 
 MAX_PROBLEMS_SHOWN = 15
 MAX_LINES_SHOWN = 8
-
 Item = TypeVar("Item", Sentence, Example)
 Notes = Counter[str]  # what was skipped or repaired, and how often
 

@@ -80,7 +80,7 @@ class Budgets(Settings):
     test: PositiveInt | None = None
 
 
-class Corpus(Settings):
+class CorpusKeys(Settings):
     train: Annotated[Sources, Field(min_length=1)]
     dev: Sources = ()
     test: Sources = ()

@@ -6,10 +6,18 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from wordprobe.corpora.faults import Notes
-from wordprobe.corpora.pools import overlap, pool_of, shuffled, within_budget
 from wordprobe.corpora.reading import read_documents, require_segmented
-from wordprobe.corpora.records import FULL_WIDTH, SPLITS, Sentence, Splits
-from wordprobe.corpora.settings import Corpus, Source
+from wordprobe.corpora.records import (
+    FULL_WIDTH,
+    SPLITS,
+    Sentence,
+    Splits,
+    overlap,
+    pool_of,
+    shuffled,
+    within_budget,
+)
+from wordprobe.corpora.settings import CorpusKeys, Source
 from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.errors import WordprobeError
 from wordprobe.privacy import public_text
@@ -48,7 +56,7 @@ def count(sentences: Sequence[Sentence]) -> dict[str, int]:
     }
 
 
-def prepare_corpus(corpus: Corpus, seed: int, finder: SourceFinder) -> PreparedCorpus:
+def prepare_corpus(corpus: CorpusKeys, seed: int, finder: SourceFinder) -> PreparedCorpus:
     encodings: dict[str, str] = {}
     notes = Notes()
 
@@ -96,7 +104,7 @@ def prepare_corpus(corpus: Corpus, seed: int, finder: SourceFinder) -> PreparedC
     return PreparedCorpus(splits, for_attention, summary)
 
 
-def _divide(read: list[tuple[Source, list[Sentence]]], corpus: Corpus, seed: int) -> Splits:
+def _divide(read: list[tuple[Source, list[Sentence]]], corpus: CorpusKeys, seed: int) -> Splits:
     pools: Splits = {"train": [], "dev": [], "test": [], "tuning": []}
     tail = corpus.dev_from == "tail"
     drawn = {"dev": not corpus.dev and not tail, "test": not corpus.test}

@@ -1,4 +1,4 @@
-"""A file's bytes become lines of text."""
+"""A file's bytes, or a stream's, become lines of text."""
 
 import codecs
 import gzip
@@ -9,7 +9,8 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby, islice
+from io import BufferedIOBase
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import IO
 
@@ -22,13 +23,13 @@ MAX_FILE_BYTES = 2**30  # also for a gzip file or an archive's member, once unpa
 MAX_LINE_CHARACTERS = 10_000_000
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "big5hkscs", "cp950", "cp932", "euc_jp"]
 LINE_END = re.compile(r"\r\n|\r|\n")
-
 # Bytes that do not decode become half a surrogate pair, which no valid text holds.
 UNDECODED = "\udcff"
 MARK_UNDECODED = "wordprobe.mark_undecoded"
 codecs.register_error(MARK_UNDECODED, lambda error: (UNDECODED, error.end))
-
 NumberedLine = tuple[int, str]
+CHUNK_BYTES = 2**16
+PAUSE = ""  # stands where all that has arrived has been given; a real line is never empty
 
 
 @dataclass(frozen=True)
@@ -158,3 +159,46 @@ def check_size(size: int, name: str) -> None:
 def check_line_length(line: str, name: str, number: int) -> None:
     if len(line) > MAX_LINE_CHARACTERS:
         raise line_error(name, number, f"over {MAX_LINE_CHARACTERS:,} characters. Split it.")
+
+
+def stream_lines(stream: BufferedIOBase, name: str, encoding: str | None) -> Iterator[str]:
+    """Each line with its line end, as soon as it is whole, and a `PAUSE` before each wait."""
+    number, unfinished = 1, ""
+    for text in _texts(stream, name, encoding):
+        for piece in text.splitlines(keepends=True):
+            unfinished += piece
+            if UNDECODED in piece:
+                raise line_error(name, number, "this does not decode. State the right encoding.")
+            check_line_length(unfinished, name, number)
+            has_line_end = piece.splitlines() != [piece]
+            if has_line_end:
+                yield unfinished.removeprefix("\ufeff") if number == 1 else unfinished
+                number, unfinished = number + 1, ""
+        yield PAUSE
+    yield unfinished.removeprefix("\ufeff") if number == 1 else unfinished
+
+
+def _texts(stream: BufferedIOBase, name: str, encoding: str | None) -> Iterator[str]:
+    chunks = iter(lambda: stream.read1(CHUNK_BYTES), b"")
+    start = b""
+    if encoding is None:
+        for chunk in chunks:
+            if not chunk.isascii():
+                encoding, start = _identify(chunk, stream)
+                break
+            yield chunk.decode("ascii")  # the same in every encoding that is detected
+        else:
+            return
+    require_encoding(encoding, name)
+    yield from codecs.iterdecode(chain([start], chunks), encoding, MARK_UNDECODED)
+
+
+def _identify(start: bytes, stream: BufferedIOBase) -> tuple[str, bytes]:
+    """The encoding of the text that begins with `start`, and all that was read to tell."""
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf_16", start
+    if UNDECODED not in codecs.getincrementaldecoder("utf_8")(MARK_UNDECODED).decode(start):
+        return "utf_8", start
+    # One line is too little to tell GBK from Big5, and half a character would fit neither.
+    start += stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES)
+    return detect_encoding(start), start

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
-from wordprobe.folders import files_in
 from wordprobe.lineage.cache import cached_listing, dvc_hash
 from wordprobe.lineage.gathering import EDITED_OR_FORCED, has_run, not_ours, remake
 from wordprobe.lineage.ledger import Lineage
@@ -19,6 +18,7 @@ from wordprobe.lineage.provenance import Provenance, library_versions
 from wordprobe.lineage.settings import changed_keys, changed_selection, flatten, is_default
 from wordprobe.lineage.stamps import cell_code, code_stamp_path, stamped_model
 from wordprobe.params import read_yaml
+from wordprobe.storage import files_in
 
 MODULES_NAMED = 3
 

@@ -7,8 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from wordprobe.folders import files_in, remove
-from wordprobe.storage import file_hash
+from wordprobe.storage import file_hash, files_in, remove
 
 
 def dvc_hash(path: Path) -> str:

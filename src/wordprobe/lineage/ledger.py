@@ -10,9 +10,8 @@ from wordprobe.config import BASE
 from wordprobe.errors import WordprobeError
 from wordprobe.lineage.code import Code, Hashes
 from wordprobe.lineage.provenance import Provenance
-from wordprobe.lineage.seal import Sealed
 from wordprobe.lineage.stamps import stamped_model
-from wordprobe.storage import Record, digest
+from wordprobe.storage import Record, Sealed, digest
 
 
 class CellRecord(Record):

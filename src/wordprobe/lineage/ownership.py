@@ -11,7 +11,6 @@ from pathlib import Path
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
-from wordprobe.folders import files_in, remove
 from wordprobe.lineage.cache import cached_listing, dvc_hash, folder_hash
 from wordprobe.lineage.gathering import not_as_written, not_ours
 from wordprobe.lineage.ledger import Lineage
@@ -22,7 +21,7 @@ from wordprobe.lineage.provenance import LEFT_OUT, Provenance
 from wordprobe.lineage.publication import MANIFEST
 from wordprobe.lineage.stamps import local_sources, stamp_bytes
 from wordprobe.progress import notice
-from wordprobe.storage import digest, file_hash, link_or_copy, write_text
+from wordprobe.storage import digest, file_hash, files_in, link_or_copy, remove, write_text
 
 WRITING = layout.SCRATCH / "writing"  # a mark for each output that a stage has begun
 SET_ASIDE = layout.SCRATCH / "replaced"

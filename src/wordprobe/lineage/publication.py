@@ -6,12 +6,10 @@ from pathlib import Path
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
-from wordprobe.folders import files_in
 from wordprobe.lineage import code
 from wordprobe.lineage.code import Code, git, source_hash
 from wordprobe.lineage.ledger import Lineage
-from wordprobe.lineage.seal import Sealed
-from wordprobe.storage import file_hash
+from wordprobe.storage import Sealed, file_hash, files_in
 
 MANIFEST = Path("record.json")
 

@@ -7,7 +7,7 @@ from pydantic_core import to_jsonable_python
 
 from wordprobe.analyses.listing import STAGE_KINDS
 from wordprobe.config import BASE, Params
-from wordprobe.encoder.settings import Loading
+from wordprobe.models.settings import Loading
 from wordprobe.privacy import public
 from wordprobe.study.cells import Origin
 

@@ -10,14 +10,13 @@ from wordprobe.analyses.listing import ANALYSES, STAGE_KINDS
 from wordprobe.config import BASE, Params
 from wordprobe.corpora.settings import Source
 from wordprobe.corpora.sources import SourceFinder, describe
-from wordprobe.encoder.checkpoints import BASE_FOLDER, Checkpoint, NotDownloadedError, Places
 from wordprobe.errors import WordprobeError
-from wordprobe.folders import is_litter
 from wordprobe.lineage.code import Hashes, module_hashes
 from wordprobe.lineage.pipeline import Stage, origin_of
 from wordprobe.lineage.settings import resolved_settings
+from wordprobe.models.checkpoints import BASE_FOLDER, Checkpoint, NotDownloadedError, Places
 from wordprobe.privacy import public_text
-from wordprobe.storage import digest, file_hash
+from wordprobe.storage import digest, file_hash, is_litter
 from wordprobe.study.analysis import nothing
 
 CODE, SETTINGS, MODEL = (layout.STAMPS / name for name in ("code", "settings", "model.json"))

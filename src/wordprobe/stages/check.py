@@ -4,18 +4,17 @@ from pathlib import Path
 
 from wordprobe import layout
 from wordprobe.analyses.listing import ANALYSES
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.preflight import find_at_hand, try_model
 from wordprobe.errors import WordprobeError
-from wordprobe.folders import remove
 from wordprobe.lineage.cache import evict_corrupt, has_remote, hash_with_files
 from wordprobe.lineage.ownership import require_replaceable, set_aside_cut_short
 from wordprobe.lineage.project import Project
 from wordprobe.lineage.settings import loading
 from wordprobe.lineage.stamps import is_stamp, sources_by_key, stamp_bytes
+from wordprobe.models.checkpoints import Checkpoint, find_at_hand
+from wordprobe.models.model import try_model
 from wordprobe.privacy import with_texts, without_secrets
 from wordprobe.progress import notice
-from wordprobe.storage import write_bytes
+from wordprobe.storage import remove, write_bytes
 from wordprobe.upgrading.advice import upgrade_advice
 
 

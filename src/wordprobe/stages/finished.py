@@ -12,9 +12,8 @@ from filelock import FileLock, Timeout
 
 from wordprobe import layout
 from wordprobe.context import Context
-from wordprobe.folders import remove
 from wordprobe.lineage.cache import dvc_hash
-from wordprobe.storage import Stored, digest, link_or_copy, write_text
+from wordprobe.storage import Stored, digest, link_or_copy, remove, write_text
 
 OUTPUTS = "outputs"
 RECEIPT = "finished.json"

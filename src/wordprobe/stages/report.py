@@ -8,8 +8,6 @@ from typing import Any
 
 from wordprobe import layout
 from wordprobe.analyses.listing import ANALYSES, make_cells
-from wordprobe.encoder.snapshot import Snapshot
-from wordprobe.folders import replacing
 from wordprobe.lineage.cache import dvc_hash
 from wordprobe.lineage.code import running_code
 from wordprobe.lineage.gathering import gather
@@ -21,6 +19,7 @@ from wordprobe.lineage.provenance import Provenance
 from wordprobe.lineage.runs import metric_name, run_contents
 from wordprobe.lineage.stamps import cell_code
 from wordprobe.lineage.store import Store
+from wordprobe.models.settings import Snapshot
 from wordprobe.privacy import public_text
 from wordprobe.report.files import picture_files, table_files
 from wordprobe.report.grids import Typesetter
@@ -29,7 +28,7 @@ from wordprobe.report.markdown import as_markdown
 from wordprobe.report.page import Page, render_page
 from wordprobe.report.sheet import cell_row, headline
 from wordprobe.report.terminal import print_findings, print_grids
-from wordprobe.storage import Row, as_csv, digest, link_or_copy, write_bytes
+from wordprobe.storage import Row, as_csv, digest, link_or_copy, replacing, write_bytes
 from wordprobe.study.cells import Cell
 from wordprobe.study.study import Study, origins_of
 from wordprobe.study.workings import Sheet

@@ -11,7 +11,6 @@ from wordprobe import layout
 from wordprobe.analyses.listing import STAGE_KINDS
 from wordprobe.context import Context
 from wordprobe.errors import WordprobeError
-from wordprobe.folders import finish_replacing, remove
 from wordprobe.lineage.cache import dvc_hash, evict_corrupt, hash_with_files
 from wordprobe.lineage.code import Hashes, running_code
 from wordprobe.lineage.gathering import has_run, not_as_written
@@ -24,7 +23,7 @@ from wordprobe.lineage.stamps import CODE, SETTINGS, is_stamp, stamp_bytes
 from wordprobe.privacy import public
 from wordprobe.progress import notice
 from wordprobe.stages.finished import await_lock, hold, lock_of, release_recorded, restore
-from wordprobe.storage import write_text
+from wordprobe.storage import finish_replacing, remove, write_text
 
 
 def run_stage(stage: Stage, home: Path, scratch: Path | None = None) -> None:

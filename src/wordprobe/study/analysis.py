@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wordprobe.config import Params
-from wordprobe.encoder.checkpoints import Checkpoint
+from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.settings import Settings
 from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import Cell, Origin

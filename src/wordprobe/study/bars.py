@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
 from wordprobe.study.figures import values_and_bounds
 
 GROUP_WIDTH = 0.8

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from wordprobe.encoder.tokenization import Tokenization
+from wordprobe.models.settings import Tokenization
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
 
 NO_CHANGE = "no detectable change"
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wordprobe.arrays import Floats
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
+from wordprobe.storage import Floats
 from wordprobe.study.cells import Origin
 from wordprobe.study.exhibits import Picture
 from wordprobe.study.pointing import Pointing

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from wordprobe.encoder.snapshot import Snapshot
+from wordprobe.models.settings import Snapshot
 from wordprobe.study.cells import Cell
 from wordprobe.study.study import Study
 

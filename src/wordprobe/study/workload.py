@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from wordprobe.config import Params
-from wordprobe.corpora.pools import within_budget
+from wordprobe.corpora.records import within_budget
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import PreparedCorpus, prepare_corpus
 from wordprobe.corpora.tasks import PreparedTask, prepare_task
-from wordprobe.encoder.checkpoints import Checkpoint, find_model
-from wordprobe.encoder.preflight import find_at_hand, try_model
-from wordprobe.encoder.refusals import CannotMeasureError
-from wordprobe.encoder.settings import Loading
+from wordprobe.models.checkpoints import Checkpoint, find_at_hand, find_model
+from wordprobe.models.model import try_model
+from wordprobe.models.refusals import CannotMeasureError
+from wordprobe.models.settings import Loading
 from wordprobe.study.stopwatch import seconds_each, seconds_of
 
 if TYPE_CHECKING:
-    from wordprobe.encoder.model import Encoder
+    from wordprobe.models.model import Model
     from wordprobe.study.analysis import ModelMaker
 
 T = TypeVar("T")
@@ -81,7 +81,7 @@ class Workload:
             len(list(self._makers[model].steps(self.params, model))) if model in self._makers else 0
         )
 
-    def passes(self, requirement: Callable[["Encoder"], object]) -> bool:
+    def passes(self, requirement: Callable[["Model"], object]) -> bool:
         """Whether the model can have a measure. If not, its stage ends at once."""
         try:
             requirement(self.encoder)
@@ -114,14 +114,14 @@ class Workload:
         return checkpoint
 
     @cached_property
-    def encoder(self) -> "Encoder":
+    def encoder(self) -> "Model":
         """Loaded, and on this machine even if the study is for a cluster."""
-        from wordprobe.encoder.model import Encoder
+        from wordprobe.models.model import Model
 
         compute = self.params.compute
         if compute.ray_address:
             compute = compute.model_copy(update={"ray_address": None, "device": "auto"})
-        encoder = Encoder(self.checkpoint, compute)
+        encoder = Model(self.checkpoint, compute)
         encoder.check()
         return encoder
 
@@ -146,7 +146,7 @@ class Workload:
     def _forward_rate(self, corpus: str) -> float:
         import torch
 
-        from wordprobe.encoder.shards import SHARD_CHARACTERS, make_shards
+        from wordprobe.models.shards import SHARD_CHARACTERS, make_shards
 
         encoder, prepared = self.encoder, self.corpus(corpus)
 
@@ -165,7 +165,7 @@ class Workload:
         return tokens_each * seconds_each(encode, FIRST_TRIAL, prepared.summary.characters[0])
 
     def _reading_rate(self, corpus: str) -> float:
-        from wordprobe.corpora.prepared import load_sentences, write_sentences  # slow to import
+        from wordprobe.corpora.prepared import load_sentences, write_sentences
 
         sample = within_budget(self.corpus(corpus).for_attention, TEXT_TRIAL)
         with tempfile.TemporaryDirectory() as folder:

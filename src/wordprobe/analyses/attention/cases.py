@@ -16,8 +16,8 @@ from wordprobe.analyses.attention.results import (
     head_name,
 )
 from wordprobe.corpora.records import Sentence
-from wordprobe.encoder.model import Encoder
 from wordprobe.errors import WordprobeError
+from wordprobe.models.model import Model
 
 # The paper's section 3.3: a sentence, the head that it shows, and what that head is there for.
 PAPER_CASES = [
@@ -30,7 +30,7 @@ PAPER_CASES = [
 ]
 
 
-def view(encoder: Encoder, sentence: Sentence, head: Head) -> HeadView:
+def view(encoder: Model, sentence: Sentence, head: Head) -> HeadView:
     if not _has(encoder, head):
         raise WordprobeError(
             f"The model has no head {head_name(head)}. Choose a layer from 1 to {encoder.depth} "
@@ -44,7 +44,7 @@ def view(encoder: Encoder, sentence: Sentence, head: Head) -> HeadView:
     return HeadView(head=head, **tokens, weights=rounded.tolist())
 
 
-def examples(encoder: Encoder) -> Iterator[Example]:
+def examples(encoder: Model) -> Iterator[Example]:
     """Each of the paper's sentences under every head."""
     for text in dict.fromkeys(text for text, _, _ in PAPER_CASES):
         if _fits(encoder, sentence := Sentence(tuple(text.split()))):
@@ -53,7 +53,7 @@ def examples(encoder: Encoder) -> Iterator[Example]:
             yield Example(**tokens, weights=packed.decode())
 
 
-def paper_cases(encoder: Encoder, result: AttentionResult) -> tuple[Case, ...]:
+def paper_cases(encoder: Model, result: AttentionResult) -> tuple[Case, ...]:
     """Each of the paper's sentences under the paper's head, and under this model's best."""
 
     def drawn(text: str, head: Head | None) -> HeadView | None:
@@ -67,7 +67,7 @@ def paper_cases(encoder: Encoder, result: AttentionResult) -> tuple[Case, ...]:
     )
 
 
-def _read(encoder: Encoder, sentence: Sentence) -> tuple[dict[str, Any], Tensor]:
+def _read(encoder: Model, sentence: Sentence) -> tuple[dict[str, Any], Tensor]:
     """What a drawing needs of the tokens, and the weights: [layers, heads, tokens, tokens]."""
     aligner, text = encoder.aligner, sentence.text
     (piece,) = aligner.pieces(aligner.tokens(text))
@@ -84,9 +84,9 @@ def _read(encoder: Encoder, sentence: Sentence) -> tuple[dict[str, Any], Tensor]
     return {"labels": labels, "words": words, "unknown": unknown}, weights.cpu().double()
 
 
-def _fits(encoder: Encoder, sentence: Sentence) -> bool:
+def _fits(encoder: Model, sentence: Sentence) -> bool:
     return len(encoder.aligner.pieces(encoder.aligner.tokens(sentence.text))) == 1
 
 
-def _has(encoder: Encoder, head: Head) -> bool:
+def _has(encoder: Model, head: Head) -> bool:
     return 1 <= head[0] <= encoder.depth and 1 <= head[1] <= encoder.heads

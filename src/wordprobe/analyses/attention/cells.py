@@ -13,7 +13,7 @@ from wordprobe.analyses.attention.patterns import (
 )
 from wordprobe.analyses.attention.results import AttentionResult, Head
 from wordprobe.config import BASE
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
 from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import Cell, Origin, Unit
 from wordprobe.study.references import beside_the_paper

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wordprobe.analyses.attention.settings import Attention
 from wordprobe.analyses.attention.statistics import attention_statistics, read_sentences
-from wordprobe.corpora.pools import within_budget
+from wordprobe.corpora.records import within_budget
 from wordprobe.study.stopwatch import seconds_each
 from wordprobe.study.workload import FIRST_TRIAL, TEXT_TRIAL, Cost, Workload
 

@@ -8,7 +8,7 @@ import numpy as np
 from wordprobe.analyses.attention.patterns import BOUNDARY_PATTERNS, OFFSETS, PATTERNS, offset_name
 from wordprobe.analyses.attention.settings import Protocol
 from wordprobe.analyses.attention.windows import Windows, ranges
-from wordprobe.arrays import Floats, Ints
+from wordprobe.storage import Floats, Ints
 
 PUBLISHED_WORD_LENGTH = 3
 

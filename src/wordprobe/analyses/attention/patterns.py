@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from wordprobe.arrays import Ints
+from wordprobe.storage import Ints
 
 
 @dataclass(frozen=True)

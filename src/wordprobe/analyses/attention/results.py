@@ -2,8 +2,8 @@
 
 from wordprobe.analyses.attention.patterns import BOUNDARY_PATTERNS, excess_name
 from wordprobe.analyses.attention.settings import Protocol
-from wordprobe.encoder.tokenization import Tokenization
-from wordprobe.intervals import Estimate
+from wordprobe.models.settings import Tokenization
+from wordprobe.scores.intervals import Estimate
 from wordprobe.storage import Record, Stored
 
 Head = tuple[int, int]  # layer and head, both from 1

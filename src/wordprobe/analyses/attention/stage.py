@@ -6,8 +6,8 @@ from wordprobe.analyses.attention.settings import Attention
 from wordprobe.analyses.attention.statistics import attention_statistics
 from wordprobe.context import Context
 from wordprobe.corpora.prepared import load_sentences
-from wordprobe.encoder.opening import open_encoder
-from wordprobe.encoder.settings import Loading
+from wordprobe.models.opening import open_encoder
+from wordprobe.models.settings import Loading
 
 
 def run(

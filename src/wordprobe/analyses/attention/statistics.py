@@ -22,13 +22,13 @@ from wordprobe.analyses.attention.results import AttentionResult
 from wordprobe.analyses.attention.settings import Attention, Protocol
 from wordprobe.analyses.attention.sums import STATISTICS, Bags, window_sums
 from wordprobe.analyses.attention.windows import Reading, Window, Windows
-from wordprobe.arrays import Floats
 from wordprobe.corpora.records import Sentence
-from wordprobe.encoder.alignment import Aligner
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.shards import make_shards, run_shards
 from wordprobe.errors import WordprobeError, explaining_memory, is_out_of_memory
-from wordprobe.intervals import Bootstrap, Estimate
+from wordprobe.models.alignment import Aligner
+from wordprobe.models.model import Model
+from wordprobe.models.shards import make_shards, run_shards
+from wordprobe.scores.intervals import Bootstrap, Estimate
+from wordprobe.storage import Floats
 
 PUBLISHED_LENGTHS = range(3, 101)
 # The protocol `published` averages these within each sentence first.
@@ -40,7 +40,7 @@ WEIGHTS_AT_ONCE = {"cpu": 2**24, "mps": 2**24, "cuda": 2**27}
 
 
 def attention_statistics(
-    encoder: Encoder, candidates: Iterable[Sentence], settings: Attention, seed: int, work: Path
+    encoder: Model, candidates: Iterable[Sentence], settings: Attention, seed: int, work: Path
 ) -> AttentionResult:
     """`work` keeps finished shards, so that a pass that was killed can go on."""
     aligner, protocol = encoder.aligner, settings.protocol
@@ -116,7 +116,7 @@ def _grid(replicates: Floats, depth: int) -> list[list[Estimate]]:
 
 
 def _measure_shard(
-    protocol: Protocol, matching: Floats, group: int, encoder: Encoder, shard: list[Reading]
+    protocol: Protocol, matching: Floats, group: int, encoder: Model, shard: list[Reading]
 ) -> dict[str, Tensor]:
     """For each group of sentences, its sums, [statistics, heads + 1], and its count of pairs."""
     rows = torch.tensor([row for row, reading in enumerate(shard) for _ in reading.windows])
@@ -151,9 +151,7 @@ def _measure_shard(
     return {"sums": sums[..., :-1].contiguous(), "totals": sums[..., -1].clone(), "pairs": pairs}
 
 
-def _batches(
-    encoder: Encoder, windows: Sequence[Window]
-) -> Iterator[tuple[list[int], list[Tensor]]]:
+def _batches(encoder: Model, windows: Sequence[Window]) -> Iterator[tuple[list[int], list[Tensor]]]:
     """The indices of some windows, with their attention weights."""
     indices, weights, size = [], [], 0
     for index, found in encoder.attention([window.piece for window in windows]):

@@ -17,7 +17,7 @@ from wordprobe.analyses.attention.patterns import (
     offset_name,
 )
 from wordprobe.analyses.attention.windows import Windows, starts_of
-from wordprobe.arrays import Floats, Ints
+from wordprobe.storage import Floats, Ints
 
 STATISTICS = [
     *PATTERNS,

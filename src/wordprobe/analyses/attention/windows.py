@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wordprobe.analyses.attention.patterns import Layout
-from wordprobe.arrays import Ints
-from wordprobe.encoder.alignment import Aligner, Piece
+from wordprobe.models.alignment import Aligner, Piece
+from wordprobe.storage import Ints
 
 # Each window's places begin this far after those of the one before, so a place tells its window.
 STRIDE_BITS = 32

@@ -7,10 +7,10 @@ from wordprobe.analyses.comparison.scores import Scores
 from wordprobe.analyses.gaps.results import GapResult
 from wordprobe.analyses.probe import paired
 from wordprobe.analyses.probe.results import ProbeResult
-from wordprobe.arrays import Floats
 from wordprobe.config import BASE
-from wordprobe.intervals import Estimate
-from wordprobe.segmentation.counts import f1_replicates
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.words import f1_replicates
+from wordprobe.storage import Floats
 
 OTHER_SENTENCES, OTHER_SAMPLE = "other sentences", "other training sample"
 

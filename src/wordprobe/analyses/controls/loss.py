@@ -6,21 +6,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wordprobe.arrays import Ints
 from wordprobe.corpora.records import Sentence
-from wordprobe.encoder.masking import clozes, require_maskable
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.queries import Batch, Query, read_queries
-from wordprobe.encoder.shards import Shard
+from wordprobe.models.masking import Batch, Query, clozes, read_queries, require_maskable
+from wordprobe.models.model import Model
+from wordprobe.models.shards import Shard
+from wordprobe.storage import Ints
 
 
-def require_loss(encoder: Encoder) -> None:
+def require_loss(encoder: Model) -> None:
     encoder.check_head()
     if not encoder.causal:
         require_maskable(encoder.aligner)
 
 
-def sentence_losses(seed: int, encoder: Encoder, shard: Shard) -> dict[str, Tensor]:
+def sentence_losses(seed: int, encoder: Model, shard: Shard) -> dict[str, Tensor]:
     """For each sentence, its number of `predictions` and the sum of their `bits`."""
     head = encoder.head
     queries, targets, sentences = [], [], []
@@ -41,7 +40,7 @@ def sentence_losses(seed: int, encoder: Encoder, shard: Shard) -> dict[str, Tens
     }
 
 
-def _questions(encoder: Encoder, sentence: Sentence, seed: int) -> Iterator[tuple[Query, Ints]]:
+def _questions(encoder: Model, sentence: Sentence, seed: int) -> Iterator[tuple[Query, Ints]]:
     """Each input for the sentence, with the tokens that should be predicted."""
     aligner = encoder.aligner
     if encoder.causal:

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from wordprobe.analyses.controls.loss_results import LossResult
 from wordprobe.analyses.samples import sample_notes
-from wordprobe.arrays import Floats
-from wordprobe.intervals import Estimate, over_runs
+from wordprobe.scores.intervals import Estimate, over_runs
+from wordprobe.storage import Floats
 from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import NO_CHANGE, Cell, Origin, Unit
 from wordprobe.study.study import Study

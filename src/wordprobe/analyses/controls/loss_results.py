@@ -3,9 +3,8 @@
 import numpy as np
 from pydantic import Field
 
-from wordprobe.arrays import Floats
-from wordprobe.intervals import ratio_replicates
-from wordprobe.storage import Stored
+from wordprobe.scores.intervals import ratio_replicates
+from wordprobe.storage import Floats, Stored
 
 
 class LossResult(Stored):

@@ -8,13 +8,13 @@ from wordprobe import layout
 from wordprobe.analyses.controls.loss import require_loss, sentence_losses
 from wordprobe.analyses.controls.loss_results import LossResult
 from wordprobe.context import Context
-from wordprobe.corpora.pools import within_budget
 from wordprobe.corpora.prepared import load_sentences
-from wordprobe.encoder.opening import open_encoder
-from wordprobe.encoder.refusals import CannotMeasureError
-from wordprobe.encoder.settings import Loading
-from wordprobe.encoder.shards import make_shards, resumable
-from wordprobe.segmentation.scores import Gold
+from wordprobe.corpora.records import within_budget
+from wordprobe.models.opening import open_encoder
+from wordprobe.models.refusals import CannotMeasureError
+from wordprobe.models.settings import Loading
+from wordprobe.models.shards import make_shards, resumable
+from wordprobe.scores.words import Gold
 
 
 def run(

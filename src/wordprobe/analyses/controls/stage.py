@@ -5,9 +5,9 @@ from wordprobe.analyses.attention.results import AttentionResult, Head
 from wordprobe.analyses.controls.ablation import RemovedHeads, best_heads, random_heads
 from wordprobe.analyses.controls.settings import Ablation
 from wordprobe.context import Context
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.settings import Loading
-from wordprobe.encoder.surgery import save_random, save_without_heads
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.settings import Loading
+from wordprobe.tuning.controls import save_random, save_without_heads
 
 
 def run(

@@ -12,8 +12,8 @@ from wordprobe.analyses.erasure.settings import Erasure
 from wordprobe.analyses.probe.keys import ProbeKeys
 from wordprobe.config import Params, list_problems
 from wordprobe.corpora.records import SPLITS
-from wordprobe.encoder.checkpoints import Checkpoint
 from wordprobe.errors import WordprobeError
+from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.settings import Name, Settings
 from wordprobe.study.analysis import Analysis, StageKind
 from wordprobe.study.cells import Cell, Origin
@@ -45,7 +45,7 @@ def _try_model(params: Params, checkpoint: Checkpoint) -> None:
 
 def _cost(workload: Workload, origin: Origin) -> Cost:
     from wordprobe.analyses.probe.trials import solver_seconds
-    from wordprobe.encoder.masking import require_masked_lm
+    from wordprobe.models.masking import require_masked_lm
 
     if not workload.passes(require_masked_lm):
         return Cost()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from wordprobe.analyses.erasure.results import ErasureResult
 from wordprobe.analyses.inputs.doubts import IN_DEV, REPEATED, SEEN, with_doubts
 from wordprobe.analyses.samples import sample_notes
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
 from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import NO_CHANGE, Cell, Origin, Unit
 from wordprobe.study.study import Study

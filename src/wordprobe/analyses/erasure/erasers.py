@@ -6,9 +6,9 @@ import torch
 from concept_erasure import LeaceEraser
 from torch import Tensor
 
-from wordprobe.arrays import Ints
 from wordprobe.errors import WordprobeError
-from wordprobe.segmentation.tags import TAGS
+from wordprobe.scores.words import TAGS
+from wordprobe.storage import Ints
 
 
 @dataclass(frozen=True)

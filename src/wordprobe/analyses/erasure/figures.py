@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from wordprobe.analyses.erasure.results import ErasureResult
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
 from wordprobe.study.bars import draw_bars
 from wordprobe.study.cells import Cell
 from wordprobe.study.exhibits import Picture

@@ -15,18 +15,17 @@ from wordprobe.analyses.erasure.sizes import stored_bytes
 from wordprobe.analyses.probe.checks import control_tags
 from wordprobe.analyses.probe.solver import solve
 from wordprobe.analyses.probe.workplace import fitting_device
-from wordprobe.arrays import Floats, Ints
 from wordprobe.corpora.records import Splits
-from wordprobe.encoder.arithmetic import exact_float32
-from wordprobe.encoder.masking import require_masked_lm
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.shards import Job, make_shards, resumable
-from wordprobe.intervals import Estimate, ratio_replicates
-from wordprobe.segmentation.scores import Gold, estimates, require_trainable
-from wordprobe.storage import require_space
+from wordprobe.models.devices import exact_float32
+from wordprobe.models.masking import require_masked_lm
+from wordprobe.models.model import Model
+from wordprobe.models.shards import Pass, make_shards, resumable
+from wordprobe.scores.intervals import Estimate, ratio_replicates
+from wordprobe.scores.words import Gold, estimates, require_trainable
+from wordprobe.storage import Floats, Ints, require_space
 
 
-def without_values(encoder: Encoder, splits: Splits, layers: Sequence[int]) -> ErasureResult:
+def without_values(encoder: Model, splits: Splits, layers: Sequence[int]) -> ErasureResult:
     texts = [sentence.text for sentence in splits["test"]]
     return ErasureResult(
         different_sentences=len(set(texts)),
@@ -38,7 +37,7 @@ def without_values(encoder: Encoder, splits: Splits, layers: Sequence[int]) -> E
 
 @exact_float32()
 def erase(
-    encoder: Encoder, splits: Splits, layers: Sequence[int], c: float, seed: int, work: Path
+    encoder: Model, splits: Splits, layers: Sequence[int], c: float, seed: int, work: Path
 ) -> ErasureResult:
     """Fit the erasers on train and the probes on dev, and score on test.
 
@@ -53,7 +52,7 @@ def erase(
     size = stored_bytes(layers, encoder.depth, encoder.width, *result.characters.values())
     require_space(work, size, "lower erasure's `characters`")
 
-    def run(job: Job, split: str) -> Callable[[str], Tensor]:
+    def run(job: Pass, split: str) -> Callable[[str], Tensor]:
         shards = make_shards(splits[split], passes=1 + len(layers))
         return resumable(job, encoder, shards, work / split, f"Erasure, {split}")
 

@@ -6,11 +6,10 @@ import torch
 from torch import Tensor
 
 from wordprobe.analyses.erasure.erasers import Edit
-from wordprobe.encoder.interventions import Start
-from wordprobe.encoder.masking import Cloze, clozes
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.queries import Batch, Query, read_queries
-from wordprobe.encoder.shards import Shard
+from wordprobe.models.interventions import Start
+from wordprobe.models.masking import Batch, Cloze, Query, clozes, read_queries
+from wordprobe.models.model import Model
+from wordprobe.models.shards import Shard
 
 INTACT = "intact"
 IS_MASKED = "is_masked"
@@ -25,7 +24,7 @@ def bits_name(erased: int | str, is_control: bool = False) -> str:
 
 
 def intact_vectors(
-    layers: Sequence[int], seed: int, encoder: Encoder, shard: Shard
+    layers: Sequence[int], seed: int, encoder: Model, shard: Shard
 ) -> dict[str, Tensor]:
     def read(batch: Batch) -> dict[str, Tensor]:
         starts = batch.starts(layers).values()
@@ -40,7 +39,7 @@ def edited_passes(
     edits: Mapping[int, Edit],
     controls: Mapping[int, Edit],
     seed: int,
-    encoder: Encoder,
+    encoder: Model,
     shard: Shard,
 ) -> dict[str, Tensor]:
     """The vectors from each edited layer up, and each pass's bits: zero unless masked."""

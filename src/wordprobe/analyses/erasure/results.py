@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from wordprobe.encoder.tokenization import Tokenization
-from wordprobe.intervals import Estimate
+from wordprobe.models.settings import Tokenization
+from wordprobe.scores.intervals import Estimate
 from wordprobe.storage import Record, Stored
 
 EMPTY = Estimate(value=None)

@@ -4,11 +4,11 @@ from wordprobe import layout
 from wordprobe.analyses.erasure.measuring import erase, without_values
 from wordprobe.analyses.erasure.settings import Erasure
 from wordprobe.context import Context
-from wordprobe.corpora.pools import within_budget
 from wordprobe.corpora.prepared import load_splits
-from wordprobe.encoder.opening import open_encoder
-from wordprobe.encoder.refusals import CannotMeasureError
-from wordprobe.encoder.settings import Loading
+from wordprobe.corpora.records import within_budget
+from wordprobe.models.opening import open_encoder
+from wordprobe.models.refusals import CannotMeasureError
+from wordprobe.models.settings import Loading
 
 
 def run(

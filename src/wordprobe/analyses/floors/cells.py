@@ -8,8 +8,8 @@ from wordprobe.analyses.inputs.doubts import with_doubts
 from wordprobe.analyses.probe.cells import probes_of, readout_notes
 from wordprobe.analyses.probe.results import ProbeResult
 from wordprobe.config import BASE
-from wordprobe.intervals import Estimate
-from wordprobe.segmentation.counts import f1_replicates
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.words import f1_replicates
 from wordprobe.study.cells import Cell, Origin, Unit
 from wordprobe.study.study import Study
 

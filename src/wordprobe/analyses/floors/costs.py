@@ -3,8 +3,7 @@
 from math import ceil, log
 
 from wordprobe.analyses.floors.floors import measure_floors
-from wordprobe.corpora.pools import within_budget
-from wordprobe.corpora.records import SPLITS
+from wordprobe.corpora.records import SPLITS, within_budget
 from wordprobe.study.stopwatch import seconds_of
 from wordprobe.study.workload import Cost, Workload
 

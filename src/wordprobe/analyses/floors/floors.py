@@ -3,16 +3,19 @@
 import numpy as np
 
 from wordprobe.analyses.floors.results import FloorResult
-from wordprobe.arrays import Ints
 from wordprobe.corpora.records import SPLITS, Splits
-from wordprobe.intervals import Estimate
-from wordprobe.kept import Kept
 from wordprobe.progress import progress_bar
-from wordprobe.segmentation.counts import F1Counts, f1_replicates
-from wordprobe.segmentation.ngrams import NgramColumns, fit_each
-from wordprobe.segmentation.scores import Gold, require_trainable
-from wordprobe.segmentation.tags import TAGS, Decoding
-from wordprobe.segmentation.windows import CODE_POINTS, NGRAM_CS, windows, with_bigrams
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.ngrams import (
+    CODE_POINTS,
+    NGRAM_CS,
+    NgramColumns,
+    fit_each,
+    windows,
+    with_bigrams,
+)
+from wordprobe.scores.words import TAGS, Decoding, F1Counts, Gold, f1_replicates, require_trainable
+from wordprobe.storage import Ints, Kept
 
 REACH = 2
 

@@ -1,7 +1,7 @@
 """What the floors leave behind."""
 
-from wordprobe.intervals import Estimate
-from wordprobe.segmentation.counts import F1Counts
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.words import F1Counts
 from wordprobe.storage import Stored
 
 

@@ -4,8 +4,8 @@ from wordprobe import layout
 from wordprobe.analyses.floors.floors import measure_floors
 from wordprobe.context import Context
 from wordprobe.corpora.prepared import load_splits
-from wordprobe.kept import Kept
-from wordprobe.segmentation.tags import Decoding
+from wordprobe.scores.words import Decoding
+from wordprobe.storage import Kept
 
 
 def run(context: Context, corpus: str, *, decoding: Decoding) -> None:

@@ -17,8 +17,8 @@ from wordprobe.analyses.gaps.tables import MEASURE_TERMS
 from wordprobe.analyses.probe.analysis import unused_keys
 from wordprobe.analyses.probe.costs import features_cost, probe_cost
 from wordprobe.config import Params
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.snapshot import Snapshot
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.settings import Snapshot
 from wordprobe.study.analysis import Analysis, ModelMaker, StageKind
 from wordprobe.study.cells import Origin
 from wordprobe.study.exhibits import Table

@@ -11,7 +11,7 @@ from wordprobe.analyses.probe.cells import best_f1_cell, probes_of
 from wordprobe.analyses.probe.changes import Change
 from wordprobe.analyses.tuning.keys import TuningKeys
 from wordprobe.errors import WordprobeError
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
 from wordprobe.study.cells import Cell, Origin
 from wordprobe.study.study import Study
 

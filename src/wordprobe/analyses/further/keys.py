@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import NonNegativeInt, model_validator
 
 from wordprobe.config import BASE, RESERVED, Params
-from wordprobe.encoder.settings import FurtherModel
+from wordprobe.models.settings import FurtherModel
 from wordprobe.settings import Name, Settings
 
 ROWS = {"ngrams", "best_vs_random"}  # that stand among models in a table

@@ -3,7 +3,7 @@
 from wordprobe import layout
 from wordprobe.analyses.inputs.snapshot_stage import copy_model
 from wordprobe.context import Context
-from wordprobe.encoder.settings import Loading, pinned
+from wordprobe.models.settings import Loading, pinned
 
 
 def run(

@@ -10,9 +10,9 @@ import numpy as np
 
 from wordprobe.analyses.gaps.results import GapResult, Sample
 from wordprobe.analyses.inputs.doubts import with_doubts
-from wordprobe.arrays import Floats
 from wordprobe.corpora.splits import CorpusSummary
-from wordprobe.intervals import Estimate, over_runs
+from wordprobe.scores.intervals import Estimate, over_runs
+from wordprobe.storage import Floats
 from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import Cell, Origin, Unit
 from wordprobe.study.study import Study

@@ -13,7 +13,7 @@ from wordprobe.analyses.probe.costs import dump_bytes, dumped, encoding_seconds
 from wordprobe.analyses.probe.keys import ProbeKeys
 from wordprobe.analyses.probe.trials import Sample
 from wordprobe.analyses.probe.workplace import Workplace
-from wordprobe.corpora.pools import within_budget
+from wordprobe.corpora.records import within_budget
 from wordprobe.study.stopwatch import seconds_of
 from wordprobe.study.workload import Cost, Workload
 

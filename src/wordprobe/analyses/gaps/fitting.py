@@ -12,8 +12,8 @@ from wordprobe.analyses.gaps.logistic import GapInputs, Regression
 from wordprobe.analyses.gaps.ngrams import NgramFloor
 from wordprobe.analyses.gaps.results import Floor, GapScores, LayerScores
 from wordprobe.analyses.probe.workplace import CPU, Workplace
-from wordprobe.arrays import Floats
-from wordprobe.encoder.devices import free_bytes
+from wordprobe.models.devices import free_bytes
+from wordprobe.storage import Floats
 
 # Under the probe's c, vectors that merely repeat the token edge would escape its penalty, and so
 # seem to add to it. Without any penalty, an edge that never errs would have no finite weight.

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wordprobe.arrays import Floats
 from wordprobe.corpora.records import Sentence
-from wordprobe.segmentation.counts import F1Counts
-from wordprobe.segmentation.scores import Gold
-from wordprobe.segmentation.tags import Words
+from wordprobe.scores.words import F1Counts, Gold, Words
+from wordprobe.storage import Floats
 
 
 class GoldGaps:

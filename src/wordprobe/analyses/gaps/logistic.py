@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from wordprobe.analyses.probe.solver import minimise
-from wordprobe.encoder.products import linear
+from wordprobe.models.products import linear
 
 CURVATURE = 0.05  # a rough value of p(1 - p) near the optimum; it affects the speed alone
 RIDGE = 1e-5  # keeps the preconditioner invertible; it too affects the speed alone

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from wordprobe.analyses.gaps.gold import GoldGaps
-from wordprobe.arrays import Floats, Ints
-from wordprobe.kept import Kept
-from wordprobe.segmentation.ngrams import NgramColumns, fit_each
-from wordprobe.segmentation.windows import NGRAM_CS, windows, with_bigrams
+from wordprobe.scores.ngrams import NGRAM_CS, NgramColumns, fit_each, windows, with_bigrams
+from wordprobe.storage import Floats, Ints, Kept
 
 REACH = 2
 FOLDS = 5

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from wordprobe.analyses.gaps.results import GapResult
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
 
 if TYPE_CHECKING:
     import pandas

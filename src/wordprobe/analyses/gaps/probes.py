@@ -15,14 +15,13 @@ from wordprobe.analyses.gaps.results import GapResult, LayerScores, Sample
 from wordprobe.analyses.gaps.settings import Curve
 from wordprobe.analyses.probe.features import Vectors, layer_blocks
 from wordprobe.analyses.probe.workplace import Workplace
-from wordprobe.arrays import Ints
-from wordprobe.corpora.pools import identity, within_budget
-from wordprobe.corpora.records import Sentence, Splits
-from wordprobe.encoder.arithmetic import exact_float32
-from wordprobe.encoder.tokenization import PLACES
+from wordprobe.corpora.records import Sentence, Splits, identity, within_budget
 from wordprobe.errors import WordprobeError
+from wordprobe.models.devices import exact_float32
+from wordprobe.models.settings import PLACES
 from wordprobe.progress import progress_bar
-from wordprobe.segmentation.counts import F1Counts
+from wordprobe.scores.words import F1Counts
+from wordprobe.storage import Ints
 
 FIRST_IN_TOKEN = slice(PLACES // 2, None)  # among the columns for a character's place
 

@@ -2,11 +2,10 @@
 
 from typing import Literal
 
-from wordprobe.arrays import Floats
-from wordprobe.encoder.tokenization import Tokenization
-from wordprobe.intervals import ratio_replicates
-from wordprobe.segmentation.counts import F1Counts, f1_replicates
-from wordprobe.storage import Record, Stored
+from wordprobe.models.settings import Tokenization
+from wordprobe.scores.intervals import ratio_replicates
+from wordprobe.scores.words import F1Counts, f1_replicates
+from wordprobe.storage import Floats, Record, Stored
 
 Floor = Literal["ngrams", "tokenizer", "ngrams_and_tokenizer"]
 

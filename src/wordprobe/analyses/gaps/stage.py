@@ -8,8 +8,8 @@ from wordprobe.analyses.probe.settings import Features
 from wordprobe.analyses.probe.workplace import Workplace
 from wordprobe.context import Context
 from wordprobe.corpora.prepared import load_sentences, load_splits
-from wordprobe.encoder.opening import open_encoder
-from wordprobe.encoder.settings import Loading
+from wordprobe.models.opening import open_encoder
+from wordprobe.models.settings import Loading
 
 
 def run(

@@ -9,8 +9,8 @@ from wordprobe.analyses.induce.figures import make_pictures
 from wordprobe.analyses.induce.results import InducedResult
 from wordprobe.analyses.induce.settings import Induce
 from wordprobe.config import Params, list_problems
-from wordprobe.corpora.pools import within_budget
-from wordprobe.encoder.snapshot import PAPER_MODEL
+from wordprobe.corpora.records import within_budget
+from wordprobe.models.settings import PAPER_MODEL
 from wordprobe.progress import counted
 from wordprobe.settings import Name, Settings
 from wordprobe.study.analysis import Analysis, StageKind

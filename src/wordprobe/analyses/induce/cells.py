@@ -6,7 +6,7 @@ from dataclasses import replace
 from wordprobe.analyses.induce.results import InducedResult
 from wordprobe.analyses.inputs.doubts import IN_DEV, REPEATED, with_doubts
 from wordprobe.analyses.samples import sample_notes
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
 from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import Cell, Origin, Unit
 from wordprobe.study.study import Study

@@ -6,12 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wordprobe.analyses.induce.results import Segmentation, Threshold
-from wordprobe.arrays import Floats
 from wordprobe.corpora.records import Sentence
-from wordprobe.intervals import DRAWS, Estimate
-from wordprobe.segmentation.punctuation import open_gaps
-from wordprobe.segmentation.scores import Gold, replicates
-from wordprobe.segmentation.tags import Words
+from wordprobe.scores.intervals import DRAWS, Estimate
+from wordprobe.scores.words import Gold, Words, open_gaps, replicates
+from wordprobe.storage import Floats
 
 CANDIDATES = np.linspace(0, 1, 101)  # thresholds to try, as quantiles of the values
 

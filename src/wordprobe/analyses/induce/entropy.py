@@ -4,12 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.queries import Query, read_queries
-from wordprobe.encoder.shards import Shard
+from wordprobe.models.masking import Query, read_queries
+from wordprobe.models.model import Model
+from wordprobe.models.shards import Shard
 
 
-def entropies(encoder: Encoder, shard: Shard) -> dict[str, Tensor]:
+def entropies(encoder: Model, shard: Shard) -> dict[str, Tensor]:
     """For each character, the bits of entropy of the token after it: low within a word.
 
     It is minus infinity where the next character lies in the same token, which cannot be cut.

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from wordprobe.analyses.induce.results import MEASURES, InducedResult
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
 from wordprobe.study.bars import draw_bars
 from wordprobe.study.cells import Cell
 from wordprobe.study.exhibits import Picture

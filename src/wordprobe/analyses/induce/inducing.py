@@ -10,12 +10,12 @@ from wordprobe.analyses.induce.cutting import Cutter
 from wordprobe.analyses.induce.methods import gap_values
 from wordprobe.analyses.induce.results import InducedResult, Method, Segmentation, Threshold
 from wordprobe.corpora.records import Sentence
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.snapshot import PAPER_WEIGHTS
-from wordprobe.intervals import Estimate
-from wordprobe.segmentation.bigrams import MIN_SHARE_SEEN, UNLIKE_TEXT, Bigrams
-from wordprobe.segmentation.tags import Words
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.model import Model
+from wordprobe.models.settings import PAPER_WEIGHTS
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.ngrams import MIN_SHARE_SEEN, UNLIKE_TEXT, Bigrams
+from wordprobe.scores.words import Words
 from wordprobe.storage import file_hash
 
 PUBLISHED_THRESHOLD = Threshold(value=10, choice="published")
@@ -29,7 +29,7 @@ def published_threshold(checkpoint: Checkpoint) -> Threshold | None:
 
 @dataclass(frozen=True)
 class Inducer:
-    encoder: Encoder
+    encoder: Model
     test: Sequence[Sentence]
     dev: Sequence[Sentence]
     bigrams: Bigrams

@@ -6,17 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wordprobe.encoder.alignment import Piece
-from wordprobe.encoder.masking import masked
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.queries import Query, read_queries
-from wordprobe.encoder.shards import Shard
-from wordprobe.segmentation.punctuation import open_gaps
+from wordprobe.models.alignment import Piece
+from wordprobe.models.masking import Query, masked, read_queries
+from wordprobe.models.model import Model
+from wordprobe.models.shards import Shard
+from wordprobe.scores.words import open_gaps
 
 CLAUSE = re.compile(r".+?(?:(?<=[，。；：！？])|\Z)", re.DOTALL)
 
 
-def distances(encoder: Encoder, shard: Shard) -> dict[str, Tensor]:
+def distances(encoder: Model, shard: Shard) -> dict[str, Tensor]:
     """For each character, its distance to the next: high within a word.
 
     It is NaN where no pass holds both characters, and at punctuation, which needs no pass.
@@ -45,7 +44,7 @@ def distances(encoder: Encoder, shard: Shard) -> dict[str, Tensor]:
     return {"values": values}
 
 
-def tokens_read(encoder: Encoder, shard: Shard) -> int:
+def tokens_read(encoder: Model, shard: Shard) -> int:
     """A clause is read once for each open gap, and once for each character beside one."""
     total = 0
     for _, piece, text in _pieces(encoder, shard):
@@ -54,7 +53,7 @@ def tokens_read(encoder: Encoder, shard: Shard) -> int:
     return total
 
 
-def _pieces(encoder: Encoder, shard: Shard) -> list[tuple[int, Piece, str]]:
+def _pieces(encoder: Model, shard: Shard) -> list[tuple[int, Piece, str]]:
     """Each clause, in parts if it is too long: where it starts in the shard, and its text."""
     found, offset = [], 0
     for sentence in shard:

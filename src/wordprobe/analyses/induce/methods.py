@@ -6,14 +6,14 @@ from pathlib import Path
 from wordprobe.analyses.induce.entropy import entropies
 from wordprobe.analyses.induce.masking import distances
 from wordprobe.analyses.induce.results import MASKING_PASSES, Method
-from wordprobe.arrays import Floats
 from wordprobe.corpora.records import Sentence
-from wordprobe.encoder.masking import require_maskable
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.shards import make_shards, resumable
+from wordprobe.models.masking import require_maskable
+from wordprobe.models.model import Model
+from wordprobe.models.shards import make_shards, resumable
+from wordprobe.storage import Floats
 
 
-def method_of(encoder: Encoder) -> Method:
+def method_of(encoder: Model) -> Method:
     """Raises `CannotMeasureError` if the model can have neither."""
     if encoder.causal:
         encoder.check_head()
@@ -23,7 +23,7 @@ def method_of(encoder: Encoder) -> Method:
 
 
 def gap_values(
-    encoder: Encoder, method: Method, sentences: Sequence[Sentence], folder: Path
+    encoder: Model, method: Method, sentences: Sequence[Sentence], folder: Path
 ) -> Floats:
     """For each character, the method's value for the gap after it."""
     job, passes = (distances, MASKING_PASSES) if method == "masking" else (entropies, 1)

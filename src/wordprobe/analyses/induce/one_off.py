@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from wordprobe.analyses.induce.results import InducedResult
 from wordprobe.corpora.records import Sentence
-from wordprobe.segmentation.tags import Words
+from wordprobe.scores.words import Words
 
 if TYPE_CHECKING:
     import pandas

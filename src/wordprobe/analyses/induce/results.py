@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from wordprobe.encoder.tokenization import Tokenization
-from wordprobe.intervals import Estimate
+from wordprobe.models.settings import Tokenization
+from wordprobe.scores.intervals import Estimate
 from wordprobe.storage import Record, Stored
 
 Method = Literal["masking", "entropy"]

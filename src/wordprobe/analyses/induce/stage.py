@@ -6,12 +6,12 @@ from wordprobe.analyses.induce.methods import method_of
 from wordprobe.analyses.induce.results import Threshold
 from wordprobe.analyses.induce.settings import Induce
 from wordprobe.context import Context
-from wordprobe.corpora.pools import within_budget
 from wordprobe.corpora.prepared import load_sentences, load_splits
-from wordprobe.encoder.opening import open_encoder
-from wordprobe.encoder.refusals import CannotMeasureError
-from wordprobe.encoder.settings import Loading
-from wordprobe.segmentation.bigrams import Bigrams
+from wordprobe.corpora.records import within_budget
+from wordprobe.models.opening import open_encoder
+from wordprobe.models.refusals import CannotMeasureError
+from wordprobe.models.settings import Loading
+from wordprobe.scores.ngrams import Bigrams
 
 
 def run(context: Context, model: str, corpus: str, *, induce: Induce, loading: Loading) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wordprobe.analyses.inputs.doubts import seen_by_task
 from wordprobe.corpora.splits import CorpusSummary
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
 from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import Cell, Origin, Unit
 from wordprobe.study.references import beside_the_paper

@@ -3,13 +3,13 @@
 from wordprobe import layout
 from wordprobe.context import Context
 from wordprobe.corpora.prepared import write_sentences
-from wordprobe.corpora.settings import Corpus
+from wordprobe.corpora.settings import CorpusKeys
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import prepare_corpus
-from wordprobe.segmentation.scores import Gold, require_trainable
+from wordprobe.scores.words import Gold, require_trainable
 
 
-def run(context: Context, corpus: str, *, seed: int, settings: Corpus) -> None:
+def run(context: Context, corpus: str, *, seed: int, settings: CorpusKeys) -> None:
     prepared = prepare_corpus(settings, seed, SourceFinder(context.home))
     require_trainable(Gold(prepared.splits["train"]), f"corpus.{corpus}")  # before the long work
     write_sentences(layout.attention_sentences(corpus), prepared.for_attention)

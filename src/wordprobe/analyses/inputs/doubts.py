@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from wordprobe import layout
-from wordprobe.corpora.pools import identity
+from wordprobe.corpora.records import identity
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.study.cells import NO_CHANGE, Cell, Origin
 from wordprobe.study.study import Study
@@ -29,7 +29,7 @@ def texts_of_test(study: Study, corpus: str) -> list[str]:
 
 def _texts(corpus: str, split: str) -> list[str]:
     """Each sentence, as `identity` gives it."""
-    from wordprobe.corpora.prepared import load_sentences  # slow to import
+    from wordprobe.corpora.prepared import load_sentences
 
     path = layout.probe_splits(corpus) / f"{split}.parquet"
     return [identity(sentence.text) for sentence in load_sentences(path)]

@@ -4,14 +4,13 @@ from pathlib import Path
 
 from wordprobe import layout
 from wordprobe.context import Context
-from wordprobe.encoder.checkpoints import find_model
-from wordprobe.encoder.preflight import try_model
-from wordprobe.encoder.settings import Loading, Model
-from wordprobe.encoder.snapshot import Snapshot
+from wordprobe.models.checkpoints import find_model
+from wordprobe.models.model import try_model
+from wordprobe.models.settings import Loading, ModelKeys, Snapshot
 from wordprobe.privacy import public, public_text
 
 
-def run(context: Context, *, model: Model) -> None:
+def run(context: Context, *, model: ModelKeys) -> None:
     loading = Loading(
         trust_remote_code=model.trust_remote_code,
         tokens=model.tokens,
@@ -20,7 +19,7 @@ def run(context: Context, *, model: Model) -> None:
     copy_model(context, model, loading, layout.BASE_MODEL).save(layout.result("snapshot"))
 
 
-def copy_model(context: Context, model: Model, loading: Loading, folder: Path) -> Snapshot:
+def copy_model(context: Context, model: ModelKeys, loading: Loading, folder: Path) -> Snapshot:
     checkpoint = find_model(model, loading, context.home)
     try_model(checkpoint, load_large=True)  # so that a refusal comes before any long work
     checkpoint.copy_to(folder)

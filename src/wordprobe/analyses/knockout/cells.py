@@ -4,11 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from wordprobe.analyses.inputs.doubts import FEW_MATCHED, REPEATED, with_doubts
-from wordprobe.analyses.knockout.results import (
-    MIN_MATCHED,
-    KnockoutResult,
-    Window,
-)
+from wordprobe.analyses.knockout.results import MIN_MATCHED, KnockoutResult, Window
 from wordprobe.analyses.samples import sample_notes
 from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import Cell, Origin, Unit

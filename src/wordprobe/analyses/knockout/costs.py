@@ -1,8 +1,8 @@
 """What knockout will take, from a trial of its first shards."""
 
 from wordprobe.analyses.knockout.keys import KnockoutKeys
-from wordprobe.corpora.pools import within_budget
-from wordprobe.segmentation.bigrams import Bigrams
+from wordprobe.corpora.records import within_budget
+from wordprobe.scores.ngrams import Bigrams
 from wordprobe.study.cells import Origin
 from wordprobe.study.stopwatch import seconds_each, seconds_of
 from wordprobe.study.workload import TEXT_TRIAL, Cost, Workload
@@ -10,7 +10,7 @@ from wordprobe.study.workload import TEXT_TRIAL, Cost, Workload
 
 def knockout_cost(workload: Workload, origin: Origin) -> Cost:
     from wordprobe.analyses.knockout.passes import knockout_shards, losses
-    from wordprobe.encoder.masking import require_masked_lm
+    from wordprobe.models.masking import require_masked_lm
 
     if not workload.passes(require_masked_lm):
         return Cost()

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from wordprobe.arrays import Floats, Ints
-from wordprobe.intervals import ratio_replicates
+from wordprobe.scores.intervals import ratio_replicates
+from wordprobe.storage import Floats, Ints
 
 BINS = 10
 

@@ -10,19 +10,18 @@ from numpy.typing import NDArray
 from wordprobe.analyses.knockout.excess import Pairs
 from wordprobe.analyses.knockout.passes import knockout_shards, losses
 from wordprobe.analyses.knockout.results import EMPTY, KnockoutResult, Window, why_no_excess
-from wordprobe.arrays import Floats, Ints
 from wordprobe.corpora.records import Sentence
-from wordprobe.encoder.masking import require_masked_lm
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.shards import resumable
-from wordprobe.intervals import Estimate, ratio_replicates, simultaneous
-from wordprobe.segmentation.bigrams import Bigrams
-from wordprobe.segmentation.punctuation import open_gaps
-from wordprobe.segmentation.scores import Gold
+from wordprobe.models.masking import require_masked_lm
+from wordprobe.models.model import Model
+from wordprobe.models.shards import resumable
+from wordprobe.scores.intervals import Estimate, ratio_replicates, simultaneous
+from wordprobe.scores.ngrams import Bigrams
+from wordprobe.scores.words import Gold, open_gaps
+from wordprobe.storage import Floats, Ints
 
 
 def without_values(
-    encoder: Encoder, test: Sequence[Sentence], bigrams: Bigrams, windows: Sequence[range]
+    encoder: Model, test: Sequence[Sentence], bigrams: Bigrams, windows: Sequence[range]
 ) -> KnockoutResult:
     return KnockoutResult(
         different_sentences=len({sentence.text for sentence in test}),
@@ -35,7 +34,7 @@ def without_values(
 
 
 def knock_out(
-    encoder: Encoder,
+    encoder: Model,
     test: Sequence[Sentence],
     bigrams: Bigrams,
     windows: Sequence[range],

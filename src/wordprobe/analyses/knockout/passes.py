@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from wordprobe.corpora.records import Sentence
-from wordprobe.encoder.interventions import Blocking
-from wordprobe.encoder.masking import Cloze, clozes
-from wordprobe.encoder.model import Encoder
-from wordprobe.encoder.queries import Batch, read_queries
-from wordprobe.encoder.shards import Shard, make_shards
+from wordprobe.models.interventions import Blocking
+from wordprobe.models.masking import Batch, Cloze, clozes, read_queries
+from wordprobe.models.model import Model
+from wordprobe.models.shards import Shard, make_shards
 
 SIDES = (-1, 1)
 
@@ -21,9 +20,7 @@ def knockout_shards(test: Sequence[Sentence], windows: Sequence[range]) -> Itera
     return make_shards(test, passes=len(windows) + 2)
 
 
-def losses(
-    windows: Sequence[range], seed: int, encoder: Encoder, shard: Shard
-) -> dict[str, Tensor]:
+def losses(windows: Sequence[range], seed: int, encoder: Model, shard: Shard) -> dict[str, Tensor]:
     """For each character its `intact` loss, and its `rises`, [sides, windows].
 
     Both are NaN unless it is masked. A rise is NaN too unless the neighbour is one plain token.

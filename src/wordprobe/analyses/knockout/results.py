@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from wordprobe.corpora.records import Sentence
-from wordprobe.encoder.tokenization import Tokenization
-from wordprobe.intervals import Estimate
-from wordprobe.segmentation.bigrams import MIN_SHARE_SEEN, UNLIKE_TEXT, Bigrams
+from wordprobe.models.settings import Tokenization
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.ngrams import MIN_SHARE_SEEN, UNLIKE_TEXT, Bigrams
 from wordprobe.storage import Record, Stored
 
 MIN_RAW_CHARACTERS = 50_000

@@ -4,12 +4,12 @@ from wordprobe import layout
 from wordprobe.analyses.knockout.measuring import knock_out, without_values
 from wordprobe.analyses.knockout.settings import Knockout
 from wordprobe.context import Context
-from wordprobe.corpora.pools import within_budget
 from wordprobe.corpora.prepared import load_sentences
-from wordprobe.encoder.opening import open_encoder
-from wordprobe.encoder.refusals import CannotMeasureError
-from wordprobe.encoder.settings import Loading
-from wordprobe.segmentation.bigrams import Bigrams
+from wordprobe.corpora.records import within_budget
+from wordprobe.models.opening import open_encoder
+from wordprobe.models.refusals import CannotMeasureError
+from wordprobe.models.settings import Loading
+from wordprobe.scores.ngrams import Bigrams
 
 
 def run(

@@ -4,12 +4,7 @@ from collections.abc import Iterator
 
 from wordprobe.analyses.gaps.tables import MEASURE_TERMS
 from wordprobe.analyses.inputs.doubts import is_doubted
-from wordprobe.analyses.leaderboard.cells import (
-    MANY_UNKNOWN,
-    OTHER_SAMPLE,
-    SOME_LAYERS,
-    make_cells,
-)
+from wordprobe.analyses.leaderboard.cells import MANY_UNKNOWN, OTHER_SAMPLE, SOME_LAYERS, make_cells
 from wordprobe.analyses.leaderboard.figures import make_pictures
 from wordprobe.analyses.probe.cells import DECODER
 from wordprobe.study.analysis import Analysis

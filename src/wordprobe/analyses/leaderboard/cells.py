@@ -10,9 +10,9 @@ from wordprobe.analyses.knockout.cells import matching_doubts, why_empty
 from wordprobe.analyses.leaderboard.contenders import Contender, bits_with_ngrams, contenders
 from wordprobe.analyses.leaderboard.ranking import Differences, best_depth, differences, rank
 from wordprobe.analyses.probe.cells import readout_notes
-from wordprobe.encoder.tokenization import WARNING_PERCENT
-from wordprobe.intervals import Estimate
-from wordprobe.segmentation.counts import f1_replicates
+from wordprobe.models.settings import WARNING_PERCENT
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.words import f1_replicates
 from wordprobe.study.cells import NO_CHANGE, Cell, Unit
 from wordprobe.study.study import Study
 

@@ -7,8 +7,8 @@ from wordprobe.analyses.further.keys import ranked_models
 from wordprobe.analyses.gaps.results import GapResult
 from wordprobe.analyses.knockout.results import KnockoutResult
 from wordprobe.analyses.probe.results import ProbeResult
-from wordprobe.arrays import Floats
-from wordprobe.encoder.tokenization import Tokenization
+from wordprobe.models.settings import Tokenization
+from wordprobe.storage import Floats
 from wordprobe.study.cells import Origin
 from wordprobe.study.study import Study
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from wordprobe.analyses.gaps.results import GapResult
 from wordprobe.analyses.leaderboard.cells import has_leaderboard, in_order
 from wordprobe.analyses.leaderboard.contenders import Contender, bits_with_ngrams, contenders
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
 from wordprobe.study.cells import Cell
 from wordprobe.study.exhibits import Picture
 from wordprobe.study.figures import Drawing

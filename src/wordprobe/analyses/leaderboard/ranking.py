@@ -7,7 +7,7 @@ import numpy as np
 
 from wordprobe.analyses.gaps.results import GapResult
 from wordprobe.analyses.leaderboard.contenders import bits_with_ngrams
-from wordprobe.intervals import Estimate, simultaneous
+from wordprobe.scores.intervals import Estimate, simultaneous
 
 Differences = dict[tuple[str, str], Estimate]
 

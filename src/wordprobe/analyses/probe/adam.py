@@ -13,10 +13,9 @@ from wordprobe.analyses.probe.features import Vectors
 from wordprobe.analyses.probe.linear import Linear
 from wordprobe.analyses.probe.settings import PaperRecipe
 from wordprobe.analyses.probe.workplace import Workplace
-from wordprobe.kept import Arrays
 from wordprobe.progress import progress_bar
-from wordprobe.segmentation.scores import Gold
-from wordprobe.segmentation.tags import TAGS
+from wordprobe.scores.words import TAGS, Gold
+from wordprobe.storage import Arrays
 
 
 class _Line(NamedTuple):

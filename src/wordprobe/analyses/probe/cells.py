@@ -9,8 +9,8 @@ from wordprobe.analyses.inputs.doubts import with_doubts
 from wordprobe.analyses.probe.paired import against_the_best
 from wordprobe.analyses.probe.results import ProbeResult
 from wordprobe.config import BASE
-from wordprobe.intervals import Estimate
-from wordprobe.segmentation.tags import TAGS
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.words import TAGS
 from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import NO_CHANGE, Cell, Origin, Unit
 from wordprobe.study.references import paper_value

@@ -8,7 +8,7 @@ from wordprobe.analyses.probe.cells import probes_of
 from wordprobe.analyses.probe.paired import Pair, covers_choice, delta, shifts, spread_of_shifts
 from wordprobe.analyses.probe.results import ProbeResult
 from wordprobe.config import BASE
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
 from wordprobe.study.cells import NO_CHANGE, Cell, Origin, Unit
 from wordprobe.study.study import Study
 

@@ -10,11 +10,10 @@ from torch import Tensor
 
 from wordprobe.analyses.probe.linear import Linear
 from wordprobe.analyses.probe.solver import Blocks
-from wordprobe.arrays import Floats, Ints
-from wordprobe.corpora.pools import chance
-from wordprobe.intervals import Estimate, ratio_replicates
-from wordprobe.segmentation.scores import Gold, Ratio
-from wordprobe.segmentation.tags import TAGS
+from wordprobe.corpora.records import chance
+from wordprobe.scores.intervals import Estimate, ratio_replicates
+from wordprobe.scores.words import TAGS, Gold, Ratio
+from wordprobe.storage import Floats, Ints
 
 CUTS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1.0)
 UNIFORM_BITS = math.log2(len(TAGS))

@@ -1,6 +1,6 @@
 """What a dump of vectors says about itself."""
 
-from wordprobe.encoder.tokenization import Tokenization
+from wordprobe.models.settings import Tokenization
 from wordprobe.storage import Stored
 
 

@@ -12,12 +12,12 @@ from torch import Tensor
 from wordprobe.analyses.probe.dumps import DumpInfo
 from wordprobe.analyses.probe.settings import Features
 from wordprobe.corpora.records import Splits
-from wordprobe.encoder.shards import Shard, make_shards, run_shards
 from wordprobe.errors import WordprobeError
+from wordprobe.models.shards import Shard, make_shards, run_shards
 from wordprobe.storage import require_space
 
 if TYPE_CHECKING:  # transformers takes seconds to import, and a probe on a dump needs none
-    from wordprobe.encoder.model import Encoder
+    from wordprobe.models.model import Model
 
 INFO_FILE = "dump.json"
 
@@ -46,7 +46,7 @@ class Dump:
 class LiveVectors:
     """The very vectors that a dump would hold, computed each time that they are asked for."""
 
-    def __init__(self, encoder: "Encoder", splits: Splits, info: DumpInfo) -> None:
+    def __init__(self, encoder: "Model", splits: Splits, info: DumpInfo) -> None:
         self._encoder = encoder
         self._shards = _split_shards(splits)
         self.info = info
@@ -61,7 +61,7 @@ def layer_blocks(vectors: Vectors, split: str, layer: int) -> Iterator[Tensor]:
         yield vectors.shard(split, index, [layer])[0]
 
 
-def write_dump(encoder: "Encoder", splits: Splits, settings: Features, folder: Path) -> None:
+def write_dump(encoder: "Model", splits: Splits, settings: Features, folder: Path) -> None:
     """Shards that `folder` holds already are kept, so a dump that was killed can go on."""
     aligner = encoder.aligner
     shards = _split_shards(splits)
@@ -96,7 +96,7 @@ def _split_shards(splits: Splits) -> dict[str, list[Shard]]:
     return {split: list(make_shards(sentences)) for split, sentences in splits.items()}
 
 
-def _encode(layers: list[int], dtype: str, encoder: "Encoder", shard: Shard) -> dict[str, Tensor]:
+def _encode(layers: list[int], dtype: str, encoder: "Model", shard: Shard) -> dict[str, Tensor]:
     texts = [sentence.text for sentence in shard]
     vectors = encoder.vectors(texts, layers, getattr(torch, dtype), may_stay=True)
     return dict(zip(map(str, layers), vectors, strict=True))

@@ -5,8 +5,8 @@ from wordprobe.analyses.probe.features import write_dump
 from wordprobe.analyses.probe.settings import Features
 from wordprobe.context import Context
 from wordprobe.corpora.prepared import load_splits
-from wordprobe.encoder.opening import open_encoder
-from wordprobe.encoder.settings import Loading
+from wordprobe.models.opening import open_encoder
+from wordprobe.models.settings import Loading
 from wordprobe.storage import link_or_copy
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from wordprobe.encoder.arithmetic import exact_float32
+from wordprobe.models.devices import exact_float32
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wordprobe.analyses.probe.results import ProbeResult, ProbeRun
-from wordprobe.arrays import Floats
-from wordprobe.intervals import Estimate, over_runs, percent_replicates, simultaneous
-from wordprobe.segmentation.counts import F1Counts
+from wordprobe.scores.intervals import Estimate, over_runs, percent_replicates, simultaneous
+from wordprobe.scores.words import F1Counts
+from wordprobe.storage import Floats
 
 
 class Pair(NamedTuple):

@@ -19,14 +19,12 @@ from wordprobe.analyses.probe.results import ProbeResult, ProbeRun
 from wordprobe.analyses.probe.settings import Probe
 from wordprobe.analyses.probe.solver import Blocks, solve
 from wordprobe.analyses.probe.workplace import Workplace
-from wordprobe.arrays import Floats, Ints
 from wordprobe.corpora.records import SPLITS, Splits
-from wordprobe.encoder.arithmetic import exact_float32
-from wordprobe.encoder.tokenization import PLACES
-from wordprobe.kept import Arrays, Kept
+from wordprobe.models.devices import exact_float32
+from wordprobe.models.settings import PLACES
 from wordprobe.progress import progress_bar
-from wordprobe.segmentation.counts import F1Counts
-from wordprobe.segmentation.scores import Gold, Ratio, estimates, require_trainable
+from wordprobe.scores.words import F1Counts, Gold, Ratio, estimates, require_trainable
+from wordprobe.storage import Arrays, Floats, Ints, Kept
 
 T = TypeVar("T")
 Probes = dict[int, Linear]

@@ -1,12 +1,10 @@
 """What the probes leave behind."""
 
 from wordprobe.analyses.probe.settings import Recipe
-from wordprobe.arrays import Floats
-from wordprobe.encoder.tokenization import Tokenization
-from wordprobe.intervals import Estimate
-from wordprobe.segmentation.counts import F1Counts, f1_replicates
-from wordprobe.segmentation.tags import Decoding
-from wordprobe.storage import Record, Stored
+from wordprobe.models.settings import Tokenization
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.words import Decoding, F1Counts, f1_replicates
+from wordprobe.storage import Floats, Record, Stored
 
 
 class ProbeRun(Record):

@@ -7,9 +7,9 @@ from safetensors.torch import load_file, save_file
 
 from wordprobe.analyses.probe.dumps import DumpInfo
 from wordprobe.analyses.probe.linear import Linear
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.settings import Precision, TokenChoice
 from wordprobe.errors import WordprobeError
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.settings import Precision, TokenChoice
 from wordprobe.storage import Stored, atomic, digest, file_hash
 
 CARD_FILE = "probe.json"

@@ -8,15 +8,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from wordprobe.analyses.probe.linear import Linear
-from wordprobe.encoder.model import Encoder
-from wordprobe.segmentation.tags import TAGS, decode
+from wordprobe.models.model import Model
+from wordprobe.scores.words import TAGS, decode
 
 BATCH_CHARACTERS = 8192
 
 
-def segment_lines(
-    encoder: Encoder, layer: int, probe: Linear, lines: Iterable[str]
-) -> Iterator[str]:
+def segment_lines(encoder: Model, layer: int, probe: Linear, lines: Iterable[str]) -> Iterator[str]:
     """Each line with a space put between words. White space that it had stays, as a boundary.
 
     Lines are encoded in batches. An empty string ends a batch, so that none waits for slow input.
@@ -26,7 +24,7 @@ def segment_lines(
 
 
 def line_logits(
-    encoder: Encoder,
+    encoder: Model,
     layer: int,
     probe: Linear,
     lines: Iterable[str],

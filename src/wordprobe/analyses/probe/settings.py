@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from wordprobe.segmentation.tags import Decoding
+from wordprobe.scores.words import Decoding
 from wordprobe.settings import Fraction, Items, Settings
 
 if TYPE_CHECKING:

@@ -12,11 +12,10 @@ from torch import Tensor
 
 from wordprobe.analyses.probe.linear import Linear
 from wordprobe.analyses.probe.workplace import CPU
-from wordprobe.encoder.arithmetic import exact_float32
-from wordprobe.encoder.devices import free_bytes
-from wordprobe.encoder.products import linear
 from wordprobe.errors import WordprobeError
-from wordprobe.segmentation.tags import TAGS
+from wordprobe.models.devices import exact_float32, free_bytes
+from wordprobe.models.products import linear
+from wordprobe.scores.words import TAGS
 
 Blocks = Callable[[], Iterable[Tensor]]
 BLOCK_ROWS = 512  # small enough to stay in the CPU's cache between the two products

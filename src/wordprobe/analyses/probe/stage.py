@@ -15,10 +15,10 @@ from wordprobe.analyses.probe.workplace import Workplace
 from wordprobe.context import Context
 from wordprobe.corpora.prepared import load_splits
 from wordprobe.corpora.records import Splits
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.opening import open_encoder
-from wordprobe.encoder.settings import Loading
-from wordprobe.folders import remove
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.opening import open_encoder
+from wordprobe.models.settings import Loading
+from wordprobe.storage import remove
 
 
 def run(

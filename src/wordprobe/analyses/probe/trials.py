@@ -13,8 +13,8 @@ from wordprobe.analyses.probe.dumps import DumpInfo
 from wordprobe.analyses.probe.probes import solve_layers
 from wordprobe.analyses.probe.settings import PaperRecipe
 from wordprobe.analyses.probe.workplace import Workplace
-from wordprobe.corpora.pools import within_budget
-from wordprobe.segmentation.scores import Gold
+from wordprobe.corpora.records import within_budget
+from wordprobe.scores.words import Gold
 from wordprobe.study.stopwatch import seconds_each, seconds_of
 from wordprobe.study.workload import Workload
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import torch
 
 from wordprobe.context import Context
-from wordprobe.encoder.devices import choose_device, record_device
-from wordprobe.encoder.settings import Compute
 from wordprobe.errors import WordprobeError
-from wordprobe.kept import Kept
+from wordprobe.models.devices import choose_device, record_device
+from wordprobe.models.settings import Compute
 from wordprobe.progress import notice
+from wordprobe.storage import Kept
 
 CPU = torch.device("cpu")
 

@@ -17,7 +17,7 @@ from wordprobe.analyses.tuning.changes import (
 from wordprobe.analyses.tuning.names import task_name
 from wordprobe.analyses.tuning.results import TaskResult
 from wordprobe.config import BASE
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
 from wordprobe.study.budgets import Budget
 from wordprobe.study.cells import Cell, Origin, Unit
 from wordprobe.study.references import paper_value

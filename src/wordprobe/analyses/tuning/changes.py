@@ -10,7 +10,7 @@ from wordprobe.analyses.probe.changes import Change
 from wordprobe.analyses.probe.paired import shifts
 from wordprobe.analyses.tuning.keys import TuningKeys
 from wordprobe.analyses.tuning.results import TaskResult
-from wordprobe.intervals import Estimate
+from wordprobe.scores.intervals import Estimate
 from wordprobe.study.cells import NO_CHANGE, Cell, Origin
 from wordprobe.study.study import Study
 
@@ -90,7 +90,7 @@ def step_cells(study: Study, model: str) -> Iterator[Cell]:
 
 
 def _is_matched(study: Study, model: str, control: str) -> bool:
-    from wordprobe.corpora.prepared import load_examples  # slow to import
+    from wordprobe.corpora.prepared import load_examples
 
     def texts(task: str) -> Iterator[str]:
         return (example.text for example in load_examples(layout.task_examples(task, "train")))

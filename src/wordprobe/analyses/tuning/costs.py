@@ -10,8 +10,8 @@ from wordprobe.analyses.tuning.finetune import TOO_LARGE, FineTuner
 from wordprobe.analyses.tuning.keys import TuningKeys
 from wordprobe.analyses.tuning.loop import Trainer, make_optimiser, shuffled_batches, total_steps
 from wordprobe.analyses.tuning.objective import Item
-from wordprobe.encoder.allocator import reusing_memory
 from wordprobe.errors import explaining_memory
+from wordprobe.models.devices import reusing_memory
 from wordprobe.study.stopwatch import seconds_each, seconds_of
 from wordprobe.study.workload import Cost, Workload
 

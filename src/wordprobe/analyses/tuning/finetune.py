@@ -15,20 +15,17 @@ from wordprobe.analyses.tuning.loop import Trainer, total_steps
 from wordprobe.analyses.tuning.objective import DevCounts, Item, Objective
 from wordprobe.analyses.tuning.results import Rival, TaskResult
 from wordprobe.analyses.tuning.settings import Training
-from wordprobe.arrays import Floats
 from wordprobe.corpora.records import Example
 from wordprobe.corpora.settings import TASK_KINDS
-from wordprobe.encoder.alignment import Aligner
-from wordprobe.encoder.arithmetic import exact_float32, repeatable
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.devices import choose_device
-from wordprobe.encoder.settings import Compute
-from wordprobe.encoder.soundness import check_task_model
-from wordprobe.encoder.task_heads import outline
 from wordprobe.errors import WordprobeError, explaining_memory
-from wordprobe.folders import remove
-from wordprobe.intervals import Estimate, over_runs, percent_replicates
-from wordprobe.storage import Stored, link_or_copy
+from wordprobe.models.alignment import Aligner
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.devices import choose_device, exact_float32, repeatable
+from wordprobe.models.settings import Compute
+from wordprobe.models.soundness import check_task_model
+from wordprobe.scores.intervals import Estimate, over_runs, percent_replicates
+from wordprobe.storage import Floats, Stored, link_or_copy, remove
+from wordprobe.tuning.heads import outline
 
 # A smaller batch would be another experiment, so that is the user's to choose.
 TOO_LARGE = (
@@ -116,7 +113,7 @@ class FineTuner:
         if lora is None:  # weights that are trained stay float32, or small updates would be lost
             model = self.objective.load_model(self._base, device=device)
             return model, partial(self._base.save_variant, model)
-        from wordprobe.encoder.adapters import add_lora, save_lora  # peft is slow to import
+        from wordprobe.tuning.heads import add_lora, save_lora
 
         model = self.objective.load_model(self._base, self._base.loading.precision, device)
         adapted = add_lora(model, lora.rank, lora.alpha, lora.dropout, lora.targets)
@@ -159,7 +156,7 @@ def require_tunable(kind: str, base: Checkpoint, settings: Training) -> None:
     """Refuse a task that the model has no head or no LoRA targets for, without loading it."""
     model = outline(base, _objective_class(kind).auto_class)
     if settings.lora:
-        from wordprobe.encoder.adapters import lora_targets
+        from wordprobe.tuning.heads import lora_targets
 
         lora_targets(model, settings.lora.targets)
 

@@ -19,14 +19,13 @@ from safetensors.torch import save_file
 
 from wordprobe.analyses.tuning.objective import Batch, Item, Objective
 from wordprobe.analyses.tuning.settings import Training
-from wordprobe.encoder.allocator import reusing_memory
-from wordprobe.encoder.devices import choose_device
-from wordprobe.encoder.products import fast_linear_maps
-from wordprobe.encoder.settings import Compute, Precision
-from wordprobe.encoder.task_heads import head_parameters
 from wordprobe.errors import WordprobeError
+from wordprobe.models.devices import choose_device, reusing_memory
+from wordprobe.models.products import fast_linear_maps
+from wordprobe.models.settings import Compute, Precision
 from wordprobe.progress import progress_bar
 from wordprobe.storage import atomic
+from wordprobe.tuning.heads import head_parameters
 
 SORTED_BATCHES = 50  # this many batches are sorted by length together, to spare padding
 MAX_GRADIENT_NORM = 1.0

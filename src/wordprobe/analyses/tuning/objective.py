@@ -11,11 +11,11 @@ from torch import Tensor
 
 from wordprobe.analyses.tuning.settings import Training
 from wordprobe.corpora.records import Example
-from wordprobe.encoder.alignment import Aligner
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.settings import Precision
-from wordprobe.encoder.stock import pad
-from wordprobe.encoder.task_heads import with_new_head
+from wordprobe.models.alignment import Aligner
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.settings import Precision
+from wordprobe.models.stock import pad
+from wordprobe.tuning.heads import with_new_head
 
 IGNORED = -100  # transformers' mark for a token without a label
 

@@ -2,9 +2,9 @@
 
 from wordprobe.analyses.tuning.keys import TuningKeys
 from wordprobe.config import Params
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.preflight import require_pretraining_heads
 from wordprobe.errors import WordprobeError
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.tuning.heads import require_pretraining_heads
 
 
 def check_files(params: Params, checkpoint: Checkpoint) -> None:

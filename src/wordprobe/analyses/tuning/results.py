@@ -1,7 +1,7 @@
 """What a fine-tuning leaves behind."""
 
-from wordprobe.encoder.tokenization import Tokenization
-from wordprobe.intervals import Estimate
+from wordprobe.models.settings import Tokenization
+from wordprobe.scores.intervals import Estimate
 from wordprobe.storage import Record, Stored
 
 

@@ -5,9 +5,9 @@ from wordprobe.analyses.tuning.finetune import FineTuner
 from wordprobe.analyses.tuning.settings import Training
 from wordprobe.context import Context
 from wordprobe.corpora.prepared import load_examples
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.devices import choose_device, record_device
-from wordprobe.encoder.settings import Loading
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.devices import choose_device, record_device
+from wordprobe.models.settings import Loading
 from wordprobe.storage import require_space
 
 COPIES_PER_RUN = 4  # the result, and the weights with AdamW's two moments in the saved state

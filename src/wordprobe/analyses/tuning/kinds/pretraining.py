@@ -21,12 +21,11 @@ from wordprobe.analyses.tuning.objective import (
     Predict,
     labelled_tokens,
 )
-from wordprobe.corpora.pools import chance
-from wordprobe.corpora.records import Example
-from wordprobe.encoder.checkpoints import Checkpoint
-from wordprobe.encoder.settings import Precision
-from wordprobe.encoder.task_heads import with_pretraining_heads
+from wordprobe.corpora.records import Example, chance
 from wordprobe.errors import WordprobeError
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.settings import Precision
+from wordprobe.tuning.heads import with_pretraining_heads
 
 CHOSEN, MASKED, REPLACED = 0.15, 0.8, 0.1
 IS_NEXT, IS_RANDOM = 0, 1

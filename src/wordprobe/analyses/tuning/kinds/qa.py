@@ -12,7 +12,7 @@ from transformers import AutoModelForQuestionAnswering
 
 from wordprobe.analyses.tuning.objective import DevCounts, Item, Objective, Predict
 from wordprobe.corpora.records import Example
-from wordprobe.encoder.alignment import Tokens
+from wordprobe.models.alignment import Tokens
 
 MAX_ANSWER_TOKENS = 50
 

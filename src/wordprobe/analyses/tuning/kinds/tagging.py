@@ -18,7 +18,7 @@ from wordprobe.analyses.tuning.objective import (
     labelled_tokens,
 )
 from wordprobe.corpora.records import Example, Span
-from wordprobe.encoder.alignment import Piece
+from wordprobe.models.alignment import Piece
 
 OUTSIDE = "O"
 # A tag's first letter, by whether it begins and whether it ends a span.

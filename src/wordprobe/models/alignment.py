@@ -1,0 +1,287 @@
+"""Characters to tokens, for any tokenizer. No character is dropped or shifted."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.networks import is_encoder_decoder
+from wordprobe.models.refusals import reading
+from wordprobe.models.settings import Tokenization
+from wordprobe.models.vocabulary import guessed_lower_case
+from wordprobe.storage import Ints, digest
+
+MAX_WINDOW = 512
+# These count positions from after the padding index.
+OFFSET_POSITIONS = {
+    "roberta",
+    "xlm-roberta",
+    "camembert",
+    "mpnet",
+    "xlm-roberta-xl",
+    "data2vec-text",
+    "longformer",
+    "roberta-prelayernorm",
+    "xmod",
+}
+COMMON_CHINESE = "的一是不了在人有我他这个们中来上大为和国"
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """A text's token ids, and for each character the index of the token that covers it."""
+
+    ids: list[int]
+    of_character: Ints
+    unknown: int  # characters that the vocabulary lacks
+
+    @property
+    def are_characters(self) -> bool:
+        """Whether each token is one character."""
+        return self.of_character.tolist() == list(range(len(self.ids)))
+
+    def characters(self, first: int, last: int) -> tuple[int, int]:
+        """The range of characters that the tokens `first` to `last` cover."""
+        start, end = np.searchsorted(self.of_character, [first, last + 1])
+        return int(start), int(end)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One input to the model, holding the characters from `start` on."""
+
+    ids: list[int]
+    start: int
+    of_character: Ints
+
+
+class Aligner:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        config, self.tokenizer = checkpoint.config(), checkpoint.tokenizer()
+        self._checkpoint = checkpoint
+        with reading(checkpoint.folder):
+            self._backend = _plain_backend(self.tokenizer.backend_tokenizer.to_str())
+        self._special = set(self.tokenizer.all_special_ids)
+        self._look_up = cache(self._tokens_alone)
+        self._stands_alone = cache(self._is_always_one_token)
+        choice = checkpoint.loading.tokens
+        splits_chinese = getattr(self._backend.normalizer, "handle_chinese_chars", False)
+        self.by_character: bool = splits_chinese if choice == "auto" else choice == "characters"
+        # The paper's case: fed by character, with a tokenizer that splits Chinese that way itself.
+        self.is_like_papers: bool = self.by_character and splits_chinese
+        self.unknown: int | None = self.tokenizer.unk_token_id
+        filler = _first_id(config, self.tokenizer.pad_token_id, self.tokenizer.eos_token_id) or 0
+        stated = _first_id(config, getattr(config, "pad_token_id", None))
+        self.padding: int = filler if stated is None else stated
+
+        (self.prefix, self.suffix), _ = self._frame("a")
+        self.has_cls = bool(self.prefix) and self.prefix[0] == self.tokenizer.cls_token_id
+        self.has_sep = bool(self.suffix) and self.suffix[0] == self.tokenizer.sep_token_id
+        self._pair_frame, pair_types = self._frame("a", "b")
+        self._second_type = max(pair_types) if getattr(config, "type_vocab_size", 1) > 1 else 0
+        self._pair_frame[1] = self._pair_frame[1] or [filler]
+        starts_bare = not self.prefix and not is_encoder_decoder(config)
+        self.adds_start_token = checkpoint.loading.start_token and starts_bare
+        if self.adds_start_token:
+            self.prefix = self._pair_frame[0] = [self._start_token(config)]
+
+        self.first_position = self.padding + 1 if config.model_type in OFFSET_POSITIONS else 0
+        positions = getattr(config, "max_position_embeddings", None) or 0
+        # Attention takes memory by the square of the length, so long windows are not used whole.
+        self.window: int = MAX_WINDOW
+        if positions > 0:  # a model without a limit gives none, or -1
+            self.window = min(positions - self.first_position, MAX_WINDOW)
+        if self.room(self.window) < 1:
+            raise checkpoint.unsupported(f"its window of {self.window} tokens has no room for text")
+
+    def tokens(self, text: str) -> Tokens:
+        """Character by character, or by the tokenizer's own split, as `Loading.tokens` says."""
+        if not self.by_character:
+            return self.own_tokens(text)
+        parts = list(map(self._look_up, text))
+        ids = [token for part in parts for token in part.ids]
+        unknown = sum([part.unknown for part in parts])
+        if len(ids) == len(text):
+            return Tokens(ids, np.arange(len(text)), unknown)
+        return Tokens(ids, np.cumsum([len(part.ids) for part in parts]) - 1, unknown)
+
+    def text_tokens(self, text: str) -> Tokens:
+        """As `tokens`, but the paper's kind of model keeps numbers and Latin words whole."""
+        if self.is_like_papers and not (text and all(map(self._stands_alone, text))):
+            return self.own_tokens(text)
+        return self.tokens(text)
+
+    def own_tokens(self, text: str) -> Tokens:
+        """The tokenizer's own split. Of several tokens that cover a character, the last counts."""
+        return self._split(self._backend, text)
+
+    def tokenization(self, texts: Iterable[str]) -> Tokenization:
+        unknown, characters, ids = 0, 0, ""
+        for text in texts:
+            tokens = self.tokens(text)
+            unknown += tokens.unknown
+            characters += len(text)
+            ids = digest([ids, tokens.ids])
+        return Tokenization(
+            tokens="characters" if self.by_character else "own",
+            start_token=self.adds_start_token,
+            unknown_percent=100 * unknown / max(characters, 1),
+            ids=ids,
+        )
+
+    def warnings(self) -> list[str]:
+        """What a user should know about the tokenizer before trusting a score."""
+        folder, found = self._checkpoint.tokenizer_folder, []
+        lower_case = guessed_lower_case(folder, self._checkpoint.config())
+        if lower_case is not None:
+            found.append(
+                f"The tokenizer in {folder} does not say whether to lower-case. Going by its "
+                f"vocabulary, the guess is that it {'does' if lower_case else 'does not'}. To "
+                f'settle it, put "do_lower_case": {json.dumps(lower_case)}, or the opposite, in '
+                "its tokenizer_config.json."
+            )
+        embeddings = self._checkpoint.config().vocab_size
+        if self.is_like_papers and len(self.tokenizer) < embeddings:
+            found.append(
+                f"The vocabulary in {folder} has {len(self.tokenizer):,} tokens, for "
+                f"{embeddings:,} embeddings. If lines were lost from it, or it is another "
+                "model's, every character gets the wrong vector."
+            )
+        if self.tokens(COMMON_CHINESE).unknown == len(COMMON_CHINESE):
+            found.append(
+                f"The vocabulary of the model in {folder} cannot read Chinese: even the commonest "
+                "characters are unknown to it. Its scores on Chinese text say nothing about words."
+            )
+        return found
+
+    def framed(self, ids: list[int]) -> list[int]:
+        """The model's input for one text."""
+        return self.prefix + ids + self.suffix
+
+    def pieces(self, tokens: Tokens, max_tokens: int = MAX_WINDOW) -> list[Piece]:
+        """Even pieces that fit the window, each between the model's special tokens."""
+        room = self.room(max_tokens)
+        total = len(tokens.ids)
+        if 0 < total <= room:
+            return [Piece(self.framed(tokens.ids), 0, tokens.of_character + len(self.prefix))]
+        count = -(-total // room)
+        pieces = []
+        for first, stop in pairwise(total * index // count for index in range(count + 1)):
+            start, end = tokens.characters(first, stop - 1)
+            ids = self.framed(tokens.ids[first:stop])
+            pieces.append(
+                Piece(ids, start, tokens.of_character[start:end] - first + len(self.prefix))
+            )
+        return pieces
+
+    def pair(self, first: list[int], second: list[int]) -> dict[str, list[int]]:
+        """The model's inputs for two texts."""
+        before, between, after = self._pair_frame
+        head, tail = before + first + between, second + after
+        inputs = {"input_ids": head + tail}
+        if self._second_type:
+            inputs["token_type_ids"] = [0] * len(head) + [self._second_type] * len(tail)
+        return inputs
+
+    def room(self, max_tokens: int) -> int:
+        return min(max_tokens, self.window) - len(self.prefix) - len(self.suffix)
+
+    def pair_room(self, max_tokens: int) -> int:
+        return min(max_tokens, self.window) - sum(map(len, self._pair_frame))
+
+    def pair_starts(self, first: list[int]) -> tuple[int, int]:
+        """Where each of the two texts starts in `pair(first, ...)`."""
+        before, between, _ = self._pair_frame
+        return len(before), len(before) + len(first) + len(between)
+
+    def _split(self, backend: Any, text: str) -> Tokens:
+        encoding = backend.encode(text, add_special_tokens=False)
+        # SentencePiece finds a literal </s> in its ordinary vocabulary all the same.
+        unknown = self.unknown or 0
+        ids = [unknown if token in self._special else token for token in encoding.ids]
+        cover = np.zeros(len(text), dtype=np.int64)
+        is_known = np.zeros(len(text), dtype=bool)
+        spans = zip(encoding.ids, encoding.offsets, strict=True)  # each is a new list when read
+        for index, (token, (start, end)) in enumerate(spans):
+            cover[start:end] = index
+            is_known[start:end] = token not in self._special
+        lacking = sum(not text[place].isspace() for place in np.flatnonzero(~is_known))
+        # A character that the tokenizer discards, such as U+200B, goes with the one before it.
+        return Tokens(ids or [unknown], np.maximum.accumulate(cover), lacking)
+
+    def _tokens_alone(self, character: str) -> Tokens:
+        if not self.is_like_papers:
+            return self._split(self._unmarked_backend, character)
+        alone = self.own_tokens(character)  # always one token, as the paper's authors had it
+        return Tokens(alone.ids[:1], np.zeros(1, dtype=np.int64), alone.unknown)
+
+    def _is_always_one_token(self, character: str) -> bool:
+        """Whatever stands beside it. A text of such characters needs no call of the tokenizer."""
+        added = self._backend.get_added_tokens_decoder().values()
+        if any(character in token.content for token in added if not token.special):
+            return False
+        among_others = f"a{character}{character}a"
+        tokens = self.own_tokens(among_others)
+        return tokens.are_characters and tokens.ids == self.tokens(among_others).ids
+
+    @cached_property
+    def _unmarked_backend(self) -> Any:
+        """The tokenizer without its word-start mark, which would make each character a word."""
+        description = json.loads(self._backend.to_str())
+        for step in ("normalizer", "pre_tokenizer"):
+            description[step] = json.loads(json.dumps(description[step]), object_hook=_unmarked)
+        return _plain_backend(json.dumps(description))
+
+    def _start_token(self, config: Any) -> int:
+        """The token that begins a document, or else the one that ends the document before."""
+        stated = getattr(config, "bos_token_id", None)
+        stated = stated if stated in self._special else None  # not a default left in the config
+        token = _first_id(config, self.tokenizer.bos_token_id, stated, self.tokenizer.eos_token_id)
+        if token is None:
+            raise self._checkpoint.unsupported(
+                "it has no token to start a text with", "Set `model.start_token: false`."
+            )
+        return token
+
+    def _frame(self, *texts: str) -> tuple[list[list[int]], Any]:
+        """The runs of special tokens before, between and after `texts`, and the type ids."""
+        encoding = self._backend.encode(*texts)
+        runs: list[list[int]] = [[] for _ in range(len(texts) + 1)]
+        run = 0
+        for token, sequence, is_special in zip(
+            encoding.ids, encoding.sequence_ids, encoding.special_tokens_mask, strict=True
+        ):
+            if is_special:
+                runs[run].append(token)
+            else:
+                run = (sequence or 0) + 1
+        return runs, encoding.type_ids
+
+
+def _plain_backend(description: str) -> Any:
+    backend: Any = Tokenizer.from_str(description)
+    backend.no_truncation()
+    backend.no_padding()
+    backend.encode_special_tokens = True  # a literal [SEP] is text
+    return backend
+
+
+def _unmarked(step: dict[str, Any]) -> dict[str, Any]:
+    if step.get("type") == "Prepend":
+        return {"type": "Sequence", "normalizers": []}
+    if step.get("type") == "Metaspace":
+        return step | {"prepend_scheme": "never"}
+    if "add_prefix_space" in step:
+        return step | {"add_prefix_space": False}
+    return step
+
+
+def _first_id(config: Any, *candidates: int | None) -> int | None:
+    """The first of `candidates` that the model has an embedding for."""
+    return next((c for c in candidates if c is not None and 0 <= c < config.vocab_size), None)

@@ -1,0 +1,90 @@
+"""The head with which a model was pretrained: from its last layer to its vocabulary."""
+
+import copy
+import math
+from contextlib import suppress
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AutoModelForCausalLM, AutoModelForMaskedLM
+
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.networks import MissingHeadError, is_encoder_decoder
+from wordprobe.models.products import fast_linear_maps
+from wordprobe.models.refusals import CannotMeasureError
+from wordprobe.models.settings import Precision
+
+LOGITS_AT_ONCE = 2**25
+
+
+def with_language_head(
+    checkpoint: Checkpoint,
+    precision: Precision = "float32",
+    merge: bool = True,
+    device: torch.device | None = None,
+) -> Any:
+    """The network under its masked-LM or next-token head. No weight of that is ever drawn."""
+    network_class = _class_with_head(checkpoint)
+    if network_class:
+        with suppress(MissingHeadError):
+            return checkpoint.model(network_class, precision, merge, device)
+    raise CannotMeasureError(
+        "the checkpoint has no masked-LM or next-token head on these layers",
+        "Choose one that was saved with its head.",
+    )
+
+
+def _class_with_head(checkpoint: Checkpoint) -> Any:
+    config, trusted = checkpoint.config(), checkpoint.loading.trust_remote_code
+    if is_encoder_decoder(config):  # its head reads the decoder
+        return None
+    autos: list[Any] = [AutoModelForMaskedLM, AutoModelForCausalLM]
+    if getattr(config, "is_decoder", False):
+        autos.reverse()
+    for auto in autos:
+        with suppress(ValueError), torch.device("meta"):  # transformers has no such head for it
+            return type(auto.from_config(copy.deepcopy(config), trust_remote_code=trusted))
+    return None
+
+
+class LanguageHead:
+    """Runs the head alone, on just the vectors whose predictions are wanted."""
+
+    def __init__(self, network: Any, any_input: list[int]) -> None:
+        self._network = network
+        self._any_input = any_input
+
+    def bits(self, vectors: Tensor, targets: Tensor) -> Tensor:
+        """The loss on each of the token ids `targets`, from the last layer's [tokens, width]."""
+        nats = [
+            torch.nn.functional.cross_entropy(self.logits(block), wanted, reduction="none")
+            for block, wanted in zip(self._blocks(vectors), self._blocks(targets), strict=True)
+        ]
+        return torch.cat(nats) / math.log(2)
+
+    def entropy(self, vectors: Tensor) -> Tensor:
+        """Of each prediction, in bits."""
+        chances = (self.logits(block).softmax(1) for block in self._blocks(vectors))
+        return torch.cat([torch.special.entr(block).sum(1) for block in chances]) / math.log(2)
+
+    def logits(self, vectors: Tensor) -> Tensor:
+        """[tokens, vocabulary], by the network's own code, with `vectors` as its layers' output.
+
+        Heads differ in their parts, and some scale or cap their logits outside any module.
+        """
+
+        def replace(_layers: Any, _inputs: Any, output: Any) -> None:
+            output.last_hidden_state = vectors[None]
+
+        base = self._network.base_model
+        with getattr(base, "decoder", base).register_forward_hook(replace):  # OPT calls `decoder`
+            return self.stock_logits(self._any_input)
+
+    def stock_logits(self, ids: list[int]) -> Tensor:
+        inputs = torch.tensor([ids], device=self._network.device)
+        with fast_linear_maps(inputs.device):
+            return self._network(input_ids=inputs).logits[0].float()
+
+    def _blocks(self, rows: Tensor) -> tuple[Tensor, ...]:
+        return rows.split(LOGITS_AT_ONCE // self._network.config.vocab_size)

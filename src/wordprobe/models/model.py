@@ -1,0 +1,279 @@
+"""A frozen model, as the study sees it: text in, vectors or attention weights out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import prod
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wordprobe.errors import WordprobeError, explaining_memory, is_out_of_memory
+from wordprobe.models import soundness
+from wordprobe.models.alignment import Aligner, Piece
+from wordprobe.models.checkpoints import Checkpoint, is_large
+from wordprobe.models.devices import choose_device, exact_float32, free_bytes
+from wordprobe.models.interventions import Blocking, Start
+from wordprobe.models.language_head import LanguageHead, with_language_head
+from wordprobe.models.networks import text_stack
+from wordprobe.models.packed import PackedBert, is_packable
+from wordprobe.models.settings import PLACES, Compute, Precision
+from wordprobe.models.stock import StockModel
+from wordprobe.progress import notice
+
+T = TypeVar("T")
+BATCH_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
+SHARDS_HELD = 12  # twice as many as wait to be written
+
+
+class Model:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        compute: Compute = Compute(),
+        device: torch.device | None = None,
+    ) -> None:
+        """`device` overrules `compute`, and takes any precision."""
+        self._chosen_device = device
+        self.checkpoint, self.compute = checkpoint, compute
+        self.precision = checkpoint.loading.precision
+        self.aligner = Aligner(checkpoint)
+        config = checkpoint.config()
+        self.depth: int = config.num_hidden_layers
+        self.heads: int = config.num_attention_heads
+        self.width: int = config.hidden_size + (0 if self.aligner.by_character else PLACES)
+        # bfloat16 would round much of an adapter away if it were added into the weights.
+        self._merges = self.precision == "float32"
+        self._packable = is_packable(config) and (self._merges or not checkpoint.has_adapter)
+        self._batch_tokens = compute.batch_tokens
+        self._attention_checked = False
+        for warning in self.aligner.warnings():
+            notice(warning)
+
+    @cached_property
+    def device(self) -> torch.device:
+        if self._chosen_device:
+            return self._chosen_device
+        if self.compute.ray_address:  # the settings are for the cluster; little runs here
+            return torch.device("cpu")
+        return choose_device(self.compute.device, self.precision)
+
+    @cached_property
+    def _backend(self) -> PackedBert | StockModel:
+        return self._load(with_head=False)[1]
+
+    @cached_property
+    def head(self) -> LanguageHead:
+        """The model's own head over its vocabulary. Ask for it first, to spare a second loading."""
+        vars(self).pop("_backend", None)  # or two models would be held at once
+        network, self._backend = self._load(with_head=True)
+        head = LanguageHead(network, soundness.trial_inputs(self.aligner)[1])
+        soundness.check_head(self.checkpoint, self._backend, self.aligner, head)
+        return head
+
+    def _load(self, with_head: bool) -> tuple[Any, PackedBert | StockModel]:
+        try:
+            # Whoever asks first, `causal` needs gradients. Merging an adapter is a product.
+            with torch.inference_mode(False), exact_float32():
+                if with_head:
+                    network = with_language_head(
+                        self.checkpoint, self.precision, self._merges, self.device
+                    )
+                    stack = network.base_model
+                else:
+                    bare = self.checkpoint.model(None, self.precision, self._merges, self.device)
+                    network = stack = text_stack(bare)
+                network.to(self.device)  # for any buffer that a model makes elsewhere
+                backend = (
+                    PackedBert(stack, self.aligner.first_position)
+                    if self._packable
+                    else StockModel(stack, self.aligner.padding)
+                )
+            soundness.check_vectors(self.checkpoint, backend, self.aligner)
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            raise self._too_large("The model") from error
+        return network, backend
+
+    @cached_property
+    def causal(self) -> bool:
+        """Whether a token is blind to those after it."""
+        if self._packable:
+            return False
+        backend = self._backend
+        assert isinstance(backend, StockModel)
+        with soundness.running(self.checkpoint.unsupported):
+            return backend.is_causal(soundness.trial_inputs(self.aligner)[1])
+
+    def check(self) -> None:
+        """Load the model and try it now, and not at its first use."""
+        _ = self._backend, self.causal
+
+    def check_attention(self) -> None:
+        """Apart from `check`, because a model whose attention is unreadable can be probed."""
+        if not self._attention_checked:
+            soundness.check_attention(self.checkpoint, self._backend, self.aligner, self.causal)
+            self._attention_checked = True
+
+    def check_head(self) -> None:
+        """Load the head and try it now. Raises `CannotMeasureError` if there is none."""
+        _ = self.head
+
+    def check_interventions(self) -> None:
+        """Refuse a model in which `Start` or `Blocking` would not do what it says."""
+        if isinstance(self._backend, StockModel):
+            soundness.check_interventions(self.checkpoint, self._backend, self.aligner)
+
+    def layers(self, wanted: Sequence[int] | None) -> list[int]:
+        for layer in wanted or ():
+            if not 0 <= layer <= self.depth:
+                raise WordprobeError(f"The model has no layer {layer}. Choose 0 to {self.depth}.")
+        return sorted(set(wanted or range(self.depth + 1)))
+
+    @torch.inference_mode()
+    @explaining_memory()
+    @exact_float32()
+    def vectors(
+        self, texts: Sequence[str], layers: list[int], dtype: torch.dtype, may_stay: bool = False
+    ) -> Tensor:
+        """[layers, characters, width] for all characters of `texts`, in order, on the CPU.
+
+        Under the model's own tokens, the last four columns give a character's place in its token.
+        With `may_stay`, they stay on a GPU that has room.
+        """
+        pieces, rows, offset = [], [], 0
+        for text in texts:
+            for piece in self.aligner.pieces(self.aligner.tokens(text)):
+                pieces.append(piece)
+                rows.append(offset + piece.start + np.arange(len(piece.of_character)))
+            offset += len(text)
+        if sum(map(len, rows)) != offset:  # a row left out would keep whatever memory held
+            raise self.checkpoint.unsupported("its tokenizer leaves characters without a token")
+        shape, home = (len(layers), offset, self.width), torch.device("cpu")
+        if may_stay and self.device.type == "cuda" and self._has_room(prod(shape) * dtype.itemsize):
+            home = self.device
+        result = torch.empty(shape, dtype=dtype, device=home)
+
+        def encode(batch: list[int]) -> None:
+            chosen = [pieces[index] for index in batch]
+            starts = np.cumsum([0] + [len(piece.ids) for piece in chosen])
+            tokens = np.concatenate(
+                [p.of_character + s for p, s in zip(chosen, starts, strict=False)]
+            )
+            source = torch.from_numpy(tokens).to(self.device)
+            target = torch.from_numpy(np.concatenate([rows[index] for index in batch])).to(home)
+            states, extremes = self._backend.hidden([piece.ids for piece in chosen]), {}
+            for layer, state in zip(range(layers[-1] + 1), states, strict=False):
+                if layer in layers:
+                    vectors = state.to(dtype).index_select(0, source)
+                    if len(vectors):
+                        extremes[layer] = torch.stack(vectors.aminmax())
+                    if not self.aligner.by_character:
+                        vectors = torch.cat([vectors, _places(source).to(dtype)], 1)
+                    result[layers.index(layer)].index_copy_(0, target, vectors.to(home))
+            for layer, ends in extremes.items():  # only now, as reading one waits for a GPU
+                if not ends.isfinite().all():
+                    raise WordprobeError(
+                        f"Layer {layer} overflows {dtype}. Set `features.dtype: float32`, "
+                        "or pass --dtype float32."
+                    )
+
+        for _ in self.in_batches([piece.ids for piece in pieces], encode):
+            pass
+        return result
+
+    def attention(self, pieces: Sequence[Piece]) -> Iterator[tuple[int, Tensor]]:
+        """Each piece's index with its [layers, heads, tokens, tokens], in no fixed order."""
+        self.check_attention()
+
+        @torch.inference_mode()
+        def attend(batch: list[int]) -> list[tuple[int, Tensor]]:
+            weights = self._backend.attention([pieces[index].ids for index in batch])
+            return list(zip(batch, weights, strict=True))
+
+        for batch in self.in_batches([piece.ids for piece in pieces], attend):
+            yield from batch
+
+    def hidden(self, batch: Sequence[list[int]], start: Start | None = None) -> Iterator[Tensor]:
+        """Each layer's [tokens, width], from the embeddings or `start` up."""
+        return self._backend.hidden(batch, start)
+
+    def last(
+        self,
+        batch: Sequence[list[int]],
+        rows: Tensor,
+        start: Start | None = None,
+        blocking: Blocking | None = None,
+    ) -> Tensor:
+        """The last layer's vectors for `rows` of the batch's tokens."""
+        return self._backend.last(batch, rows, start, blocking)
+
+    def in_batches(self, inputs: Sequence[list[int]], run: Callable[[list[int]], T]) -> Iterator[T]:
+        """Run inputs of like length together. When memory runs out, halve the batch for good."""
+        waiting = sorted(range(len(inputs)), key=lambda index: -len(inputs[index]))
+        while waiting:
+            budget = self._batch_tokens or BATCH_TOKENS[self.device.type]
+            lengths = np.array([len(inputs[index]) for index in waiting])
+            costs = lengths if self._packable else np.full_like(lengths, lengths[0])
+            count = max(1, int(np.searchsorted(costs.cumsum(), budget, side="right")))
+            try:
+                with exact_float32():
+                    result = run(waiting[:count])
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                if count == 1:
+                    raise self._too_large("One sentence") from error
+                self._batch_tokens = int(costs[:count].sum()) // 2
+            else:
+                del waiting[:count]
+                yield result
+
+    def tokens_computed(self, texts: Sequence[str]) -> int:
+        """How many tokens a pass over the texts computes, with its padding."""
+        aligner = self.aligner
+        inputs = [piece.ids for text in texts for piece in aligner.pieces(aligner.tokens(text))]
+
+        def with_padding(batch: list[int]) -> int:
+            lengths = [len(inputs[index]) for index in batch]
+            return sum(lengths) if self._packable else len(lengths) * max(lengths)
+
+        return sum(self.in_batches(inputs, with_padding))
+
+    def _has_room(self, size: int) -> bool:
+        _ = self._backend  # which takes its memory first
+        return SHARDS_HELD * size < free_bytes(self.device)
+
+    def _too_large(self, what: str) -> WordprobeError:
+        return WordprobeError(
+            f"{what} does not fit in the memory of {self.device}. Set `precision: bfloat16`, or "
+            "another `compute.device`."
+        )
+
+
+def _places(tokens: Tensor) -> Tensor:
+    changes = tokens[1:] != tokens[:-1]
+    edge = changes.new_ones(1)
+    first, last = torch.cat([edge, changes]), torch.cat([changes, edge])
+    return torch.nn.functional.one_hot((2 * first + last)[: len(tokens)], PLACES)
+
+
+def try_model(checkpoint: Checkpoint, load_large: bool = False) -> None:
+    """Refuse a model that cannot be read right. It is tried on the CPU, which every machine has.
+
+    Of a large one only the config and the tokenizer are read, unless `load_large` is set.
+    """
+    import torch
+
+    precision: Precision = "bfloat16" if is_large(checkpoint) else "float32"
+    loading = checkpoint.loading.model_copy(update={"precision": precision})
+    encoder = Model(replace(checkpoint, loading=loading), device=torch.device("cpu"))
+    if load_large or not is_large(checkpoint):
+        encoder.check()
+        try:
+            encoder.check_attention()
+        except WordprobeError as error:
+            notice(f"Warning: {error}")

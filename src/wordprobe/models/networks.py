@@ -1,0 +1,292 @@
+"""Reading config.json, and putting a checkpoint's weights and adapter into its network."""
+
+import copy
+import inspect
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import peft
+import torch
+import transformers
+
+from wordprobe.errors import WordprobeError
+from wordprobe.models.refusals import needs_own_code, reading, unsupported
+from wordprobe.models.weights import adapter_file, model_files, open_weights, weight_names
+
+# Its reports of unused heads are harmless, and `networks.py` judges the rest.
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+SIZES = ("num_hidden_layers", "num_attention_heads", "hidden_size", "vocab_size")
+# These name their weights after themselves, as in `bert.embeddings`.
+NAMED_IN_WEIGHTS = {"albert", "bert", "distilbert", "electra", "ernie", "roformer"}
+# Their encoders can stand alone, and a config saved from one no longer speaks of a decoder.
+T5_FAMILY = {"t5", "mt5", "umt5"}
+REFUSED = {
+    "canine": "CANINE's deep layers have one vector for every four characters, not one for each",
+    "funnel": "a Funnel Transformer pools its tokens, so its upper layers have no vector for each",
+    "roc_bert": "RoCBert also reads each character's shape and sound, which wordprobe cannot give",
+    "xlnet": "XLNet needs segment ids and padding on the left, and wordprobe gives it neither",
+}
+# transformers' reading threads have heaps of their own, and cannot reuse memory that we have freed.
+os.environ.setdefault("HF_DEACTIVATE_ASYNC_LOAD", "1")
+ALIGNMENT = 64
+# What checkpoints carry inside the encoder, though it takes no part in a layer's vectors:
+# poolers, constants that older releases of transformers saved, and leftovers of pretraining.
+HARMLESS = re.compile(
+    r"(^|\.)pooler\.|^embeddings_project\.|^decoder\.|^lm_head\.|"
+    r"\.(position_ids|token_type_ids|inv_freq|masked_bias|causal_mask|version|_weight"
+    r"|_float_tensor|attn\.bias|attention\.bias)$"
+)
+WRAPPER = "base_model.model."  # what peft puts before every name
+
+
+def read_config(folder: Path, trusted: bool) -> Any:
+    path = folder / "config.json"
+    if not path.is_file():
+        raise WordprobeError(
+            f"{folder} has no config.json. Give the folder of a Hugging Face model. If it has a "
+            "bert_config.json, rename that."
+        )
+    with reading(folder):
+        stated = json.loads(path.read_bytes())
+        if "model_type" in stated or "auto_map" in stated:
+            _require_known_type(folder, stated)
+            config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
+        else:
+            config = transformers.CONFIG_MAPPING[_evident_type(folder, stated)].from_dict(stated)
+    _require_supported(folder, config, trusted)
+    # Any other size shows in the shapes of the weights, but this one would just take its default.
+    if not any(key.endswith(("_heads", "_head")) and "key_value" not in key for key in stated):
+        key = config.attribute_map.get("num_attention_heads", "num_attention_heads")
+        raise WordprobeError(f'{path} does not give the number of heads. Add the line "{key}".')
+    return config
+
+
+def is_encoder_decoder(config: Any) -> bool:
+    return config.is_encoder_decoder or config.model_type in T5_FAMILY
+
+
+def types_in_weights(names: list[str]) -> set[str]:
+    return {name.split(".")[0] for name in names} & NAMED_IN_WEIGHTS
+
+
+def saved_classes(architectures: list[str] | None) -> list[Any]:
+    """The classes that a config says it was saved from, as far as transformers has them."""
+    found = (getattr(transformers, name, None) for name in architectures or ())
+    return [candidate for candidate in found if hasattr(candidate, "base_model_prefix")]
+
+
+def _require_known_type(folder: Path, stated: dict[str, Any]) -> None:
+    if "auto_map" not in stated and stated["model_type"] not in transformers.CONFIG_MAPPING:
+        raise unsupported(
+            folder,
+            f"transformers {transformers.__version__} has no model type '{stated['model_type']}'",
+            "Correct `model_type` in config.json, or install a transformers that has it.",
+        )
+
+
+def _evident_type(folder: Path, stated: dict[str, Any]) -> str:
+    """The one type to which the config's `architectures` and the names of the weights point."""
+    candidates = types_in_weights(weight_names(folder))
+    for saved in saved_classes(stated.get("architectures")):
+        candidates.add(saved.config_class.model_type)
+    if len(candidates) != 1:
+        example = min(candidates, default="gpt2" if "n_embd" in stated else "bert")
+        raise WordprobeError(
+            f"{folder / 'config.json'} does not say which type of model this is, and the other "
+            f'files leave it in doubt. Add a line such as "model_type": "{example}".'
+        )
+    return candidates.pop()
+
+
+def _require_supported(folder: Path, config: Any, trusted: bool) -> None:
+    if config.model_type in REFUSED:
+        raise unsupported(folder, REFUSED[config.model_type])
+    if not all(isinstance(getattr(config, name, None), int) for name in SIZES):
+        raise unsupported(folder, "it is not a single stack of attention layers over text")
+    has_code = bool(getattr(config, "auto_map", None))
+    positions = getattr(config, "position_embedding_type", None) or "absolute"
+    is_read = "position_embedding_type" in inspect.signature(type(config)).parameters
+    if positions == "absolute" or is_read or (has_code and trusted):
+        return
+    if has_code:
+        raise needs_own_code(folder)
+    raise unsupported(
+        folder,
+        f"its `position_embedding_type` is '{positions}', which transformers would ignore, and "
+        "run it with absolute positions",
+    )
+
+
+class MissingHeadError(WordprobeError):
+    """The layers are all there, but not the head that was asked for."""
+
+
+def bare_class(folder: Path, config: Any, trusted: bool, with_decoder: bool = False) -> Any:
+    """The class of the network without a head."""
+    auto: Any = transformers.AutoModel
+    if config.model_type in T5_FAMILY and not with_decoder:
+        auto = transformers.AutoModelForTextEncoding
+    with reading(folder), torch.device("meta"):
+        return type(auto.from_config(copy.deepcopy(config), trust_remote_code=trusted))
+
+
+def load_network(
+    folder: Path, config: Any, network_class: Any, dtype: torch.dtype, device: torch.device | None
+) -> Any:
+    with reading(folder):
+        files = model_files(folder)
+        if not files:
+            raise WordprobeError(
+                f"{folder} has neither model.safetensors nor pytorch_model.bin. Give the folder of "
+                "a PyTorch model."
+            )
+        # A missing pooler is drawn at random, which must not move the caller's draws.
+        with open_weights(files, dtype) as weights, torch.random.fork_rng(devices=[]):
+            names = list(weights)
+            network, report = network_class.from_pretrained(
+                None,
+                config=config,
+                state_dict=_renamed(weights, config, network_class),
+                dtype=dtype,
+                device_map=device,
+                attn_implementation="eager" if _needs_eager(config, network_class) else None,
+                ignore_mismatched_sizes=True,  # so that they are in the report
+                output_loading_info=True,
+            )
+    _require_fit(folder, network, report, names)
+    _align(network)
+    return network.eval()
+
+
+def text_stack(network: Any) -> Any:
+    """The layers that are studied: an encoder-decoder's encoder, or else all."""
+    return network.get_encoder() if is_encoder_decoder(network.config) else network
+
+
+def encoder_weights(names: Iterable[str], network: Any) -> list[str]:
+    """Those of a checkpoint's `names` that belong to the encoder, and not to a head."""
+    prefix = f"{network.base_model_prefix}."
+    parts = {name for name, _ in network.base_model.named_children()}
+    return sorted(
+        name
+        for name in names
+        if (name.startswith(prefix) or name.split(".")[0] in parts)
+        and not HARMLESS.search(name.removeprefix(prefix))
+    )
+
+
+def _align(network: Any) -> None:
+    """Move weights to torch's own alignment: a product's rounding can depend on their address."""
+    tables = {m.weight for m in network.modules() if isinstance(m, torch.nn.Embedding)}
+    for parameter in network.parameters():
+        if parameter.data_ptr() % ALIGNMENT and parameter not in tables:  # too large to copy
+            parameter.data = parameter.data.clone()
+
+
+def _needs_eager(config: Any, network_class: Any) -> bool:
+    """Fused attention gives no weights and leaves out Gemma 2's cap. Some cannot switch later."""
+    is_capped = getattr(config, "attn_logit_softcapping", None) is not None
+    return is_capped or not network_class._can_set_attn_implementation()
+
+
+def _renamed(weights: dict[str, Any], config: Any, network_class: Any) -> dict[str, Any]:
+    """Under a QA head, Llama and Qwen keep their layers in `transformer`, and not in `model`."""
+    wanted = f"{network_class.base_model_prefix}."
+    for saved in saved_classes(config.architectures):
+        if saved.config_class is type(config):
+            prefix = f"{saved.base_model_prefix}."
+            return {
+                wanted + name.removeprefix(prefix) if name.startswith(prefix) else name: weight
+                for name, weight in weights.items()
+            }
+    return weights
+
+
+def _require_fit(folder: Path, network: Any, report: dict[str, Any], names: list[str]) -> None:
+    missing = sorted(name for name in report["missing_keys"] if "pooler" not in name)
+    ignored = encoder_weights(report["unexpected_keys"], network)
+    config = network.config
+    if (missing or ignored) and _has_unused_code(network):
+        raise needs_own_code(folder)
+    if missing and (others := types_in_weights(names) - {network.base_model_prefix}):
+        raise WordprobeError(
+            f"{folder / 'config.json'} gives the type '{config.model_type}', but the weights are "
+            f'named as in another. Change that line to "model_type": "{min(others)}".'
+        )
+    if missing:
+        in_head = network.base_model is not network and not encoder_weights(missing, network)
+        raise (MissingHeadError if in_head else WordprobeError)(
+            f"{folder} is damaged: {len(missing)} weights are missing, such as {missing[0]}. "
+            "Get a new copy."
+        )
+    if report["mismatched_keys"]:
+        name, found, wanted = min(report["mismatched_keys"])
+        raise WordprobeError(
+            f"{folder} is damaged: {name} has the shape {list(found)}, and config.json asks for "
+            f"{list(wanted)}. Get a new copy."
+        )
+    if ignored:
+        raise unsupported(
+            folder,
+            f"transformers would run it without {len(ignored)} of its weights, such as "
+            f"{ignored[0]}",
+            "Check that config.json is the one that came with the weights.",
+        )
+
+
+def _has_unused_code(network: Any) -> bool:
+    is_stock = type(network).__module__.startswith("transformers.")
+    return is_stock and bool(getattr(network.config, "auto_map", None))
+
+
+def apply_adapter(folder: Path, network: Any, merge: bool) -> None:
+    """Change `network` in place. The adapter may have been trained under any head."""
+    path = adapter_file(folder)
+    if path is None:
+        raise WordprobeError(f"{folder} has no adapter_model.safetensors. Get a new copy.")
+    with reading(folder), open_weights([path]) as stored, torch.random.fork_rng(devices=[]):
+        config = peft.PeftConfig.from_pretrained(str(folder))
+        if config.is_prompt_learning:
+            raise unsupported(folder, "its adapter adds virtual tokens, and changes no weight")
+        if getattr(config, "trainable_token_indices", None):
+            remedy = "Merge it with peft's `merge_and_unload`, and give the model that this saves."
+            raise unsupported(folder, "its adapter trains single tokens", remedy)
+        config.task_type, config.base_model_name_or_path = None, None
+        weights = {name: weight[...] for name, weight in stored.items()}
+        holder, prefix = _as_trained(network, [name.removeprefix(WRAPPER) for name in weights])
+        adapted: Any = peft.get_peft_model(holder, config)
+        wanted = peft.get_peft_model_state_dict(adapted, save_embedding_layers=False)
+        # peft passes over both faults, and leaves the base model as it was.
+        missing = sorted(name for name in wanted.keys() - weights.keys() if "pooler" not in name)
+        if not missing:
+            report: Any = peft.set_peft_model_state_dict(adapted, weights)
+            inside = [name for name in report.unexpected_keys if name.startswith(WRAPPER + prefix)]
+            names = [name.removeprefix(WRAPPER + prefix) for name in inside]
+            missing = encoder_weights(names, network)
+        if missing:
+            raise WordprobeError(
+                f"The adapter in {folder} does not fit its base model: only one of them has "
+                f"{missing[0]}. Check `base_model_name_or_path` in adapter_config.json."
+            )
+        if merge:
+            adapted.merge_and_unload()
+    network.requires_grad_().eval()
+
+
+def _as_trained(network: Any, names: list[str]) -> tuple[Any, str]:
+    """A module that holds the encoder where the adapter's `names` expect it, and that prefix."""
+    bare = network.base_model
+    parts = {name for name, _ in bare.named_children()}
+    for first, second, *_ in (name.split(".") for name in names):
+        if first not in parts and second in parts:
+            if getattr(network, first, None) is bare:
+                return network, f"{first}."
+            holder: Any = torch.nn.ModuleDict({first: bare})
+            holder.config, holder.base_model_prefix = bare.config, first  # peft reads both
+            return holder, f"{first}."
+    return bare, ""

@@ -1,0 +1,103 @@
+"""Which model, how it is read and where it runs, and what results record of that."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
+
+from wordprobe.privacy import public_text
+from wordprobe.settings import Settings
+from wordprobe.storage import Record, Stored
+
+Precision = Literal["float32", "bfloat16"]
+TokenChoice = Literal["auto", "characters", "own"]
+DisplayName = Annotated[
+    str, Field(pattern=r"^\S(.*\S)?$", max_length=60), AfterValidator(public_text)
+]
+WARNING_PERCENT = 10
+PLACES = 4  # of a character: alone in its token, or first, inside or last
+PAPER_MODEL = "google-bert/bert-base-chinese"
+PAPER_REVISION = "8f23c25b06e129b6c986331a13d8d025a92cf0ea"
+PAPER_WEIGHTS = "3404a1ffd8da507042e8161013ba2a4fc49858b4e3f8fbf5ce5724f94883aec3"
+
+
+class ModelKeys(Settings):
+    name: Annotated[str, Field(min_length=1)]
+    revisions: dict[str, str] = Field(default_factory=dict)
+    trust_remote_code: bool = False
+    tokens: TokenChoice = "auto"
+    start_token: bool = False
+    display_name: DisplayName | None = None
+
+
+class FurtherModel(Settings):
+    """A model that is studied beside the base model."""
+
+    name: Annotated[str, Field(min_length=1)]
+    revision: str | None = None
+    trust_remote_code: bool = False
+    tokens: TokenChoice = "auto"
+    start_token: bool = True
+    precision: Precision | None = None  # else the study's
+    display_name: DisplayName | None = None
+
+
+class Loading(Settings):
+    """How any checkpoint is read and run: all that can change a result, besides its files."""
+
+    trust_remote_code: bool = False
+    precision: Precision = "float32"
+    tokens: TokenChoice = "auto"
+    start_token: bool = False  # for a decoder whose tokenizer puts nothing before the text
+
+
+def pinned(name: str, revision: str | None, revisions: dict[str, str]) -> ModelKeys:
+    """Where to find a further model. `revisions` hold for it too, unless it has its own."""
+    return ModelKeys(name=name, revisions=revisions | ({name: revision} if revision else {}))
+
+
+class Compute(Settings):
+    """Where and how work runs. No fingerprint depends on it."""
+
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
+    batch_tokens: PositiveInt | None = None
+    ray_address: str | None = None
+    checkpoint_seconds: NonNegativeInt = 300
+
+
+class Tokenization(Record):
+    tokens: Literal["characters", "own"]  # what `auto` came to
+    start_token: bool  # whether one was added to those that the tokenizer gives
+    unknown_percent: float  # of the characters
+    ids: str = ""  # a hash of the text's tokens, which differs if the tokenizer's settings do
+
+    def columns(self) -> dict[str, str | float]:
+        """What a table of scores says about it, in every row."""
+        return {"tokens": self.tokens, "unknown_percent": self.unknown_percent}
+
+    @property
+    def choice(self) -> str:
+        return f"tokens: {self.tokens}" + (" after a start token" if self.start_token else "")
+
+    @property
+    def unknown(self) -> str:
+        share = f"{self.unknown_percent:.1f}% of characters unknown"
+        if self.unknown_percent >= WARNING_PERCENT:
+            return f"{share}, so the model's vocabulary cannot read this text well"
+        return share
+
+    def describe(self) -> str:
+        return f"{self.choice.capitalize()}; {self.unknown}."
+
+
+class Snapshot(Stored):
+    name: str
+    revision: str | None  # none for a folder
+    sha256: dict[str, str]  # those of an adapter's base are under `base/`
+    base_name: str | None = None  # of an adapter's base
+    base_revision: str | None = None
+
+    @property
+    def is_papers(self) -> bool:
+        """Told by the weights, so that a copy under another name counts too."""
+        is_adapted = "adapter_config.json" in self.sha256
+        return PAPER_WEIGHTS in self.sha256.values() and not is_adapted

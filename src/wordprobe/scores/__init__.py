@@ -1,0 +1,1 @@
+"""What several measures share: intervals, words, classifiers, and the stored results."""

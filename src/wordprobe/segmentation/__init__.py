@@ -1,1 +1,0 @@
-"""Words as tags, and scores against a gold segmentation. No torch."""

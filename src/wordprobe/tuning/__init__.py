@@ -1,0 +1,1 @@
+"""Fine-tuning and the controls: a model in, a model out."""
