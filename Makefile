@@ -27,7 +27,7 @@ replicate-%: replication/%/params.yaml install
 
 # DVC needs a repository with a commit, and a downloaded zip has neither.
 .git: | install
-	$(BIN)/python -c 'from pathlib import Path; from wordprobe.api.project import start_repository; start_repository(Path())'
+	$(BIN)/python -c 'from pathlib import Path; from wordprobe.project.starting import start_repository; start_repository(Path())'
 
 lint: install
 	$(BIN)/ruff check .

@@ -5,6 +5,9 @@ The weights are random, in the real shapes, so it needs no network. It needs 30 
 
 import os
 
+from wordprobe.project.pipeline import Project
+from wordprobe.scores.linear import fitting_device
+
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # as the command does
 
 import argparse
@@ -25,20 +28,18 @@ from setting import corpus, scratch
 from speed import extraction, timed
 
 from wordprobe import layout
-from wordprobe.analyses.gaps.probes import GapProber
-from wordprobe.analyses.gaps.settings import Curve
-from wordprobe.analyses.probe.features import Dump, write_dump
-from wordprobe.analyses.probe.settings import Features, Probe
-from wordprobe.analyses.probe.workplace import Workplace
 from wordprobe.corpora.records import Splits, within_budget
-from wordprobe.lineage.pipeline import load_pipeline
+from wordprobe.keys import Curve, Features, Probe
+from wordprobe.measures.gaps import GapProber
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.devices import choose_device, describe_device
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute, Loading
-from wordprobe.params import read_yaml
-from wordprobe.report.sheet import read_rows
-from wordprobe.stages.runner import run_stage
+from wordprobe.project.params import read_yaml
+from wordprobe.project.runner import run_stage
+from wordprobe.report.files import read_rows
+from wordprobe.scores.linear import Workplace
+from wordprobe.scores.vectors import Dump, write_dump
 from wordprobe.storage import Row
 
 BERT_BASE = {"vocab_size": 21128}  # the rest are BertConfig's defaults
@@ -91,10 +92,10 @@ def study(root: Path, model: Path, device: str, toy: bool, **changes: Any) -> di
     with chdir(root):
         layout.PARAMS.write_text(json.dumps(params))
         shutil.copyfile(layout.TEMPLATES / "pipeline.yaml", layout.PIPELINE)
-        for name, stage in load_pipeline().items():
+        for name, stage in Project.load().pipeline.items():
             if stage.kind != "track":
                 with redirect_stdout(io.StringIO()):  # the report's tables
-                    taken = timed(partial(run_stage, stage, root))
+                    taken = timed(partial(run_stage, Project.load(), stage))
                 print(f"  {name:<32}{taken:>7.1f} s", flush=True)
         return read_rows(layout.CELLS)
 
@@ -126,7 +127,9 @@ def forget_peak(device: torch.device) -> None:
 
 def probe_decoder(encoder: Model, splits: Splits, folder: Path) -> None:
     def fit() -> None:
-        prober = GapProber(splits, Dump(folder), [Probe().c], Workplace.of(encoder.compute))
+        prober = GapProber(
+            splits, Dump(folder), [Probe().c], Workplace(fitting_device(encoder.compute))
+        )
         prober.measure(Curve(sizes=(), ngram_sizes=()))
 
     dump = partial(write_dump, encoder, splits, Features(), folder)
@@ -141,7 +144,7 @@ def main() -> None:
     options = parser.parse_args()
     toy, device = options.toy, choose_device(options.device)
     compute, prepared = Compute(device=options.device), corpus(None)
-    sentences = [sentence for sentence in prepared.for_attention if len(sentence) <= 200]
+    sentences = [sentence for sentence in prepared.raw if len(sentence) <= 200]
     texts = [sentence.text for sentence in sentences[: 300 if toy else None]]
     torch.manual_seed(0)
     print(f"{describe_device(device)}, {torch.get_num_threads()} threads; random weights")

@@ -10,9 +10,9 @@ import yaml
 from setting import arguments, scratch
 
 import wordprobe
-from wordprobe.params import read_yaml
+from wordprobe.project.params import read_yaml
 
-MEASURED = ("attention pku", "features base pku", "probe base pku")
+MEASURED = ("attention base pku", "features base pku", "probe base pku")
 
 
 def run_stage(project: Path, words: str) -> tuple[float, float]:
@@ -39,7 +39,7 @@ def main() -> None:
             params["attention"]["characters"] *= scale
             params["model"]["name"], params["compute"]["device"] = options.model, options.device
             (project / "params.yaml").write_text(yaml.safe_dump(params))
-            for words in ("snapshot", "corpus pku"):
+            for words in ("snapshot base", "corpus pku"):
                 run_stage(project, words)
             for words in MEASURED:
                 seconds, peak = measured[words, scale] = run_stage(project, words)

@@ -14,19 +14,18 @@ import numpy as np
 import torch
 from setting import arguments, corpus, scratch
 
-from wordprobe.analyses.attention.settings import Attention
-from wordprobe.analyses.attention.statistics import attention_statistics
-from wordprobe.analyses.probe.features import Dump, layer_blocks, write_dump
-from wordprobe.analyses.probe.probes import Prober
-from wordprobe.analyses.probe.settings import Features, Probe
-from wordprobe.api.inputs import open_model
+from wordprobe.api.models import open_model
 from wordprobe.corpora.records import Sentence, Splits, within_budget
+from wordprobe.keys import Attention, Features, Probe
+from wordprobe.measures.attention import attention_statistics
+from wordprobe.measures.tags import Prober
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.devices import describe_device
 from wordprobe.models.model import Model
 from wordprobe.models.products import fixed_linear, library
 from wordprobe.models.settings import Loading
 from wordprobe.models.stock import pad
+from wordprobe.scores.vectors import Dump, layer_blocks, write_dump
 from wordprobe.scores.words import Gold
 
 Contender = Callable[[], object]
@@ -167,7 +166,7 @@ def main() -> None:
         f"{options.precision}, products by {library(encoder.device)}"
     )
     if options.only in (None, "extraction"):
-        sentences = (s for s in prepared.for_attention if len(s) <= 200)
+        sentences = (s for s in prepared.raw if len(s) <= 200)
         extraction(encoder, within_budget(sentences, options.characters), options.rounds)
     if options.only in (None, "probes"):
         probes(encoder, prepared.splits)

@@ -48,7 +48,7 @@ def encoders(models):
     from wordprobe.models.model import Model
 
     compute = Compute(device="cpu", batch_tokens=200)
-    return {kind: Model(Checkpoint(folder), compute) for kind, folder in models.items()}
+    return {kind: Model(Checkpoint(folder, toy.BARE), compute) for kind, folder in models.items()}
 
 
 @pytest.fixture(scope="session")
@@ -87,7 +87,7 @@ def crowded(tmp_path_factory, models):
 @pytest.fixture(scope="session")
 def whole_study(tmp_path_factory, models):
     """The study whose numbers are frozen. Copy it to change it."""
-    return frozen.run_study(tmp_path_factory.mktemp("whole"), models)
+    return frozen.run_study(tmp_path_factory.mktemp("whole") / "study", models)
 
 
 @pytest.fixture
@@ -101,7 +101,7 @@ def project(reproduced, tmp_path, monkeypatch):
 @pytest.fixture
 def package(tmp_path, monkeypatch):
     """A copy of the package, committed in a repository of its own, as the code that is hashed."""
-    from wordprobe.lineage import code
+    from wordprobe.project import code
 
     folder, caches = tmp_path / "checkout/src/wordprobe", shutil.ignore_patterns("__pycache__")
     monkeypatch.setattr(code, "PACKAGE", shutil.copytree(code.PACKAGE, folder, ignore=caches))

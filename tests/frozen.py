@@ -4,17 +4,26 @@
 and say why in CHANGELOG.md.
 """
 
+import inspect
+import json
 import random
+import sys
 import tempfile
-from contextlib import chdir
+import threading
+from collections import defaultdict
+from contextlib import chdir, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import toy
 
 import wordprobe
 from wordprobe.corpora.records import Sentence
+from wordprobe.project.code import PACKAGE
+from wordprobe.project.kinds import function_of
 from wordprobe.storage import as_csv, number_as_text
 
+CALLED = "called.json"
 STUDY, COMMANDS = (toy.ROOT / f"tests/stored/frozen_{name}.csv" for name in ("study", "commands"))
 
 
@@ -63,8 +72,39 @@ def run_study(root, models):
     toy.make_project(root, models["bert"], **changes)
     (root / "toy.txt").write_text(toy.as_tagged(noisy(3500)))  # enough to match knockout's pairs on
     (root / "squad.json").write_text(toy.squad(100))
-    toy.run_here(root)
+    with noting_calls() as called:
+        toy.run_here(root)
+    (root.parent / CALLED).write_text(json.dumps(called, default=sorted))
     return root
+
+
+@contextmanager
+def noting_calls():
+    """Yield the functions of ours that each kind of job then calls, by module."""
+    called, package = defaultdict(lambda: defaultdict(set)), f"{PACKAGE}/"
+
+    def watched(kind):
+        function, seen = function_of(kind), set()
+
+        def run(*arguments, **settings):
+            note = lambda frame, *_: seen.add(frame.f_code)  # noqa: E731
+            sys.settrace(note), threading.settrace(note)
+            try:
+                return function(*arguments, **settings)
+            finally:
+                sys.settrace(None), threading.settrace(None)
+                for code in seen:
+                    # The bodies of modules and classes run when they are first imported.
+                    is_function = (
+                        code.co_flags & inspect.CO_OPTIMIZED and code.co_qualname[0] != "<"
+                    )
+                    if code.co_filename.startswith(package) and is_function:
+                        called[kind][code.co_filename.removeprefix(package)].add(code.co_qualname)
+
+        return run
+
+    with mock.patch("wordprobe.project.kinds.function_of", watched):
+        yield called
 
 
 def study_numbers(root):

@@ -12,13 +12,13 @@ from safetensors.torch import load_file
 from test_tuning import TASKS
 
 from wordprobe import WordprobeError
-from wordprobe.analyses.probe.saved import weights_hash
-from wordprobe.analyses.tuning.finetune import FineTuner
-from wordprobe.analyses.tuning.loop import Trainer
-from wordprobe.analyses.tuning.settings import Lora, Training
+from wordprobe.keys import Lora, Training
+from wordprobe.measures.tags.saved import weights_hash
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute, Loading
+from wordprobe.tuning.finetune import FineTuner
+from wordprobe.tuning.loop import Trainer
 
 CPU = Compute(device="cpu")
 TEXT = toy.sentences(1)[0].text

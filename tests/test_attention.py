@@ -9,13 +9,12 @@ import toy
 import transformers
 
 from wordprobe import WordprobeError
-from wordprobe.analyses.attention import statistics
-from wordprobe.analyses.attention.patterns import BOUNDARY_PATTERNS, PATTERNS, offset_name
-from wordprobe.analyses.attention.settings import Attention
-from wordprobe.analyses.attention.statistics import attention_statistics
-from wordprobe.analyses.controls.ablation import best_heads, random_heads
 from wordprobe.corpora.records import Sentence
-from wordprobe.models import shards
+from wordprobe.keys import Attention
+from wordprobe.measures import attention as statistics
+from wordprobe.measures.attention import attention_statistics
+from wordprobe.scores.patterns import BOUNDARY_PATTERNS, PATTERNS, offset_name
+from wordprobe.tuning.controls import best_heads, random_heads
 
 CORPUS = toy.sentences(30)
 
@@ -77,7 +76,7 @@ def plain_loops(folder, published):
 
 @pytest.mark.parametrize("protocol", ["published", "equations"])
 def test_every_statistic_matches_a_plain_loop(models, encoders, tmp_path, monkeypatch, protocol):
-    monkeypatch.setattr(shards, "SHARD_CHARACTERS", 150)
+    monkeypatch.setattr("wordprobe.corpora.records.SHARD_CHARACTERS", 150)
     result = measure(encoders["bert"], tmp_path, protocol)
     expected = plain_loops(models["bert"], protocol == "published")
     assert len(expected) == 35
@@ -139,7 +138,7 @@ def test_a_word_head_beats_its_matched_baseline_and_a_positional_one_does_not(
 
 
 def test_groups_of_sentences_give_the_same_values_and_intervals(encoders, tmp_path, monkeypatch):
-    monkeypatch.setattr(shards, "SHARD_CHARACTERS", 2000)
+    monkeypatch.setattr("wordprobe.corpora.records.SHARD_CHARACTERS", 2000)
     corpus = toy.sentences(1200)
     single = measure(encoders["bert"], tmp_path / "single", corpus=corpus)
     monkeypatch.setattr(statistics, "MOST_DRAWN", 250)

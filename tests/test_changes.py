@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from wordprobe.analyses.probe.paired import Pair, against_the_best, delta, shifts
-from wordprobe.analyses.probe.results import ProbeResult, ProbeRun
 from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.paired import Pair, against_the_best, delta, shifts
+from wordprobe.scores.results import ProbeResult, ProbeRun
 from wordprobe.scores.words import F1Counts
 
 LAYERS, WORDS, TRIALS = range(1, 13), 30, 120

@@ -1,20 +1,21 @@
 """The hash of the code, and its commit."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
 from importlib import metadata
 from pathlib import Path
 
+import frozen
 import pytest
 import toy
 
-from wordprobe.analyses.listing import STAGE_KINDS
-from wordprobe.corpora.settings import TASK_KINDS
-from wordprobe.lineage import code
-from wordprobe.lineage.code import module_hashes, running_code
-from wordprobe.lineage.syntax import syntax_hash
+from wordprobe.project import code
+from wordprobe.project.code import code_hashes, running_code
+from wordprobe.project.kinds import KINDS
+from wordprobe.project.syntax import syntax_hash
 
 SOURCE = """
 class Scale:
@@ -62,64 +63,109 @@ def test_a_hash_is_the_same_under_every_python():
         "print(json.dumps([hashed(source) for source in json.load(sys.stdin)]))"
     )
     for python in Path(sys.base_prefix).parent.glob("3.1[2-9]*/bin/python"):  # as pyenv has them
-        command = [python, "-I", "-c", script, code.PACKAGE / "lineage/syntax.py"]
+        command = [python, "-I", "-c", script, code.PACKAGE / "project/syntax.py"]
         printed = subprocess.check_output(command, input=json.dumps(sources), text=True)
         assert json.loads(printed) == [syntax_hash(source) for source in sources], python
 
 
+HELPER = """
+import os
+from numpy import mean
+LIMIT, SPARE = 1, 2
+os.environ["SET"] = "on import"
+def used(): return mean(LIMIT) + Plain().named() + getattr(Plain(), "by_text")
+def unused(): raise ValueError("a message")
+class Plain:
+    size = 3
+    def __init__(self): self.made = 4
+    def named(self): return Derived()
+    def by_text(self): return 5
+    def unnamed(self): return 6
+class Derived(dict):
+    def called_by_a_library(self): return 7
+"""
+
+
 @pytest.mark.parametrize(
-    "line",
+    "entry",
     [
-        "from . import helper",
-        "from .helper import thing",
-        "from ..floors import helper",
-        "import wordprobe.analyses.floors.helper as h",
-        "def late():\n    from wordprobe.analyses.floors import helper",
-        "import_module('wordprobe.analyses.floors.helper')",
-        "importlib.import_module('.helper', __package__)",
-        "import_module(f'wordprobe.analyses.{name}.helper')",
-        "import_module(name)",
-        "if TYPE_CHECKING:\n    pass\nelse:\n    from . import helper",
+        "from wordprobe.inner.helper import used\ndef run(): used()",
+        "from wordprobe.inner.helper import used as other\ndef run(): other()",
+        "from wordprobe.inner import helper\ndef run(): helper.used()",
+        "def run():\n    from wordprobe.inner.helper import used\n    return [used]",
+        "from wordprobe.inner import used\nTABLE = {1: used}\ndef run(): TABLE[1]()",
     ],
 )
-def test_no_form_of_import_slips_through(tmp_path, monkeypatch, line):
-    monkeypatch.setattr(code, "PACKAGE", tmp_path)
-    home = tmp_path / "analyses/floors"
-    home.mkdir(parents=True)
-    for name, text in {"__init__.py": "", "helper.py": "", "stage.py": line}.items():
-        (home / name).write_text(text)
-    assert {"analyses/floors/helper.py", "analyses/floors/__init__.py"} <= set(
-        module_hashes("wordprobe.analyses.floors.stage")
+def test_a_stamp_sees_just_what_its_entry_can_reach(entry):
+    def hashes(helper):
+        sources = {"job.py": entry, "inner/helper.py": helper}
+        sources["inner/__init__.py"] = "from wordprobe.inner.helper import used"
+        return code_hashes(["job:run"], sources.get)
+
+    def is_seen(old, new):
+        assert old in HELPER
+        return hashes(HELPER.replace(old, new)) != hashes(HELPER)
+
+    assert all(is_seen(number, "9") for number in "13457")
+    assert is_seen("numpy", "statistics") and is_seen("on import", "otherwise")
+    assert not is_seen("a message", "another") and not is_seen("6", "9")
+
+
+def test_the_package_imports_only_in_ways_that_a_stamp_follows():
+    for path in code.PACKAGE.rglob("*.py"):
+        text, name = path.read_text(), path.relative_to(code.PACKAGE).as_posix()
+        assert not re.search(r"(?m)^ *(from \.|import wordprobe\.)", text), name
+        assert "import_module(" not in text or name in ("__init__.py", "project/kinds.py")
+
+
+def test_a_stamp_covers_every_function_that_its_stage_calls(whole_study):
+    """As Python itself saw them called, in the study that uses everything."""
+    called = json.loads((whole_study.parent / frozen.CALLED).read_text())
+    assert (
+        called.keys() == KINDS.keys() - {"own"} and "solve" in called["probe"]["scores/linear.py"]
     )
+    for kind, modules in called.items():
+        covered = code.reached([KINDS[kind].function])
+        for module, functions in modules.items():
+            for name in functions:
+                owner, _, _ = name.partition(".<")[0].rpartition(".")
+                found = covered.get(module, {})
+                is_whole = owner in found and not any(n.startswith(f"{owner}.") for n in found)
+                is_special = owner in found and ".__" in name
+                assert name.partition(".<")[0] in found or is_whole or is_special, (
+                    kind,
+                    module,
+                    name,
+                )
 
 
-def test_a_stamp_covers_every_module_that_its_stage_loads(tmp_path):
-    """Python's own list of what was imported, without the package's convenience imports."""
-    module = STAGE_KINDS["probe"].module
-    script = f"""
-import sys, types
-sys.modules["wordprobe"] = package = types.ModuleType("wordprobe")
-package.__path__ = [{str(code.PACKAGE)!r}]
-import {module}
-print(*(m.__file__ for n, m in sys.modules.items() if n.startswith("wordprobe.")), sep="\\n")
-"""
-    paths = map(Path, toy.shell(tmp_path, "python", "-c", script).splitlines())
-    loaded = {path.relative_to(code.PACKAGE).as_posix() for path in paths}
-    assert "analyses/probe/solver.py" in loaded and loaded <= set(module_hashes(module))
+@pytest.mark.parametrize(
+    ("module", "message", "is_stale"),
+    [
+        ("models/model.py", "does not fit in the memory", False),
+        ("models/soundness.py", "It can still be probed", False),
+        ("models/alignment.py", "cannot read Chinese", False),
+        ("corpora/sources.py", "Could not download", False),
+        ("scores/results.py", "test characters masked", False),
+        ("keys.py", "give both `series` and `step`", False),
+        ("tuning/loop.py", "The loss diverged", True),
+    ],
+)
+def test_fine_tuning_is_stale_only_by_code_that_it_calls(package, module, message, is_stale):
+    before = code_hashes([KINDS["finetune"].function])
+    toy.replace(package / module, message, "is put in other words")
+    assert (code_hashes([KINDS["finetune"].function]) != before) == is_stale
 
 
-def test_a_stage_depends_on_what_it_uses_and_no_more():
-    modules = {name: set(module_hashes(kind.module)) for name, kind in STAGE_KINDS.items()}
-    assert {f"analyses/tuning/kinds/{kind}.py" for kind in TASK_KINDS} <= modules["finetune"]
-    for name, used in modules.items():
-        assert not [m for m in used if m.startswith(("report/", "study/", "lineage/"))], name
-        assert not [m for m in used if m.endswith(("/analysis.py", "/cells.py", "/figures.py"))]
-        assert ("corpora/reading.py" in used) == (name in ("corpus", "task")), name
-    assert "analyses/probe/settings.py" not in modules["finetune"] | modules["attention"]
+def test_no_job_depends_on_how_results_are_shown():
+    for name, kind in KINDS.items():
+        assert not [
+            m for m in code_hashes([kind.function]) if m.startswith(("views/", "report/"))
+        ], name
 
 
 def test_presenting_imports_no_torch(tmp_path):
-    script = "import sys, wordprobe.stages.report, wordprobe.stages.track; print(*sys.modules)"
+    script = "import sys, wordprobe.cli.app; print(*sys.modules)"
     assert not {"torch", "transformers"} & set(toy.shell(tmp_path, "python", "-c", script).split())
 
 

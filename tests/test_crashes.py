@@ -10,11 +10,11 @@ import toy
 import yaml
 
 import wordprobe
-from wordprobe.analyses.attention import statistics
-from wordprobe.analyses.gaps.settings import Gaps
-from wordprobe.lineage.pipeline import load_pipeline
+from wordprobe.keys import Gaps
+from wordprobe.measures import attention as statistics
 from wordprobe.models.packed import PackedBert
-from wordprobe.params import read_yaml
+from wordprobe.project.params import read_yaml
+from wordprobe.project.pipeline import Project
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,9 @@ def test_a_users_stage_may_list_its_items_in_place(project, cli, items, item):
     Path("dvc.yaml").write_text(yaml.safe_dump(pipeline, sort_keys=False))
     cli("stage", "check")
     with Repo() as repository:
-        assert set(load_pipeline()) == {stage.addressing for stage in repository.index.stages}
+        assert set(Project.load().pipeline) == {
+            stage.addressing for stage in repository.index.stages
+        }
 
 
 def test_a_lock_for_a_version_aware_remote_is_read(project, cli):
@@ -131,6 +133,6 @@ def test_a_cpu_that_runs_out_of_memory(corpus, models, monkeypatch, cli):
     found = wordprobe.encode(texts, model=models["bert"], device="cpu")
     torch.testing.assert_close(list(found), list(expected))
     wordprobe.release_model()
-    monkeypatch.setattr("wordprobe.analyses.probe.probes.solve", lambda *_: exhaust_memory())
+    monkeypatch.setattr("wordprobe.measures.tags.solve", lambda *_: exhaust_memory())
     command = ("probe", corpus, "--model", models["bert"], "--out", corpus.parent / "out")
     assert "ran out of memory" in cli(*command, status=2)

@@ -5,16 +5,14 @@ import torch
 import toy
 from elsewhere import DEVICE, SecondDevice
 
-from wordprobe.analyses.attention import statistics
-from wordprobe.analyses.attention.settings import Attention
-from wordprobe.analyses.gaps import fitting
-from wordprobe.analyses.gaps.probes import GapProber
-from wordprobe.analyses.gaps.settings import Curve
-from wordprobe.analyses.probe import adam, solver
-from wordprobe.analyses.probe.features import Dump, layer_blocks, write_dump
-from wordprobe.analyses.probe.settings import Features, PaperRecipe
-from wordprobe.analyses.probe.workplace import CPU, Workplace, fitting_device
+from wordprobe.keys import Attention, Curve, Features, PaperRecipe
+from wordprobe.measures import attention as statistics
+from wordprobe.measures.gaps import GapProber, fitting
+from wordprobe.measures.tags import adam
 from wordprobe.models.settings import Compute
+from wordprobe.scores import linear as solver
+from wordprobe.scores.linear import CPU, Workplace, fitting_device
+from wordprobe.scores.vectors import Dump, layer_blocks, write_dump
 from wordprobe.scores.words import Gold
 
 SPLITS = {"train": toy.sentences(60), "dev": toy.sentences(20, 1), "test": toy.sentences(20, 2)}

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from test_reading import WRITERS
 
 from wordprobe import WordprobeError, score_segmentation
-from wordprobe.api.inputs import read_corpus
+from wordprobe.api.text import read_corpus
 from wordprobe.corpora.reading import read_sentences, require_segmented
 from wordprobe.corpora.settings import CorpusKeys, Source, TaskData
 from wordprobe.corpora.sources import SourceFinder

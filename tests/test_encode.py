@@ -13,8 +13,8 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 import wordprobe
-from wordprobe.api.inputs import open_model
-from wordprobe.models import checkpoints, shards
+from wordprobe.api.models import open_model
+from wordprobe.models import checkpoints
 
 TEXTS = ["研究生喜欢图书馆。", "猫", "他们常常学习计算机"]
 
@@ -22,8 +22,9 @@ TEXTS = ["研究生喜欢图书馆。", "猫", "他们常常学习计算机"]
 def stock(folder, text):
     """[layers, characters, width]: for each character, the last token that starts at or before."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    inputs = tokenizer(text, return_offsets_mapping=True, return_tensors="pt")
-    spans = inputs.pop("offset_mapping")[0].tolist()
+    before = "" if tokenizer.cls_token else tokenizer.bos_token
+    inputs = tokenizer(before + text, return_offsets_mapping=True, return_tensors="pt")
+    spans = (inputs.pop("offset_mapping")[0] - len(before)).tolist()
     with torch.no_grad():
         output = transformers.AutoModel.from_pretrained(folder)(**inputs, output_hidden_states=True)
     tokens = [
@@ -35,7 +36,7 @@ def stock(folder, text):
 
 @pytest.mark.parametrize("kind", ["bert", "wordpiece", "xlmr", "gpt2"])
 def test_vectors_are_those_of_stock_transformers(models, monkeypatch, kind):
-    monkeypatch.setattr(shards, "SHARD_CHARACTERS", 10)
+    monkeypatch.setattr("wordprobe.corpora.records.SHARD_CHARACTERS", 10)
     texts = [*TEXTS, "我 看  书"]
     for text, vectors in zip(texts, wordprobe.encode(texts, model=models[kind]), strict=True):
         assert (vectors.shape, vectors.dtype) == ((4, len(text), 32), np.float32)
@@ -88,12 +89,12 @@ def test_bad_input_is_refused(models, sentences, layers, message):
 
 
 def opened(model, device="cpu", **options):
-    return open_model(model, device, False, **options)
+    return open_model(model, device, **options)
 
 
 @pytest.mark.parametrize(
     "other",
-    [{"tokens": "own"}, {"device": "auto"}, {"start_token": True}, {"precision": "bfloat16"}],
+    [{"tokens": "own"}, {"device": "auto"}, {"trust_remote_code": True}, {"precision": "bfloat16"}],
 )
 def test_a_model_is_kept_only_for_the_same_request(models, other):
     first = opened(models["bert"], tokens="characters")

@@ -12,11 +12,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from wordprobe.analyses.erasure.measuring import erase
-from wordprobe.analyses.probe.checks import control_tags
+from wordprobe.keys import Erasure
+from wordprobe.measures.erasure import compute
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute
+from wordprobe.scores.linear import control_tags
 from wordprobe.scores.words import Gold
 
 SPLITS = {"train": toy.sentences(100), "dev": toy.sentences(30, 1), "test": toy.sentences(30, 2)}
@@ -26,7 +27,9 @@ SPLITS = {"train": toy.sentences(100), "dev": toy.sentences(30, 1), "test": toy.
 def test_erasure_equals_a_plain_loop(family, models, tmp_path):
     families.save_family(family, models, tmp_path, transformers.AutoModelForMaskedLM)
     encoder = Model(Checkpoint(tmp_path), Compute(device="cpu", batch_tokens=400))
-    result = erase(encoder, SPLITS, [1, 2], 0.1, 0, tmp_path / "work")
+    result = compute(
+        toy.job(encoder, tmp_path, **SPLITS), seed=0, erasure=Erasure(layers=[1, 2]), c=0.1
+    )
     model, gold = PlainModel(tmp_path), {split: Gold(SPLITS[split]) for split in SPLITS}
     inputs = {
         split: [(s.text, masked_characters(encoder, s)) for s in SPLITS[split]] for split in SPLITS

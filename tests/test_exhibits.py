@@ -7,19 +7,17 @@ from itertools import combinations
 
 import pytest
 
-from wordprobe.analyses.gaps import figures as gap_figures
-from wordprobe.analyses.listing import ANALYSES
-from wordprobe.analyses.probe import shift_figure
 from wordprobe.models.settings import Tokenization
+from wordprobe.report import figures
+from wordprobe.report.exhibits import Table, Term, View
 from wordprobe.report.files import picture_files
 from wordprobe.report.grids import Typesetter
 from wordprobe.report.latex import as_latex
+from wordprobe.report.study import Budget, Cell, in_brief
 from wordprobe.scores.intervals import Estimate
-from wordprobe.study import figures
-from wordprobe.study.analysis import Analysis
-from wordprobe.study.budgets import Budget, in_brief
-from wordprobe.study.cells import Cell
-from wordprobe.study.exhibits import Table, Term
+from wordprobe.views import gaps as gap_figures
+from wordprobe.views import shift as shift_figure
+from wordprobe.views.listing import VIEWS
 
 TERMS = {"c0": Term("first", "is here"), "absent": Term("second", "is not")}
 
@@ -32,7 +30,7 @@ def grid_of(rows, columns, caption="Caption.", terms=TERMS):
         for c in range(columns)
     ]
     table = Table("t", "Title", "row", caption, terms, decimals=1)
-    (grid,) = Typesetter(None, [Analysis(tables=(table,))]).grids(cells)
+    (grid,) = Typesetter(None, [View(tables=(table,))]).grids(cells)
     return grid
 
 
@@ -43,7 +41,7 @@ def test_a_caption_explains_only_the_columns_that_are_there():
 
 
 def test_no_tables_own_words_rule_out_pdflatex():
-    for table in Typesetter(None, ANALYSES).tables.values():
+    for table in Typesetter(None, VIEWS).tables.values():
         terms = {"c0": Term(str(list(table.terms.values())))}
         words = f"{table.title} {table.corner} {table.caption}"
         assert "XeLaTeX" not in as_latex([grid_of(1, 1, words, terms)]), table.name
@@ -83,7 +81,7 @@ def test_the_shifts_titles_stay_clear_of_each_other(name):
     estimate = Estimate(value=0, low=-1, high=1)
     cell = Cell(table="t", row="", column="", measure="", estimate=estimate, origins=(), layer=1)
     curves = {f"{name}{number}": [cell] for number in range(6)}
-    with figures.Drawing(partial(shift_figure._draw, curves), "A note.")._figure() as figure:
+    with figures.Drawing(partial(shift_figure._draw_shifts, curves), "A note.")._figure() as figure:
         figure.draw_without_rendering()
         texts = [text for axes in figure.axes for text in (axes.title, axes.xaxis.label)]
         boxes = [text.get_window_extent() for text in texts]

@@ -7,14 +7,14 @@ import transformers
 from families import DECODERS, ENCODER_DECODERS, FAMILIES, OTHERS, save_family
 
 from wordprobe import WordprobeError
-from wordprobe.analyses.tuning.finetune import FineTuner
-from wordprobe.analyses.tuning.settings import Lora, Training
 from wordprobe.corpora.records import Example, Span
+from wordprobe.keys import Lora, Training
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute, Loading
 from wordprobe.models.stock import StockModel
 from wordprobe.tuning.controls import save_random, save_without_heads
+from wordprobe.tuning.finetune import FineTuner
 
 CPU = Compute(device="cpu")
 SENTENCES = toy.sentences(5)
@@ -71,7 +71,9 @@ def tuned(folder, kind, target, **settings):
 
 
 def vectors(folder):
-    return Model(Checkpoint(folder), CPU).vectors(TEXTS, [0, 1, 2], torch.float32)[..., :32]
+    return Model(Checkpoint(folder, toy.BARE), CPU).vectors(TEXTS, [0, 1, 2], torch.float32)[
+        ..., :32
+    ]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -85,7 +87,7 @@ def test_features_attention_and_a_tuning_step(saved, tmp_path, family):
     before = vectors(folder)
     torch.testing.assert_close(before, torch.cat(expected_vectors, 1), atol=1e-4, rtol=0)
 
-    encoder = Model(Checkpoint(folder), CPU)
+    encoder = Model(Checkpoint(folder, toy.BARE), CPU)
     assert encoder.causal == (family in DECODERS or family == "gpt_oss")
     pieces = [encoder.aligner.pieces(encoder.aligner.tokens(text))[0] for text in TEXTS]
     if family in ATTENTION_REFUSED:
@@ -153,7 +155,7 @@ def test_a_model_whose_vectors_have_another_width_is_refused(models, tmp_path):
 def test_loading_draws_no_random_numbers(models, tmp_path):
     """Though the pooler that this checkpoint lacks is drawn at random."""
     folder = save_family("albert", models, tmp_path, transformers.AutoModelForMaskedLM)
-    state, encoder = torch.get_rng_state(), Model(Checkpoint(folder), CPU)
+    state, encoder = torch.get_rng_state(), Model(Checkpoint(folder, toy.BARE), CPU)
     encoder.check_attention()
     assert isinstance(encoder._backend, StockModel) and torch.equal(state, torch.get_rng_state())
 

@@ -16,7 +16,7 @@ SENTENCES = toy.sentences(50)
 
 def corpus(folder, **source):
     prepared = prepare_corpus(CorpusKeys(train={"path": "f"} | source), 0, SourceFinder(folder))
-    return sorted(s.words for s in prepared.for_attention), prepared.summary.notes
+    return sorted(s.words for s in prepared.raw), prepared.summary.notes
 
 
 def task(folder, kind, labels="pos", **source):

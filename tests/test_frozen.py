@@ -1,14 +1,14 @@
-"""Today's code gives the numbers of `frozen.py`, which 2b85508 computed."""
+"""Today's code gives the stored numbers of `frozen.py`. CHANGELOG.md says where they moved."""
 
 import csv
 
 import frozen
 import toy
 
-from wordprobe.lineage.ledger import Lineage
+from wordprobe.project.provenance import Lineage
 
 # On another CPU, rounding may tip a character or two in a few probes, and so move an F1.
-MOST_TIPPED, TIP = 3, 1.0
+MOST_TIPPED, TIP = 2, 1.0
 
 
 def moved_cells(path, made):

@@ -14,13 +14,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import StandardScaler
 
-from wordprobe.analyses.gaps.cells import MATCHED_AT_ONCE, NEVER_MATCHED, text_to_match
-from wordprobe.analyses.gaps.findings import NEGLIGIBLE_BITS
-from wordprobe.analyses.gaps.probes import GapProber
-from wordprobe.analyses.gaps.settings import Curve
-from wordprobe.analyses.probe.dumps import DumpInfo
 from wordprobe.corpora.records import Sentence
+from wordprobe.keys import Curve
+from wordprobe.measures.gaps import GapProber
 from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.vectors import DumpInfo
+from wordprobe.views.gaps import MATCHED_AT_ONCE, NEGLIGIBLE_BITS, NEVER_MATCHED, text_to_match
 
 NO_CURVE = Curve(sizes=(), ngram_sizes=())
 

@@ -6,20 +6,17 @@ import toy
 from safetensors.torch import load_file
 
 from wordprobe import WordprobeError
-from wordprobe.analyses.attention.settings import Attention
-from wordprobe.analyses.attention.statistics import attention_statistics
-from wordprobe.analyses.gaps.probes import GapProber
-from wordprobe.analyses.gaps.settings import Curve
-from wordprobe.analyses.probe.features import Dump, write_dump
-from wordprobe.analyses.probe.probes import Prober
-from wordprobe.analyses.probe.settings import Features, Probe
-from wordprobe.analyses.probe.workplace import Workplace
-from wordprobe.analyses.tuning.finetune import FineTuner
-from wordprobe.analyses.tuning.settings import Training
 from wordprobe.corpora.records import Example
+from wordprobe.keys import Attention, Curve, Features, Probe, Training
+from wordprobe.measures.attention import attention_statistics
+from wordprobe.measures.gaps import GapProber
+from wordprobe.measures.tags import Prober
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute, Loading
+from wordprobe.scores.linear import Workplace, fitting_device
+from wordprobe.scores.vectors import Dump, write_dump
+from wordprobe.tuning.finetune import FineTuner
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 CORPUS = toy.sentences(900)
@@ -111,7 +108,7 @@ def test_really_running_out_of_memory(encoders, models, tmp_path):
 def test_probes_on_the_gpu_agree_with_the_cpu(encoders, tmp_path, recipe):
     splits = {"train": CORPUS[:300], "dev": CORPUS[300:400], "test": CORPUS[400:]}
     write_dump(encoders["bert"], splits, Features(), tmp_path)
-    on_gpu, dump = Workplace.of(Compute()), Dump(tmp_path)
+    on_gpu, dump = Workplace(fitting_device(Compute())), Dump(tmp_path)
     assert on_gpu.device.type == "cuda"
     tags, gaps = [], []
     for place in (Workplace(), on_gpu):

@@ -12,12 +12,10 @@ from plain import PlainModel
 from sklearn.metrics import roc_auc_score
 
 import wordprobe
-from wordprobe.analyses.induce.cutting import Cutter
-from wordprobe.analyses.induce.entropy import entropies
-from wordprobe.analyses.induce.masking import distances
-from wordprobe.analyses.induce.one_off import segmented_lines
-from wordprobe.analyses.induce.results import Threshold
 from wordprobe.corpora.records import Sentence
+from wordprobe.measures.induce import Cutter, distances, entropies
+from wordprobe.scores.results import Threshold
+from wordprobe.views.induce import segmented_lines
 
 NAN = math.nan
 

@@ -13,10 +13,10 @@ import transformers
 from plain import PlainModel, masked_characters, stock_loss
 
 import wordprobe
-from wordprobe.analyses.knockout import measuring, passes
-from wordprobe.analyses.knockout.excess import Pairs
-from wordprobe.analyses.knockout.settings import Knockout
 from wordprobe.corpora.records import Sentence
+from wordprobe.keys import Knockout
+from wordprobe.measures import knockout as measuring
+from wordprobe.measures.knockout import Neighbours, compute, losses
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.masking import require_masked_lm
 from wordprobe.models.model import Model
@@ -25,7 +25,8 @@ from wordprobe.models.settings import Compute, Loading
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.ngrams import Bigrams
 
-RAW = Bigrams(sentence.text for sentence in toy.sentences(3000, seed=5))
+RAW_TEXT = toy.sentences(3000, seed=5)
+RAW = Bigrams(sentence.text for sentence in RAW_TEXT)
 
 
 def masked_model(family, models, folder, **changes):
@@ -35,7 +36,9 @@ def masked_model(family, models, folder, **changes):
 
 
 def knock_out(encoder, sentences, work):
-    return measuring.knock_out(encoder, sentences, RAW, Knockout().layers(encoder.depth), 0, work)
+    return compute(
+        toy.job(encoder, work, test=sentences, raw=RAW_TEXT), seed=0, knockout=Knockout()
+    )
 
 
 def plain_pairs(model, encoder, sentences, layers):
@@ -85,7 +88,7 @@ def test_each_masked_family_has_its_stock_loss_and_can_be_cut(family, models, tm
     encoder, sentences = masked_model(family, models, tmp_path), toy.sentences(12)
     result = knock_out(encoder, sentences, tmp_path / "work")
     assert result.intact.value == pytest.approx(stock_loss(tmp_path, encoder, sentences), abs=1e-4)
-    rises = passes.losses(Knockout().layers(encoder.depth), 0, encoder, sentences)["rises"]
+    rises = losses(Knockout().layers(encoder.depth), 0, encoder, sentences)["rises"]
     assert (rises.abs().nanmean((0, 1)) > 1e-3).all()  # with their signs, they can cancel
 
 
@@ -96,7 +99,7 @@ def test_only_the_word_gives_an_excess_and_co_occurrence_gives_none(effect_of_wo
     within = information + random.normal(size=count) > 0
     rises = 0.5 * information + effect_of_word * within + random.normal(0, 0.5, count)
     side, sentence = random.integers(2, size=count), np.arange(count) // 10
-    pairs = Pairs(rises[:, None], side, information, sentence, count // 10, seed=0)
+    pairs = Neighbours(rises[:, None], side, information, sentence, count // 10, seed=0)
     unmatched = Estimate.of((pairs.mean(within) - pairs.mean(~within))[:, 0])
     excess = Estimate.of(pairs.excess(within)[:, 0])
     assert unmatched.low > effect_of_word + 0.4
@@ -112,7 +115,7 @@ def test_mutual_information_by_hand():
 def test_unknown_characters_and_the_edges_of_pieces_give_no_pair(encoders):
     sentence = Sentence(("猫", "龘", "图书馆") * 40)  # four pieces of fifty characters
     for seed in range(10):
-        found = passes.losses([range(1, 4)], seed, encoders["bert"], [sentence])
+        found = losses([range(1, 4)], seed, encoders["bert"], [sentence])
         masked, has_pair = ~found["intact"].isnan(), ~found["rises"][..., 0].isnan()
         assert masked.any() and not masked[1::5].any()
         assert not has_pair[0::5, 1].any() and not has_pair[2::5, 0].any()

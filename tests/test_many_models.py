@@ -15,14 +15,14 @@ import transformers
 from sklearn.metrics import f1_score
 
 import wordprobe
-from wordprobe.analyses.gaps.results import GapResult
-from wordprobe.analyses.leaderboard.ranking import rank
-from wordprobe.corpora.prepared import load_splits
-from wordprobe.lineage.ledger import Lineage
-from wordprobe.lineage.pipeline import load_pipeline
-from wordprobe.params import load_params
+from wordprobe.corpora.prepared import Corpus
+from wordprobe.project.params import load_params
+from wordprobe.project.pipeline import Project
+from wordprobe.project.provenance import Lineage
+from wordprobe.project.runner import run_stage
 from wordprobe.scores.intervals import Estimate
-from wordprobe.stages.runner import run_stage
+from wordprobe.scores.paired import rank
+from wordprobe.scores.results import GapResult
 
 HOSTILE = "=1+<b>猫</b> & 100%_"
 RANKED = ["base", "xlmr", "gpt2", "late"]
@@ -90,7 +90,7 @@ pytestmark = pytest.mark.xdist_group("many")
 
 
 def test_a_further_model_scores_as_it_does_alone(study, tmp_path):
-    cells, splits = toy.cells(study), load_splits(Path("data/prepared/probe/toy"))
+    cells, splits = toy.cells(study), Corpus.load(Path(), "toy").splits
     for split, sentences in splits.items():
         (tmp_path / split).write_text(toy.as_words(sentences))
     for model in ("xlmr", "early"):
@@ -129,7 +129,7 @@ def test_the_leaderboard_by_hand(study):
 def test_the_tokenizers_agreement_with_words(study):
     tokenizer = transformers.AutoTokenizer.from_pretrained("models/xlmr")
     gold, guessed = set(), set()
-    for number, sentence in enumerate(load_splits(Path("data/prepared/probe/toy"))["test"]):
+    for number, sentence in enumerate(Corpus.load(Path(), "toy").test):
         gold |= {(number, span.start, span.end) for span in sentence.word_spans()}
         found = tokenizer(sentence.text, add_special_tokens=False, return_offsets_mapping=True)
         pieces = zip(found.tokens(), found["offset_mapping"], strict=True)
@@ -191,9 +191,9 @@ def test_a_changed_folder_or_label_is_stale(study):
     shutil.copytree(load_params().further_models["gpt2"].name, "mine")
     toy.edit_params(study, {"further_models.gpt2.name": "mine"})
     toy.run_here(study, "check")
-    for stage in load_pipeline().values():
-        if "gpt2" in stage.arguments or stage.kind == "report":
-            run_stage(stage, study)
+    for stage in Project.load().pipeline.values():
+        if "gpt2" in stage.command.split() or stage.kind == "report":
+            run_stage(Project.load(), stage)
     assert wordprobe.verify()
     toy.replace("mine/config.json", "1e-05", "0.1")
     (cause,) = wordprobe.verify("leaderboard/toy/gpt2/f1").failures
@@ -243,7 +243,7 @@ def sheet(out):
 
 
 def probe_files(study, out, model="models/base", **options):
-    for split, sentences in load_splits(study / "data/prepared/probe/toy").items():
+    for split, sentences in Corpus.load(study, "toy").splits.items():
         (study / split).write_text(toy.as_words(sentences))
     options = {"dev": "dev", "readout": "gap"} | options
     wordprobe.train_probes(options.pop("train", "train"), "test", out, model=model, **options)

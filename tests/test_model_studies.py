@@ -10,9 +10,9 @@ from families import save_family
 from test_adapters import save_adapter
 
 import wordprobe
-from wordprobe.lineage.project import Project
 from wordprobe.models.settings import Snapshot
 from wordprobe.privacy import public_text
+from wordprobe.project.pipeline import Project
 
 ONE_TASK = {"tasks": ["pos"], "features.layers": [0, 2]}
 
@@ -35,7 +35,7 @@ def test_a_study_of_an_adapted_decoder_with_lora(models, tmp_path, monkeypatch):
     (line,) = wordprobe.segment(["我看图书馆"], root / "models/probes/pos/toy/run2")
     assert line.replace(" ", "") == "我看图书馆"
 
-    snapshot = Snapshot.load(root / "data/results/snapshot.json")
+    snapshot = Snapshot.load(root / "data/results/snapshot/base.json")
     assert snapshot.base_name == public_text(str(base))
     assert snapshot.sha256["base/model.safetensors"] in (root / "metrics/lineage.json").read_text()
     stamp = Project.load().stamp("data/stamps/model.json")

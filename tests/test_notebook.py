@@ -17,11 +17,11 @@ import toy
 from safetensors.numpy import load_file
 
 import wordprobe
-from wordprobe.analyses.probe import saved
-from wordprobe.api import mistakes
-from wordprobe.api.sheets import _typed
+from wordprobe.api import probes as mistakes
 from wordprobe.corpora.records import pool_of
+from wordprobe.measures.tags import saved
 from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.project.reading import _typed
 from wordprobe.scores.words import F1Counts
 
 CORPUS = toy.sentences(150)
@@ -284,7 +284,7 @@ def test_a_records_cells_are_read_unless_it_was_edited(tmp_path):
 
 
 def test_a_project_and_an_output_in_format_1_open(models, tmp_path, capsys):
-    root = toy.released_project(tmp_path / "released", models["bert"])
+    root = toy.released_project(tmp_path / "released", models, 1)
     cells = wordprobe.read_cells(root)
     assert "earlier release" in capsys.readouterr().err
     assert cells["model"].isna().all() and cells.dtypes["model"] == "str"

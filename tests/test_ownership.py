@@ -12,8 +12,8 @@ import pytest
 import toy
 
 import wordprobe
-from wordprobe.lineage.cache import dvc_hash
-from wordprobe.params import read_yaml
+from wordprobe.project.dvc import dvc_hash
+from wordprobe.project.params import read_yaml
 from wordprobe.storage import files_in
 
 
@@ -83,7 +83,7 @@ def test_what_a_killed_stage_left_is_set_aside(project, cli):
     toy.edit_params(project, {"controls": ["random"]})
     killed = """
 import os, pathlib
-from wordprobe.lineage.ownership import writing
+from wordprobe.project.ownership import writing
 with writing([folder := pathlib.Path("models/random")]):
     folder.mkdir(), (folder / "half").write_text("written")
     os._exit(0)
@@ -97,7 +97,7 @@ def test_a_stage_that_failed_has_no_claim_on_its_folder(project, cli):
     write("broken/config.json", "{}")
     toy.edit_params(project, {"further_models": {"mine": {"name": "broken"}}})
     cli("stage", "check")
-    cli("stage", "further_snapshot", "mine", status=2)
+    cli("stage", "snapshot", "mine", status=2)
     write("models/mine/model.safetensors")
     assert "did not write" in cli("stage", "check", status=2)
 

@@ -1,6 +1,7 @@
 """params.yaml, the presets, and our reading of dvc.yaml."""
 
 from itertools import product
+from typing import get_args
 
 import pytest
 import toy
@@ -9,10 +10,11 @@ from dvc.utils.hydra import apply_overrides
 from dvc.utils.serialize import load_yaml
 
 import wordprobe
-from wordprobe.api.project import PROJECT_FILES
 from wordprobe.layout import TEMPLATES
-from wordprobe.lineage.pipeline import load_pipeline
-from wordprobe.params import load_params, read_yaml
+from wordprobe.project.params import load_params, parse_params, parse_yaml, read_yaml
+from wordprobe.project.pipeline import Project
+from wordprobe.project.starting import PROJECT_FILES, Preset, preset_text
+from wordprobe.project.verifying import POINTS_TOLERANCE, TUNING_MAGNIFIES
 
 
 @pytest.fixture
@@ -60,24 +62,19 @@ def test_a_repeated_key_is_refused(tmp_path, between):
         read_yaml(tmp_path / "p.yaml")
 
 
+def test_a_few_near_ties_cannot_take_the_default_accuracy_out_of_tolerance():
+    near_ties = 4
+    reviews = load_params(TEMPLATES / "presets/quick.yaml").task["sentiment"].data.dev_examples
+    assert 100 * near_ties / reviews < POINTS_TOLERANCE * TUNING_MAGNIFIES
+
+
 @pytest.mark.parametrize("preset", ["quick", "open", "paper", "survey-japanese"])
-def test_dvc_accepts_each_preset_and_expands_it_as_we_do(fresh, preset):
+def test_dvc_accepts_each_preset(fresh, preset):
     wordprobe.use_preset(preset)
     toy.edit_params(fresh, {"controls": ["random", "ablate_best"]} if preset == "open" else {})
-    load_params()
     with Repo(str(fresh)) as repo:
         repo.index.check_graph()
-        theirs = {
-            stage.addressing: (
-                stage.cmd,
-                {dep.def_path for dep in stage.deps if dep not in stage.params},
-                {key: value for dep in stage.params for key, value in dep.read_params().items()},
-                {out.def_path for out in stage.outs},
-            )
-            for stage in repo.index.stages
-        }
-    ours = {n: (s.command, set(s.deps), s.params, set(s.outs)) for n, s in load_pipeline().items()}
-    assert ours == theirs
+        assert {stage.addressing for stage in repo.index.stages} == Project.to_run().pipeline.keys()
 
 
 def leaves(value, key=""):
@@ -87,35 +84,34 @@ def leaves(value, key=""):
     return {k: v for name, item in items for k, v in leaves(item, f"{key}.{name}").items()}
 
 
-@pytest.mark.parametrize("preset", sorted(TEMPLATES.glob("presets/*")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("preset", get_args(Preset))
 def test_an_override_changes_its_key_and_no_other(preset, tmp_path):
     """Keys go in batches, by the bits of their numbers, so that each two are parted both ways."""
-    before, path = leaves(read_yaml(preset)), tmp_path / "params.yaml"
+    text, path = preset_text(preset), tmp_path / "params.yaml"
+    before = leaves(parse_yaml(text, preset))
     # Hydra's grammar has no way to write a key with a slash in it.
     keys = [key for key in before if not key.startswith("model.revisions.")]
     for bit, chosen in product(range(len(keys).bit_length()), (0, 1)):
         changes = {key: f"new{n}" for n, key in enumerate(keys) if n >> bit & 1 == chosen}
-        path.write_bytes(preset.read_bytes())
+        path.write_text(text)
         apply_overrides(path, [f"{key}={value}" for key, value in changes.items()])
         assert leaves(read_yaml(path)) == before | changes
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "message"),
+    ("old", "new"),
     [
-        ("stamps/corpus/", "stamps/corpora/", "corpora/pku.json is no stamp"),
-        (
-            "stamps/code/floors",
-            "stamps/code/probe",
-            "floors@pku needs data/stamps/code/floors.json",
-        ),
-        ("stage floors", "stage flors", "has no stage `wordprobe stage flors pku`"),
-        ("provenance/floors/", "provenance/flors/", "needs data/provenance/floors/pku.json"),
+        ("stamps/corpus/", "stamps/corpora/"),
+        ("stamps/code/floors", "stamps/code/probe"),
+        ("stage floors", "stage flors"),
+        ("provenance/floors/", "provenance/flors/"),
     ],
 )
-def test_a_pipeline_that_would_watch_nothing_is_refused(fresh, cli, old, new, message):
+def test_a_pipeline_that_would_watch_nothing_is_refused(fresh, cli, old, new):
     toy.replace("dvc.yaml", old, new)
-    assert message in cli("stage", "check", status=2)
+    assert "its stages were changed. Run `wordprobe upgrade`" in cli("stage", "check", status=2)
+    cli("upgrade")
+    cli("stage", "check")
 
 
 def test_the_checkout_runs_the_packaged_pipeline():
@@ -141,7 +137,7 @@ def test_switching_preset_keeps_an_edited_file(fresh, cli):
 
 
 def test_ctb9s_splits_share_no_file():
-    corpus = load_params(TEMPLATES / "presets/paper.yaml").corpus["ctb9"]
+    corpus = parse_params(parse_yaml(preset_text("paper"), "paper")).corpus["ctb9"]
     ranges = [part.split("-") for source in corpus.sources for part in source.files.split(",")]
     numbers = [n for ends in ranges for n in range(int(ends[0]), int(ends[-1]) + 1)]
     assert len(numbers) == len(set(numbers)) and {301, 7013} <= set(numbers)

@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,11 +13,12 @@ import toy
 from servers import runs
 
 import wordprobe
-from wordprobe.context import Context
-from wordprobe.lineage.ledger import Lineage
-from wordprobe.lineage.pipeline import load_pipeline
-from wordprobe.models.settings import Compute
-from wordprobe.params import read_yaml
+from wordprobe.corpora.sources import SourceFinder
+from wordprobe.models.stock import StockModel
+from wordprobe.project.params import read_yaml
+from wordprobe.project.pipeline import Project
+from wordprobe.project.provenance import Lineage
+from wordprobe.project.runner import run_stage
 from wordprobe.storage import require_space
 
 
@@ -95,7 +97,10 @@ def test_every_cell_has_a_chain(reproduced):
         chain = lineage.chain(lineage.cells[cell].stages)
         made = {out["path"]: out["md5"] for name in chain for out in lock[name]["outs"]}
         for dep in (dep for name in chain for dep in lock[name]["deps"]):
-            assert dep["path"].startswith("data/stamps") or made[dep["path"]] == dep["md5"]
+            assert (
+                dep["path"].startswith(("data/stamps", "data/starts"))
+                or made[dep["path"]] == dep["md5"]
+            )
 
 
 def test_each_stage_declares_all_the_files_that_it_reads(project, monkeypatch, tmp_path):
@@ -107,24 +112,24 @@ def test_each_stage_declares_all_the_files_that_it_reads(project, monkeypatch, t
         "control_probe@ablate_best-toy",
         "control_loss@ablate_best-toy",
     ):
-        toy.run_stage(load_pipeline()[name], project)
-    for name, stage in load_pipeline().items():
+        run_stage(Project.load(), Project.load().pipeline[name])
+    for name, stage in Project.load().pipeline.items():
         if stage.computes:
             alone = tmp_path / name
             for path in ("params.yaml", "dvc.yaml", *stage.deps):
                 (alone / path).parent.mkdir(parents=True, exist_ok=True)
                 (alone / path).symlink_to(project / path)
             monkeypatch.chdir(alone)
-            toy.run_stage(stage, project)
+            run_stage(Project.load(SourceFinder(project)), stage)
             recorded = json.loads((project / stage.provenance).read_text())["outputs"]
             assert json.loads((alone / stage.provenance).read_text())["outputs"] == recorded, name
 
 
-def test_work_is_resumed_only_where_it_was_begun(tmp_path, capsys):
+def test_work_is_resumed_only_where_it_was_begun(encoders, tmp_path, capsys):
     def folder(device, torch):
-        return Context(
-            tmp_path, Compute(), tmp_path / "work", {"torch": torch}, device
-        ).work_folder()
+        return replace(
+            toy.job(encoders["bert"], tmp_path), device=device, versions={"torch": torch}
+        ).work
 
     assert folder("cpu", "2.13") == folder("cpu", "2.13") and not capsys.readouterr().err
     assert len({folder("cpu", "2.13"), folder("H100", "2.13"), folder("cpu", "2.14")}) == 3
@@ -157,8 +162,8 @@ POS = {"prepare_task@pos", "finetune@pos", "tuned_features@pos-toy", "reprobe@po
     ],
 )
 def test_plan_lists_what_a_change_can_affect(project, monkeypatch, change, pending):
-    monkeypatch.setattr("wordprobe.api.planning._start_seconds", lambda _: 0)
-    monkeypatch.setattr("wordprobe.study.stopwatch.TRIAL_SECONDS", 0)
+    monkeypatch.setattr("wordprobe.project.planning._start_seconds", lambda _: 0)
+    monkeypatch.setattr("wordprobe.project.planning.CLEAR_SECONDS", -1000)
     toy.edit_params(project, change)
     planned = wordprobe.plan().set_index("stage")
     assert set(planned.index) == pending
@@ -174,3 +179,27 @@ def test_a_removed_task_leaves_no_cell(project):
     assert toy.cells(project) == {cell: row for cell, row in before.items() if "mood" not in cell}
     assert "mood" not in toy.page(project).partition("application/gzip")[0]
     assert not list(Path("metrics").rglob("*mood*"))
+
+
+def test_plan_scales_its_trials_to_the_whole(models, tmp_path, monkeypatch):
+    """On a clock that ticks once for each token that the model reads."""
+    changes = {"tasks": [], "corpus.toy.characters": {}, "skip": ["gaps", "floors"]}
+    monkeypatch.chdir(toy.make_project(tmp_path, models["gpt2"], **changes))
+    run, tokens = StockModel._run, [0]
+
+    def counted(model, batch, *arguments, **wanted):
+        tokens[0] += sum(map(len, batch))
+        return run(model, batch, *arguments, **wanted)
+
+    monkeypatch.setattr(StockModel, "_run", counted)
+    monkeypatch.setattr(
+        "wordprobe.project.planning.time", SimpleNamespace(perf_counter=lambda: tokens[0])
+    )
+    monkeypatch.setattr("wordprobe.project.planning.FIRST_CHARACTERS", 300)
+    monkeypatch.setattr("wordprobe.project.planning._start_seconds", lambda _: 0)
+    planned = wordprobe.plan().set_index("stage").seconds
+    assert planned["knockout@toy"] == planned["probe@toy"] == 0  # one is refused; one has a dump
+    toy.run_here(tmp_path, "snapshot", "corpus")
+    tokens[0] = 0
+    toy.run_here(tmp_path, "features")
+    assert planned["features@toy"] == pytest.approx(tokens[0], rel=0.15) and tokens[0] > 3000

@@ -10,11 +10,9 @@ import toy
 from servers import file_server
 
 import wordprobe
-from wordprobe.params import load_params
 from wordprobe.privacy import public_text
+from wordprobe.project.params import load_params
 from wordprobe.storage import files_in
-
-RELEASED_PIPELINE = toy.ROOT / "tests/stored/format2_dvc.yaml"
 
 
 def pushed_text(root, remote):
@@ -32,23 +30,6 @@ def test_dvc_push_takes_no_text_until_one_key_says_so(project, tmp_path):
     assert not any(pushed_text(project, tmp_path / "remote"))
     toy.replace("dvc.yaml", "&push_text false", "&push_text true")
     assert all(pushed_text(project, tmp_path / "remote"))
-
-
-@pytest.mark.parametrize("edit", ["", "  # ours"])
-def test_a_released_pipeline_with_a_remote_must_be_upgraded(project, tmp_path, cli, edit):
-    shutil.copyfile(RELEASED_PIPELINE, "dvc.yaml")
-    toy.replace("dvc.yaml", "stages:\n", f"stages:{edit}\n")
-    Path(".dvcignore").write_text("__pycache__")
-    cli("stage", "check")
-    with Path(".dvc/config").open("a") as config:
-        config.write(f"['remote \"team\"']\n    url = {tmp_path}/remote\n")
-    assert "wordprobe upgrade" in cli("stage", "check", status=2)
-    cli("upgrade")
-    assert "earlier release" not in cli("stage", "check")
-    assert Path(".dvcignore").read_text().startswith("__pycache__\n.DS_Store\n")
-    text = Path("dvc.yaml").read_text()
-    assert re.findall(r"push\w*: (.*)", text) == ["&push_text false"] + ["*push_text"] * 5
-    assert '"corpus.${item}"' not in text and edit in text
 
 
 def test_a_record_holds_no_absolute_path(whole_study, tmp_path, monkeypatch):
@@ -114,5 +95,3 @@ def test_a_secret_comes_from_the_environment_and_no_query_reaches_the_lock(proje
     stored = (name for name in files_in(project) if name != "params.yaml")
     assert not [n for n in stored if re.search(b"token=hush|raw=plain", Path(n).read_bytes())]
     cli("stage", "corpus", "other")  # what was downloaded needs no secret
-    shutil.copyfile(RELEASED_PIPELINE, "dvc.yaml")
-    assert "wordprobe upgrade" in cli("stage", "check", status=2)

@@ -14,17 +14,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from wordprobe import WordprobeError
-from wordprobe.analyses.floors.floors import measure_floors
-from wordprobe.analyses.probe.adam import train_epochs
-from wordprobe.analyses.probe.checks import control_tags
-from wordprobe.analyses.probe.dumps import DumpInfo
-from wordprobe.analyses.probe.features import Dump, LiveVectors, write_dump
-from wordprobe.analyses.probe.probes import Prober
-from wordprobe.analyses.probe.settings import Features, PaperRecipe, Probe
-from wordprobe.analyses.probe.solver import solve
 from wordprobe.corpora.records import Sentence
-from wordprobe.models import shards
+from wordprobe.keys import Features, PaperRecipe, Probe
+from wordprobe.measures.floors import measure_floors
+from wordprobe.measures.tags import Prober
+from wordprobe.measures.tags.adam import train_epochs
 from wordprobe.scores import ngrams
+from wordprobe.scores.linear import control_tags, solve
+from wordprobe.scores.vectors import Dump, DumpInfo, LiveVectors, write_dump
 from wordprobe.scores.words import TAGS, Gold, decode
 
 SPLITS = {"train": toy.sentences(200), "dev": toy.sentences(40, 1), "test": toy.sentences(80, 2)}
@@ -159,7 +156,7 @@ def test_the_paper_recipe_matches_a_plain_loop():
 
 
 def test_the_same_probes_with_and_without_a_dump(encoders, tmp_path, monkeypatch):
-    monkeypatch.setattr(shards, "SHARD_CHARACTERS", 1000)
+    monkeypatch.setattr("wordprobe.corpora.records.SHARD_CHARACTERS", 1000)
     settings = {"recipe": "paper", "paper": PaperRecipe(learning_rate=0.02, updates=240)}
     write_dump(encoders["bert"], SPLITS, Features(), tmp_path / "all")
     write_dump(encoders["bert"], SPLITS, Features(store=False, layers=[2]), tmp_path / "none")

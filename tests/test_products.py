@@ -11,17 +11,17 @@ import toy
 from safetensors.torch import load_file
 
 import wordprobe
-from wordprobe.analyses.gaps.logistic import GapInputs, Regression
-from wordprobe.analyses.probe.solver import solve
-from wordprobe.analyses.tuning.finetune import FineTuner
-from wordprobe.analyses.tuning.settings import Training
 from wordprobe.corpora.records import Example
+from wordprobe.keys import Training
+from wordprobe.measures.gaps.logistic import GapInputs, Regression
 from wordprobe.models import products
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.devices import choose_device, exact_float32
 from wordprobe.models.model import Model
 from wordprobe.models.packed import PackedBert
 from wordprobe.models.settings import Compute
+from wordprobe.scores.linear import solve
+from wordprobe.tuning.finetune import FineTuner
 
 CPU = Compute(device="cpu")
 TEXTS = [sentence.text for sentence in toy.sentences(12)]
@@ -220,7 +220,7 @@ def test_a_study_in_bfloat16_is_near_that_in_float32(project, monkeypatch):
 
 
 def test_a_probe_on_a_dump_does_not_import_transformers():
-    code = "import sys, wordprobe.analyses.probe.stage, wordprobe.analyses.gaps.stage\n"
+    code = "import sys, wordprobe.measures.tags, wordprobe.measures.gaps\n"
     assert (
         toy.shell(".", sys.executable, "-c", code + "print('transformers' in sys.modules)")
         == "False\n"

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 from typing import get_args
 
+import pandas
 import pytest
 import torch
 import toy
@@ -14,18 +15,21 @@ import typer
 from mlflow import MlflowClient
 
 import wordprobe
-from wordprobe.analyses.listing import make_cells
-from wordprobe.analyses.probe.features import Dump
-from wordprobe.analyses.probe.saved import ProbeCard, load_probes
 from wordprobe.api.outputs import Manifest
 from wordprobe.cli.app import app
-from wordprobe.corpora.prepared import load_examples, load_sentences, load_splits
-from wordprobe.lineage.ledger import Lineage
-from wordprobe.lineage.project import Project
-from wordprobe.lineage.provenance import Provenance
-from wordprobe.params import ALL_PARAMS
+from wordprobe.corpora.prepared import Corpus, load_examples, load_sentences
+from wordprobe.corpora.sources import SourceFinder
+from wordprobe.keys import Params
+from wordprobe.measures.tags.saved import load_probes
+from wordprobe.models.model import Model
+from wordprobe.project.pipeline import Project
+from wordprobe.project.provenance import Lineage, Provenance
+from wordprobe.scores.results import ProbeCard
+from wordprobe.scores.vectors import Dump
 from wordprobe.scores.words import Gold
 from wordprobe.settings import Settings
+from wordprobe.storage import link_or_copy
+from wordprobe.views.listing import make_cells
 
 HERE = Path(__file__).parent
 
@@ -61,9 +65,16 @@ def surface():
         else:
             fields = getattr(function, "__dataclass_fields__", ())
             yield " ".join(["class", name, *fields])
+    for method in (
+        wordprobe.Scores.on,
+        wordprobe.Scores.add,
+        wordprobe.Scores.contrast,
+        Model.encode,
+    ):
+        yield " ".join(["method", method.__qualname__, *inspect.signature(method).parameters])
     for name, command in typer.main.get_command(app).commands.items():
         yield " ".join(["command", name, *(option for p in command.params for option in p.opts)])
-    yield from (f"key {key}" for key in keys(ALL_PARAMS))
+    yield from (f"key {key}" for key in keys(Params))
 
 
 def test_the_public_surface():
@@ -79,22 +90,51 @@ def stored(tmp_path, monkeypatch):
     return root
 
 
-def test_stored_results_give_their_cells(stored):
-    rows = toy.cells(stored)
-    made = {cell.id: cell.estimate.value for cell in make_cells(Project.load().study())}
-    for cell, row in rows.items():
-        assert made[cell] == (
-            pytest.approx(float(row["value"]), abs=1e-4) if row["value"] else None
-        )
+def assert_results_give_their_cells(root):
+    """Earlier releases kept a few results under other names, and all in today's types."""
+    results = root / "data/results"
+    moved = {"snapshot.json": "snapshot/base.json", "further_snapshot": "snapshot"}
+    for old, new in (moved | {"attention/toy.json": "attention/base/toy.json"}).items():
+        if (results / old).exists():
+            link_or_copy(results / old, results / new)
+    lineage, project = (
+        Lineage.load(root / "metrics/lineage.json"),
+        Project.load(SourceFinder(root, root)),
+    )
+    made = {cell.id: cell.estimate for cell in make_cells(project.study(lineage.stages))}
+    for cell, row in toy.cells(root).items():
+        # Format 1's intervals of a change covered less than today's.
+        for key in ("value", "low", "high") if lineage.format > 1 else ("value",):
+            stored = pytest.approx(float(row[key]), abs=1e-4) if row[key] else None
+            assert getattr(made[cell], key) == stored, cell
+
+
+def test_the_results_of_format_2_give_their_cells(tmp_path, models):
+    root = toy.released_project(tmp_path, models, 2)
+    assert_results_give_their_cells(root)
+    tables = {row["table"] for row in toy.cells(root).values()}
+    assert tables >= {"gaps", "knockout", "erasure", "induced", "loss", "leaderboard", "task"}
+    assert Provenance.load(root / "data/provenance/finetune/pos.json").made_by.commit.startswith(
+        "2b85508"
+    )
+
+
+def test_the_results_of_format_1_give_their_cells(stored):
+    assert_results_give_their_cells(stored)
     assert len(wordprobe.trace_cell("reprobe/pos/delta")["stages"]) == 8
     recorded = Lineage.load(Path("metrics/lineage.json")).stages["probe@toy"]
     assert Provenance.load(Path("data/provenance/probe/base/toy.json")) == recorded
-    assert wordprobe.compare([".", "out"])["delta"].notna().any()
-    assert "scores.csv" in Manifest.load(Path("out/.wordprobe.json")).sha256
+    compared = wordprobe.compare([".", "out"]).set_index(["model", "measure", "study"])["f1"]
+    best = float(toy.cells(stored)["reprobe/base/toy"]["value"])
+    assert compared["base", "best", "."] == pytest.approx(best, abs=1e-4)
+    assert compared["base", "best", "out"] == pytest.approx(
+        pandas.read_csv("out/scores.csv").query("best")["f1"].item(), abs=1e-4
+    )
+    assert "scores.csv" in Manifest.of(Path("out")).intact(Path("out"))
 
 
 def test_stored_data_dumps_and_probes_give_their_score(stored):
-    test = Gold(load_splits(Path("data/prepared/probe/toy"))["test"])
+    test = Gold(Corpus.load(Path(), "toy").test)
     layer = ProbeCard.load(Path("models/probes/base/toy/probe.json")).best_layer
     (vectors,) = Dump(Path("data/features/base/toy")).shard("test", 0, [layer])
     tags = torch.argmax(load_probes(Path("models/probes/base/toy"))[layer].logits(vectors), 1)

@@ -14,20 +14,19 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import wordprobe
-from wordprobe.analyses.attention.settings import Attention
-from wordprobe.analyses.attention.statistics import attention_statistics, read_sentences
-from wordprobe.analyses.floors.floors import measure_floors
-from wordprobe.analyses.tuning.finetune import FineTuner
-from wordprobe.analyses.tuning.settings import Lora, Training
-from wordprobe.api.inputs import open_model
+from wordprobe.api.models import open_model
 from wordprobe.corpora.records import Example
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import count, prepare_corpus
+from wordprobe.keys import Attention, Lora, Training
 from wordprobe.layout import TEMPLATES
+from wordprobe.measures.attention import attention_statistics, read_sentences
+from wordprobe.measures.floors import measure_floors
 from wordprobe.models.checkpoints import find_checkpoint
 from wordprobe.models.settings import PAPER_MODEL
-from wordprobe.params import load_params
+from wordprobe.project.params import load_params
 from wordprobe.scores.words import Gold
+from wordprobe.tuning.finetune import FineTuner
 
 pytestmark = pytest.mark.xdist_group("real")
 # Pinned, since what `main` names can change.
@@ -45,7 +44,7 @@ def bert():
 @pytest.fixture(scope="module")
 def daily():
     corpus = load_params(TEMPLATES / "presets/quick.yaml").corpus["pku"]
-    return prepare_corpus(corpus, 0, SourceFinder(Path())).for_attention
+    return prepare_corpus(corpus, 0, SourceFinder(Path())).raw
 
 
 def test_the_papers_sentences(bert, daily):
@@ -129,7 +128,7 @@ def test_a_decoder_is_probed_tuned_with_lora_and_probed_again(daily, tmp_path):
 
 @pytest.mark.slow
 def test_t5_loads_and_says_that_it_cannot_read_chinese(capsys):
-    t5, text = open_model(FLAN, "cpu", False, FLAN_REVISION), "reading"
+    t5, text = open_model(FLAN, "cpu", revision=FLAN_REVISION), "reading"
     assert "cannot read Chinese" in capsys.readouterr().err
     t5.check_attention()
     stock = transformers.T5EncoderModel.from_pretrained(t5.checkpoint.folder)

@@ -8,10 +8,10 @@ import pytest
 import toy
 
 import wordprobe
-from wordprobe.lineage.code import git
-from wordprobe.lineage.publication import MANIFEST, Publication
-from wordprobe.lineage.settings import resolved
-from wordprobe.params import load_params
+from wordprobe.project.code import git
+from wordprobe.project.kinds import resolved
+from wordprobe.project.params import load_params
+from wordprobe.project.records import MANIFEST, Publication
 
 RELEASED = sorted(toy.RELEASED_RECORDS.iterdir())
 RECORDS = [*sorted(toy.ROOT.glob("replication/*/")), *RELEASED]
@@ -36,7 +36,7 @@ def assert_any_edit_fails(record):
 
 @pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.name)
 def test_our_records_verify_whatever_todays_code(record, package):
-    toy.replace(package / "analyses/probe/solver.py", "= 1e-5", "= 1e-2")
+    toy.replace(package / "scores/linear.py", "= 1e-5", "= 1e-2")
     found, commit = (
         wordprobe.verify(study=record),
         Publication.load(record / MANIFEST).made_by.commit,
@@ -77,7 +77,7 @@ def finished(package, models, tmp_path, monkeypatch):
 def test_a_published_run_is_whole_free_of_text_and_outlives_its_code(finished, package, cli):
     record = finished.parent / "paper/record"
     with Path("params.yaml").open("a") as params:
-        params.write("# From 'http://127.0.0.1/toy.txt?token=hush', once.\n")
+        params.write("# From 'http://127.0.0.1/toy.txt?token=hush-hush', once.\n")
     cli("publish", record)
     names = {path.relative_to(record).as_posix() for path in files(record)}
     assert {"params.yaml", "dvc.yaml", "metrics/report.html", "metrics/tables.tex"} <= names
@@ -86,7 +86,7 @@ def test_a_published_run_is_whole_free_of_text_and_outlives_its_code(finished, p
     pins = (record / "requirements.txt").read_text()
     assert re.search(r"\ntorch==[\d.]+\n", pins) and "\nsympy==" in pins and "pytest" not in pins
     everything = "".join(path.read_text(errors="replace") for path in files(record))
-    assert "=hush" not in everything and "toy.txt', once" in everything
+    assert "hush-hush" not in everything and "toy.txt', once" in everything
     assert not any(sentence.text in everything for sentence in toy.sentences(500))
     commit = toy.shell(package, "git", "rev-parse", "HEAD").strip()
     assert commit in cli("verify", "--study", record)
@@ -100,10 +100,10 @@ def test_a_published_run_is_whole_free_of_text_and_outlives_its_code(finished, p
     assert "best.svg was added" in cli("verify", "--study", record, status=1)
     (record / "metrics/figures/best.svg").unlink()
 
-    toy.replace(package / "analyses/probe/solver.py", "= 1e-5", "= 1e-2")
+    toy.replace(package / "scores/linear.py", "= 1e-5", "= 1e-2")
     toy.commit(package.parents[1])
     found = wordprobe.verify(study=record)
-    assert found and "differs, in analyses/probe/solver.py" in " ".join(found.notes)
+    assert found and "differs, in scores/linear.py" in " ".join(found.notes)
     assert "Only a run that verifies" in cli("publish", "again", status=2)
     for text in (None, "猫 看 图书馆 学生"):
         if text:
@@ -121,11 +121,11 @@ def test_a_published_run_is_whole_free_of_text_and_outlives_its_code(finished, p
 
 
 def test_a_run_by_uncommitted_code_says_so_until_that_is_committed(finished, package, cli):
-    toy.replace(package / "analyses/floors/stage.py", "def run", "UNUSED = 1\n\n\ndef run")
+    toy.replace(package / "measures/floors.py", "REACH = 2", "REACH = 1 + 1")
     toy.run_here(finished, "check", "floors", "report")
     assert wordprobe.trace_cell("floor/toy/ngram")["stages"]["floors@toy"]["dirty"]
     assert "uncommitted changes" in cli("publish", "record")
-    assert "Not checked: analyses/floors/stage.py" in cli("verify", "--study", "record")
+    assert "Not checked: measures/floors.py" in cli("verify", "--study", "record")
     toy.commit(package.parents[1])
     assert "uncommitted" not in cli("publish", "record")
     assert "That commit holds the code" in cli("verify", "--study", "record")

@@ -11,21 +11,22 @@ import torch
 import toy
 
 import wordprobe
-from wordprobe.analyses.floors.floors import measure_floors
-from wordprobe.analyses.gaps.logistic import Regression
-from wordprobe.analyses.gaps.probes import GapProber
-from wordprobe.analyses.gaps.settings import Curve
-from wordprobe.analyses.probe import adam, probes
-from wordprobe.analyses.probe.features import Dump, LiveVectors, write_dump
-from wordprobe.analyses.probe.settings import Features, PaperRecipe, Probe
-from wordprobe.analyses.probe.workplace import Workplace
-from wordprobe.analyses.tuning.loop import Trainer
-from wordprobe.lineage.pipeline import load_pipeline
+from wordprobe.keys import Curve, Features, PaperRecipe, Probe
+from wordprobe.measures import tags as probes
+from wordprobe.measures.floors import measure_floors
+from wordprobe.measures.gaps import GapProber
+from wordprobe.measures.gaps.logistic import Regression
+from wordprobe.measures.tags import adam
 from wordprobe.models import shards
 from wordprobe.models.model import Model
+from wordprobe.project import runner
+from wordprobe.project.pipeline import Project
+from wordprobe.project.runner import run_stage
 from wordprobe.scores import ngrams
-from wordprobe.stages import runner
+from wordprobe.scores.linear import Workplace
+from wordprobe.scores.vectors import Dump, LiveVectors, write_dump
 from wordprobe.storage import Kept
+from wordprobe.tuning.loop import Trainer
 
 SPLITS = {"train": toy.sentences(120), "dev": toy.sentences(30, 1), "test": toy.sentences(30, 2)}
 
@@ -58,7 +59,7 @@ class Watch:
 
 @pytest.fixture
 def dump(encoders, tmp_path, monkeypatch):
-    monkeypatch.setattr(shards, "SHARD_CHARACTERS", 300)
+    monkeypatch.setattr("wordprobe.corpora.records.SHARD_CHARACTERS", 300)
     write_dump(encoders["bert"], SPLITS, Features(), tmp_path / "dump")
     return Dump(tmp_path / "dump")
 
@@ -136,7 +137,7 @@ def test_the_one_off_probe_fits_its_floor_first_and_loses_nothing(models, tmp_pa
 
 
 def stage_in(project, name):
-    return lambda: runner.run_stage(load_pipeline()[name], project)
+    return lambda: run_stage(Project.load(), Project.load().pipeline[name])
 
 
 @pytest.mark.parametrize("is_edited", [False, True])

@@ -13,7 +13,7 @@ from mlflow.entities import ViewType
 from servers import free_port, linked_runs, mlflow_server, wait_for
 
 import wordprobe
-from wordprobe.lineage.code import PACKAGE
+from wordprobe.project.code import PACKAGE
 
 pytestmark = pytest.mark.slow
 SERVER = "mlflow server --host 127.0.0.1 --workers 1 --backend-store-uri sqlite:///team.db".split()  # noqa: SIM905
@@ -46,7 +46,7 @@ def test_each_change_reruns_just_what_it_can_affect(project):
 
     # With its own src, a project is a checkout, and runs that code.
     shutil.copytree(PACKAGE, "src/wordprobe")
-    floors = Path("src/wordprobe/analyses/floors/floors.py")
+    floors = Path("src/wordprobe/measures/floors.py")
     floors.write_text(floors.read_text().replace("REACH = 2", "REACH = 0"))
     stages, changed = rerun()
     assert stages == {"floors@toy", "floors@other"}
@@ -59,7 +59,7 @@ def test_queued_experiments_share_one_store_and_run_their_own_code(project):
     shutil.copytree(PACKAGE, "src/wordprobe")
     toy.edit_params(project, {"tasks": ["pos"]})
     toy.commit(project)
-    floors = Path("src/wordprobe/analyses/floors/floors.py")
+    floors = Path("src/wordprobe/measures/floors.py")
     original = floors.read_text()
     rates = {"low": "0.0003", "high": "0.03", "blind": "0.01"}
     for name, rate in rates.items():
@@ -145,7 +145,7 @@ def test_two_users_whose_results_differ_by_rounding_keep_their_runs(project, tmp
     second, port = Path(shutil.copytree(project, tmp_path / "second")), free_port()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"http://127.0.0.1:{port}")
     (second / "dvc.lock").unlink()
-    monkeypatch.setattr("wordprobe.analyses.probe.solver.BLOCK_ROWS", 100)  # sums in another order
+    monkeypatch.setattr("wordprobe.scores.linear.BLOCK_ROWS", 100)  # sums in another order
     with mlflow_server(SERVER, tmp_path, port):
         toy.run_here(second, "probe")
         for root in (project, second, project):
@@ -171,7 +171,7 @@ def test_a_team_pulls_verifies_and_catches_up_with_its_server(project, tmp_path)
     toy.commit(project)
     toy.shell(tmp_path, "git", "clone", project, "second")
     second, port = tmp_path / "second", free_port()
-    team = {"MLFLOW_TRACKING_URI": f"http://me:hush@127.0.0.1:{port}"}
+    team = {"MLFLOW_TRACKING_URI": f"http://me:hush-hush@127.0.0.1:{port}"}
     toy.shell(second, "dvc", "pull", "--allow-missing")
     assert not list(second.glob("data/prepared/**/*.parquet"))
 
@@ -191,7 +191,7 @@ def test_a_team_pulls_verifies_and_catches_up_with_its_server(project, tmp_path)
     }
     page = toy.page(second)
     assert f"127.0.0.1:{port}/#/experiments/{runs[0].info.experiment_id}/" in page
-    assert ":hush" not in page + down + up
+    assert "hush-hush" not in page + down + up
     assert "unchecked: 0" in toy.shell(second, "wordprobe", "verify")
 
 
@@ -219,7 +219,7 @@ def test_a_wheel_makes_a_project_that_runs(tmp_path, models):
     toy.configure(root, models["bert"], tasks=[])
     toy.shell(root, *nameless, "python", "-m", "dvc", "repro", env=stranger)
     assert "Word structure in" in (root / "metrics/report.html").read_text()
-    with (site / "wordprobe/analyses/floors/floors.py").open("a") as file:
+    with (site / "wordprobe/measures/floors.py").open("a") as file:
         file.write("UPGRADED = True\n")
     assert toy.computed(toy.shell(root, "python", "-m", "dvc", "repro", env=stranger)) == {
         "floors@toy"

@@ -12,18 +12,16 @@ import toy
 from safetensors.torch import load_file
 from servers import background, wait_for
 
-from wordprobe.analyses.attention.settings import Attention
-from wordprobe.analyses.attention.statistics import attention_statistics
-from wordprobe.analyses.erasure.measuring import erase
-from wordprobe.analyses.induce.methods import gap_values
-from wordprobe.analyses.knockout.measuring import knock_out
-from wordprobe.analyses.probe.features import write_dump
-from wordprobe.analyses.probe.settings import Features
-from wordprobe.lineage.pipeline import load_pipeline
+from wordprobe.keys import Attention, Erasure, Features, Knockout
+from wordprobe.measures import erasure, knockout
+from wordprobe.measures.attention import attention_statistics
+from wordprobe.measures.induce import gap_values
 from wordprobe.models import shards
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute
-from wordprobe.scores.ngrams import Bigrams
+from wordprobe.project.pipeline import Project
+from wordprobe.project.runner import run_stage
+from wordprobe.scores.vectors import write_dump
 
 pytestmark = pytest.mark.slow
 
@@ -55,15 +53,15 @@ def test_every_kind_of_stage_survives_a_kill(tmp_path, models, monkeypatch):
         (root / "toy.txt").write_text(toy.as_tagged(toy.sentences(1500)))
     toy.run_here(whole)
     monkeypatch.chdir(broken)
-    killed = {"check", "track"}
-    for stage in load_pipeline().values():
+    killed = {"check", "starts", "track"}
+    for stage in Project.load().pipeline.values():
         if stage.kind not in killed:
             killed.add(stage.kind)
             words = (
                 KILL_AT.get(stage.kind, 1 + (stage.kind in RESUMED)),
                 "stage",
                 stage.kind,
-                *stage.arguments,
+                *stage.origin.arguments,
             )
             toy.shell(broken, sys.executable, "-c", KILLED_STAGE, *words, status=-signal.SIGKILL)
             assert not stage.provenance.exists()
@@ -72,13 +70,13 @@ def test_every_kind_of_stage_survives_a_kill(tmp_path, models, monkeypatch):
             }
             assert bool(kept) == (stage.kind in RESUMED)
         if stage.kind != "track":
-            toy.run_stage(stage, broken)
+            run_stage(Project.load(), stage)
         if stage.name == "features@toy":  # the finished shard was linked, not made again
             assert (
                 Path("data/features/base/toy/train-00000.safetensors").stat().st_mtime_ns
                 in kept.values()
             )
-    assert killed == {stage.kind for stage in load_pipeline().values()} >= set(RESUMED)
+    assert killed == {stage.kind for stage in Project.load().pipeline.values()} >= set(RESUMED)
     assert toy.cells(broken) == toy.cells(whole)
 
 
@@ -139,8 +137,12 @@ cluster.shutdown()
 
 def measures_of_use(encoder, corpus, work):
     splits = {"train": corpus[:30], "dev": corpus[30:50], "test": corpus[50:60]}
-    cut = knock_out(encoder, splits["test"], Bigrams([]), [range(1, 4)], 0, work / "knockout")
-    erased = erase(encoder, splits, [2], 0.01, 0, work / "erasure")
+    cut = knockout.compute(
+        toy.job(encoder, work / "knockout", **splits), seed=0, knockout=Knockout(windows=1)
+    )
+    erased = erasure.compute(
+        toy.job(encoder, work / "erasure", **splits), seed=0, erasure=Erasure(layers=[2]), c=0.01
+    )
     distances = gap_values(encoder, "masking", corpus[:2], work / "induce")
     return [cut.windows[0].within.value, erased.layers[2].tags.value, np.nansum(distances)]
 
@@ -149,7 +151,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(encoders, tmp_path
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # loopback, on any system
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
     monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    monkeypatch.setattr(shards, "SHARD_CHARACTERS", 200)
+    monkeypatch.setattr("wordprobe.corpora.records.SHARD_CHARACTERS", 200)
     local, corpus = encoders["bert"], toy.sentences(300)
     shards_for = {tmp_path / f"{n}.safetensors": corpus[n : n + 1] for n in range(8)}
 

@@ -10,9 +10,9 @@ import pytest
 import toy
 from playwright.sync_api import expect, sync_playwright
 
-from wordprobe.analyses.attention.cases import PAPER_CASES, view
-from wordprobe.analyses.attention.results import AttentionResult
 from wordprobe.corpora.records import Sentence
+from wordprobe.measures.attention import PAPER_CASES, view
+from wordprobe.scores.results import AttentionResult
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]
 WIDE, PHONE = {"width": 1200, "height": 900}, {"width": 390, "height": 800}
@@ -128,7 +128,7 @@ def test_an_address_names_the_open_cell_and_back_closes_it(visit):
 
 
 def test_a_heat_map_answers_and_its_head_is_drawn_on_the_sentences(visit, root, encoders):
-    page, result = visit(), AttentionResult.load(root / "data/results/attention/toy.json")
+    page, result = visit(), AttentionResult.load(root / "data/results/attention/base/toy.json")
     svg = (root / "metrics/figures/heads_toy.svg").read_text()
     box = re.search(
         r'<clipPath id="\w+">\s*<rect x="(.*?)" y="(.*?)" width="(.*?)" height="(.*?)"', svg

@@ -8,11 +8,11 @@ import pytest
 import toy
 from test_exhibits import grid_of
 
-from wordprobe.analyses.listing import ANALYSES, make_cells
-from wordprobe.lineage.project import Project
+from wordprobe.project.pipeline import Project
 from wordprobe.report.files import table_files
 from wordprobe.report.grids import Typesetter
-from wordprobe.study.workings import Difference, Sheet
+from wordprobe.report.study import Difference, Sheet
+from wordprobe.views.listing import VIEWS, make_cells
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]
 
@@ -91,7 +91,7 @@ def test_each_sum_that_is_shown_gives_its_cell(crowded):
     with chdir(crowded):
         study = Project.load().study()
         cells = make_cells(study)
-        sheet, tables, checked = Sheet(study, cells), Typesetter(study, ANALYSES).tables, set()
+        sheet, tables, checked = Sheet(study, cells), Typesetter(study, VIEWS).tables, set()
         for cell in cells:
             working = tables[cell.table].working and tables[cell.table].working(sheet, cell)
             if isinstance(working, Difference):

@@ -26,8 +26,8 @@ def test_no_sentence_is_in_two_places(library):
     groups = [*corpus.splits.values(), task.train, task.dev]
     for first, second in combinations([{item.text for item in group} for group in groups], 2):
         assert first and not first & second
-    assert len(corpus.for_attention) == 800
-    ranks_heads = {sentence.text for sentence in within_budget(corpus.for_attention, 2000)}
+    assert len(corpus.raw) == 800
+    ranks_heads = {sentence.text for sentence in within_budget(corpus.raw, 2000)}
     assert not ranks_heads & {item.text for group in groups[1:] for item in group}
 
 

@@ -17,14 +17,14 @@ from matplotlib.figure import Figure
 from servers import file_server
 
 import wordprobe
-from wordprobe.analyses.gaps.analysis import GAPS
-from wordprobe.analyses.listing import make_cells
-from wordprobe.analyses.probe import figures
-from wordprobe.analyses.tuning.analysis import TUNING
-from wordprobe.analyses.tuning.results import TaskResult
-from wordprobe.lineage.ledger import Lineage
-from wordprobe.lineage.project import Project
+from wordprobe.project.pipeline import Project
+from wordprobe.project.provenance import Lineage
+from wordprobe.scores.results import TaskResult
 from wordprobe.storage import file_hash
+from wordprobe.views import tags as figures
+from wordprobe.views.gaps import GAPS
+from wordprobe.views.listing import make_cells
+from wordprobe.views.tuning import TUNING
 
 
 def zipped(members):
@@ -90,7 +90,7 @@ def test_the_paper_preset_runs_on_the_originals_layouts(tmp_path, models, monkey
 
         def served(match):
             sha = hashlib.sha256(archives[match[1]]).hexdigest()
-            return f"url: {url}/{match[1]}?token=hush{match[2]}'{sha}'"
+            return f"url: {url}/{match[1]}?token=hush-hush{match[2]}'{sha}'"
 
         text = re.sub(r"url: \S+/(\S+)(\s+sha256: )\w+", served, Path("params.yaml").read_text())
         Path("params.yaml").write_text(text)
@@ -107,7 +107,7 @@ def test_the_paper_preset_runs_on_the_originals_layouts(tmp_path, models, monkey
     assert counts == ["30", "5", "7", "36", "4", "10"]
     assert not any(row["paper"] or row["stand_in"] for row in cells.values())
     assert not list(Path("data/features").rglob("*.safetensors"))
-    assert not any(b"=hush" in path.read_bytes() for path in Path("metrics").rglob("*.*"))
+    assert not any(b"hush-hush" in path.read_bytes() for path in Path("metrics").rglob("*.*"))
     assert wordprobe.verify()
 
 

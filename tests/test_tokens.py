@@ -15,11 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wordprobe
-from wordprobe.analyses.attention.settings import Attention
-from wordprobe.analyses.attention.statistics import attention_statistics
-from wordprobe.analyses.probe.saved import load_probes
-from wordprobe.analyses.probe.segmenter import segment_lines
 from wordprobe.corpora.records import Sentence
+from wordprobe.keys import Attention
+from wordprobe.measures.attention import attention_statistics
+from wordprobe.measures.tags.saved import load_probes, segment_lines
 from wordprobe.models.alignment import Aligner
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
@@ -146,7 +145,9 @@ def test_the_commands_show_the_tokens_and_segment_obeys_the_card(models, tmp_pat
         (("attention", file), "heads.csv"),
         (("probe", "--train", file, "--test", file, "--layers", "2"), "scores.csv"),
     ):
-        assert "Tokens: characters; 0.0% of characters unknown." in cli(*command, *common)
+        assert "Tokens: characters; 0.0% of characters unknown." in cli(
+            *command, *common, "--no-start-token"
+        )
         assert set(pandas.read_csv(out / table)["tokens"]) == {"characters"}
     cli("view", "猫 看 图书馆", "--head", "1-1", *common, "--out", tmp_path / "views")
     card = json.loads((out / "probe.json").read_text())

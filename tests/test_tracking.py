@@ -12,9 +12,9 @@ import toy
 from servers import file_server, free_port, linked_runs, runs
 
 import wordprobe
-from wordprobe.lineage.ledger import Lineage
-from wordprobe.lineage.store import Store, configure_mlflow
-from wordprobe.params import read_yaml
+from wordprobe.project.params import read_yaml
+from wordprobe.project.provenance import Lineage
+from wordprobe.project.store import Store, configure_mlflow
 
 
 def test_each_cells_link_opens_one_run_that_shows_its_value(project):
@@ -97,7 +97,7 @@ def test_a_store_is_opened_again_only_if_it_has_changed(project, monkeypatch, cl
 
 
 def test_a_changed_report_is_sent_again_and_the_old_one_stays(project, monkeypatch, cli):
-    monkeypatch.setattr("wordprobe.report.captions.INTERVALS", "Another verdict.")
+    monkeypatch.setattr("wordprobe.report.grids.INTERVALS", "Another verdict.")
     toy.run_here(project, "report")
     assert "1 runs added" in cli("stage", "track")
     client, _ = runs(project)

@@ -12,19 +12,24 @@ from safetensors.torch import load_file
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from wordprobe import WordprobeError
-from wordprobe.analyses.tuning import loop
-from wordprobe.analyses.tuning.finetune import FineTuner
-from wordprobe.analyses.tuning.kinds.classification import Classification, marked_text
-from wordprobe.analyses.tuning.kinds.pretraining import Pretraining
-from wordprobe.analyses.tuning.kinds.qa import QuestionAnswering
-from wordprobe.analyses.tuning.kinds.tagging import Tagging, character_tags, tagged_spans
-from wordprobe.analyses.tuning.objective import IGNORED
-from wordprobe.analyses.tuning.settings import Training
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.records import Example, Span
 from wordprobe.corpora.text import parse_document
+from wordprobe.keys import Training
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.settings import Compute
+from wordprobe.tuning import loop
+from wordprobe.tuning.finetune import FineTuner
+from wordprobe.tuning.objectives import (
+    IGNORED,
+    Classification,
+    QuestionAnswering,
+    Tagging,
+    character_tags,
+    marked_text,
+    tagged_spans,
+)
+from wordprobe.tuning.pretraining import Pretraining
 
 TAGGED = [Example(s.text, spans=tuple(s.word_spans())) for s in toy.sentences(900)]
 TASKS = {

@@ -1,7 +1,6 @@
-"""A project that the first release made."""
+"""Projects that the releases made."""
 
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -9,19 +8,17 @@ import toy
 
 import wordprobe
 from wordprobe.layout import TEMPLATES
-from wordprobe.lineage.ledger import Lineage
-from wordprobe.lineage.pipeline import load_pipeline
-from wordprobe.params import load_params, read_yaml
-from wordprobe.upgrading.anchors import anchor_lines, expand_anchors
-from wordprobe.upgrading.edits import parser
+from wordprobe.project.params import load_params, parse_yaml, read_yaml
+from wordprobe.project.provenance import Lineage
+from wordprobe.project.upgrading import anchor_lines, without_anchors
 
 BY_LAYER = ("layers", "selectivity", "gaps", "curve")
 MOST_TIPPED = 2
 
 
-@pytest.fixture
-def released(tmp_path, models, monkeypatch):
-    monkeypatch.chdir(toy.released_project(tmp_path / "released", models["bert"]))
+@pytest.fixture(params=[1, 2])
+def released(request, tmp_path, models, monkeypatch):
+    monkeypatch.chdir(toy.released_project(tmp_path / "released", models, request.param))
     return Path.cwd()
 
 
@@ -48,74 +45,76 @@ def assert_same_numbers(stored, root, columns):
     assert [cell for cell in moved if not tipped_stages & set(lineage.cells[cell].stages)] == []
 
 
-@pytest.mark.slow
-def test_a_released_project_opens_reruns_and_upgrades(released, cli):
+def test_a_released_project_opens_and_is_told_to_upgrade(released, cli):
     before = toy.cells(released)
     trace = wordprobe.trace_cell("reprobe/pos/delta")
     assert trace["fingerprint"] == before["reprobe/pos/delta"]["fingerprint"]
     assert trace["stages"]["finetune@pos"]["params"]["task.pos.training.steps"] == 6
+    values = {cell: float(row["value"]) for cell, row in before.items() if row["value"]}
+    assert wordprobe.read_cells()["value"].dropna().to_dict() == values
+    assert "layers_toy" in wordprobe.figures()
     found = wordprobe.verify()
-    assert found.stale == list(found.failures) and all("modules" in cause for cause in found.stale)
+    assert found.stale == list(found.failures) and not [c for c in found.stale if "parameter" in c]
     assert wordprobe.verify("attention/toy/2/next", recompute=True, tolerance=0.001)
-    advice = cli("check")
-    assert "YAML anchors" in advice and "dvc.yaml is from an earlier release" in advice
+    for command in (["check"], ["plan"], ["stage", "check"], ["stage", "attention", "toy"]):
+        said = cli(*command, status=2)
+        assert said.count("\n") == 1 and "Run `wordprobe upgrade`" in said
+    toy.edit_params(released, {"probe.c": 1})
+    assert "probe@toy: the parameter probe.c has changed" in wordprobe.verify().stale
 
-    Path("dvc.lock").unlink()  # only DVC keeps it up to date
-    toy.run_here(released)
-    assert_same_numbers(before, released, ["value"])
-    assert "follow that release" in Path("metrics/report.html").read_text() and wordprobe.verify()
 
-    params, comments = load_params(), re.findall("#.*", Path("params.yaml").read_text())
+@pytest.mark.slow
+def test_a_released_project_upgrades_and_reruns(released, cli):
+    before, params = toy.cells(released), load_params()
+    comments = re.findall("#.*", Path("params.yaml").read_text())
     assert "Upgraded params.yaml and dvc.yaml" in cli("upgrade")
     assert load_params() == params and all(c in Path("params.yaml").read_text() for c in comments)
     assert Path("dvc.yaml").read_bytes() == (TEMPLATES / "pipeline.yaml").read_bytes()
     assert cli("check") == "params.yaml is valid.\n" and "up to date" in cli("upgrade")
-    toy.run_here(released)
-    assert "follow that release" not in Path("metrics/report.html").read_text()
-
+    toy.shell(released, "dvc", "repro")
     assert_same_numbers(before, released, ["value"])
+    assert wordprobe.verify()
 
 
-def test_released_parameters_run_under_todays_pipeline(released, cli):
-    shutil.copyfile(TEMPLATES / "pipeline.yaml", "dvc.yaml")
-    assert "earlier release" not in cli("stage", "check")
-
-
-def test_a_key_that_the_pipeline_does_not_watch_is_refused(released, cli):
+def test_an_upgrade_keeps_what_is_the_users(released, cli):
+    mine = "  mine:  # for the slides\n    cmd: python slides.py ${size}\n    outs: [toy.csv]\n"
+    toy.replace("dvc.yaml", "stages:\n", f"stages:\n{mine}")
     toy.replace(
         "dvc.yaml",
-        "[seed, attention, precision, model.trust_remote_code]",
-        "[seed, attention, precision]",
+        "cmd: wordprobe stage check\n",
+        "cmd: wordprobe stage check\n    deps: [toy.csv]\n",
     )
-    cli("check")
-    toy.edit_params(released, {"model.trust_remote_code": True})
-    for command in (["check"], ["stage", "check"], ["plan"]):
-        assert "model.trust_remote_code: this project's dvc.yaml does not" in cli(
-            *command, status=2
-        )
+    toy.replace(
+        "dvc.yaml",
+        "      - models/base\n      - data/results/snap",
+        "      - models/base: {remote: big}\n      - data/results/snap",
+    )
+    text = Path("dvc.yaml").read_text()
+    has_vars = "\nvars:" in text
+    text = (
+        text.replace("\n  - erasure:", "\n  - size: 3\n  - erasure:")
+        if has_vars
+        else f"vars: [size: 3]\n{text}"
+    )
+    Path("dvc.yaml").write_text(text + "metrics: [mine.json]\n")
+    Path(".dvcignore").write_text("__pycache__")
+    earlier = Path("dvc.yaml").read_bytes()
     cli("upgrade")
-    cli("check")
-
-
-def test_an_edited_pipeline_keeps_its_edits(released, cli):
-    mine = "stages:\n  mine:  # for the slides\n    cmd: python slides.py\n"
-    toy.replace("dvc.yaml", "stages:\n", mine)
-    toy.replace("dvc.yaml", "desc: Copy the model.", "desc: Copy our model.  # from the shelf")
-    cli("upgrade")
-    text, upgraded = Path("dvc.yaml").read_text(), load_pipeline()
-    assert mine in text and "desc: Copy our model.  # from the shelf" in text
-    outs = read_yaml(Path("dvc.yaml"))["stages"]["report"]["outs"]
-    assert all(options["persist"] for out in outs for options in out.values())
-    assert "earlier release" not in cli("check")
-    shutil.copyfile(TEMPLATES / "pipeline.yaml", "dvc.yaml")
-    assert {n: (set(s.deps), set(s.outs), s.params) for n, s in upgraded.items()} == {
-        n: (set(s.deps), set(s.outs), s.params) for n, s in load_pipeline().items()
-    }
+    upgraded, text = read_yaml(Path("dvc.yaml")), Path("dvc.yaml").read_text()
+    assert mine in text and upgraded["metrics"] == ["mine.json"]
+    assert upgraded["vars"] == [{"push_text": False}, {"size": 3}]
+    assert upgraded["stages"]["check"]["deps"] == ["toy.csv"]
+    assert {"models/base": {"remote": "big"}} in upgraded["stages"]["snapshot"]["outs"]
+    assert re.findall(r"push\w*: (.*)", text) == ["&push_text false"] + ["*push_text"] * 5
+    assert Path(".dvcignore").read_text().startswith("__pycache__\n.DS_Store\n")
+    assert [path.read_bytes() for path in Path(".wordprobe").rglob("dvc.yaml")] == [earlier]
+    cli("stage", "check")
+    assert "up to date" in cli("upgrade")
 
 
 def test_a_preset_brings_the_pipeline_that_it_needs(released, cli):
     assert "dvc.yaml was upgraded" in cli("preset", "quick")
-    assert cli("check") == "params.yaml is valid.\n"
+    cli("stage", "check")
 
 
 def test_a_file_from_windows_keeps_its_line_ends_and_gains_the_new_keys(released):
@@ -140,8 +139,8 @@ def test_a_file_from_windows_keeps_its_line_ends_and_gains_the_new_keys(released
         "a: &a\n  f: >-\n    1-2,\n    3\n  n: null\nb:\n  <<:\n    - *a\n  g: 1  # one\n",
     ],
 )
-def test_anchors_are_written_out_and_comments_stay(text):
-    expanded = expand_anchors(text)
+def test_anchors_are_written_out(text):
+    expanded = without_anchors(text)
     assert anchor_lines(text) and not anchor_lines(expanded)
-    assert parser().load(expanded) == parser().load(text)
+    assert parse_yaml(expanded, "") == parse_yaml(text, "")
     assert re.findall("#.*", expanded) == re.findall("#.*", text)

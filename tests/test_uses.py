@@ -12,20 +12,17 @@ import transformers
 from plain import stock_loss
 
 import wordprobe
-from wordprobe import layout
-from wordprobe.analyses.controls.loss import require_loss, sentence_losses
-from wordprobe.analyses.knockout.analysis import KNOCKOUT
-from wordprobe.analyses.knockout.results import KnockoutResult
-from wordprobe.analyses.listing import ANALYSES
-from wordprobe.corpora.prepared import load_splits
+from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.records import within_budget
-from wordprobe.lineage.pipeline import load_pipeline
-from wordprobe.lineage.project import Project
+from wordprobe.measures.loss import require_loss, sentence_losses
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
-from wordprobe.models.stock import StockModel
+from wordprobe.project.pipeline import Project
 from wordprobe.report.grids import Typesetter
 from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.results import KnockoutResult
+from wordprobe.views.knockout import KNOCKOUT
+from wordprobe.views.listing import VIEWS
 
 KINDS = ("knockout", "erasure", "induce", "control", "loss")
 SETTINGS = {
@@ -49,7 +46,7 @@ def presented():
     """The study of just these measures, its cells by id, and its pictures' names."""
     project = Project.load()
     study = project.study(n for n, stage in project.computing.items() if stage.kind in KINDS)
-    analyses = [a for a in ANALYSES if any(kind.name in KINDS for kind in a.stages)]
+    analyses = [view for view in VIEWS if view.budgets.keys() & KINDS]
     cells = [cell for analysis in analyses for cell in analysis.cells(study)]
     assert Typesetter(study, analyses).grids(cells)
     assert len({(cell.origins, cell.measure, cell.layer) for cell in cells}) == len(cells)
@@ -65,7 +62,7 @@ def measured(tmp_path_factory, models):
 def test_each_model_has_the_loss_that_transformers_gives_it(measured, encoders):
     with chdir(measured):
         _, cells, pictures = presented()
-        test = within_budget(load_splits(layout.probe_splits("toy"))["test"], 700)
+        test = within_budget(Corpus.load(Path(), "toy").test, 700)
         folders = ("base", "ablate_best", "ablate_random", "ablate_random/run2")
         base, best, *random = (stock_loss(f"models/{f}", encoders["bert"], test) for f in folders)
     expected = {
@@ -91,7 +88,7 @@ def test_each_model_has_the_loss_that_transformers_gives_it(measured, encoders):
 )
 def test_a_decoders_loss_is_that_of_transformers(family, models, tmp_path):
     families.save_family(family, models, tmp_path, transformers.AutoModelForCausalLM)
-    encoder, sentences = Model(Checkpoint(tmp_path)), toy.sentences(4)
+    encoder, sentences = Model(Checkpoint(tmp_path, toy.BARE)), toy.sentences(4)
     model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path, attn_implementation="eager")
     inputs = [torch.tensor([encoder.aligner.tokenizer(s.text)["input_ids"]]) for s in sentences]
     require_loss(encoder)
@@ -140,46 +137,11 @@ def test_the_finding_follows_its_rule(
 
 def test_quick_has_knockout_alone_and_a_key_adds_the_others(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(wordprobe.init_project(tmp_path))
-    assert {s.name for s in load_pipeline().values() if s.kind in KINDS} == {"knockout@pku"}
+    assert {s.name for s in Project.load().pipeline.values() if s.kind in KINDS} == {"knockout@pku"}
     toy.edit_params(tmp_path, {"erasure": {"pku": {}}, "induce": {"msr": {}}})
-    assert {"erasure@pku", "induce@msr"} <= load_pipeline().keys()
     assert "induce: 'msr' is not under `corpora`" in cli("stage", "check", status=2)
 
 
-def test_plan_counts_a_decoders_padding_and_no_measure_that_it_lacks(models, tmp_path, monkeypatch):
-    monkeypatch.chdir(toy.make_project(tmp_path, models["gpt2"], tasks=[], erasure={"toy": {}}))
-    run, fed, trials = StockModel._run, [], []
-
-    def watched(model, batch, *arguments, **wanted):
-        output, mask = run(model, batch, *arguments, **wanted)
-        fed.append(mask)
-        return output, mask
-
-    def slow_trial(work, least, _most):
-        fed.clear()
-        trials.append((work(least), sum(m.numel() for m in fed), sum(m.sum() for m in fed)))
-        return 100
-
-    monkeypatch.setattr(StockModel, "_run", watched)
-    monkeypatch.setattr("wordprobe.study.workload.seconds_each", slow_trial)
-    monkeypatch.setattr("wordprobe.api.planning._start_seconds", lambda _: 0)
-    monkeypatch.setattr("wordprobe.study.stopwatch.TRIAL_SECONDS", 0)
-    seconds = wordprobe.plan().set_index("stage").seconds
-    ((counted, with_padding, without),) = trials
-    assert counted == with_padding > without
-    assert seconds["features@toy"] > 1000 and seconds["knockout@toy"] == seconds["erasure@toy"] == 0
-
-
-def test_plan_knows_the_costs_and_a_layer_that_is_not_there(measured, tmp_path, monkeypatch, cli):
-    monkeypatch.chdir(toy.make_project(tmp_path, measured / "models/base", **SETTINGS))
-    monkeypatch.setattr("wordprobe.study.workload.Workload._forward_rate", lambda *_: 100)
-    monkeypatch.setattr("wordprobe.analyses.knockout.costs.seconds_each", lambda *_: 100)
-    monkeypatch.setattr("wordprobe.api.planning._start_seconds", lambda _: 0)
-    monkeypatch.setattr("wordprobe.study.stopwatch.TRIAL_SECONDS", 0)
-    tokens = wordprobe.plan().set_index("stage").seconds // 100  # the other work takes less
-    assert tokens["knockout@toy"] == 700
-    assert tokens["control_loss@ablate_random-toy"] == 700 * 3
-    assert tokens["erasure@toy"] == (600 * 2 + 300 * 4 + 700 * 5) // 3
-    assert tokens["induce@toy"] > 200 * 15
-    toy.edit_params(Path(), {"erasure.toy.layers": [4]})
-    assert "erasure.toy.layers: the model has 3 layers" in cli("check", status=2)
+def test_a_layer_that_is_not_there_is_refused_at_once(models, tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(toy.make_project(tmp_path, models["bert"], erasure={"toy": {"layers": [4]}}))
+    assert "erasure.toy.layers: the model base has 3 layers" in cli("check", status=2)

@@ -15,17 +15,17 @@ import toy
 from safetensors.torch import load_file
 
 import wordprobe
-from wordprobe.analyses.listing import make_cells
-from wordprobe.analyses.tuning.analysis import TUNING
-from wordprobe.analyses.tuning.finetune import FineTuner
-from wordprobe.analyses.tuning.settings import Training
 from wordprobe.corpora.prepared import load_sentences
 from wordprobe.corpora.records import Example
-from wordprobe.lineage.project import Project
+from wordprobe.keys import Training
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.settings import Compute
+from wordprobe.project.pipeline import Project
 from wordprobe.scores.intervals import Estimate
 from wordprobe.storage import file_hash
+from wordprobe.tuning.finetune import FineTuner
+from wordprobe.views.listing import make_cells
+from wordprobe.views.tuning import TUNING
 
 SHARED = {"path": "toy.txt", "shared": True}
 TRAINING = {"steps": 6, "batch_size": 8, "learning_rate": 0.003}
@@ -36,7 +36,7 @@ SMALL["skip"] = ["attention"]  # which bears no verdict, and whose figures are s
 @pytest.fixture
 def study(tmp_path, models, monkeypatch):
     """Run a small study in which every task counts as learned, and return its four answers."""
-    monkeypatch.setattr("wordprobe.analyses.tuning.results.TaskResult.learned", True)
+    monkeypatch.setattr("wordprobe.scores.results.TaskResult.learned", True)
     monkeypatch.chdir(toy.make_project(tmp_path, models["bert"], **SMALL))
 
     def run(changes):
@@ -61,7 +61,7 @@ def test_the_sign_of_the_shift_gives_the_verdict(study, monkeypatch):
         assert verdict in finding.answer
         assert ("alone, words are harder" in finding.detail) == (high > 0)
     assert "only their mean" not in " ".join(finding.caveats)
-    monkeypatch.setattr("wordprobe.analyses.tuning.results.TaskResult.seeds_disagree", True)
+    monkeypatch.setattr("wordprobe.scores.results.TaskResult.seeds_disagree", True)
     assert "only their mean" in " ".join(next(TUNING.findings(found, cells)).caveats)
 
 

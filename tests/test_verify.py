@@ -9,9 +9,9 @@ import toy
 from toy import replace
 
 import wordprobe
-from wordprobe.lineage import audit, provenance
-from wordprobe.lineage.cache import dvc_hash
-from wordprobe.lineage.ledger import Lineage
+from wordprobe.project import audit
+from wordprobe.project.dvc import dvc_hash
+from wordprobe.project.provenance import Lineage
 from wordprobe.storage import as_csv, digest, file_hash
 
 
@@ -77,9 +77,9 @@ def test_tampering_is_caught(project, cli, cause):
 
 
 def test_changed_code_is_stale_and_recomputing_tests_it(project, package, cli):
-    replace(package / "analyses/tuning/loop.py", "NORM = 1.0", "NORM = 2.0")
+    replace(package / "tuning/loop.py", "NORM = 1.0", "NORM = 2.0")
     found = wordprobe.verify()
-    cause = "the module analyses/tuning/loop.py has changed"
+    cause = "the module tuning/loop.py has changed"
     assert (
         found.stale == list(found.failures) == [f"finetune@{t}: {cause}" for t in ("pos", "mood")]
     )
@@ -91,8 +91,8 @@ def test_changed_code_is_stale_and_recomputing_tests_it(project, package, cli):
 
 
 def test_recomputing_catches_code_that_moves_a_number(project, package, monkeypatch):
-    replace(package / "analyses/floors/floors.py", "REACH = 2", "REACH = 0")
-    monkeypatch.setattr("wordprobe.analyses.floors.floors.REACH", 0)
+    replace(package / "measures/floors.py", "REACH = 2", "REACH = 0")
+    monkeypatch.setattr("wordprobe.measures.floors.REACH", 0)
     found = wordprobe.verify("floor/toy/ngram", recompute=True)
     assert "recomputing gives" in next(iter(found.failures)) and not found.stale
 
@@ -106,10 +106,10 @@ def test_recomputing_checks_the_interval_too(project, monkeypatch):
 def test_comments_and_wording_leave_nothing_to_compute(project, package):
     for path in package.rglob("*.py"):
         path.write_text(f"# A comment.\n\n{path.read_text()}".replace('"""', '"""So: ', 1))
-    replace(package / "analyses/probe/tables.py", "the test sentences", "held-out sentences")
-    replace(package / "analyses/attention/tables.py", "Best heads", "The best heads")
-    replace(package / "analyses/attention/figures.py", "darker is", "a darker line is")
-    replace(package / "report/captions.py", "Square brackets", "Brackets")
+    replace(package / "views/tags.py", "the test sentences", "held-out sentences")
+    replace(package / "views/attention.py", "Best heads", "The best heads")
+    replace(package / "views/attention.py", "darker is", "a darker line is")
+    replace(package / "report/grids.py", "Square brackets", "Brackets")
     assert wordprobe.plan().empty and wordprobe.verify()
 
 
@@ -136,7 +136,7 @@ def test_the_lineage_starts_with_the_model_and_the_commit(project, models, cli):
     assert wordprobe.trace_cell("floor/toy/ngram")["model"] is None
 
 
-@pytest.mark.parametrize("change", ["probe.c", "toy.txt", "solver.py"])
+@pytest.mark.parametrize("change", ["probe.c", "toy.txt", "linear.py"])
 def test_a_stale_workspace_is_called_so(project, package, cli, change):
     assert "stale" not in cli("compare", "HEAD", "workspace")
     if change == "probe.c":
@@ -144,7 +144,7 @@ def test_a_stale_workspace_is_called_so(project, package, cli, change):
     elif change == "toy.txt":
         replace("toy.txt", "猫", "书")
     else:
-        replace(package / "analyses/probe/solver.py", "= 1e-5", "= 1e-2")
+        replace(package / "scores/linear.py", "= 1e-5", "= 1e-2")
     output = cli("compare", "HEAD", "workspace")
     assert "workspace is stale" in output and change in output and "HEAD is stale" not in output
     stale = wordprobe.compare(["HEAD", "metrics"]).groupby("study")["stale"].first()
@@ -164,7 +164,7 @@ def test_a_commit_without_results_names_the_remedy(project, cli):
 
 
 def test_other_library_versions_are_named(project, monkeypatch, cli):
-    installed = provenance.library_versions()
+    installed = audit.library_versions()
     monkeypatch.setattr(audit, "library_versions", lambda: installed | {"torch": "9.0"})
     for command in ("verify", "plan"):
         assert f"other versions: torch {installed['torch']} (now 9.0)" in cli(command)
@@ -191,7 +191,7 @@ def test_a_result_that_its_stage_did_not_write_is_refused(project, cli):
 def test_an_edit_during_a_run_is_named_and_leaves_the_report(project, cli):
     before = toy.cells(project)
     toy.edit_params(project, {"attention.characters": 999})
-    for words in (["attention", "toy"], ["report"]):
+    for words in (["attention", "base", "toy"], ["report"]):
         output = cli("stage", *words, status=2)
         assert "params.yaml was edited" in output and "commit -f" not in output
     assert toy.cells(project) == before
@@ -216,7 +216,7 @@ def test_outputs_forced_in_are_caught(project, cli, forged):
     if forged == "parameter":
         toy.edit_params(project, {"attention.characters": 9999})
     else:
-        replace("data/results/attention/toy.json", '"value":', '"value":1')
+        replace("data/results/attention/base/toy.json", '"value":', '"value":1')
     toy.shell(project, "dvc", "commit", "--force", "attention@toy")
     assert "dvc commit -f" in cli("verify", "attention/toy/1/curr", status=1)
     assert wordprobe.verify("probe/toy/1")

@@ -15,15 +15,19 @@ from pathlib import Path
 import yaml
 
 import wordprobe
+from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.records import Sentence
-from wordprobe.lineage.pipeline import load_pipeline
-from wordprobe.params import read_yaml
-from wordprobe.report.sheet import read_rows
-from wordprobe.stages.runner import run_stage
+from wordprobe.jobs import Job, Origin
+from wordprobe.models.settings import Loading
+from wordprobe.project.params import read_yaml
+from wordprobe.project.pipeline import Project
+from wordprobe.project.runner import run_stage
+from wordprobe.report.files import read_rows
 
 ROOT = Path(__file__).parents[1]
 RELEASED_RECORDS = ROOT / "tests/stored/format1_records"
 HOSTILE = r"=1+<script>alert('猫')</script> & 100% $x$ \input{a}|_"
+BARE = Loading(start_token=False)  # to compare with stock transformers, which adds none
 LEXICON = {
     "r": ["我", "你", "他们", "大家"],
     "d": ["很", "也", "已经", "常常", "不"],
@@ -161,17 +165,18 @@ def make_project(root, model, **changes):
     return root
 
 
-def released_project(root, model):
-    """The committed files of a project that 03086cc made and ran. Never make them again."""
+def released_project(root, models, format):
+    """The files of a project that 03086cc (format 1) or 2b85508 made. Never make them again."""
     wordprobe.init_project(root)
-    stored = ROOT / "tests/stored/format1_project"
-    for name in ("params.yaml", "dvc.yaml"):
-        shutil.copyfile(stored / name, root / name)
+    stored = ROOT / f"tests/stored/format{format}_project"
+    shutil.copyfile(stored / "params.yaml", root / "params.yaml")
+    shutil.copyfile(stored / "dvc.yaml", root / "dvc.yaml")
     with tarfile.open(stored / "run.tar.xz") as archive:
         archive.extractall(root, filter="data")
-    (root / "toy.txt").write_text(as_tagged(sentences(300)))
+    (root / "toy.txt").write_text(as_tagged(sentences(300 if format == 1 else 500)))
     (root / "mood.csv").write_text(as_table(reviews(200, 2)))
-    (root / "tiny").symlink_to(model)
+    (root / "tiny").symlink_to(models["bert"])
+    (root / "tiny2").symlink_to(models["xlmr"])
     return root
 
 
@@ -223,9 +228,10 @@ def edit_params(root, changes):
 def run_here(root, *kinds):
     """The stages of `kinds`, or all but `track`, in this process."""
     with chdir(root):
-        for stage in load_pipeline().values():
+        project = Project.load()
+        for stage in project.pipeline.values():
             if stage.kind in kinds or (not kinds and stage.kind != "track"):
-                run_stage(stage, Path.cwd())
+                run_stage(project, stage)
 
 
 def replace(path, old, new):
@@ -272,4 +278,18 @@ def commit(root):
 def computed(output):
     """The computing stages that DVC says it ran."""
     names = {line.split("'")[1] for line in output.splitlines() if line.startswith("Running stage")}
-    return names - {"check", "report", "track"}
+    return names - {"check", "starts", "report", "track"}
+
+
+def job(model, folder, **parts):
+    """For a measure's `compute`, on a model that is open already."""
+    origin, checkpoint = Origin("test", model="base", corpus="toy"), model.checkpoint
+    given = {"given_model": model, "given_corpus": Corpus.of(**parts)}
+    return Job(origin, folder, folder / "work", checkpoint, checkpoint, model.compute, **given)
+
+
+def blocks(page, language):
+    """The blocks of code on a page of the manual."""
+    text = (ROOT / "docs" / page).read_text()
+    found = re.findall(rf"(?ms)^( *)```{language}\n(.*?)^ *```", text)
+    return [re.sub(rf"(?m)^{indent}", "", block) for indent, block in found]

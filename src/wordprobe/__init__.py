@@ -8,25 +8,30 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from wordprobe.api.comparing import compare
-    from wordprobe.api.corpus import corpus_sentences, corpus_stats, score_segmentation
     from wordprobe.api.drawing import figures
-    from wordprobe.api.encoding import encode
-    from wordprobe.api.heads import measure_attention, view_head
-    from wordprobe.api.kept_model import release_model
-    from wordprobe.api.mistakes import probe_errors
-    from wordprobe.api.planning import plan
-    from wordprobe.api.probes import train_probes
-    from wordprobe.api.project import init_project, use_preset
-    from wordprobe.api.publishing import publish
-    from wordprobe.api.segmenting import segment, tag_characters
-    from wordprobe.api.sheets import read_cells
-    from wordprobe.api.tracing import trace_cell
-    from wordprobe.api.upgrading import upgrade
-    from wordprobe.api.uses import induce_words, knock_out
-    from wordprobe.api.verifying import Verification, verify
+    from wordprobe.api.measuring import (
+        induce_words,
+        knock_out,
+        measure_attention,
+        run_measure,
+        train_probes,
+    )
+    from wordprobe.api.models import encode, release_model, view_head
+    from wordprobe.api.probes import probe_errors, segment, tag_characters
+    from wordprobe.api.text import corpus_sentences, corpus_stats, score_segmentation
     from wordprobe.errors import WordprobeError
+    from wordprobe.models.refusals import CannotMeasureError
+    from wordprobe.project.planning import plan
+    from wordprobe.project.publishing import publish
+    from wordprobe.project.reading import read_cells, trace_cell
+    from wordprobe.project.starting import init_project, use_preset
+    from wordprobe.project.upgrading import upgrade
+    from wordprobe.project.verifying import Verification, verify
+    from wordprobe.scores.scores import Scores
 
 __all__ = [
+    "CannotMeasureError",
+    "Scores",
     "Verification",
     "WordprobeError",
     "compare",
@@ -43,6 +48,7 @@ __all__ = [
     "publish",
     "read_cells",
     "release_model",
+    "run_measure",
     "score_segmentation",
     "segment",
     "tag_characters",
@@ -53,35 +59,31 @@ __all__ = [
     "verify",
     "view_head",
 ]
-
 # Each name is imported when first used, so that the command can catch Ctrl-C from its start.
-_MODULES = {
-    "Verification": "wordprobe.api.verifying",
-    "WordprobeError": "wordprobe.errors",
-    "compare": "wordprobe.api.comparing",
-    "corpus_sentences": "wordprobe.api.corpus",
-    "corpus_stats": "wordprobe.api.corpus",
-    "encode": "wordprobe.api.encoding",
-    "figures": "wordprobe.api.drawing",
-    "induce_words": "wordprobe.api.uses",
-    "init_project": "wordprobe.api.project",
-    "knock_out": "wordprobe.api.uses",
-    "measure_attention": "wordprobe.api.heads",
-    "plan": "wordprobe.api.planning",
-    "probe_errors": "wordprobe.api.mistakes",
-    "publish": "wordprobe.api.publishing",
-    "read_cells": "wordprobe.api.sheets",
-    "release_model": "wordprobe.api.kept_model",
-    "score_segmentation": "wordprobe.api.corpus",
-    "segment": "wordprobe.api.segmenting",
-    "tag_characters": "wordprobe.api.segmenting",
-    "trace_cell": "wordprobe.api.tracing",
-    "train_probes": "wordprobe.api.probes",
-    "upgrade": "wordprobe.api.upgrading",
-    "use_preset": "wordprobe.api.project",
-    "verify": "wordprobe.api.verifying",
-    "view_head": "wordprobe.api.heads",
+_NAMES = {
+    "api.comparing": ["compare"],
+    "api.drawing": ["figures"],
+    "api.measuring": [
+        "induce_words",
+        "knock_out",
+        "measure_attention",
+        "run_measure",
+        "train_probes",
+    ],
+    "api.models": ["encode", "release_model", "view_head"],
+    "api.probes": ["probe_errors", "segment", "tag_characters"],
+    "api.text": ["corpus_sentences", "corpus_stats", "score_segmentation"],
+    "errors": ["WordprobeError"],
+    "models.refusals": ["CannotMeasureError"],
+    "project.planning": ["plan"],
+    "project.publishing": ["publish"],
+    "project.reading": ["read_cells", "trace_cell"],
+    "project.starting": ["init_project", "use_preset"],
+    "project.upgrading": ["upgrade"],
+    "project.verifying": ["Verification", "verify"],
+    "scores.scores": ["Scores"],
 }
+_MODULES = {name: f"wordprobe.{module}" for module, names in _NAMES.items() for name in names}
 
 
 def __dir__() -> list[str]:

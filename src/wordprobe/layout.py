@@ -7,6 +7,7 @@ PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
 LOCK = Path("dvc.lock")
 STAMPS = Path("data/stamps")
+STARTS = Path("data/starts")
 METRICS = Path("metrics")
 CELLS = METRICS / "cells.csv"
 LINEAGE = METRICS / "lineage.json"
@@ -20,7 +21,7 @@ FEATURES = Path("data/features")
 PROVENANCE = Path("data/provenance")
 SCRATCH = Path(".wordprobe")
 WORK = SCRATCH / "work"
-BASE_MODEL = Path("models/base")
+CARD_FILE, WEIGHTS_FILE = "probe.json", "probes.safetensors"  # in a folder of probes
 TEMPLATES = Path(__file__).with_name("templates")  # in the package: what a project starts from
 
 
@@ -57,13 +58,10 @@ def is_result_or_prepared(path: str) -> bool:
     return Path(path).is_relative_to(RESULTS) or Path(path).is_relative_to(PREPARED)
 
 
-def holds_text(path: str) -> bool:
-    """Whether a corpus can be read from it, as it can from layer 0 of a dump."""
-    return Path(path).is_relative_to(PREPARED) or Path(path).is_relative_to(FEATURES)
-
-
 def provenance(kind: str, *names: str) -> Path:
-    return Path(PROVENANCE, kind, *names).with_suffix(".json")
+    """Those of the models that a task can start from share a folder, on which `starts` depends."""
+    folder = "model" if kind in ("snapshot", "control") else kind
+    return Path(PROVENANCE, folder, *names).with_suffix(".json")
 
 
 def run(folder: Path, index: int) -> Path:

@@ -4,7 +4,7 @@ That is no secret of a URL, and no absolute path, which often holds its user's n
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -46,3 +46,12 @@ def _portable(path: str) -> str:
     """`local/<hash of its folder>/<name>`. The hash keeps like-named files apart."""
     parsed = PureWindowsPath(path)  # which takes either separator, on any system
     return f"local/{digest(parsed.parent.as_posix())[:8]}/{parsed.name}"
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """The strings among the values of what JSON can hold."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
+    elif isinstance(value, str):
+        yield value

@@ -1,1 +1,1 @@
-"""The functions that `import wordprobe` offers. Each imports torch only if it needs it."""
+"""The public functions that need no project. Each imports torch only if it needs it."""

@@ -1,26 +1,41 @@
 """Experiments or result folders, side by side."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wordprobe import layout
-from wordprobe.analyses.comparison.boards import Board, make_boards
-from wordprobe.analyses.comparison.rows import compare_scores
-from wordprobe.analyses.comparison.scores import Scores
-from wordprobe.analyses.gaps.results import GapResult
-from wordprobe.api.comparison_files import write_comparison
-from wordprobe.api.outputs import CORPUS, GAPS_FILE, SCORES_FILE, require_as_written
-from wordprobe.api.probe_inputs import INPUTS_FILE, ProbeInputs
-from wordprobe.api.tracing import require_unedited, stale_causes
-from wordprobe.config import BASE
+from wordprobe.api.outputs import (
+    CORPUS,
+    GAPS_FILE,
+    INPUTS_FILE,
+    SCORES_FILE,
+    Manifest,
+    Owner,
+    ProbeInputs,
+    output_folder,
+    require_as_written,
+)
 from wordprobe.errors import WordprobeError
-from wordprobe.lineage.experiments import entered
-from wordprobe.lineage.ledger import Lineage
+from wordprobe.keys import BASE
 from wordprobe.progress import notice
+from wordprobe.project.provenance import Lineage
+from wordprobe.project.reading import opened, require_unedited, stale_causes
+from wordprobe.report.files import as_text, picture_files, table_files
+from wordprobe.report.grids import Typesetter
+from wordprobe.report.page import render_comparison
+from wordprobe.report.study import Cell
+from wordprobe.scores.results import GapResult, StudyScores
+from wordprobe.storage import Row, as_csv, number_as_text
+from wordprobe.views.comparison import Board, compare_scores, make_boards
+from wordprobe.views.leaderboard import board_cells, board_picture
+from wordprobe.views.listing import VIEWS
 
 if TYPE_CHECKING:
     import pandas
+
+COMPARISON_FORMAT = 1
 
 
 def compare(
@@ -73,35 +88,32 @@ def _warnings(boards: list[Board], names: list[str]) -> Iterator[str]:
         yield from (f"On {board.corpus}, {text}." for text in board.warnings())
 
 
-def _load(name: str) -> tuple[Scores, str]:
+def _load(name: str) -> tuple[StudyScores, str]:
     """A study's scores, and why they are stale, if they are."""
-    workspace, folder = Path.cwd(), Path(name).resolve()
-    is_metrics = folder.name == layout.METRICS.name and folder.is_dir()
-    with entered(folder.parent if is_metrics else name) as home:
-        if not layout.LINEAGE.exists():
-            return _load_output(name), ""
-        lineage = Lineage.load(layout.LINEAGE)
-        require_unedited(lineage, layout.SCORES)
-        is_workspace = Path.cwd() == workspace
-        causes = stale_causes(lineage, list(lineage.stages), home, with_code=is_workspace)
-        return Scores.load(layout.SCORES), next(iter(causes), "")
+    with opened(name) as finder:
+        root = finder.root
+        if not (root / layout.LINEAGE).exists():
+            return _load_output(name, root), ""
+        lineage = Lineage.load(root / layout.LINEAGE)
+        require_unedited(lineage, layout.SCORES, root)
+        causes = stale_causes(lineage, list(lineage.stages), finder)
+        return StudyScores.load(root / layout.SCORES), next(iter(causes), "")
 
 
-def _load_output(name: str) -> Scores:
-    """The scores in the working directory, which has no lineage: `train_probes` wrote it."""
-    folder = Path.cwd()
+def _load_output(name: str, folder: Path) -> StudyScores:
+    """The scores in a folder that has no lineage: `train_probes` wrote it."""
     require_as_written(folder, SCORES_FILE, GAPS_FILE)
     inputs = ProbeInputs.find(folder)
     doubts = {CORPUS: inputs.text.doubts} if inputs else {}
     for path in (folder / layout.SCORES, folder / SCORES_FILE):
         if path.exists():
-            scores = Scores.load(path)
+            scores = StudyScores.load(path)
             return scores.model_copy(update={"doubts": scores.doubts | doubts})
     if not (folder / GAPS_FILE).exists():
         raise WordprobeError(f"{name} holds no results. Run `dvc repro` in it first.")
     gaps, inputs = GapResult.load(folder / GAPS_FILE), ProbeInputs.load(folder / INPUTS_FILE)
     assert gaps.tokenization
-    return Scores(
+    return StudyScores(
         model=inputs.model.name,
         probes={},
         floors={},
@@ -109,3 +121,45 @@ def _load_output(name: str) -> Scores:
         gaps={BASE: {CORPUS: gaps}},
         doubts=doubts,
     )
+
+
+def write_comparison(
+    out: Path, studies: list[str], boards: list[Board], warnings: list[str], overwrite: bool
+) -> None:
+    typesetter, grids, pictures, rows = Typesetter(None, VIEWS), [], [], []
+    for board in boards:
+        cells = list(board_cells(board.corpus, board.models))
+        remarks = " ".join([board.budgets, *(f"Warning: {text}" for text in warnings)])
+        grids += [replace(grid, label=remarks) for grid in typesetter.grids(cells)]
+        rows += [_row(board, cell, warnings) for cell in cells]
+        if any(model.gaps for model in board.models):
+            notes = (f" {model.label}: {note}." for model in board.models for note in model.notes)
+            pictures.append(board_picture(board.corpus, board.models, remarks + "".join(notes)))
+    files = dict([*table_files(grids), *picture_files(pictures)])
+    files["comparison.csv"] = as_csv(rows).encode()
+    files["comparison.html"] = render_comparison(studies, warnings, grids, pictures).encode()
+    owner, earlier = Owner(command="compare"), Manifest.of(out).sha256
+    is_ours = all(name.startswith(("comparison.", "leaderboard_", "pairs_")) for name in earlier)
+    presumed = owner if is_ours else None
+    with output_folder(out, list(files), owner, overwrite, presumed=presumed) as scratch:
+        for name, content in files.items():
+            (scratch / name).write_bytes(content)
+
+
+def _row(board: Board, cell: Cell, warnings: list[str]) -> Row:
+    entrant = next((e for e in board.entrants if e.model.name == cell.row), None)
+    is_pair = cell.table == "pairs"
+    return {
+        "corpus": board.corpus,
+        "study": as_text(entrant.study) if entrant else "",
+        "model": as_text(cell.row_label),
+        "versus": as_text(cell.column_label) if is_pair else "",
+        "measure": "difference_in_bits" if is_pair else cell.column,
+        **{key: number_as_text(value) for key, value in cell.estimate.model_dump().items()},
+        "unit": cell.unit.value,
+        "layer": " ".join(map(str, cell.layers)),
+        "note": "; ".join(cell.notes),
+        "budget": entrant.budget if entrant else "",
+        "warning": as_text(" ".join(warnings)),
+        "format": str(COMPARISON_FORMAT),
+    }

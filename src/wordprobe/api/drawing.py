@@ -7,27 +7,30 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wordprobe import layout
-from wordprobe.analyses.attention.figures import draw_heat_maps, draw_offsets
-from wordprobe.analyses.attention.results import AttentionResult
-from wordprobe.analyses.comparison.scores import Scores
-from wordprobe.analyses.gaps.cells import floor_cells, layer_cells
-from wordprobe.analyses.gaps.figures import draw_by_layer
-from wordprobe.analyses.gaps.results import GapResult
-from wordprobe.analyses.probe.cells import probe_cell, readout_notes
-from wordprobe.analyses.probe.figures import BASE_STYLE, Pen, draw_layers
-from wordprobe.analyses.probe.paired import against_the_best
-from wordprobe.api.inputs import StrPath
-from wordprobe.api.outputs import ATTENTION_FILE, CORPUS, GAPS_FILE, SCORES_FILE, require_as_written
-from wordprobe.api.probe_inputs import ProbeInputs
-from wordprobe.api.reports import entered_report
-from wordprobe.api.svg import Svg
-from wordprobe.api.tracing import require_unedited
-from wordprobe.config import BASE
+from wordprobe.api.outputs import (
+    ATTENTION_FILE,
+    CORPUS,
+    GAPS_FILE,
+    SCORES_FILE,
+    ProbeInputs,
+    require_as_written,
+)
+from wordprobe.api.text import StrPath
 from wordprobe.errors import WordprobeError
+from wordprobe.jobs import Origin
+from wordprobe.keys import BASE
+from wordprobe.project.reading import opened_report, require_unedited
+from wordprobe.report.figures import Drawing, Svg
+from wordprobe.report.study import Cell
 from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.paired import against_the_best
+from wordprobe.scores.results import AttentionResult, GapResult, StudyScores
 from wordprobe.scores.words import f1_replicates
-from wordprobe.study.cells import Cell, Origin
-from wordprobe.study.figures import Drawing
+from wordprobe.storage import files_in
+from wordprobe.views.attention import draw_heat_maps, draw_offsets
+from wordprobe.views.gaps import draw_by_layer, floor_cells, layer_cells
+from wordprobe.views.shared import probe_cell, readout_notes
+from wordprobe.views.tags import BASE_STYLE, Pen, draw_layers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,9 +54,10 @@ def figures(study: StrPath | None = None) -> dict[str, str]:
 
 
 def _of_report(study: StrPath | None) -> list[tuple[str, str]]:
-    with entered_report(study) as lineage:
+    with opened_report(study) as (root, lineage):
         listed = [path for path in map(Path, lineage.files) if path.parent == layout.FIGURES]
-        paths = listed or sorted(layout.FIGURES.glob("*"))  # format 1 lists no files
+        # Format 1 lists no files.
+        paths = listed or [layout.FIGURES / name for name in files_in(root / layout.FIGURES)]
         paths = [path for path in paths if path.suffix == ".svg"]
         if not paths:
             raise WordprobeError(
@@ -61,8 +65,8 @@ def _of_report(study: StrPath | None) -> list[tuple[str, str]]:
                 "`read_cells` gives their numbers."
             )
         for path in (layout.FIGURES, *paths):  # format 1 has one hash for the folder
-            require_unedited(lineage, path)
-        return [(path.stem, path.read_text("utf-8")) for path in paths]
+            require_unedited(lineage, path, root)
+        return [(path.stem, (root / path).read_text("utf-8")) for path in paths]
 
 
 def _of_attention(folder: Path) -> NamedFigures:
@@ -75,7 +79,7 @@ def _of_attention(folder: Path) -> NamedFigures:
 
 
 def _of_tags(folder: Path) -> NamedFigures:
-    scores, inputs = Scores.load(folder / SCORES_FILE), ProbeInputs.find(folder)
+    scores, inputs = StudyScores.load(folder / SCORES_FILE), ProbeInputs.find(folder)
     doubts = inputs.text.doubts if inputs else ()
     notes = doubts + readout_notes(scores.probes[BASE][CORPUS])
     cells = [replace(cell, notes=doubts) for cell in _tag_cells(scores)]
@@ -88,7 +92,7 @@ def _of_tags(folder: Path) -> NamedFigures:
     )
 
 
-def _tag_cells(scores: Scores) -> Iterator[Cell]:
+def _tag_cells(scores: StudyScores) -> Iterator[Cell]:
     """Those cells of a project that its figure of the layers shows."""
     result, floors = scores.probes[BASE][CORPUS], dict(scores.floors[CORPUS].f1)
     if result.tokenizer_floor:

@@ -1,21 +1,42 @@
-"""Who owns a folder that is given as `--out`. It may hold the user's own files too."""
+"""Who owns a folder that is given as `--out`, and what it says of its results.
 
-from collections.abc import Iterator, Sequence
+It may hold the user's own files too.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
+from wordprobe.corpora.prepared import Corpus
+from wordprobe.corpora.records import SPLITS, Sentence
+from wordprobe.corpora.settings import CorpusKeys, Source
+from wordprobe.corpora.sources import SourceFinder
+from wordprobe.corpora.splits import PreparedCorpus
 from wordprobe.errors import WordprobeError, explaining_memory
-from wordprobe.lineage.ownership import require_lasting
-from wordprobe.storage import Record, Stored, file_hash, remove
+from wordprobe.jobs import Job, Origin
+from wordprobe.keys import BASE
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.progress import notice
+from wordprobe.project.code import code_hashes, library_versions
+from wordprobe.project.ownership import require_lasting
+from wordprobe.project.stamps import entries_of
+from wordprobe.report.doubts import doubts_about
+from wordprobe.storage import Record, Stored, digest, file_hash, remove
 
-MANIFEST = ".wordprobe.json"
+if TYPE_CHECKING:
+    from wordprobe.models.model import Model
+
+OUT_MANIFEST = ".wordprobe.json"
 # The results that the one-off commands store, and that are read back.
 SCORES_FILE = "scores.json"
 GAPS_FILE = "gaps.json"
 ATTENTION_FILE = "attention.json"
+PASSES, UNFINISHED = ".wordprobe.passes", ".wordprobe.unfinished"
 CORPUS = "own"  # what `scores.json` calls the user's files
+INPUTS_FILE = "probe_inputs.json"
 
 
 class Owner(Record):
@@ -26,6 +47,11 @@ class Owner(Record):
     corpus: str = ""
 
 
+def owner(command: str, checkpoint: Checkpoint, corpus: Iterable[Sentence] = ()) -> Owner:
+    words = [sentence.words for sentence in corpus]
+    return Owner(command=command, model=digest(checkpoint.hashes), corpus=digest(words))
+
+
 class Manifest(Stored):
     """The files that we wrote. One that was edited since is the user's."""
 
@@ -34,7 +60,7 @@ class Manifest(Stored):
 
     @classmethod
     def of(cls, out: Path) -> "Manifest":
-        return cls.load(out / MANIFEST) if (out / MANIFEST).exists() else cls(sha256={})
+        return cls.load(out / OUT_MANIFEST) if (out / OUT_MANIFEST).exists() else cls(sha256={})
 
     def intact(self, out: Path) -> list[str]:
         """Those of our files that are there, and are as we wrote them."""
@@ -87,7 +113,7 @@ def output_folder(
             # An edited file stays listed, so that it is never read as a result.
             left = {name: sha for name, sha in manifest.sha256.items() if (out / name).exists()}
             written = {name: file_hash(scratch / name) for name in names}
-            Manifest(sha256=left | written, owner=owner).save(out / MANIFEST)
+            Manifest(sha256=left | written, owner=owner).save(out / OUT_MANIFEST)
             for name in names:
                 (scratch / name).replace(out / name)
         finally:
@@ -119,3 +145,101 @@ def _refuse_foreign(out: Path, names: Sequence[str], manifest: Manifest) -> None
             raise WordprobeError(
                 f"{path} is not as wordprobe wrote it. Move it, or choose another --out."
             )
+
+
+class ProbedFile(Record):
+    path: str
+    sha256: str | None  # none for a pipe; for a treebank's folder, a hash of its files' hashes
+
+
+class ProbedText(Record):
+    """The files, and all that decided which of their sentences went into which split."""
+
+    files: dict[str, ProbedFile]  # by split; one that has no file was drawn from train's
+    format: str | None
+    encoding: str | None
+    max_chars: int | None
+    seed: int
+    budget: str
+    doubts: tuple[str, ...]  # why the scores can bear no verdict
+
+
+class ProbedModel(Record):
+    name: str
+    revision: str | None  # none for a folder
+    sha256: dict[str, str]
+
+
+class ProbeInputs(Stored):
+    text: ProbedText
+    model: ProbedModel
+
+    @classmethod
+    def of(cls, text: ProbedText, model: str, checkpoint: Checkpoint) -> "ProbeInputs":
+        probed = ProbedModel(name=model, revision=checkpoint.revision, sha256=checkpoint.hashes)
+        return cls(text=text, model=probed)
+
+    def owner(self, readout: str, piped: object = None) -> Owner:
+        """A pipe has no hash, so `piped`, the words that were read, stands for it."""
+        files = {split: file.sha256 or piped for split, file in self.text.files.items()}
+        command = f"probe --readout {readout}"
+        return Owner(command=command, model=digest(self.model.sha256), corpus=digest(files))
+
+    @classmethod
+    def find(cls, out: Path) -> "ProbeInputs | None":
+        """Those of the folder `out`. Earlier releases recorded none."""
+        require_as_written(out, INPUTS_FILE)
+        return cls.load(out / INPUTS_FILE) if (out / INPUTS_FILE).exists() else None
+
+
+def describe_text(corpus: CorpusKeys, seed: int, prepared: PreparedCorpus) -> ProbedText:
+    """`corpus` has at most one file for each split, all read alike and with one budget."""
+    paths = {
+        split: Path(source.path).expanduser().resolve()
+        for split in SPLITS
+        for source in getattr(corpus, split)
+    }
+    test, dev = ([s.text for s in prepared.splits[split]] for split in ("test", "dev"))
+    return ProbedText(
+        files={s: ProbedFile(path=str(path), sha256=checksum(path)) for s, path in paths.items()},
+        format=corpus.train[0].format,
+        encoding=corpus.train[0].encoding,
+        max_chars=corpus.characters.test,
+        seed=seed,
+        budget=prepared.summary.budget,
+        doubts=doubts_about(test, prepared.summary.test_in_train, dev),
+    )
+
+
+def checksum(path: Path) -> str | None:
+    """The hash of a file or a treebank's folder. A pipe cannot be read twice, and has none."""
+    if not (path.is_file() or path.is_dir()):
+        return None
+    return SourceFinder().checksum(Source(path=str(path)))
+
+
+@contextmanager
+def job_in(
+    out: Path, kind: str, model: "Model", corpus: Corpus, inputs: object, keeps_passes: bool = False
+) -> Iterator[Job]:
+    """A job whose work lies in `out`, which the caller must have to itself, and survives a kill.
+
+    The work is for this very model, code and `inputs`. It goes when it is done, or other work
+    starts, unless it `keeps_passes`: those are small, and make scoring them another way quick.
+    """
+    checkpoint, versions = model.checkpoint, library_versions()
+    code = code_hashes(entries_of(kind))
+    key = digest(
+        [checkpoint.hashes, checkpoint.loading.precision, model.aligner.feeding, code, inputs]
+    )
+    root = out / (PASSES if keeps_passes else UNFINISHED) / key
+    for other in set() if keeps_passes else set(root.parent.glob("*/")) - {root}:
+        notice("Starting again: the unfinished work here is of other text, settings or code.")
+        remove(other)
+    origin = Origin(kind, model=BASE, corpus=CORPUS)
+    job = Job(origin, root, root / "work", checkpoint, checkpoint, model.compute, versions=versions)
+    job.given_model, job.given_corpus = model, corpus
+    job.use(model.device)
+    yield job
+    if not keeps_passes:
+        remove(root.parent)

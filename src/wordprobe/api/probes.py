@@ -1,176 +1,376 @@
-"""Probing on any files."""
+"""A trained probe at work: on new text, and on the test sentences that it gets wrong."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
-from wordprobe.analyses.gaps.settings import Curve, Gaps
-from wordprobe.analyses.probe.settings import Features, Probe, Recipe
-from wordprobe.api.inputs import StrPath, budget, open_model
-from wordprobe.api.outputs import CORPUS, GAPS_FILE, SCORES_FILE, Manifest, Owner, output_folder
-from wordprobe.api.probe_inputs import INPUTS_FILE, ProbeInputs, describe_text
-from wordprobe.api.resuming import unfinished_folder
-from wordprobe.corpora.records import SPLITS, Splits
-from wordprobe.corpora.settings import CorpusKeys
+import numpy as np
+
+from wordprobe import layout
+from wordprobe.api.models import open_model
+from wordprobe.api.outputs import (
+    CORPUS,
+    GAPS_FILE,
+    SCORES_FILE,
+    ProbedText,
+    ProbeInputs,
+    checksum,
+    require_as_written,
+)
+from wordprobe.api.text import StrPath
+from wordprobe.corpora.faults import Notes
+from wordprobe.corpora.prepared import Corpus
+from wordprobe.corpora.reading import read_documents, require_segmented
+from wordprobe.corpora.records import Sentence, checked_sentences, pool_of, shuffled, within_budget
+from wordprobe.corpora.settings import Source
 from wordprobe.corpora.sources import SourceFinder
-from wordprobe.corpora.splits import prepare_corpus
 from wordprobe.errors import WordprobeError
-from wordprobe.models.settings import PAPER_MODEL, TokenChoice
-from wordprobe.params import validated
-from wordprobe.progress import counted, notice
-from wordprobe.scores.words import Decoding
+from wordprobe.keys import BASE, Decoding, Params
+from wordprobe.layout import CARD_FILE, WEIGHTS_FILE
+from wordprobe.models.settings import Precision, TokenChoice
+from wordprobe.progress import notice
+from wordprobe.project.dvc import dvc_hash
+from wordprobe.project.params import load_params
+from wordprobe.project.provenance import Provenance
+from wordprobe.project.stamps import make_stamp
+from wordprobe.scores.results import ProbeCard, ProbeResult, ProbeRun, StudyScores
+from wordprobe.scores.words import TAGS, F1Counts, Gold, Words
 
 if TYPE_CHECKING:
     import pandas
 
-    from wordprobe.analyses.probe.results import ProbeResult
     from wordprobe.models.model import Model
+    from wordprobe.scores.linear import Linear
+
+# Hashing the weights takes longer than tagging a sentence. A model is reused only while its
+# files are unchanged, so once for each card is enough.
+_matched_cards: "WeakKeyDictionary[Model, list[ProbeCard]]" = WeakKeyDictionary()
+TAG_COLUMNS = {
+    "sentence": "int64",
+    "position": "int64",
+    "character": "str",
+    "word": "int64",
+    "tag": "str",
+    **dict.fromkeys(TAGS, "float64"),
+}
+# Another device rounds otherwise, which can turn a near tie between two tags.
+MOST_SENTENCES_TURNED = 0.01
 
 
-def train_probes(
-    train: StrPath,
-    test: StrPath | None = None,
-    out: StrPath | None = None,
+@dataclass(frozen=True)
+class TrainedProbe:
+    folder: Path
+    card: ProbeCard
+    layer: int
+    linear: "Linear"
+
+    @classmethod
+    def load(cls, folder: Path, layer: int | None) -> "TrainedProbe":
+        """The probe of `layer`, or of the layer that is best on dev."""
+        from wordprobe.measures.tags.saved import load_probes
+
+        if (folder / GAPS_FILE).exists():
+            raise WordprobeError(
+                f"{folder} holds the scores of gaps, and no probes. Train with the readout `tags`."
+            )
+        card, probes = ProbeCard.load(folder / CARD_FILE), load_probes(folder)
+        layer = card.best_layer if layer is None else layer
+        if layer not in probes:
+            raise WordprobeError(
+                f"{folder} has no probe for layer {layer}. Choose from {sorted(probes)}."
+            )
+        return cls(folder, card, layer, probes[layer])
+
+    def open_model(
+        self,
+        model: StrPath | None,
+        device: str,
+        trust_remote_code: bool,
+        precision: Precision = "float32",
+    ) -> "Model":
+        """The probe's model, fed as in training. `model` says where it is, if it has moved."""
+        from wordprobe.measures.tags.saved import require_same_model
+
+        card = self.card
+        model = model or (card.model if card.revision else self.folder / card.model)
+        feeding = card.tokens, card.start_token
+        opened = open_model(model, device, trust_remote_code, *feeding, card.revision, precision)
+        matched = _matched_cards.setdefault(opened, [])
+        if card not in matched:
+            require_same_model(card, opened.checkpoint, self.folder)
+            matched.append(card)
+        return opened
+
+
+def segment(
+    lines: Iterable[str],
+    probe: StrPath,
     *,
-    dev: StrPath | None = None,
-    layers: Sequence[int] | None = None,
-    recipe: Recipe = "converged",
-    decoding: Decoding = "boundary",
-    model: StrPath = PAPER_MODEL,
+    layer: int | None = None,
+    model: StrPath | None = None,
     device: str = "auto",
-    dtype: Literal["float16", "float32"] = "float16",
-    format: str | None = None,
-    encoding: str | None = None,
-    max_chars: int | None = None,
-    seed: int = 0,
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
-    readout: Literal["tags", "gap"] = "tags",
-    overwrite: bool = False,
-) -> "pandas.DataFrame":
-    """Fit a probe per layer. Writes `scores.csv`, which it returns, the floors and the probes.
+    start_token: bool = True,
+) -> Iterator[str]:
+    """Each of `lines` with spaces put between its words, and nothing else changed.
 
-    Without `test`, a fifth of `train` is set aside for it, and without `dev`, a tenth to choose
-    the best layer. The readout `gap` asks of each gap between characters whether to cut, and keeps
-    no probes; without `max_chars`, it uses 100,000 characters of train and of dev.
-    `probe_inputs.json` records the hashes of the files and of the model.
+    `layer` defaults to the best on dev. `model` says where the probe's model is, if it has moved.
+    Text is fed as it was in training, so `tokens` and `start_token` can only confirm that.
     """
-    if out is None:
+    from wordprobe.measures.tags.saved import segment_lines
+
+    trained = TrainedProbe.load(Path(probe), layer)
+    opened = trained.open_model(model, device, trust_remote_code)
+    trained_on, has_start_token = opened.aligner.feeding
+    if has_start_token and not start_token:
         raise WordprobeError(
-            'Give `out`, the folder for the results, as in train_probes(file, out="probes").'
+            f"{trained.folder} was fit after a start token. Leave out --no-start-token."
         )
-    if readout not in ("tags", "gap"):
-        raise WordprobeError(f"'{readout}' is no readout. Choose tags or gap.")
-    if readout == "gap" and (recipe, decoding) != ("converged", "boundary"):
+    if tokens not in ("auto", trained_on):
         raise WordprobeError(
-            "--readout gap has no other recipe or decoding. Leave those flags out."
+            f"{trained.folder} was fit with the tokens `{trained_on}`, not `{tokens}`. "
+            "Leave out --tokens."
         )
-    features = validated(Features, {"layers": layers, "dtype": dtype})
-    settings = validated(Probe, {"recipe": recipe, "decoding": decoding})
-    sources = {
-        split: {"path": str(file), "format": format, "encoding": encoding}
-        for split, file in zip(SPLITS, (train, dev, test), strict=True)
-        if file is not None
-    }
-    budgets = dict.fromkeys(SPLITS, budget(max_chars))
-    if readout == "gap" and max_chars is None:  # which holds these two in memory
-        budgets |= dict.fromkeys(("train", "dev"), Gaps().characters)
-    corpus = validated(CorpusKeys, sources | {"characters": budgets})
-    prepared = prepare_corpus(corpus, seed, SourceFinder(Path()))
-    text = describe_text(corpus, seed, prepared)
-
-    from wordprobe.analyses.comparison.scores import Scores
-    from wordprobe.analyses.floors.floors import measure_floors
-    from wordprobe.analyses.probe import saved
-    from wordprobe.analyses.probe.features import Dump, write_dump
-    from wordprobe.analyses.probe.probes import Prober
-    from wordprobe.analyses.probe.workplace import Workplace
-    from wordprobe.scores.words import Gold, require_trainable
-
-    require_trainable(Gold(prepared.splits["train"]), str(train))
-    notice(f"{prepared.summary.budget}{counted(prepared.summary.notes)}.")
-    notice(f"Test sentences that are also in train: {prepared.summary.test_in_train:,}.")
-    if text.doubts:
-        notice(f"Warning: these scores can bear no verdict: {'; '.join(text.doubts)}.")
-    encoder = open_model(model, device, trust_remote_code, tokens=tokens)
-    probed = ProbeInputs.of(text, str(model), encoder.checkpoint)
-    names = [saved.WEIGHTS_FILE, saved.CARD_FILE, INPUTS_FILE, SCORES_FILE, "scores.csv"]
-    if readout == "gap":
-        names = [INPUTS_FILE, GAPS_FILE, "scores.csv"]
-    whose = probed.owner(readout, _words(prepared.splits))
-    presumed = _presumed_owner(Path(out), names, readout)
-    with output_folder(Path(out), names, whose, overwrite, presumed=presumed) as scratch:
-        probed.save(scratch / INPUTS_FILE, indent=2)
-        if readout == "gap":
-            return _probe_gaps(encoder, prepared.splits, features, Path(out), scratch)
-        inputs = [_words(prepared.splits), features.model_dump(), settings.model_dump(), seed]
-        with unfinished_folder(Path(out), encoder, __name__, inputs) as work:
-            place = Workplace.of(encoder.compute, work)
-            write_dump(encoder, prepared.splits, features, work)
-            floors = measure_floors(prepared.splits, decoding, place.kept / "floors")
-            prober, dump = Prober(prepared.splits, settings, seed), Dump(work)
-            probes, best_layer = prober.fit(dump, place)
-            result, checkpoint = prober.result(), encoder.checkpoint
-        name = str(model if checkpoint.revision else checkpoint.folder.resolve())
-        saved.save_probes(scratch, saved.make_card(name, checkpoint, dump.info, best_layer), probes)
-        assert result.tokenization
-        Scores(
-            model=str(model),
-            probes={"base": {CORPUS: result}},
-            floors={CORPUS: floors},
-            labels={CORPUS: f"{text.budget}. {result.tokenization.describe()}"},
-        ).save(scratch / SCORES_FILE)
-        table = _score_table(result).assign(**result.tokenization.columns())
-        table.to_csv(scratch / "scores.csv", index=False, float_format="%.4f")
-    notice("Floors: " + ", ".join(f"{kind} {f1.value:.2f}" for kind, f1 in floors.f1.items()) + ".")
-    notice(result.tokenization.describe())
-    if result.causal:
-        notice("This model is a decoder: it cannot see the next character.")
-    return table
+    return segment_lines(
+        opened, trained.layer, trained.linear, [lines] if isinstance(lines, str) else lines
+    )
 
 
-def _presumed_owner(out: Path, names: list[str], readout: str) -> Owner | None:
-    """A folder of 0.2 says whose it is if it has just the files that this readout writes."""
-    manifest = Manifest.of(out)
-    if manifest.sha256.keys() == set(names) and INPUTS_FILE in manifest.intact(out):
-        return ProbeInputs.load(out / INPUTS_FILE).owner(readout)
-    return None
-
-
-def _probe_gaps(
-    encoder: "Model", splits: Splits, features: Features, out: Path, scratch: Path
+def tag_characters(
+    sentences: Iterable[str],
+    probe: StrPath,
+    *,
+    layer: int | None = None,
+    model: StrPath | None = None,
+    device: str = "auto",
+    trust_remote_code: bool = False,
 ) -> "pandas.DataFrame":
-    from wordprobe.analyses.gaps.one_off import describe_floors, score_table
-    from wordprobe.analyses.gaps.probes import GapProber
-    from wordprobe.analyses.probe.features import Dump, write_dump
-    from wordprobe.analyses.probe.workplace import Workplace
+    """A row for each character, with the probe's `tag` and the probabilities `B`, `M`, `E`, `S`.
 
-    inputs = [_words(splits), features.model_dump()]
-    with unfinished_folder(out, encoder, __name__, inputs) as work:
-        write_dump(encoder, splits, features, work)
-        prober = GapProber(splits, Dump(work), [Probe().c], Workplace.of(encoder.compute, work))
-        result = prober.measure(Curve(sizes=(), ngram_sizes=()))
-    assert result.tokenization
-    result.save(scratch / GAPS_FILE)
-    table = score_table(result).assign(**result.tokenization.columns())
-    table.to_csv(scratch / "scores.csv", index=False, float_format="%.4f")
-    notice(describe_floors(result))
-    notice(result.tokenization.describe())
-    return table
-
-
-def _words(splits: Splits) -> list[list[tuple[str, ...]]]:
-    return [[sentence.words for sentence in splits[split]] for split in SPLITS]
-
-
-def _score_table(result: "ProbeResult") -> "pandas.DataFrame":
+    The character is `sentences[sentence][position]`, and `word` numbers the words that `segment`
+    gives. White space parts words, and has no row. The other arguments are as in `segment`.
+    """
     import pandas
 
-    (run,) = result.runs
-    return pandas.DataFrame(
-        {"layer": layer}
-        | {name: estimate.value for name, estimate in scores.items()}
-        | {"low": scores["f1"].low, "high": scores["f1"].high, "dev_f1": run.dev_f1[layer]}
-        | {"best": layer == run.best_layer}
-        for layer, scores in result.layers.items()
+    from wordprobe.measures.tags.saved import line_logits, tagged_places, word_starts
+
+    given, trained = checked_sentences(sentences), TrainedProbe.load(Path(probe), layer)
+    opened = trained.open_model(model, device, trust_remote_code)
+    tagged, rows = line_logits(opened, trained.layer, trained.linear, given), []
+    for number, (sentence, logits) in enumerate(tagged):
+        places, tags = tagged_places(sentence), logits.argmax(1)
+        words = word_starts(places, tags).cumsum() - 1
+        for place, word, tag, probabilities in zip(
+            places, words, tags.tolist(), logits.double().softmax(1).tolist(), strict=True
+        ):
+            rows.append((number, place, sentence[place], word, TAGS[tag], *probabilities))
+    return pandas.DataFrame(rows, columns=list(TAG_COLUMNS)).astype(TAG_COLUMNS)
+
+
+def probe_errors(
+    probe: StrPath,
+    *,
+    layer: int | None = None,
+    include_correct: bool = False,
+    test: StrPath | None = None,
+    model: StrPath | None = None,
+    device: str = "auto",
+    trust_remote_code: bool = False,
+) -> "pandas.DataFrame":
+    """The test sentences that a probe gets wrong, each with its `gold` and `predicted` words.
+
+    `missed` are the gold words that it did not find, and `spurious` its words that are not gold.
+    The sentences are tagged again, and checked against the stored scores. `test` and `model` say
+    where the test sentences' file and the model are, if they have moved.
+    """
+    import pandas
+    import torch
+
+    from wordprobe.measures.tags.saved import line_logits
+
+    trained = TrainedProbe.load(Path(probe), layer)
+    scored = scored_on(trained.folder, None if test is None else Path(test))
+    opened = trained.open_model(model, device, trust_remote_code, trained.card.precision)
+    texts = [sentence.text for sentence in scored.test.sentences]
+    dtype = getattr(torch, trained.card.dtype)
+    tagged = line_logits(opened, trained.layer, trained.linear, texts, dtype)
+    tags = torch.cat([logits.argmax(1) for _, logits in tagged]).numpy()
+    predicted = scored.test.decode(tags, scored.decoding)
+    found = F1Counts.of(scored.test.ratios(predicted)["f1"])
+    _require_stored_scores(found, scored.run.counts[trained.layer], trained.folder)
+
+    table = pandas.DataFrame(_columns(scored.test, predicted))
+    if include_correct:
+        return table
+    return table[table["missed"].map(len) > 0].reset_index(drop=True)
+
+
+def _columns(test: Gold, predicted: Words) -> dict[str, Any]:
+    gold, text = test.words, "".join(sentence.text for sentence in test.sentences)
+
+    def by_sentence(words: Words) -> list[list[str]]:
+        listed: list[list[str]] = [[] for _ in test.sentences]
+        owners = test.starts.searchsorted(words.starts, side="right") - 1
+        for owner, start, end in zip(owners, words.starts, words.ends, strict=True):
+            listed[owner].append(text[start:end])
+        return listed
+
+    return {
+        "sentence": range(len(test.sentences)),
+        "text": [sentence.text for sentence in test.sentences],
+        "gold": by_sentence(gold),
+        "predicted": by_sentence(predicted),
+        "missed": by_sentence(_without(gold, predicted)),
+        "spurious": by_sentence(_without(predicted, gold)),
+    }
+
+
+def _without(words: Words, others: Words) -> Words:
+    kept = ~words.among(others)
+    return Words(words.starts[kept], words.ends[kept])
+
+
+def _require_stored_scores(found: F1Counts, stored: F1Counts, folder: Path) -> None:
+    differs = np.not_equal(found.twice_correct, stored.twice_correct)
+    differs |= np.not_equal(found.gold_and_predicted, stored.gold_and_predicted)
+    if not differs.any():
+        return
+    difference = (
+        f"{folder} now scores {differs.sum():,} of {len(differs):,} test sentences otherwise than "
+        f"it did: F1 is {_f1(found):.3f}, and was {_f1(stored):.3f}."
     )
+    if differs.mean() > MOST_SENTENCES_TURNED:
+        raise WordprobeError(
+            f"{difference} Use the device that it was trained on, or train the probes again."
+        )
+    notice(f"Warning: {difference} Rounding on another device can do that.")
+
+
+def _f1(counts: F1Counts) -> float:
+    return 100 * sum(counts.twice_correct) / sum(counts.gold_and_predicted)
+
+
+@dataclass(frozen=True)
+class Scored:
+    test: Gold
+    decoding: Decoding
+    run: ProbeRun
+
+
+def scored_on(folder: Path, test: Path | None) -> Scored:
+    """For a folder that `train_probes` wrote, or one of a project. Changed files are refused."""
+    if (folder / SCORES_FILE).exists():
+        return _of_output(folder, test)
+    if test is not None:
+        raise WordprobeError(
+            f"`test` is only for a folder that `train_probes` wrote, and {folder} has no "
+            f"{SCORES_FILE}. Leave it out."
+        )
+    folder = folder.resolve()
+    for root in folder.parents:
+        if (root / layout.PARAMS).exists():
+            return _of_project(root, folder.relative_to(root))
+    raise WordprobeError(
+        f"{folder} has no {SCORES_FILE}, and is in no project, so its test sentences are unknown. "
+        "Give the folder where the probes were made."
+    )
+
+
+def _of_output(folder: Path, test: Path | None) -> Scored:
+    require_as_written(folder, SCORES_FILE, CARD_FILE, WEIGHTS_FILE)
+    result = StudyScores.load(folder / SCORES_FILE).probes[BASE][CORPUS]
+    if inputs := ProbeInputs.find(folder):
+        test = test or _recorded_test_file(inputs.text, folder)
+        sentences = _test_sentences(test, inputs.text)
+    elif test:  # the defaults are a guess, which the hash of the sentences confirms
+        sentences = shuffled(_read(test, None, None), seed=0)
+    else:
+        raise WordprobeError(
+            f"{folder} is from an earlier release, which did not record its files. Give its test "
+            "file as `test`, or train the probes again."
+        )
+    if not sentences or Gold(sentences).identity != result.test_set:
+        raise WordprobeError(
+            f"{test} does not give the test sentences that {folder} was scored on. Give that "
+            "file as `test`, or train the probes again."
+        )
+    return Scored(Gold(sentences), result.decoding, result.runs[0])
+
+
+def _recorded_test_file(text: ProbedText, folder: Path) -> Path:
+    for file in text.files.values():
+        now = checksum(Path(file.path))
+        if now is None:
+            raise WordprobeError(
+                f"{file.path}, which {folder} was made from, is gone. Give the file that holds "
+                "the test sentences as `test`."
+            )
+        if now != file.sha256:
+            raise WordprobeError(
+                f"{file.path} has changed since {folder} was made from it. Restore it, or train "
+                "the probes again."
+            )
+    return Path(text.files.get("test", text.files["train"]).path)
+
+
+def _test_sentences(file: Path, text: ProbedText) -> list[Sentence]:
+    """As `prepare_corpus` draws them, but without reading the training file."""
+    sentences = _read(file, text.format, text.encoding)
+    if "test" not in text.files:
+        sentences = [s for s in sentences if pool_of(s.text, text.seed) == "test"]
+    return within_budget(shuffled(sentences, text.seed), text.max_chars)
+
+
+def _read(file: Path, format: str | None, encoding: str | None) -> list[Sentence]:
+    documents = SourceFinder().documents(Source(path=str(file), encoding=encoding))
+    sentences = read_documents(documents, format, Notes())  # training has told of any repairs
+    require_segmented(sentences, str(file))
+    return sentences
+
+
+def _of_project(root: Path, folder: Path) -> Scored:
+    """`folder` is relative to the project's `root`."""
+    model, corpus, run = _place_of(root, folder)
+    params = load_params(root / layout.PARAMS)
+    splits, stored = layout.probe_splits(corpus), layout.result("probe", model, corpus)
+    kind = "further_probes" if model in params.further_models else "probe"
+    made = Provenance.load(root / layout.provenance(kind, model, corpus))
+    recorded = made.inputs | made.outputs
+    for path in (splits, stored, layout.probes(model, corpus)):
+        if not (root / path).exists() or dvc_hash(root / path) != recorded.get(path.as_posix()):
+            raise WordprobeError(
+                f"{root / path} is missing, or has changed since these probes were scored. "
+                "Run `dvc checkout` or `dvc repro`."
+            )
+    _require_same_sources(root, params, corpus)
+    result = ProbeResult.load(root / stored)
+    test = Gold(Corpus.load(root, corpus).test)
+    return Scored(test, result.decoding, result.runs[run])
+
+
+def _place_of(root: Path, folder: Path) -> tuple[str, str, int]:
+    """The model and the corpus of a project's probes, and which seed or draw they are."""
+    for home in (folder, folder.parent):
+        model, corpus = home.parent.name, home.name
+        if home == layout.probes(model, corpus) and root / folder in layout.runs(root / home):
+            return model, corpus, layout.runs(root / home).index(root / folder)
+    raise WordprobeError(
+        f"{folder} has no {SCORES_FILE}, so its test sentences are unknown. Give the folder where "
+        f"the probes were made, such as {layout.probes(BASE, 'pku')}."
+    )
+
+
+def _require_same_sources(root: Path, params: Params, corpus: str) -> None:
+    if corpus not in params.corpus:  # then nothing says where its files are
+        return
+    for stamp, before in Provenance.load(
+        root / layout.provenance("corpus", corpus)
+    ).sources.items():
+        for file, now in make_stamp(stamp, params, SourceFinder(root, root)).items():
+            if now != before.get(file):
+                raise WordprobeError(
+                    f"{file} has changed since these probes were scored. Run `dvc repro`."
+                )

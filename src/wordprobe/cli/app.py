@@ -1,13 +1,85 @@
 """The commands of `wordprobe`. A user's mistake ends with a message and status 2."""
 
+import inspect
+import os
+import re
+import shutil
 import sys
+from collections.abc import Callable
+from datetime import timedelta
+from io import BufferedIOBase
+from pathlib import Path
+from typing import Annotated, Any, Literal, cast
 
 import typer
 from safetensors import SafetensorError
+from typer import Argument, Exit, Option
 
-from wordprobe.cli import comparing, models, project, text, uses
+import wordprobe
+from wordprobe.api.measuring import SETTINGS_AT
+from wordprobe.api.models import open_model
+from wordprobe.api.outputs import output_folder, owner
+from wordprobe.cli.show import (
+    say,
+    show_comparison,
+    show_frame,
+    show_lineage,
+    show_table,
+    show_values,
+    show_verification,
+)
+from wordprobe.corpora.reading import FORMATS
+from wordprobe.corpora.text import PAUSE, stream_lines
 from wordprobe.errors import WordprobeError, explaining_memory
+from wordprobe.keys import Decoding, Protocol, Recipe
+from wordprobe.models.settings import TokenChoice
 from wordprobe.progress import notice
+from wordprobe.project.check import check_project
+from wordprobe.project.code import PACKAGE
+from wordprobe.project.kinds import COMMAND
+from wordprobe.project.params import load_params, parse_yaml
+from wordprobe.project.pipeline import Project, workspace
+from wordprobe.project.runner import run_stage
+from wordprobe.project.starting import Preset
+from wordprobe.project.store import Store, serve_ui
+
+SAID_ONCE = ["tokens", "unknown_percent"]  # the same in every row, and given in a notice
+
+
+ON_FILES, IN_A_PROJECT = "On your own files", "In a project"
+File = Annotated[Path, Argument(help="A segmented corpus.")]
+Out = Annotated[Path, Option(help="The folder for the results.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+FORMATS_HELP = (
+    f"{', '.join(FORMATS)}. Usually detected. `unchecked` accepts what looks like markup."
+)
+# The flag for each keyword argument of the public functions, which give its default.
+FLAGS: dict[str, tuple[Any, str]] = {
+    "model": (str, "A name on the Hugging Face hub, or a folder."),
+    "tokens": (TokenChoice, "Feed characters, or the model's own tokens. auto goes by its kind."),
+    "start_token": (bool, "Start a decoder's text with one, so that no character is the sink."),
+    "device": (str, "auto, cpu, cuda, cuda:N or mps."),
+    "trust_remote_code": (bool, "Run code that came with the model, or with the record."),
+    "format": (str | None, FORMATS_HELP),
+    "encoding": (str | None, "Such as utf-8, gbk or cp950. Usually detected."),
+    "max_chars": (int | None, "Use about this many characters of each file."),
+    "seed": (int, "For samples, training and intervals."),
+    "overwrite": (bool, "Replace the results of another command, model or corpus."),
+    "vocabulary": (Path | None, "A word list or a dictionary, for OOV recall."),
+    "layer": (int | None, "The best on dev unless given."),
+    "protocol": (Protocol, "Follow the paper's numbers, or its equations."),
+    "test": (Path | None, "A segmented corpus to score on."),
+    "dev": (Path | None, "A segmented corpus to choose layers or thresholds on."),
+    "raw": (Path | None, "Text to count bigrams in; else the file."),
+    "recipe": (Recipe, "Solve it, or run the paper's three epochs."),
+    "decoding": (Decoding, "Put every character in a word, or keep well-formed words only."),
+    "dtype": (Literal["float16", "float32"], "How vectors are stored."),
+    "readout": (Literal["tags", "gap"], "Tag each character, or judge each gap between two."),
+    "threshold": (float | None, "Join from this distance up; for a decoder, cut above these bits."),
+    "study": (str | None, "A DVC experiment, a commit or a folder, in place of the workspace."),
+    "recompute": (bool, "Also make the cell again, with today's code."),
+    "tolerance": (float | None, "For --recompute, in the cell's unit; else by its interval."),
+}
 
 app = typer.Typer(
     help="Does a Chinese language model encode word structure?",
@@ -15,11 +87,298 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (*text.COMMANDS, *models.COMMANDS, *uses.COMMANDS, *comparing.COMMANDS):
-    app.command(rich_help_panel="On your own files")(command)
-for command in project.COMMANDS:
-    app.command(rich_help_panel="In a project")(command)
-app.command(hidden=True)(project.stage)
+
+
+def command(panel: str, calls: Callable[..., Any] | None = None) -> Callable[[Any], Any]:
+    """Register a command. Its `**flags` are the keyword arguments of the function that it calls."""
+
+    def register(function: Any) -> Any:
+        own = inspect.signature(function).parameters
+        parameters = [p for p in own.values() if p.kind != p.VAR_KEYWORD]
+        for name, parameter in inspect.signature(calls or function).parameters.items():
+            if parameter.kind == parameter.KEYWORD_ONLY and name not in own:
+                kind, text = FLAGS[name]
+                spelling = [f"--{name.replace('_', '-')}"] if parameter.default is False else []
+                option = Option(*spelling, help=text, min=0 if name == "seed" else None)
+                parameters.append(parameter.replace(annotation=Annotated[kind, option]))
+        function.__signature__ = inspect.Signature(parameters)
+        function.__annotations__ = {p.name: p.annotation for p in parameters}
+        return app.command(rich_help_panel=panel)(function)
+
+    return register
+
+
+@command(ON_FILES, wordprobe.corpus_stats)
+def stats(file: File, json: Json = False, **flags: Any) -> None:
+    """Count a corpus's sentences, words and characters, and show how it was read."""
+    counts = wordprobe.corpus_stats(file, **flags)
+    if json:
+        return show_values(counts, as_json=True)
+    first_sentences = counts.pop("first_sentences")
+    show_values(counts, as_json=False)
+    say("\n".join(["", "The first sentences, with a space between words:", *first_sentences]))
+
+
+@command(ON_FILES, wordprobe.score_segmentation)
+def score(
+    gold: File,
+    predicted: Annotated[Path, Argument(help="The same text, as a system segmented it.")],
+    json: Json = False,
+    **flags: Any,
+) -> None:
+    """Score a segmentation: word precision, recall and F1."""
+    show_values(wordprobe.score_segmentation(gold, predicted, **flags), json)
+
+
+@command(ON_FILES, wordprobe.segment)
+def segment(
+    probe: Annotated[Path, Option(help="A folder of probes.")],
+    model: Annotated[str | None, Option(help="The probe's model, if it has moved.")] = None,
+    encoding: Annotated[str | None, Option(help=FLAGS["encoding"][1])] = None,
+    **flags: Any,
+) -> None:
+    """Segment standard input into UTF-8, each line as it comes."""
+    lines = stream_lines(cast(BufferedIOBase, sys.stdin.buffer), "standard input", encoding)
+    for line in wordprobe.segment(lines, probe, model=model, **flags):
+        sys.stdout.buffer.write(line.encode())
+        if line == PAUSE:
+            sys.stdout.buffer.flush()
+
+
+@command(ON_FILES, wordprobe.measure_attention)
+def attention(file: File, out: Out, **flags: Any) -> None:
+    """Measure nine attention patterns in every head."""
+    measured = wordprobe.measure_attention(file, out, **flags).dropna(subset="percent")
+    best = measured.loc[measured.groupby("pattern", sort=False)["percent"].idxmax()]
+    best["head"] = best.pop("layer").astype(str) + "-" + best["head"].astype(str)
+    show_frame(best.drop(columns=["uniform", *SAID_ONCE]))
+    say(f"These are the best heads. All are in {out / 'heads.csv'}.")
+
+
+@command(ON_FILES, wordprobe.train_probes)
+def probe(
+    out: Out,
+    file: Annotated[
+        Path | None, Argument(help="A segmented corpus, to be split into train, dev and test.")
+    ] = None,
+    train: Annotated[Path | None, Option(help="In place of FILE: a corpus to fit to.")] = None,
+    test: Annotated[Path | None, Option(help="With --train: one to score on.")] = None,
+    layers: Annotated[
+        str | None, Option(help="Such as 4,7; else all. 0 is the embeddings.")
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Fit a linear word segmenter to each layer."""
+    if layers is not None and not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)*", layers):
+        raise WordprobeError("Give --layers as numbers with commas, such as 4,7.")
+    numbers = [int(layer) for layer in layers.split(",")] if layers else None
+    training = _training_file(file, train, test)
+    scores = wordprobe.train_probes(training, test, out, layers=numbers, **flags)
+    scores = scores.drop(columns=SAID_ONCE)
+    if flags["readout"] == "gap":  # bits need a third decimal, and the intervals are in the file
+        scores = scores.drop(columns=["low", "high", "beyond_low", "beyond_high"])
+        for column in scores.filter(like="bits"):
+            scores[column] = scores[column].map("{:.3f}".format)
+    scores[""] = scores.pop("best").map({True: "best on dev", False: ""})
+    show_frame(scores)
+
+
+def _training_file(file: Path | None, train: Path | None, test: Path | None) -> Path:
+    if file and not train and not test:
+        return file
+    if train and test and not file:
+        return train
+    raise WordprobeError("Give either one FILE, which is then split, or both --train and --test.")
+
+
+@command(ON_FILES, wordprobe.view_head)
+def view(
+    sentence: Annotated[str, Argument(help="Words parted by spaces.")],
+    head: Annotated[str, Option(help="LAYER-HEAD, such as 3-10.")],
+    out: Annotated[Path, Option(help="The folder for the picture.")] = Path("views"),
+    overwrite: Annotated[bool, Option("--overwrite", help=FLAGS["overwrite"][1])] = False,
+    **flags: Any,
+) -> None:
+    """Draw one head's attention on a sentence, with its word boundaries."""
+    svg, name = wordprobe.view_head(sentence, head, **flags), f"head_{head}.svg"
+    whose = owner("view", open_model(**flags).checkpoint)
+    with output_folder(out, [name], whose, overwrite, adds=True) as scratch:
+        (scratch / name).write_bytes(svg.encode())
+    say(f"Wrote {out / name}. Open it in a browser.")
+
+
+@command(ON_FILES, wordprobe.knock_out)
+def knockout(file: File, out: Out, **flags: Any) -> None:
+    """Cut the attention between neighbours, and measure the model's own loss."""
+    show_frame(wordprobe.knock_out(file, out, **flags).loc[:, :"shuffled"])
+    say(
+        "Rises in bits for each masked character. low and high bound the 95% interval of the "
+        f"excess within words. More is in {out / 'knockout.csv'}."
+    )
+
+
+@command(ON_FILES, wordprobe.induce_words)
+def induce(file: File, out: Out, **flags: Any) -> None:
+    """Segment with no probe: by perturbed masking, or by a decoder's entropy."""
+    show_frame(wordprobe.induce_words(file, out, **flags).loc[:, :"auc"])
+    say(f"low and high bound F1's 95% interval. The model's words are in {out / 'words.txt'}.")
+
+
+@command(ON_FILES, wordprobe.run_measure)
+def measure(
+    name: Annotated[str, Argument(help=f"{', '.join(SETTINGS_AT)}, or a Python file of yours.")],
+    file: File,
+    out: Out,
+    settings: Annotated[
+        str, Option(help="The measure's keys of params.yaml, such as '{layers: [4, 7]}'.")
+    ] = "{}",
+    **flags: Any,
+) -> None:
+    """Run any measure as a study would, with no project."""
+    cells = wordprobe.run_measure(
+        name, file, out, settings=parse_yaml(settings, "--settings"), **flags
+    )
+    shown = cells[["value", "low", "high"]].map(lambda value: f"{value:.3f}", na_action="ignore")
+    show_frame(shown.assign(note=cells["note"]).reset_index())
+    say(f"low and high bound the 95% interval. More is in {out / 'cells.csv'}.")
+
+
+@command(ON_FILES, wordprobe.compare)
+def compare(
+    studies: Annotated[list[str], Argument(help="DVC experiments, `workspace`, or folders.")],
+    json: Json = False,
+    out: Annotated[
+        Path | None, Option(help="A folder for the leaderboard: a page, CSV, LaTeX and figures.")
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Set two or more studies side by side, by relative depth."""
+    table = wordprobe.compare(studies, out=out, **flags)
+    if json:
+        print(table.to_json(orient="records", indent=2))
+    else:
+        show_comparison(table)
+
+
+@command(IN_A_PROJECT)
+def init(
+    directory: Annotated[Path, Argument(help="A new folder.")],
+    preset: Annotated[Preset, Option(help="The params.yaml to start from.")] = "quick",
+) -> None:
+    """Make a git and DVC project."""
+    wordprobe.init_project(directory, preset=preset)
+    say(f"Made {directory}. Go there, look over params.yaml, and run `dvc repro`.")
+
+
+@command(IN_A_PROJECT)
+def preset(
+    name: Annotated[
+        Preset,
+        Argument(
+            help="quick: minutes. open: hours, on free data. paper: the originals. "
+            "survey: many models."
+        ),
+    ],
+) -> None:
+    """Switch params.yaml to a preset."""
+    wordprobe.use_preset(name)
+    say(f"params.yaml is now `{name}`. `wordprobe plan` says what `dvc repro` will take.")
+
+
+@command(IN_A_PROJECT)
+def upgrade() -> None:
+    """Bring an older project's dvc.yaml and params.yaml up to date."""
+    changed = " and ".join(map(str, wordprobe.upgrade()))
+    if changed:
+        say(f"Upgraded {changed}. `git diff` shows how, and `wordprobe plan` what will rerun.")
+    else:
+        say("The project is up to date.")
+
+
+@command(IN_A_PROJECT)
+def check() -> None:
+    """Validate params.yaml, and list the sources that are missing."""
+    check_project(Project.to_run())
+    say("params.yaml is valid.")
+
+
+@command(IN_A_PROJECT)
+def plan() -> None:
+    """Estimate the time and disk that each pending stage needs here."""
+    pending = wordprobe.plan()
+    if pending.empty:
+        return say("Nothing is pending.")
+    needed, free = int(pending["bytes"].sum()), shutil.disk_usage(".").free
+    rows = [*pending.itertuples(index=False), ("all", "", pending["seconds"].sum(), needed)]
+    show_table(
+        ["stage", "why", "time", "GB"],
+        [(name, why, timedelta(seconds=int(time)), size / 1e9) for name, why, time, size in rows],
+    )
+    say(f"{free / 1e9:,.1f} GB is free" + (", which is too little." if needed > free else "."))
+
+
+@command(IN_A_PROJECT, wordprobe.trace_cell)
+def lineage(
+    cell: Annotated[str, Argument(help="Such as probe/pku/7.")], json: Json = False, **flags: Any
+) -> None:
+    """Show everything that a cell came from."""
+    trace = wordprobe.trace_cell(cell, **flags)
+    if json:
+        show_values(trace, as_json=True)
+    else:
+        show_lineage(trace)
+
+
+@command(IN_A_PROJECT, wordprobe.verify)
+def verify(
+    cell: Annotated[str | None, Argument(help="All cells unless given.")] = None, **flags: Any
+) -> None:
+    """Check that the cells still follow from their recorded inputs."""
+    found = wordprobe.verify(cell, **flags)
+    show_verification(found)
+    if not found.ok:
+        raise Exit(1)
+
+
+@command(IN_A_PROJECT)
+def publish(
+    directory: Annotated[Path, Argument(help="A new folder, or an earlier record.")],
+) -> None:
+    """Write the run as a record that can go with a paper. It holds no corpus text."""
+    wordprobe.publish(directory)
+    say(f"Published {directory}. `wordprobe verify`, run there, checks it.")
+
+
+@command(IN_A_PROJECT)
+def ui(
+    port: Annotated[int, Option(min=1, max=65535, help="The report's links expect 5000.")] = 5000,
+) -> None:
+    """Open the studies in MLflow's interface, on loopback."""
+    store = Store(workspace().home, load_params().tracking.experiment)
+    if store.is_server:
+        return say(f"The studies are on your server: {store.pages()[0]}")
+    serve_ui(store, port, say)
+
+
+@app.command(hidden=True)
+def stage(words: list[str]) -> None:
+    """Run one stage of dvc.yaml. DVC calls this."""
+    own_source = Path("src/wordprobe").resolve()
+    if (own_source / "__init__.py").exists() and own_source != PACKAGE.resolve():
+        # An experiment's copy of a checkout must run its own code, not the installed original.
+        search_path = os.pathsep.join(
+            filter(None, [str(own_source.parent), os.getenv("PYTHONPATH")])
+        )
+        command = [sys.executable, "-m", "wordprobe", "stage", *words]
+        os.execve(sys.executable, command, os.environ | {"PYTHONPATH": search_path})
+    project = Project.to_run()
+    for candidate in project.pipeline.values():
+        if candidate.command == COMMAND + " ".join(words):
+            return run_stage(project, candidate)
+    raise WordprobeError(
+        f"dvc.yaml has no stage `{' '.join(words)}` for the present params.yaml. If that was "
+        "edited during this run, run `dvc repro` again."
+    )
 
 
 def run() -> None:

@@ -10,6 +10,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.tree import Tree
 
+from wordprobe.project.verifying import Verification
+
+CELLS_NAMED = 3
+
 
 def say(content: object) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
@@ -95,3 +99,26 @@ def show_comparison(table: Any) -> None:
         "Word F1, and its change from the first with a paired 95% interval. "
         "≈ no detectable change. With other test or training sentences there is no interval."
     )
+
+
+def show_frame(frame: Any) -> None:
+    show_table(frame.columns, frame.itertuples(index=False))
+
+
+def show_verification(found: Verification) -> None:
+    for cause, cells in found.failures.items():
+        more = f" and {len(cells) - CELLS_NAMED} more" if len(cells) > CELLS_NAMED else ""
+        named = ", ".join(cells[:CELLS_NAMED]) or "the record"
+        say(f"FAILED {named}{more}\n  {'stale: ' if cause in found.stale else ''}{cause}")
+    if found.stale and len(found.stale) == len(found.failures):
+        say(
+            "Nothing is damaged, but the run is out of date. Where only the code has changed, "
+            "`wordprobe verify CELL --recompute` tests it against the stored number."
+        )
+    for note in found.notes:
+        say(note)
+    if found.ok:
+        if found.tolerance is not None:
+            say(f"Recomputed as {found.recomputed}. The tolerance was {found.tolerance:g}.")
+        absent = len(found.absent)
+        say(f"Cells verified: {found.cells}. Artifacts absent, and so unchecked: {absent}.")

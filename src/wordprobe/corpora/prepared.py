@@ -1,33 +1,70 @@
-"""Prepared sentences and examples on disk, as Parquet."""
+"""A corpus as the measures take it, and prepared sentences and examples on disk, as Parquet."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from wordprobe import layout
 from wordprobe.corpora.records import SPLITS, Example, Sentence, Span, Splits
 from wordprobe.errors import WordprobeError
 from wordprobe.storage import FORMAT, atomic, check_format
 
 SPAN = pa.struct([("start", pa.int32()), ("end", pa.int32()), ("label", pa.string())])
-SENTENCES = pa.schema([("words", pa.list_(pa.string()))])
+WORDS = pa.schema([("words", pa.list_(pa.string()))])
+SENTENCES = WORDS.append(pa.field("tags", pa.list_(pa.string())))  # which 0.2 did not keep
 EXAMPLES = pa.schema(
     [(name, pa.string()) for name in ("text", "pair", "label")] + [("spans", pa.list_(SPAN))]
 )
 
 
-def write_sentences(path: Path, sentences: Sequence[Sentence]) -> None:
-    _write(path, sentences, SENTENCES)
+class Corpus:
+    """Sentences to fit to (`train`), to choose on (`dev`) and to score on (`test`)."""
+
+    def __init__(self, read: Callable[[str], Iterable[Sentence]]) -> None:
+        self._read = read
+
+    @classmethod
+    def of(cls, **parts: Iterable[Sentence]) -> "Corpus":
+        """From any of the splits, and `raw`."""
+        return cls(lambda part: parts.get(part, ()))
+
+    @classmethod
+    def load(cls, root: Path, name: str) -> "Corpus":
+        paths = {split: layout.probe_splits(name) / f"{split}.parquet" for split in SPLITS}
+        paths["raw"] = layout.attention_sentences(name)
+        return cls(lambda part: load_sentences(root / paths[part]))
+
+    @cached_property
+    def train(self) -> list[Sentence]:
+        return list(self._read("train"))
+
+    @cached_property
+    def dev(self) -> list[Sentence]:
+        return list(self._read("dev"))
+
+    @cached_property
+    def test(self) -> list[Sentence]:
+        return list(self._read("test"))
+
+    @property
+    def splits(self) -> Splits:
+        return {"train": self.train, "dev": self.dev, "test": self.test}
+
+    def raw(self) -> Iterator[Sentence]:
+        """All the text, whatever the budgets, for what needs no training."""
+        return iter(self._read("raw"))
+
+
+def write_sentences(path: Path, sentences: Sequence[Sentence], with_tags: bool = True) -> None:
+    _write(path, sentences, SENTENCES if with_tags else WORDS)
 
 
 def load_sentences(path: Path) -> Iterator[Sentence]:
-    return (Sentence(tuple(row["words"])) for row in _rows(path))
-
-
-def load_splits(folder: Path) -> Splits:
-    return {split: list(load_sentences(folder / f"{split}.parquet")) for split in SPLITS}
+    return (Sentence(tuple(row["words"]), tuple(row.get("tags", ()))) for row in _rows(path))
 
 
 def write_examples(path: Path, examples: Sequence[Example]) -> None:

@@ -6,12 +6,18 @@ budget extends a smaller one.
 """
 
 import hashlib
+import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeVar
 
+from wordprobe.errors import WordprobeError
+
+SURROGATE = re.compile(r"[\ud800-\udfff]")
+SHARD_CHARACTERS = 8192
+Text = TypeVar("Text", bound=Sized)  # its length is in characters
 FULL_WIDTH = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
 SPLITS = ("train", "dev", "test")
 POOL_ENDS = {"test": 0.2, "dev": 0.3, "tuning": 0.55, "train": 1.0}
@@ -133,3 +139,37 @@ def overlap(seen: Iterable[str], held_out: Sequence[str]) -> int:
     """How many held-out texts are also among those seen."""
     known = set(map(identity, seen))
     return sum(identity(text) in known for text in held_out)
+
+
+def checked_sentences(sentences: Iterable[str]) -> list[str]:
+    """A caller's sentences as a list. A bare string is one sentence."""
+    if isinstance(sentences, str):
+        sentences = [sentences]
+    if not isinstance(sentences, Iterable):
+        raise WordprobeError("Give `sentences` as a list of strings.")
+    listed = list(sentences)
+    for number, sentence in enumerate(listed):
+        if not isinstance(sentence, str):
+            raise WordprobeError(
+                f"sentences[{number}] has the type {type(sentence).__name__}. Give each sentence "
+                'as a string, such as "".join(words).'
+            )
+        if SURROGATE.search(sentence):
+            raise WordprobeError(
+                f"sentences[{number}] holds bytes that were not decoded. Read its file with the "
+                "right encoding."
+            )
+    return listed
+
+
+def make_shards(texts: Iterable[Text], passes: int = 1) -> Iterator[list[Text]]:
+    """Shards of like cost: smaller, the more `passes` a job makes over each character."""
+    shard, size = [], 0
+    for text in texts:
+        shard.append(text)
+        size += len(text)
+        if size * passes >= SHARD_CHARACTERS:
+            yield shard
+            shard, size = [], 0
+    if shard:
+        yield shard

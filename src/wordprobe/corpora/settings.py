@@ -1,6 +1,6 @@
 """Where text comes from, and how much of it is used."""
 
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
@@ -10,17 +10,8 @@ from wordprobe.settings import Fraction, Items, Label, Settings
 Ranges = Annotated[str, Field(pattern=r"^\d+(-\d+)?(,\s*\d+(-\d+)?)*$")] | PositiveInt
 
 
-class TaskKind(NamedTuple):
-    reads: Literal["tags", "table", "squad", "words"]
-    objective: str  # a class in `tuning/kinds/<kind>.py`, by name, because importing it loads torch
-
-
-TASK_KINDS = {
-    "tagging": TaskKind("tags", "Tagging"),
-    "classification": TaskKind("table", "Classification"),
-    "qa": TaskKind("squad", "QuestionAnswering"),
-    "pretraining": TaskKind("words", "Pretraining"),
-}
+# Each with the form of file that it reads.
+TASK_KINDS = {"tagging": "tags", "classification": "table", "qa": "squad", "pretraining": "words"}
 
 
 class Columns(Settings):

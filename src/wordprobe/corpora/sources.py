@@ -38,13 +38,14 @@ def describe(source: Source) -> str:
 
 @dataclass(frozen=True)
 class SourceFinder:
-    """Finds and opens sources. `home` is the user's project, even from an experiment's copy."""
+    """Finds and opens sources. What `root` lacks, as an experiment's copy may, is in `home`."""
 
-    home: Path
+    home: Path = Path()
+    root: Path = Path()
 
     def local(self, path: str) -> Path:
-        here = Path(path).expanduser()
-        return here if here.exists() else self.home / here
+        given = Path(path).expanduser()
+        return self.root / given if (self.root / given).exists() else self.home / given
 
     def is_missing(self, source: Source) -> bool:
         return source.is_local and not self.local(str(source.path)).exists()

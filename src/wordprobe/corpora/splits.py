@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from wordprobe.corpora.faults import Notes
+from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.reading import read_documents, require_segmented
 from wordprobe.corpora.records import (
     FULL_WIDTH,
@@ -44,8 +45,12 @@ class CorpusSummary(Stored):
 @dataclass(frozen=True)
 class PreparedCorpus:
     splits: Splits
-    for_attention: list[Sentence]
+    raw: list[Sentence]
     summary: CorpusSummary
+
+    @property
+    def corpus(self) -> Corpus:
+        return Corpus.of(**self.splits, raw=self.raw)
 
 
 def count(sentences: Sequence[Sentence]) -> dict[str, int]:
@@ -68,12 +73,13 @@ def prepare_corpus(corpus: CorpusKeys, seed: int, finder: SourceFinder) -> Prepa
         sentences = read_documents(documents, source.format, notes, source.skip_malformed)
         require_segmented(sentences, describe(source))
         if corpus.full_width:
-            return [Sentence(tuple(w.translate(FULL_WIDTH) for w in s.words)) for s in sentences]
+            return [
+                Sentence(tuple(w.translate(FULL_WIDTH) for w in s.words), s.tags) for s in sentences
+            ]
         return sentences
 
     pools = _divide([(source, read(source)) for source in corpus.train], corpus, seed)
-    # Attention starts at the far end of the training pool, away from the probe's sample.
-    for_attention = pools["train"][::-1] + pools["tuning"] + pools["dev"] + pools["test"]
+    raw = _as_raw(pools)
     for split, sources in (("dev", corpus.dev), ("test", corpus.test)):
         if sources:
             kept = [
@@ -101,7 +107,18 @@ def prepare_corpus(corpus: CorpusKeys, seed: int, finder: SourceFinder) -> Prepa
         encodings=encodings,
         notes=+notes,
     )
-    return PreparedCorpus(splits, for_attention, summary)
+    return PreparedCorpus(splits, raw, summary)
+
+
+def as_raw(sentences: list[Sentence], seed: int) -> list[Sentence]:
+    """One file's sentences, in the order in which a study has them as its raw text."""
+    source = Source(path="")
+    return _as_raw(_divide([(source, sentences)], CorpusKeys(train=(source,)), seed))
+
+
+def _as_raw(pools: Splits) -> list[Sentence]:
+    """It starts at the far end of the training pool, away from the probe's sample."""
+    return pools["train"][::-1] + pools["tuning"] + pools["dev"] + pools["test"]
 
 
 def _divide(read: list[tuple[Source, list[Sentence]]], corpus: CorpusKeys, seed: int) -> Splits:

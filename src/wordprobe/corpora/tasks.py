@@ -47,7 +47,7 @@ class PreparedTask:
 
 def prepare_task(kind: str, data: TaskData, seed: int, finder: SourceFinder) -> PreparedTask:
     notes = Notes()
-    form = TASK_KINDS[kind].reads
+    form = TASK_KINDS[kind]
     checked: dict[str, list[Example]] = defaultdict(list)  # by source
 
     def read(sources: Sequence[Source]) -> list[Example]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -100,6 +100,11 @@ class Aligner:
         if self.room(self.window) < 1:
             raise checkpoint.unsupported(f"its window of {self.window} tokens has no room for text")
 
+    @property
+    def feeding(self) -> tuple[Literal["characters", "own"], bool]:
+        """What the choices `tokens` and `start_token` came to."""
+        return "characters" if self.by_character else "own", self.adds_start_token
+
     def tokens(self, text: str) -> Tokens:
         """Character by character, or by the tokenizer's own split, as `Loading.tokens` says."""
         if not self.by_character:
@@ -129,7 +134,7 @@ class Aligner:
             characters += len(text)
             ids = digest([ids, tokens.ids])
         return Tokenization(
-            tokens="characters" if self.by_character else "own",
+            tokens=self.feeding[0],
             start_token=self.adds_start_token,
             unknown_percent=100 * unknown / max(characters, 1),
             ids=ids,
@@ -245,7 +250,8 @@ class Aligner:
         token = _first_id(config, self.tokenizer.bos_token_id, stated, self.tokenizer.eos_token_id)
         if token is None:
             raise self._checkpoint.unsupported(
-                "it has no token to start a text with", "Set `model.start_token: false`."
+                "it has no token to start a text with",
+                "Set its `start_token: false`, or pass --no-start-token.",
             )
         return token
 

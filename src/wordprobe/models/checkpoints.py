@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import WordprobeError
 from wordprobe.models import refusals, weights
 from wordprobe.models.settings import Loading, ModelKeys, Precision
@@ -27,6 +28,11 @@ SETUP_FILES = [
 PLACES = {"base_model_name_or_path", "_name_or_path"}  # keys that change when a model is moved
 BASE_FOLDER = "base"  # where a copy of an adapter keeps its base model
 LARGE_BYTES = 2 * 10**9
+PRETRAINING_PARTS = {
+    "masked-LM head": "cls.predictions.",
+    "next-sentence head": "cls.seq_relationship.",
+    "pooler": "bert.pooler.",
+}
 
 
 class NotDownloadedError(Exception):
@@ -37,27 +43,27 @@ class NotDownloadedError(Exception):
 class Places:
     """Where a name is looked for."""
 
-    home: Path = Path()
+    finder: SourceFinder = field(default_factory=SourceFinder)
     revisions: dict[str, str] = field(default_factory=dict)
     offline: bool = False
 
     def folder(self, name: str) -> Path | None:
-        candidates = (Path(name).expanduser(), self.home / name)
-        return next((path for path in candidates if path.is_dir()), None)
+        path = self.finder.local(name)
+        return path if path.is_dir() else None
 
 
 def find_checkpoint(
-    name: str, revision: str | None = None, loading: Loading = Loading(), home: Path = Path()
+    name: str, revision: str | None = None, loading: Loading = Loading()
 ) -> "Checkpoint":
-    """The one way to a model: a folder, here or in `home`, or else a name on the hub."""
-    return _find(name, revision, loading, Places(home))
+    """A folder, or else a name on the hub."""
+    return _find(name, revision, loading, Places())
 
 
 def find_model(
-    model: ModelKeys, loading: Loading, home: Path, offline: bool = False
+    model: ModelKeys, loading: Loading, finder: SourceFinder, offline: bool = False
 ) -> "Checkpoint":
     """The model that params.yaml names. Its `revisions` hold for an adapter's base too."""
-    places = Places(home, model.revisions, offline)
+    places = Places(finder, model.revisions, offline)
     return _find(model.name, model.revisions.get(model.name), loading, places)
 
 
@@ -199,6 +205,7 @@ class Checkpoint:
 
         An adapter is added into the weights, or without `merge` runs beside them.
         """
+
         import torch
 
         from wordprobe.models.networks import bare_class, load_network
@@ -290,10 +297,10 @@ def _fetch(name: str, revision: str | None, patterns: list[str]) -> Path:
     return Path(str(folder))
 
 
-def find_at_hand(model: ModelKeys, loading: Loading, home: Path) -> Checkpoint | None:
+def find_at_hand(model: ModelKeys, loading: Loading, finder: SourceFinder) -> Checkpoint | None:
     """The model, if that takes no network: a folder, or a whole copy in the hub's cache."""
     try:
-        checkpoint = find_model(model, loading, home, offline=True)
+        checkpoint = find_model(model, loading, finder, offline=True)
         checkpoint.weight_files()  # which finds an adapter's base
     except NotDownloadedError:
         return None
@@ -302,3 +309,22 @@ def find_at_hand(model: ModelKeys, loading: Loading, home: Path) -> Checkpoint |
 
 def is_large(checkpoint: Checkpoint) -> bool:
     return sum(path.stat().st_size for path in checkpoint.weight_files()) > LARGE_BYTES
+
+
+def require_pretraining_heads(checkpoint: Checkpoint) -> None:
+    names = checkpoint.weight_names()
+    lacking = [
+        part
+        for part, prefix in PRETRAINING_PARTS.items()
+        if not any(name.startswith(prefix) for name in names)
+    ]
+    if lacking:
+        raise without_pretraining_heads(checkpoint, f"it has no {' and no '.join(lacking)}")
+
+
+def without_pretraining_heads(checkpoint: Checkpoint, detail: str) -> WordprobeError:
+    return WordprobeError(
+        "Further pretraining needs BERT's masked-LM and next-sentence heads, which the model in "
+        f"{checkpoint.folder} lacks ({detail}). Drop the task from `tasks`, or use a checkpoint "
+        "that was saved with them."
+    )

@@ -32,18 +32,18 @@ except ImportError:
 
 
 def run_on_cluster(
-    job: ShardPass[Shard], encoder: Model, shards: dict[Path, Shard]
+    job: ShardPass[Shard], model: Model, shards: dict[Path, Shard]
 ) -> Iterator[tuple[Path, dict[str, torch.Tensor]]]:
-    _connect(str(encoder.compute.ray_address))
+    _connect(str(model.compute.ray_address))
     try:
-        resources, slots = _task_resources(encoder.compute.device)
+        resources, slots = _task_resources(model.compute.device)
         task: Any = ray.remote(max_retries=RETRIES, **resources)(_run_shard)
-        named = encoder.checkpoint.named_files()
+        named = model.checkpoint.named_files()
         files = ray.put({name: path.read_bytes() for name, path in named.items()})
         device = "cuda" if "num_gpus" in resources else "cpu"
-        compute = Compute(device=device, batch_tokens=encoder.compute.batch_tokens)
+        compute = Compute(device=device, batch_tokens=model.compute.batch_tokens)
         # In a list, the reference is not resolved for a worker that has the model already.
-        loading, threads = encoder.checkpoint.loading, resources["num_cpus"]
+        loading, threads = model.checkpoint.loading, resources["num_cpus"]
         common = (ray.put(job), [files], loading, compute, threads, _versions())
         waiting, running = iter(shards.items()), dict[Any, Path]()
         while True:

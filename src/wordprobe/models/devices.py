@@ -10,9 +10,7 @@ from typing import Any
 
 import torch
 
-from wordprobe.context import Context
 from wordprobe.errors import WordprobeError
-from wordprobe.models.products import library
 from wordprobe.models.refusals import summary
 from wordprobe.models.settings import Precision
 from wordprobe.progress import notice
@@ -59,11 +57,6 @@ def choose_device(name: str, precision: Precision = "float32") -> torch.device:
 
 def describe_device(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-
-
-def record_device(context: Context, device: torch.device) -> None:
-    context.device = describe_device(device)
-    context.products = f"{library(device)}, without TF32"
 
 
 def free_bytes(device: torch.device) -> int:

@@ -13,7 +13,7 @@ from wordprobe.corpora.records import chance
 from wordprobe.models.alignment import Aligner, Piece
 from wordprobe.models.interventions import Blocking, Start
 from wordprobe.models.model import Model
-from wordprobe.models.refusals import CannotMeasureError
+from wordprobe.models.refusals import A_MASKED_MODEL, CannotMeasureError
 from wordprobe.models.shards import Shard
 from wordprobe.storage import Ints
 
@@ -31,9 +31,9 @@ class Query:
 class Batch:
     """Queries that run together. `indices` says which they are."""
 
-    def __init__(self, encoder: Model, queries: Sequence[Query], indices: list[int]) -> None:
+    def __init__(self, model: Model, queries: Sequence[Query], indices: list[int]) -> None:
         self.indices = indices
-        self._encoder = encoder
+        self._model = model
         self._inputs = [queries[index].ids for index in indices]
         starts = np.cumsum([0, *map(len, self._inputs)])
         rows = [
@@ -43,11 +43,11 @@ class Batch:
 
     def joined(self, parts: Iterable[NDArray[Any]]) -> Tensor:
         """One array for each query, as one tensor beside the model."""
-        return torch.from_numpy(np.concatenate(list(parts))).to(self._encoder.device)
+        return torch.from_numpy(np.concatenate(list(parts))).to(self._model.device)
 
     def layers(self, start: Start | None = None) -> Iterator[tuple[int, Tensor]]:
         """Each layer's number and [tokens, width], from the embeddings or `start` up."""
-        return enumerate(self._encoder.hidden(self._inputs, start), start.layer if start else 0)
+        return enumerate(self._model.hidden(self._inputs, start), start.layer if start else 0)
 
     def starts(self, layers: Iterable[int]) -> dict[int, Start]:
         """The intact states of `layers`, from which other passes can set out."""
@@ -61,12 +61,12 @@ class Batch:
 
     def last(self, start: Start | None = None, blocking: Blocking | None = None) -> Tensor:
         """The last layer's [places, width], query after query."""
-        return self._encoder.last(self._inputs, self.rows, start, blocking)
+        return self._model.last(self._inputs, self.rows, start, blocking)
 
 
 @torch.inference_mode()
 def read_queries(
-    encoder: Model, queries: Sequence[Query], read: Callable[[Batch], dict[str, Tensor]]
+    model: Model, queries: Sequence[Query], read: Callable[[Batch], dict[str, Tensor]]
 ) -> dict[str, Tensor]:
     """Each of `read`'s [places, ...] for all of `queries` in order, on the CPU."""
     ends = np.cumsum([0] + [len(query.places) for query in queries])
@@ -74,14 +74,14 @@ def read_queries(
 
     def run(indices: list[int]) -> None:
         rows = torch.cat([torch.arange(ends[index], ends[index + 1]) for index in indices])
-        for name, values in read(Batch(encoder, queries, indices)).items():
+        for name, values in read(Batch(model, queries, indices)).items():
             if not values.isfinite().all():
-                raise encoder.checkpoint.unsupported("its outputs are not finite")
+                raise model.checkpoint.unsupported("its outputs are not finite")
             if name not in found:
                 found[name] = torch.empty(ends[-1], *values.shape[1:])
             found[name][rows] = values.float().cpu()
 
-    for _ in encoder.in_batches([query.ids for query in queries], run):
+    for _ in model.in_batches([query.ids for query in queries], run):
         pass
     return found
 
@@ -108,7 +108,7 @@ class Cloze:
 
 def require_maskable(aligner: Aligner) -> None:
     if aligner.tokenizer.mask_token_id is None:
-        raise CannotMeasureError("the model has no mask token")
+        raise CannotMeasureError("the model has no mask token", A_MASKED_MODEL)
     if not aligner.by_character:
         raise CannotMeasureError(
             "the model's tokens can span characters, so that one cannot be masked alone",
@@ -116,13 +116,15 @@ def require_maskable(aligner: Aligner) -> None:
         )
 
 
-def require_masked_lm(encoder: Model) -> None:
+def require_masked_lm(model: Model) -> None:
     """Refuse a model whose loss on a masked character cannot be taken while it is changed."""
-    require_maskable(encoder.aligner)
-    encoder.check_head()
-    if encoder.causal:
-        raise CannotMeasureError("the model is a decoder, which restores no masked character")
-    encoder.check_interventions()
+    require_maskable(model.aligner)
+    model.check_head()
+    if model.causal:
+        raise CannotMeasureError(
+            "the model is a decoder, which restores no masked character", A_MASKED_MODEL
+        )
+    model.check_interventions()
 
 
 def masked(aligner: Aligner, piece: Piece, characters: Iterable[int]) -> Query:

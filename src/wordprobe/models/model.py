@@ -1,15 +1,18 @@
 """A frozen model, as the study sees it: text in, vectors or attention weights out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import prod
+from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from wordprobe.corpora.records import Sentence, checked_sentences, make_shards
 from wordprobe.errors import WordprobeError, explaining_memory, is_out_of_memory
 from wordprobe.models import soundness
 from wordprobe.models.alignment import Aligner, Piece
@@ -19,7 +22,7 @@ from wordprobe.models.interventions import Blocking, Start
 from wordprobe.models.language_head import LanguageHead, with_language_head
 from wordprobe.models.networks import text_stack
 from wordprobe.models.packed import PackedBert, is_packable
-from wordprobe.models.settings import PLACES, Compute, Precision
+from wordprobe.models.settings import PLACES, WARNING_PERCENT, Compute, Precision
 from wordprobe.models.stock import StockModel
 from wordprobe.progress import notice
 
@@ -133,6 +136,33 @@ class Model:
                 raise WordprobeError(f"The model has no layer {layer}. Choose 0 to {self.depth}.")
         return sorted(set(wanted or range(self.depth + 1)))
 
+    def encode(
+        self, sentences: Iterable[str | Sentence], layers: Iterable[int] | None = None
+    ) -> list[NDArray[np.float32]]:
+        """For each sentence [layers, characters, width], with `layers` in the order given."""
+        if not isinstance(sentences, str):
+            sentences = [s.text if isinstance(s, Sentence) else s for s in sentences]
+        wanted = self.layers(None) if layers is None else _checked_layers(layers)
+        computed, aligner = self.layers(wanted), self.aligner
+        order = [computed.index(layer) for layer in wanted]
+        width = self.width - (0 if aligner.by_character else PLACES)
+        fed = [_as_fed(s, number, aligner) for number, s in enumerate(checked_sentences(sentences))]
+        texts = [text for text, _ in fed if text]
+        _tell_limits(texts, aligner)
+        by_text = (
+            vectors.numpy()
+            for shard in make_shards(texts)
+            for vectors in self.vectors(shard, computed, torch.float32).split(
+                [len(text) for text in shard], dim=1
+            )
+        )
+        return [
+            np.ascontiguousarray(next(by_text)[order][:, rows, :width])
+            if text
+            else np.empty((len(wanted), 0, width), np.float32)
+            for text, rows in fed
+        ]
+
     @torch.inference_mode()
     @explaining_memory()
     @exact_float32()
@@ -232,17 +262,6 @@ class Model:
                 del waiting[:count]
                 yield result
 
-    def tokens_computed(self, texts: Sequence[str]) -> int:
-        """How many tokens a pass over the texts computes, with its padding."""
-        aligner = self.aligner
-        inputs = [piece.ids for text in texts for piece in aligner.pieces(aligner.tokens(text))]
-
-        def with_padding(batch: list[int]) -> int:
-            lengths = [len(inputs[index]) for index in batch]
-            return sum(lengths) if self._packable else len(lengths) * max(lengths)
-
-        return sum(self.in_batches(inputs, with_padding))
-
     def _has_room(self, size: int) -> bool:
         _ = self._backend  # which takes its memory first
         return SHARDS_HELD * size < free_bytes(self.device)
@@ -277,3 +296,38 @@ def try_model(checkpoint: Checkpoint, load_large: bool = False) -> None:
             encoder.check_attention()
         except WordprobeError as error:
             notice(f"Warning: {error}")
+
+
+def _checked_layers(layers: Iterable[int]) -> list[int]:
+    listed = list(layers) if isinstance(layers, Iterable) else []
+    if not listed or not all(isinstance(layer, Integral) for layer in listed):
+        raise WordprobeError("Give `layers` as a list of numbers, such as [4, 7], or leave it out.")
+    return [int(layer) for layer in listed]
+
+
+def _as_fed(sentence: str, number: int, aligner: Aligner) -> tuple[str, list[int]]:
+    """The text that the model gets, and the place in it of each character of `sentence`."""
+    if sentence.isspace():
+        raise WordprobeError(
+            f"sentences[{number}] is only white space, which has no vector. Strip it."
+        )
+    if not aligner.by_character:
+        return sentence, list(range(len(sentence)))
+    # Alone, a space would be fed as an unknown character, and disturb all the others.
+    kept, rows = [], []
+    for character in sentence:
+        if not character.isspace():
+            kept.append(character)
+        rows.append(max(len(kept) - 1, 0))
+    return "".join(kept), rows
+
+
+def _tell_limits(texts: list[str], aligner: Aligner) -> None:
+    if too_long := sum(len(aligner.pieces(aligner.tokens(text))) > 1 for text in texts):
+        notice(
+            f"Sentences over the window of {aligner.window} tokens: {too_long:,}. Each is read in "
+            "even pieces, which do not see each other."
+        )
+    tokenization = aligner.tokenization(texts)
+    if tokenization.unknown_percent >= WARNING_PERCENT:
+        notice(f"Warning: {tokenization.unknown}.")

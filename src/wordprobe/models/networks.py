@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import peft
 import torch
 import transformers
 
@@ -246,6 +245,8 @@ def _has_unused_code(network: Any) -> bool:
 
 def apply_adapter(folder: Path, network: Any, merge: bool) -> None:
     """Change `network` in place. The adapter may have been trained under any head."""
+    import peft  # slow to import
+
     path = adapter_file(folder)
     if path is None:
         raise WordprobeError(f"{folder} has no adapter_model.safetensors. Get a new copy.")

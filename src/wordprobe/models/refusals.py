@@ -6,18 +6,19 @@ from pathlib import Path
 
 from wordprobe.errors import WordprobeError, is_out_of_memory
 
+A_MASKED_MODEL = "Choose a masked language model."
 ANOTHER_MODEL = "Choose one of the families in docs/models.md."
 
 
 class CannotMeasureError(WordprobeError):
-    """A sound model lacks what one measure needs. A study leaves those cells empty."""
+    """A sound model or corpus lacks what one measure needs. A study leaves those cells empty."""
 
-    def __init__(self, reason: str, remedy: str = "Choose a masked language model.") -> None:
+    def __init__(self, reason: str, remedy: str = "") -> None:
         super().__init__(reason, remedy)
         self.reason, self.remedy = reason, remedy
 
     def __str__(self) -> str:
-        return f"This cannot be measured, because {self.reason}. {self.remedy}"
+        return f"This cannot be measured, because {self.reason}. {self.remedy}".strip()
 
 
 def unsupported(folder: Path, reason: str, remedy: str = ANOTHER_MODEL) -> WordprobeError:

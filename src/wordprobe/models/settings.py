@@ -1,6 +1,6 @@
 """Which model, how it is read and where it runs, and what results record of that."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
 
@@ -23,21 +23,10 @@ PAPER_WEIGHTS = "3404a1ffd8da507042e8161013ba2a4fc49858b4e3f8fbf5ce5724f94883aec
 class ModelKeys(Settings):
     name: Annotated[str, Field(min_length=1)]
     revisions: dict[str, str] = Field(default_factory=dict)
-    trust_remote_code: bool = False
-    tokens: TokenChoice = "auto"
-    start_token: bool = False
-    display_name: DisplayName | None = None
-
-
-class FurtherModel(Settings):
-    """A model that is studied beside the base model."""
-
-    name: Annotated[str, Field(min_length=1)]
-    revision: str | None = None
+    revision: ClassVar[None] = None  # only a further model has one beside `revisions`
     trust_remote_code: bool = False
     tokens: TokenChoice = "auto"
     start_token: bool = True
-    precision: Precision | None = None  # else the study's
     display_name: DisplayName | None = None
 
 
@@ -47,7 +36,7 @@ class Loading(Settings):
     trust_remote_code: bool = False
     precision: Precision = "float32"
     tokens: TokenChoice = "auto"
-    start_token: bool = False  # for a decoder whose tokenizer puts nothing before the text
+    start_token: bool = True  # for a decoder whose tokenizer puts nothing before the text
 
 
 def pinned(name: str, revision: str | None, revisions: dict[str, str]) -> ModelKeys:

@@ -1,17 +1,17 @@
 """A pass over a corpus, a shard at a time: in flat memory, resumable, here or on a cluster."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from wordprobe.corpora.records import Sentence
+from wordprobe.corpora.records import Sentence, Text
 from wordprobe.models.devices import exact_float32
 from wordprobe.progress import progress_bar
 from wordprobe.storage import atomic
@@ -19,30 +19,15 @@ from wordprobe.storage import atomic
 if TYPE_CHECKING:
     from wordprobe.models.model import Model
 
-SHARD_CHARACTERS = 8192
 WRITERS = 4  # one cannot keep up with a GPU; each holds a shard in memory
-Text = TypeVar("Text", bound=Sized)  # its length is in characters
 Shard = list[Sentence]
 Pass = Callable[["Model", Shard], dict[str, Tensor]]
-
-
-def make_shards(texts: Iterable[Text], passes: int = 1) -> Iterator[list[Text]]:
-    """Shards of like cost: smaller, the more `passes` a job makes over each character."""
-    shard, size = [], 0
-    for text in texts:
-        shard.append(text)
-        size += len(text)
-        if size * passes >= SHARD_CHARACTERS:
-            yield shard
-            shard, size = [], 0
-    if shard:
-        yield shard
 
 
 @exact_float32()
 def run_shards(
     job: Callable[["Model", list[Text]], dict[str, Tensor]],
-    encoder: "Model",
+    model: "Model",
     shards: dict[Path, list[Text]],
     description: str,
 ) -> None:
@@ -54,7 +39,7 @@ def run_shards(
     total = sum(len(sentence) for shard in pending.values() for sentence in shard)
     writing: deque[Future[None]] = deque()
     with progress_bar(description, total) as advance, ThreadPoolExecutor(WRITERS) as writers:
-        for path, tensors in _results(job, encoder, pending):
+        for path, tensors in _results(job, model, pending):
             while writing and (writing[0].done() or len(writing) == WRITERS):
                 writing.popleft().result()
             writing.append(writers.submit(_write, tensors, path))
@@ -70,11 +55,11 @@ def _write(tensors: dict[str, Tensor], path: Path) -> None:
 
 
 def resumable(
-    job: Pass, encoder: "Model", shards: Iterable[Shard], folder: Path, description: str
+    job: Pass, model: "Model", shards: Iterable[Shard], folder: Path, description: str
 ) -> Callable[[str], Tensor]:
     """Run `job` on the shards that `folder` lacks. Returns a reader of each result over all."""
     files = {folder / f"{index:05}.safetensors": shard for index, shard in enumerate(shards)}
-    run_shards(job, encoder, files, description)
+    run_shards(job, model, files, description)
 
     def read(name: str) -> Tensor:
         parts = []
@@ -88,11 +73,11 @@ def resumable(
 
 def _results(
     job: Callable[["Model", list[Text]], dict[str, Tensor]],
-    encoder: "Model",
+    model: "Model",
     shards: dict[Path, list[Text]],
 ) -> Iterator[tuple[Path, dict[str, Tensor]]]:
-    if encoder.compute.ray_address and shards:
+    if model.compute.ray_address and shards:
         from wordprobe.models.cluster import run_on_cluster
 
-        return run_on_cluster(job, encoder, shards)
-    return ((path, job(encoder, shard)) for path, shard in shards.items())
+        return run_on_cluster(job, model, shards)
+    return ((path, job(model, shard)) for path, shard in shards.items())

@@ -18,7 +18,7 @@ from wordprobe.models.interventions import Blocking, Start
 from wordprobe.models.language_head import LanguageHead
 from wordprobe.models.packed import PackedBert
 from wordprobe.models.products import fast_linear_maps
-from wordprobe.models.refusals import CannotMeasureError, summary
+from wordprobe.models.refusals import ANOTHER_MODEL, CannotMeasureError, summary
 from wordprobe.models.stock import StockModel, pad
 
 # How far rounding may move a vector, as a share of its length.
@@ -81,7 +81,9 @@ def check_head(
     checkpoint: Checkpoint, backend: PackedBert | StockModel, aligner: Aligner, head: LanguageHead
 ) -> None:
     def refusal(reason: str) -> WordprobeError:
-        return CannotMeasureError(f"the model's head cannot be run on its own: {reason}")
+        return CannotMeasureError(
+            f"the model's head cannot be run on its own: {reason}", ANOTHER_MODEL
+        )
 
     long, _ = trial_inputs(aligner)
     with running(refusal):
@@ -94,7 +96,9 @@ def check_head(
 @torch.inference_mode()
 def check_interventions(checkpoint: Checkpoint, backend: StockModel, aligner: Aligner) -> None:
     def refusal(reason: str) -> WordprobeError:
-        return CannotMeasureError(f"the model's layers cannot be changed as they run: {reason}")
+        return CannotMeasureError(
+            f"the model's layers cannot be changed as they run: {reason}", ANOTHER_MODEL
+        )
 
     long, short = trial_inputs(aligner)
     other, rows = long[: len(short)], torch.arange(len(short))

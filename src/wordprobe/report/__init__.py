@@ -1,1 +1,1 @@
-"""Cells become rows, tables and a page. No analysis is known here by name."""
+"""Cells become rows, tables and a page. No measure is known here by name."""

@@ -4,22 +4,83 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from wordprobe.report.entries import (
-    Entry,
-    Heading,
-    column_heading,
-    entry_of,
-    row_heading,
-    subject_name,
-    term_heading,
-)
-from wordprobe.study.analysis import Analysis
-from wordprobe.study.cells import NO_CHANGE, Cell
-from wordprobe.study.exhibits import Placed, Table
-from wordprobe.study.study import Study, origins_of
+from wordprobe.report.exhibits import Placed, Table, Term, View
+from wordprobe.report.study import NO_CHANGE, Cell, Study, origins_of
+from wordprobe.scores.scores import CHANGES, MEAN_BITS, Unit
 
+WHOLE_NUMBERS = (Unit.COUNT, Unit.BITS)
 MOST_COLUMNS = 10  # that fit across a printed page
 Place = tuple[str, str]
+INTERVALS = "Square brackets hold 95% intervals, over the sample scored unless more is said."
+PAPER = "Round brackets hold the values of Wang, Cui and Zhang (2020)."
+
+
+@dataclass(frozen=True)
+class Entry:
+    cell: Cell
+    value: str
+    where: str  # the head or the layer at which it was found, or else what it is
+    interval: str
+    paper: str
+    marks: str
+    is_highest: bool = False
+
+
+@dataclass(frozen=True)
+class Heading:
+    """Of a row or a column."""
+
+    key: str  # as in the cells' ids
+    name: str
+    meaning: str = ""
+
+    @property
+    def is_renamed(self) -> bool:
+        """Whether a reader could not guess the key from the name."""
+        return self.key.lower() not in self.name.lower()
+
+
+def entry_of(cell: Cell, table: Table, marks: str) -> Entry:
+    sign = "+" if cell.unit in CHANGES else ""
+    decimals = 3 if cell.unit in MEAN_BITS else table.decimals
+    style = ",.0f" if cell.unit in WHOLE_NUMBERS else f"{sign}.{decimals}f"
+    value, low, high, paper = (
+        "" if number is None else format(number, style)
+        for number in (cell.estimate.value, cell.estimate.low, cell.estimate.high, cell.paper)
+    )
+    where = ""
+    if cell.head:
+        where = f"head {cell.layers[0]}-{cell.head}"
+    elif cell.best_layers and table.shows_layer:
+        where = f"layer {', '.join(map(str, cell.best_layers))}"
+    if paper and cell.paper_row:
+        paper += f" on {cell.paper_row}"
+    return Entry(cell, value, where, low and f"{low} to {high}", paper, marks)
+
+
+def row_heading(study: Study | None, table: Table, cell: Cell) -> Heading:
+    if name := cell.row_label or subject_name(study, cell, cell.row):
+        return Heading(cell.row, name)
+    return term_heading(table, cell.row)
+
+
+def column_heading(table: Table, cell: Cell) -> Heading:
+    if cell.column_label:
+        return Heading(cell.column, cell.column_label)
+    return term_heading(table, cell.column)
+
+
+def term_heading(table: Table, key: str) -> Heading:
+    return Heading(key, *table.terms.get(key, Term(key)))
+
+
+def subject_name(study: Study | None, cell: Cell, key: str) -> str:
+    """The words for a row or a part that stands for the cell's model, its corpus, or both."""
+    model = study.name(cell.model) if study and cell.model else cell.model
+    both = f"{cell.model}/{cell.corpus}"
+    return {cell.corpus: cell.corpus, cell.model: model, both: f"{model}, {cell.corpus}"}.get(
+        key, ""
+    )
 
 
 @dataclass(frozen=True)
@@ -72,15 +133,17 @@ class Grid:
 
 
 class Typesetter:
-    """Puts cells into words and grids, as the analyses' tables say.
+    """Puts cells into words and grids, as the views' tables say.
 
     Without a study, as for cells that compare several, a caption has only what the cells say.
     """
 
-    def __init__(self, study: Study | None, analyses: Sequence[Analysis]) -> None:
+    def __init__(self, study: Study | None, views: Sequence[View]) -> None:
         self._study = study
-        self.tables = {table.name: table for analysis in analyses for table in analysis.tables}
-        self._marks = {n: mark for analysis in analyses for n, mark in analysis.marks.items()}
+        self.tables = {table.name: table for view in views for table in view.tables}
+        if study:
+            self.tables |= {t.name: t for view in views for t in view.more_tables(study)}
+        self._marks = {n: mark for view in views for n, mark in view.marks.items()}
         self._marks[NO_CHANGE] = "≈"
 
     def grids(self, cells: list[Cell]) -> list[Grid]:
@@ -177,3 +240,19 @@ def _even_parts(headings: list[Heading], most: int) -> list[list[Heading]]:
     count = -(-len(headings) // most)
     size = -(-len(headings) // count)
     return [headings[start : start + size] for start in range(0, len(headings), size)]
+
+
+def whole_caption(grid: Grid, shows_intervals: bool = True) -> str:
+    parts = [grid.caption, *(f"“{h.name}”: {h.meaning}." for h in grid.explained), grid.label]
+    if shows_intervals and grid.has_intervals:
+        parts.append(INTERVALS)
+    if grid.has_paper:
+        parts.append(PAPER)
+    return " ".join(filter(None, parts))
+
+
+def identifiers(grid: Grid) -> str:
+    """How the table's names lead to its cells' ids."""
+    example = next(iter(grid.entries.values())).cell.id
+    renamed = ", ".join(f"“{heading.name}” is {heading.key}" for heading in grid.renamed)
+    return f"In ids such as {example}, {renamed}." if renamed else f"Ids are like {example}."

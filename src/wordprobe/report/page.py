@@ -3,29 +3,32 @@
 import gzip
 import json
 from base64 import b64encode
-from dataclasses import asdict, dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from statistics import mean
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from wordprobe.config import BASE
+from wordprobe.keys import BASE
 from wordprobe.privacy import public_text
-from wordprobe.report.explaining import Explainer
-from wordprobe.report.files import NO_FONT, table_as_csv
-from wordprobe.report.folding import MOST_OPEN, folds, papers_tables
-from wordprobe.report.grids import Grid, Typesetter
+from wordprobe.report.exhibits import Finding, Picture, Table, Widget
+from wordprobe.report.files import NO_FONT, SAMPLE, table_as_csv
+from wordprobe.report.grids import Grid, Typesetter, subject_name
 from wordprobe.report.latex import as_latex
-from wordprobe.study.exhibits import Finding, Picture, Widget
-from wordprobe.study.study import origins_of
-from wordprobe.study.workings import Sheet
+from wordprobe.report.study import Cell, Difference, Sheet, Study, origins_of
+from wordprobe.scores.scores import MEAN_BITS
 
 MOST_PDF_BYTES = 600_000  # they do not compress, so further ones are only beside the page
+OVERALL = "Across the study"
+MOST_OPEN = 2  # with more folds than this, all start closed
+MOST_OPERANDS = 4  # that are listed on each side of a difference
 
 
 @dataclass(frozen=True)
 class Page:
     code: str  # which commits made the numbers
-    warnings: list[str]
     findings: list[Finding]
     grids: list[Grid]
     pictures: list[Picture]
@@ -110,3 +113,111 @@ def _render(name: str, data: dict[str, Any], pictures: list[Picture], **values: 
         pictures={picture.name: picture for picture in pictures},
         **values,
     )
+
+
+@dataclass
+class Fold:
+    pictures: list[Picture] = field(default_factory=list)
+    grids: list[Grid] = field(default_factory=list)
+
+
+def papers_tables(grids: Iterable[Grid]) -> list[Grid]:
+    """Of one that comes in parts, the first."""
+    firsts: dict[int, Grid] = {}
+    for grid in grids:
+        if grid.table.number:
+            firsts.setdefault(grid.table.number, grid)
+    return list(firsts.values())
+
+
+def folds(study: Study, grids: Iterable[Grid], pictures: Iterable[Picture]) -> dict[str, Fold]:
+    """By title: what is about the whole study, and then by corpus and further model."""
+
+    def title(corpus: str, model: str) -> str:
+        if not corpus:
+            return OVERALL
+        is_further = model in study.params.further_models
+        return f"On {corpus}: {study.name(model)}" if is_further else f"On {corpus}"
+
+    found = defaultdict[str, Fold](Fold)
+    for picture in pictures:
+        found[title(picture.corpus, picture.model)].pictures.append(picture)
+    for grid in grids:
+        cells = [entry.cell for entry in grid.entries.values()]
+        corpus = _only(cell.corpus for cell in cells) if grid.part else ""
+        found[title(corpus, _only(cell.model for cell in cells))].grids.append(grid)
+    return dict(sorted(found.items()))
+
+
+def _only(names: Iterable[str]) -> str:
+    first, *others = set(names)
+    return "" if others else first
+
+
+class Explainer:
+    def __init__(self, sheet: Sheet, typesetter: Typesetter) -> None:
+        self._sheet, self._typesetter = sheet, typesetter
+
+    def explain(self, grids: list[Grid]) -> dict[str, dict[str, Any]]:
+        """By the cells' ids."""
+        return {
+            entry.cell.id: self._explain(entry.cell, grid)
+            for grid in grids
+            for entry in grid.entries.values()
+            if entry.cell.table == grid.table.name
+        }
+
+    def _explain(self, cell: Cell, grid: Grid) -> dict[str, Any]:
+        entry, study = self._typesetter.entry(cell), self._sheet.study
+        is_made_from_base = cell.model not in ("", BASE) and not cell.row_label
+        return {
+            "title": self._title(cell),
+            "value": f"{entry.value} {cell.unit}" if entry.value else "Empty",
+            "where": entry.where,
+            "meaning": " ".join(self._meaning(cell, grid.table)),
+            "interval": entry.interval and f"{entry.interval}. It covers {cell.covers or SAMPLE}.",
+            "paper": entry.paper,
+            **self._arithmetic(cell, grid.table),
+            "notes": cell.notes,
+            "model": study.name(cell.model) if is_made_from_base else "",
+            "budget": study.budget(cell.origins),
+            "stand_in": study.stand_ins(cell.origins),
+            "head": [cell.layers[0], cell.head] if cell.head and cell.model == BASE else None,
+            "table": grid.slug,
+        }
+
+    def _meaning(self, cell: Cell, table: Table) -> Iterator[str]:
+        yield table.caption
+        for heading in self._typesetter.headings(cell):
+            if heading.meaning:
+                yield f"“{heading.name}”: {heading.meaning}."
+        if table.remarks:
+            yield from table.remarks(self._sheet.study, [cell])
+
+    def _arithmetic(self, cell: Cell, table: Table) -> dict[str, Any]:
+        working = None
+        if table.working and cell.estimate.value is not None:
+            working = table.working(self._sheet, cell)
+        if not isinstance(working, Difference):
+            return {"arithmetic": working, "operands": []}
+        sides = (side for side in (working.first, working.second) if len(side) <= MOST_OPERANDS)
+        operands = [operand.id for side in sides for operand in side]
+        return {"arithmetic": _subtraction(working, cell), "operands": operands}
+
+    def _title(self, cell: Cell) -> str:
+        table, headings = self._typesetter.tables[cell.table], self._typesetter.headings(cell)
+        row, column = headings[:: -1 if table.transposed else 1]
+        is_number = row.key.lstrip("-")[:1].isdigit()
+        part = subject_name(self._sheet.study, cell, cell.part) or cell.part
+        names = [part, f"{table.corner} {row.name}" if is_number else row.name, column.name]
+        return f"{table.title}: {', '.join(filter(None, names))}"
+
+
+def _subtraction(difference: Difference, cell: Cell) -> str:
+    """With a digit more than the table has, so that the rounding of the operands does not show."""
+    decimals = 4 if cell.unit in MEAN_BITS else 3
+    sides, terms = (difference.first, difference.second), []
+    for side in sides:
+        value = f"{mean(operand.estimate.value or 0 for operand in side):.{decimals}f}"
+        terms.append(value if len(side) == 1 else f"{value} (the mean of {len(side)} scores)")
+    return f"{' − '.join(terms)} = {cell.estimate.value:+.{decimals}f}"

@@ -5,10 +5,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from wordprobe.report.captions import identifiers, whole_caption
-from wordprobe.report.entries import Entry
-from wordprobe.report.grids import Grid, Typesetter
-from wordprobe.study.exhibits import Finding
+from wordprobe.report.exhibits import Finding
+from wordprobe.report.grids import Entry, Grid, Typesetter, identifiers, whole_caption
 
 MOST_PARTS = 3  # of one table; the report has the rest
 MOST_EVIDENCE = 4

@@ -5,17 +5,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wordprobe.corpora.records import Sentence
 from wordprobe.errors import WordprobeError
+from wordprobe.keys import Decoding
 from wordprobe.scores.intervals import Estimate, percent_replicates
 from wordprobe.storage import Floats, Ints, Record, digest
 
-Decoding = Literal["boundary", "strict"]
 TAGS = "BMES"
 B, M, E, S = range(4)
 # Per sentence, a numerator and a denominator.

@@ -5,21 +5,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import peft
 import torch
 from transformers import AutoModelForPreTraining, BertForPreTraining
 from transformers.pytorch_utils import Conv1D
 
 from wordprobe.errors import WordprobeError
-from wordprobe.models.checkpoints import BASE_FOLDER, Checkpoint
+from wordprobe.models.checkpoints import (
+    BASE_FOLDER,
+    Checkpoint,
+    require_pretraining_heads,
+    without_pretraining_heads,
+)
 from wordprobe.models.networks import bare_class
 from wordprobe.models.settings import Precision
-
-PRETRAINING_PARTS = {
-    "masked-LM head": "cls.predictions.",
-    "next-sentence head": "cls.seq_relationship.",
-    "pooler": "bert.pooler.",
-}
 
 
 def with_new_head(
@@ -112,30 +110,13 @@ def _network_parts(model: Any) -> list[Any]:
     return [model.base_model]
 
 
-def require_pretraining_heads(checkpoint: Checkpoint) -> None:
-    names = checkpoint.weight_names()
-    lacking = [
-        part
-        for part, prefix in PRETRAINING_PARTS.items()
-        if not any(name.startswith(prefix) for name in names)
-    ]
-    if lacking:
-        raise without_pretraining_heads(checkpoint, f"it has no {' and no '.join(lacking)}")
-
-
-def without_pretraining_heads(checkpoint: Checkpoint, detail: str) -> WordprobeError:
-    return WordprobeError(
-        "Further pretraining needs BERT's masked-LM and next-sentence heads, which the model in "
-        f"{checkpoint.folder} lacks ({detail}). Drop the task from `tasks`, or use a checkpoint "
-        "that was saved with them."
-    )
-
-
 def add_lora(model: Any, rank: int, alpha: float, dropout: float, targets: Sequence[str]) -> Any:
     """Freeze all of `model` but its head and new LoRA weights. Returns what `save_lora` takes.
 
     Without `targets`, every linear map of the layers is adapted.
     """
+    import peft  # slow to import
+
     heads = list(head_parts(model))
     poolers = ["pooler"] if getattr(model.base_model, "pooler", None) is not None else []
     names = lora_targets(model, targets)

@@ -22,7 +22,7 @@ corpora: [pku]  # attention, probes and knockout for the base model
 tasks: [pos, sentiment]  # fine-tunings; ner and segmentation are ready to add
 reprobe: [pku]  # the corpora to probe again after fine-tuning
 controls: []  # more models to probe: random (weights), ablate_best, ablate_random (heads)
-skip: []  # analyses to leave out: attention, floors, gaps, knockout
+skip: []  # measures to leave out: attention, floors, gaps, knockout
 
 repeats: 1  # fine-tunings per task, each with its own seed
 precision: float32  # or bfloat16, on a GPU or a CPU that has it
@@ -67,6 +67,10 @@ knockout:  # cut the attention between neighbours, and measure the model's own l
 erasure: {}  # erase the tags from a layer; such as {pku: {layers: [4, 7]}}
 induce: {}  # segment with no probe; such as {pku: {characters: 2500}}
 
+# Measures of your own, such as {pos_probe: {code: pos_probe.py}}. See docs/own-measure.md.
+measures: {}
+more_measures: {}  # for tuned and control models, such as {pos: [attention]}
+
 ablation:  # for the controls ablate_best and ablate_random
   corpus: pku  # whose attention ranks the heads; one of `corpora`
   heads: 8
@@ -96,6 +100,7 @@ corpus:
 task:
   pos:
     kind: tagging  # or classification, qa, pretraining
+    model: base  # the one to tune; or one of `further_models` or `controls`
     stand_in: People's Daily tags
     data:
       train:
@@ -122,6 +127,7 @@ task:
 
   sentiment:
     kind: classification
+    model: base
     stand_in: review sentiment
     paper_row: tnews  # the row of the paper's Table 4 to show beside it
     data:
@@ -154,6 +160,7 @@ task:
 
   ner:
     kind: tagging
+    model: base
     stand_in: People's Daily names
     data:
       train:
@@ -181,6 +188,7 @@ task:
 
   segmentation:  # the control for pos: the same sentences and boundaries, without the tags
     kind: tagging
+    model: base
     stand_in: People's Daily words
     data:
       train:

@@ -1,1 +1,0 @@
-"""Attention patterns and their statistics."""

@@ -1,1 +1,0 @@
-"""Probe scores of several studies, side by side."""

@@ -1,1 +1,0 @@
-"""Control models: random weights, or heads removed."""

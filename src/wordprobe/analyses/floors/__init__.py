@@ -1,1 +1,0 @@
-"""What can be had without a language model."""

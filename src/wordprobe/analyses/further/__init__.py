@@ -1,1 +1,0 @@
-"""Further models, beside the base model."""

@@ -1,1 +1,0 @@
-"""The gap probe: cut or no cut, between each two characters."""

@@ -1,1 +1,0 @@
-"""Induced words: segmenting with no probe."""

@@ -1,1 +1,0 @@
-"""What a study starts from: its model, its corpora and the examples of its tasks."""

@@ -1,1 +1,0 @@
-"""Knockout: the model's own loss when neighbours cannot attend to each other."""

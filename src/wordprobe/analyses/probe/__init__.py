@@ -1,1 +1,0 @@
-"""Feature dumps, and a linear segmenter for each layer."""

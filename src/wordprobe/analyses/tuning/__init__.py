@@ -1,1 +1,0 @@
-"""Task heads, pretraining objectives and the training loop."""

@@ -1,1 +1,0 @@
-"""A module for each kind of task. All count as code of the stage, which picks one by name."""

@@ -1,0 +1,422 @@
+"""The measures on any file, with no project. Each runs the job that a study's stage runs."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from wordprobe import layout
+from wordprobe.api.models import open_model
+from wordprobe.api.outputs import (
+    ATTENTION_FILE,
+    CORPUS,
+    GAPS_FILE,
+    INPUTS_FILE,
+    SCORES_FILE,
+    Manifest,
+    Owner,
+    ProbeInputs,
+    describe_text,
+    job_in,
+    output_folder,
+    owner,
+)
+from wordprobe.api.text import StrPath, budget, read_corpus
+from wordprobe.corpora.faults import Notes
+from wordprobe.corpora.prepared import Corpus
+from wordprobe.corpora.reading import is_unchecked, read_documents, tell_notes
+from wordprobe.corpora.records import SPLITS, Sentence, overlap, shuffled, within_budget
+from wordprobe.corpora.refusals import UNCHECKED
+from wordprobe.corpora.settings import CorpusKeys
+from wordprobe.corpora.sources import SourceFinder
+from wordprobe.corpora.splits import as_raw, prepare_corpus
+from wordprobe.corpora.text import read_document
+from wordprobe.errors import WordprobeError
+from wordprobe.jobs import Job, Origin
+from wordprobe.keys import (
+    BASE,
+    Attention,
+    Curve,
+    Decoding,
+    Features,
+    Gaps,
+    Induce,
+    Knockout,
+    Probe,
+    Protocol,
+    Recipe,
+)
+from wordprobe.layout import CARD_FILE, WEIGHTS_FILE
+from wordprobe.models.settings import PAPER_MODEL, TokenChoice, Tokenization
+from wordprobe.progress import counted, notice
+from wordprobe.project.kinds import job_settings, run_job
+from wordprobe.project.params import parse_params, validated
+from wordprobe.project.reading import cell_frame
+from wordprobe.project.stages import keep_corpus
+from wordprobe.report.doubts import doubts_about
+from wordprobe.report.files import cell_row
+from wordprobe.report.study import Study
+from wordprobe.scores.ngrams import Bigrams
+from wordprobe.scores.results import ProbeCard, StudyScores, why_no_excess
+from wordprobe.scores.words import Gold, require_trainable
+from wordprobe.storage import as_csv, link_or_copy, write_text
+from wordprobe.views.attention import head_table
+from wordprobe.views.gaps import describe_floors, gap_table
+from wordprobe.views.induce import induced_table, segmented_lines
+from wordprobe.views.knockout import window_table
+from wordprobe.views.listing import BUDGETS, make_cells
+from wordprobe.views.shared import matching_doubts
+from wordprobe.views.tags import tag_table
+
+if TYPE_CHECKING:
+    import pandas
+
+# Where params.yaml has the settings of each measure that `run_measure` takes by name.
+SETTINGS_AT = {
+    **{kind: [kind] for kind in ("attention", "probe", "gaps", "knockout")},
+    **{kind: [kind, CORPUS] for kind in ("erasure", "induce")},
+    "floors": ["probe"],
+}
+# What else the params.yaml of a study on one corpus must have.
+ONE_CORPUS: dict[str, Any] = {
+    **{key: [] for key in ("tasks", "reprobe", "controls")},
+    **{key: {} for key in ("task", "attention", "features", "probe")},
+    **{"corpora": [CORPUS], "ablation": {"corpus": CORPUS}, "repeats": 1, "precision": "float32"},
+}
+
+
+def measure_attention(
+    file: StrPath,
+    out: StrPath,
+    *,
+    protocol: Protocol = "published",
+    model: StrPath = PAPER_MODEL,
+    device: str = "auto",
+    format: str | None = None,
+    encoding: str | None = None,
+    max_chars: int | None = None,
+    seed: int = 0,
+    trust_remote_code: bool = False,
+    tokens: TokenChoice = "auto",
+    start_token: bool = True,
+    overwrite: bool = False,
+) -> "pandas.DataFrame":
+    """Every pattern in every head. Writes `heads.csv`, which it returns, and `attention.json`."""
+    settings = validated(Attention, {"protocol": protocol, "characters": budget(max_chars)})
+    sentences = read_corpus(file, format, encoding)
+    from wordprobe.measures.attention import compute
+
+    opened = open_model(model, device, trust_remote_code, tokens, start_token)
+    whose = owner("attention", opened.checkpoint, sentences)
+    corpus, inputs = (
+        Corpus.of(raw=as_raw(sentences, seed)),
+        [whose.corpus, settings.model_dump(), seed],
+    )
+    with output_folder(Path(out), [ATTENTION_FILE, "heads.csv"], whose, overwrite) as scratch:
+        with job_in(Path(out), "attention", opened, corpus, inputs) as job:
+            result = compute(job, seed=seed, attention=settings)
+        result.save(scratch / ATTENTION_FILE)
+        notes = counted(result.notes)
+        notice(f"Read {result.sentences:,} sentences, {result.characters:,} characters{notes}.")
+        return _saved(head_table(result), result.tokenization, scratch / "heads.csv")
+
+
+def train_probes(
+    train: StrPath,
+    test: StrPath | None = None,
+    out: StrPath | None = None,
+    *,
+    dev: StrPath | None = None,
+    layers: Sequence[int] | None = None,
+    recipe: Recipe = "converged",
+    decoding: Decoding = "boundary",
+    model: StrPath = PAPER_MODEL,
+    device: str = "auto",
+    dtype: Literal["float16", "float32"] = "float16",
+    format: str | None = None,
+    encoding: str | None = None,
+    max_chars: int | None = None,
+    seed: int = 0,
+    trust_remote_code: bool = False,
+    tokens: TokenChoice = "auto",
+    start_token: bool = True,
+    readout: Literal["tags", "gap"] = "tags",
+    overwrite: bool = False,
+) -> "pandas.DataFrame":
+    """Fit a probe per layer. Writes `scores.csv`, which it returns, the floors and the probes.
+
+    Without `test`, a fifth of `train` is set aside for it, and without `dev`, a tenth to choose
+    the best layer. The readout `gap` asks of each gap between characters whether to cut, and keeps
+    no probes; without `max_chars`, it uses 100,000 characters of train and of dev.
+    `probe_inputs.json` records the hashes of the files and of the model.
+    """
+    if out is None:
+        raise WordprobeError(
+            'Give `out`, the folder for the results, as in train_probes(file, out="probes").'
+        )
+    if readout not in ("tags", "gap"):
+        raise WordprobeError(f"'{readout}' is no readout. Choose tags or gap.")
+    if readout == "gap" and (recipe, decoding) != ("converged", "boundary"):
+        raise WordprobeError(
+            "--readout gap has no other recipe or decoding. Leave those flags out."
+        )
+    features = validated(Features, {"layers": layers, "dtype": dtype})
+    settings = validated(Probe, {"recipe": recipe, "decoding": decoding})
+    keys = _corpus_keys((train, dev, test), format, encoding, max_chars)
+    if readout == "gap" and max_chars is None:  # which holds these two in memory
+        keys["characters"] |= dict.fromkeys(("train", "dev"), Gaps().characters)
+    prepared = prepare_corpus(corpus := validated(CorpusKeys, keys), seed, SourceFinder())
+    text = describe_text(corpus, seed, prepared)
+    require_trainable(Gold(prepared.splits["train"]), str(train))
+    notice(f"{prepared.summary.budget}{counted(prepared.summary.notes)}.")
+    notice(f"Test sentences that are also in train: {prepared.summary.test_in_train:,}.")
+    _warn_of(text.doubts)
+
+    opened = open_model(model, device, trust_remote_code, tokens, start_token)
+    probed = ProbeInputs.of(text, str(model), opened.checkpoint)
+    kind, names = "probe", [WEIGHTS_FILE, CARD_FILE, INPUTS_FILE, SCORES_FILE, "scores.csv"]
+    if readout == "gap":
+        kind, names = "gaps", [INPUTS_FILE, GAPS_FILE, "scores.csv"]
+    words = [[sentence.words for sentence in prepared.splits[split]] for split in SPLITS]
+    whose, presumed = probed.owner(readout, words), _presumed_owner(Path(out), names, readout)
+    inputs = [words, features.model_dump(), settings.model_dump(), seed]
+    with (
+        output_folder(Path(out), names, whose, overwrite, presumed=presumed) as scratch,
+        job_in(Path(out), kind, opened, prepared.corpus, inputs) as job,
+    ):
+        probed.save(scratch / INPUTS_FILE, indent=2)
+        if readout == "gap":
+            return _probe_gaps(job, features, settings, scratch)
+        return _probe_tags(job, features, settings, probed, scratch)
+
+
+def _probe_tags(
+    job: Job, features: Features, probe: Probe, probed: ProbeInputs, scratch: Path
+) -> "pandas.DataFrame":
+    from wordprobe.measures.floors import compute as measure_floors
+    from wordprobe.measures.tags import compute
+
+    floors = measure_floors(job, decoding=probe.decoding)
+    result = compute(job, seed=probed.text.seed, features=features, probe=probe)
+    link_or_copy(job.root / layout.probes(BASE, CORPUS), scratch)
+    if job.checkpoint.revision:  # then it is found by its name on the hub, and not in the cache
+        card = ProbeCard.load(scratch / CARD_FILE).model_copy(update={"model": probed.model.name})
+        card.save(scratch / CARD_FILE, indent=2)
+    assert result.tokenization
+    StudyScores(
+        model=probed.model.name,
+        probes={BASE: {CORPUS: result}},
+        floors={CORPUS: floors},
+        labels={CORPUS: f"{probed.text.budget}. {result.tokenization.describe()}"},
+    ).save(scratch / SCORES_FILE)
+    notice("Floors: " + ", ".join(f"{kind} {f1.value:.2f}" for kind, f1 in floors.f1.items()) + ".")
+    if result.causal:
+        notice("This model is a decoder: it cannot see the next character.")
+    return _saved(tag_table(result), result.tokenization, scratch / "scores.csv")
+
+
+def _probe_gaps(job: Job, features: Features, probe: Probe, scratch: Path) -> "pandas.DataFrame":
+    from wordprobe.measures.gaps import compute
+
+    gaps = Gaps(characters=None, curve=Curve(sizes=(), ngram_sizes=()))
+    result = compute(job, gaps=gaps, features=features, c=probe.c, c_choices=probe.c_choices)
+    result.save(scratch / GAPS_FILE)
+    notice(describe_floors(result))
+    return _saved(gap_table(result), result.tokenization, scratch / "scores.csv")
+
+
+def _presumed_owner(out: Path, names: list[str], readout: str) -> Owner | None:
+    """A folder of 0.2 says whose it is if it has just the files that this readout writes."""
+    manifest = Manifest.of(out)
+    if manifest.sha256.keys() == set(names) and INPUTS_FILE in manifest.intact(out):
+        return ProbeInputs.load(out / INPUTS_FILE).owner(readout)
+    return None
+
+
+def knock_out(
+    file: StrPath,
+    out: StrPath,
+    *,
+    raw: StrPath | None = None,
+    model: StrPath = PAPER_MODEL,
+    device: str = "auto",
+    format: str | None = None,
+    encoding: str | None = None,
+    max_chars: int | None = None,
+    seed: int = 0,
+    trust_remote_code: bool = False,
+    tokens: TokenChoice = "auto",
+    start_token: bool = True,
+    overwrite: bool = False,
+) -> "pandas.DataFrame":
+    """Cut the attention between neighbours. Writes `knockout.csv`, which it returns.
+
+    Pairs are matched on their bigrams in `raw`, or else in what `max_chars` leaves of `file`.
+    """
+    sentences = read_corpus(file, format, encoding)
+    test = within_budget(shuffled(sentences, seed), budget(max_chars))
+    corpus = Corpus.of(test=test, raw=_read_raw(raw, format, encoding) if raw else sentences)
+    bigrams = Bigrams.apart_from(test, (sentence.text for sentence in corpus.raw()))
+    if reason := why_no_excess(bigrams, test):
+        notice(
+            f"Warning: `excess` will be empty: {reason}. Without the test sentences and repeats, "
+            f"there are {bigrams.size:,} characters. Give --raw, a file of text like the corpus, "
+            "or leave more of the corpus over with --max-chars."
+        )
+    from wordprobe.measures.knockout import compute
+
+    opened = open_model(model, device, trust_remote_code, tokens, start_token)
+    whose, texts = owner("knockout", opened.checkpoint, sentences), [s.text for s in test]
+    with output_folder(Path(out), ["knockout.json", "knockout.csv"], whose, overwrite) as scratch:
+        with job_in(Path(out), "knockout", opened, corpus, [seed, texts], keeps_passes=True) as job:
+            result = compute(job, seed=seed, knockout=Knockout(characters=None))
+        result.save(scratch / "knockout.json")
+        notice(f"{result.budget}; {result.pairs}.")
+        _warn_of(doubts_about(texts) + matching_doubts(result))
+        return _saved(window_table(result), result.tokenization, scratch / "knockout.csv")
+
+
+def induce_words(
+    file: StrPath,
+    out: StrPath,
+    *,
+    dev: StrPath | None = None,
+    threshold: float | None = None,
+    raw: StrPath | None = None,
+    model: StrPath = PAPER_MODEL,
+    device: str = "auto",
+    format: str | None = None,
+    encoding: str | None = None,
+    max_chars: int | None = None,
+    seed: int = 0,
+    trust_remote_code: bool = False,
+    tokens: TokenChoice = "auto",
+    start_token: bool = True,
+    overwrite: bool = False,
+) -> "pandas.DataFrame":
+    """Segment with no probe. Writes `scores.csv`, which it returns, and the words.
+
+    Without `threshold`, bert-base-chinese has its published one, and for any other model one is
+    chosen on `dev`. The floor counts its bigrams in `raw`, or else in all of `file`.
+    """
+    if threshold is not None and not math.isfinite(threshold):
+        raise WordprobeError("--threshold must be a finite number.")
+    sentences = read_corpus(file, format, encoding)
+    test, held_out = (
+        within_budget(shuffled(read, seed), budget(max_chars))
+        for read in (sentences, read_corpus(dev, format, encoding) if dev else [])
+    )
+    text = _read_raw(raw, format, encoding) if raw else sentences
+    corpus = Corpus.of(test=test, dev=held_out, raw=text)
+    from wordprobe.measures.induce import find_words
+
+    texts = [[sentence.text for sentence in split] for split in (test, held_out)]
+    opened = open_model(model, device, trust_remote_code, tokens, start_token)
+    whose = owner("induce", opened.checkpoint, sentences)
+    names = ["words.txt", "induced.json", "scores.csv"]
+    settings = Induce(characters=None, threshold=None if threshold is None else float(threshold))
+    with output_folder(Path(out), names, whose, overwrite) as scratch:
+        with job_in(Path(out), "induce", opened, corpus, texts, keeps_passes=True) as job:
+            result, words = find_words(job, settings, counts_test=not raw)
+        assert words
+        lines = dict(zip(map(id, test), segmented_lines(test, words), strict=True))
+        write_text(scratch / "words.txt", "".join(lines.get(id(s), "") for s in sentences))
+        result.save(scratch / "induced.json")
+        notice(f"{result.budget}{counted(result.notes)}. {result.thresholds()}")
+        if result.floor_caveat:
+            notice(f"Warning: the floor `bigrams` says little: {result.floor_caveat}.")
+        if seen := overlap(texts[1], texts[0]):
+            notice(f"Warning: {seen:,} of the {len(test):,} test sentences are also in --dev.")
+        _warn_of(doubts_about(texts[0]))
+        return _saved(induced_table(result), result.tokenization, scratch / "scores.csv")
+
+
+def run_measure(
+    measure: StrPath,
+    file: StrPath,
+    out: StrPath,
+    *,
+    test: StrPath | None = None,
+    dev: StrPath | None = None,
+    settings: dict[str, Any] | None = None,
+    model: StrPath = PAPER_MODEL,
+    device: str = "auto",
+    format: str | None = None,
+    encoding: str | None = None,
+    max_chars: int | None = None,
+    seed: int = 0,
+    trust_remote_code: bool = False,
+    tokens: TokenChoice = "auto",
+    start_token: bool = True,
+    overwrite: bool = False,
+) -> "pandas.DataFrame":
+    """Any measure, by its name or its Python file, just as a study on this corpus would run it.
+
+    `settings` are its keys of params.yaml. Writes `cells.csv`, which it returns as `read_cells`
+    would. `file` is split into train, dev and test, unless the last two are given.
+    """
+    kind, settings = str(measure), dict(settings or {})
+    if kind.endswith(".py") and Path(kind).is_file():
+        kind, settings = Path(kind).stem, settings | {"code": kind}
+    elif kind not in SETTINGS_AT:
+        raise WordprobeError(
+            f"'{kind}' is no Python file, and not one of {', '.join(SETTINGS_AT)}."
+        )
+    for key in reversed(["measures", kind] if "code" in settings else SETTINGS_AT[kind]):
+        settings = {key: settings}
+    keys = _corpus_keys((file, dev, test), format, encoding, max_chars)
+    values = {"seed": seed, "model": {"name": str(model)}, "corpus": {CORPUS: keys}}
+    params = parse_params(ONE_CORPUS | values | settings)
+    prepared = prepare_corpus(params.corpus[CORPUS], seed, SourceFinder())
+    opened = open_model(model, device, trust_remote_code, tokens, start_token)
+    parts = [prepared.splits[split] for split in SPLITS]
+    whose = owner(f"measure {kind}", opened.checkpoint, read_corpus(file, format, encoding))
+    inputs = [[[s.words for s in part] for part in (*parts, prepared.raw)], settings, seed]
+    origins = [Origin("corpus", corpus=CORPUS)]
+    origins.append(Origin(kind, model="" if kind == "floors" else BASE, corpus=CORPUS))
+    with (
+        output_folder(Path(out), ["cells.csv"], whose, overwrite) as scratch,
+        job_in(Path(out), kind, opened, prepared.corpus, inputs) as job,
+    ):
+        job.origin = origins[1]
+        keep_corpus(job.root, CORPUS, prepared).save(job.root / origins[0].result)
+        run_job(job, job_settings(job.origin, params))
+        study = Study(params, origins, job.root, BUDGETS)
+        rows = [cell_row(study, c, "") for c in make_cells(study) if job.origin in c.origins]
+        write_text(scratch / "cells.csv", as_csv(rows))
+    return cell_frame(rows)
+
+
+def _corpus_keys(
+    files: Sequence[StrPath | None], format: str | None, encoding: str | None, max_chars: int | None
+) -> dict[str, Any]:
+    """For a file of each split, as params.yaml would have them."""
+    keys: dict[str, Any] = {"characters": dict.fromkeys(SPLITS, budget(max_chars))}
+    for split, file in zip(SPLITS, files, strict=True):
+        if file is not None:
+            keys[split] = {"path": str(file), "format": format, "encoding": encoding}
+    return keys
+
+
+def _read_raw(file: StrPath, format: str | None, encoding: str | None) -> list[Sentence]:
+    """The text of a file that may be segmented or not. Its layout is always detected."""
+    document, notes = read_document(Path(file), encoding), Notes()
+    checking = UNCHECKED if is_unchecked(format) else None
+    sentences = read_documents([document], checking, notes, needs_words=False)
+    tell_notes(document, notes)
+    if not sentences:
+        raise WordprobeError(f"{file} holds no text. Give --raw another file.")
+    return sentences
+
+
+def _saved(table: "pandas.DataFrame", fed: Tokenization | None, path: Path) -> "pandas.DataFrame":
+    assert fed
+    table = table.assign(**fed.columns())
+    table.to_csv(path, index=False, float_format="%.4f")
+    notice(fed.describe())
+    return table
+
+
+def _warn_of(doubts: Sequence[str]) -> None:
+    if doubts:
+        notice(f"Warning: these scores can bear no verdict: {'; '.join(doubts)}.")

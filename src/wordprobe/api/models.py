@@ -1,0 +1,149 @@
+"""Opening a model, which is kept between calls, and looking at it on single sentences."""
+
+import re
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wordprobe.api.text import StrPath
+from wordprobe.corpora.records import Sentence, checked_sentences
+from wordprobe.errors import WordprobeError
+from wordprobe.models.checkpoints import find_checkpoint
+from wordprobe.models.settings import (
+    PAPER_MODEL,
+    PAPER_REVISION,
+    Compute,
+    Loading,
+    Precision,
+    TokenChoice,
+)
+from wordprobe.project.params import validated
+from wordprobe.report.figures import Drawing, Svg
+from wordprobe.views.attention import draw_heads
+
+if TYPE_CHECKING:
+    from wordprobe.models.model import Model
+
+
+class _Request(NamedTuple):
+    """All that decides which vectors a model gives, apart from how it is fed."""
+
+    folder: Path
+    revision: str | None
+    files: dict[str, tuple[int, ...]]
+    reading: dict[str, Any]
+    compute: Compute
+
+
+@dataclass(frozen=True)
+class _Kept:
+    request: _Request
+    model: "Model"
+    feedings: set[tuple[TokenChoice, bool]]  # choices known to feed text as this model does
+
+
+class _Slot(threading.local):
+    """Room for one model. Threads share none, because reading attention alters a network."""
+
+    kept: _Kept | None = None
+
+
+_slot = _Slot()
+
+
+def open_model(
+    model: StrPath,
+    device: str = "auto",
+    trust_remote_code: bool = False,
+    tokens: TokenChoice = "auto",
+    start_token: bool = True,
+    revision: str | None = None,
+    precision: Precision = "float32",
+) -> "Model":
+    """The model of the last call if it is what a new one would be, or else one in its place."""
+    from wordprobe.models.model import Model
+
+    compute = validated(Compute, {"device": device})
+    reading = {"trust_remote_code": trust_remote_code, "precision": precision}
+    loading = validated(Loading, reading | {"tokens": tokens, "start_token": start_token})
+    revision = revision or (PAPER_REVISION if model == PAPER_MODEL else None)
+    checkpoint = find_checkpoint(str(model), revision, loading)
+    checkpoint = replace(checkpoint, folder=checkpoint.folder.resolve())  # it outlives a `cd`
+    files = {name: _state(path) for name, path in checkpoint.named_files().items()}
+    request = _Request(checkpoint.folder, checkpoint.revision, files, reading, compute)
+    kept = _slot.kept if _slot.kept and _slot.kept.request == request else None
+    if kept and (tokens, start_token) in kept.feedings:
+        return kept.model
+    opened = Model(checkpoint, compute)  # which loads no weights until it is used
+    fed = opened.aligner.feeding
+    if kept and fed in kept.feedings:
+        kept.feedings.add((tokens, start_token))
+        return kept.model
+    _slot.kept = _Kept(request, opened, {(tokens, start_token), fed})
+    return opened
+
+
+def release_model() -> None:
+    """Free the memory of the model that is kept between calls."""
+    if _slot.kept:
+        import torch
+
+        _slot.kept = None
+        torch.cuda.empty_cache()
+
+
+def _state(path: Path) -> tuple[int, ...]:
+    """What any write to a file changes. A copy can restore the mtime, but not the ctime."""
+    if not path.exists():  # a broken link, which the loader will name
+        return ()
+    status = path.stat()
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def encode(
+    sentences: Iterable[str],
+    *,
+    model: StrPath = PAPER_MODEL,
+    layers: Iterable[int] | None = None,
+    tokens: TokenChoice = "auto",
+    start_token: bool = True,
+    device: str = "auto",
+    trust_remote_code: bool = False,
+) -> list[NDArray[np.float32]]:
+    """For each sentence an array [layers, characters, width], with a row for every character.
+
+    `layers` come in the order given; without it all do, from the embeddings up. A character has
+    the vector of the last token that covers it, or if none does, that of the character before.
+    """
+    given = checked_sentences(sentences)
+    return open_model(model, device, trust_remote_code, tokens, start_token).encode(given, layers)
+
+
+def view_head(
+    sentence: str,
+    head: str,
+    *,
+    model: StrPath = PAPER_MODEL,
+    device: str = "auto",
+    trust_remote_code: bool = False,
+    tokens: TokenChoice = "auto",
+    start_token: bool = True,
+) -> str:
+    """The paper's Figure 3 as SVG, for a head such as `3-10` and words parted by spaces.
+
+    A notebook shows it as a picture.
+    """
+    place = re.fullmatch(r"(\d+)-(\d+)", head)
+    if place is None or not sentence.split():
+        raise WordprobeError("Give a sentence, and a head as LAYER-HEAD, such as 3-10.")
+    from wordprobe.measures.attention import view
+
+    opened = open_model(model, device, trust_remote_code, tokens, start_token)
+    shown = view(opened, Sentence(tuple(sentence.split())), (int(place[1]), int(place[2])))
+    return Svg(Drawing(partial(draw_heads, [("", shown)])).as_svg())

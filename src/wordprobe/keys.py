@@ -1,0 +1,293 @@
+"""The keys of `params.yaml`, typed. All are in docs/parameters.md."""
+
+from itertools import pairwise
+from pathlib import PurePath
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    ConfigDict,
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from wordprobe.corpora.settings import TASK_KINDS, CorpusKeys, TaskData
+from wordprobe.models.settings import (
+    Compute,
+    DisplayName,
+    ModelKeys,
+    Precision,
+    TokenChoice,
+    pinned,
+)
+from wordprobe.settings import Fraction, Items, Label, Name, Settings
+
+Decoding = Literal["boundary", "strict"]
+Protocol = Literal["published", "equations"]
+Recipe = Literal["converged", "paper"]
+Control = Literal["random", "ablate_best", "ablate_random"]
+ROWS = {"ngrams", "best_vs_random"}  # that stand among models in a table
+BASE = "base"  # the model that `model.name` gives
+# Ids and paths use these where they otherwise have the name of a corpus or a task.
+RESERVED = {BASE, "probes", "delta", "random", "ablate_best", "ablate_random"}
+CONTROL_NAMES = {
+    "random": "random weights",
+    "ablate_best": "word heads removed",
+    "ablate_random": "random heads removed",
+}
+TAGGING_NAMES = {
+    "pos": "part-of-speech tagging",
+    "entities": "entity tagging",
+    "chunks": "chunking",
+    "words": "word segmentation",
+}
+KIND_NAMES = {"qa": "question answering", "pretraining": "more pretraining"}
+OWN = "own"  # stands for the kind of any of a user's measures
+CAN_BE_SKIPPED = ("gaps", "floors", "attention", "knockout")
+# The built-in measures that a model gets by being listed for them.
+CAN_BE_LISTED = ("attention", "gaps", "knockout", "erasure", "induce")
+
+
+class Attention(Settings):
+    protocol: Protocol = "published"
+    characters: PositiveInt | None = None
+
+
+class Features(Settings):
+    layers: Annotated[Items[NonNegativeInt], Field(min_length=1)] | None = None
+    dtype: Literal["float16", "float32"] = "float16"
+    store: bool = True
+
+
+class PaperRecipe(Settings):
+    learning_rate: PositiveFloat = 2e-5
+    decay: NonNegativeFloat = 0.05
+    dropout: Fraction = 0.1
+    epochs: PositiveInt = 3
+    batch_size: PositiveInt = 8
+    updates: PositiveInt | None = None
+
+
+class Probe(Settings):
+    recipe: Recipe = "converged"
+    decoding: Decoding = "boundary"
+    c: PositiveFloat = 0.01
+    c_choices: Items[PositiveFloat] = ()  # if any, each layer takes the best on dev, in place of c
+    paper: PaperRecipe = PaperRecipe()
+    selectivity: bool = False
+    description_length: bool = False
+
+
+class Curve(Settings):
+    layer: NonNegativeInt | None = None  # else the best on dev
+    sizes: Items[PositiveInt] = (500, 2000, 5000)  # in training characters
+    samples: PositiveInt = 3
+    ngram_sizes: Items[PositiveInt] = (100_000,)  # for n-grams alone, which need no dump
+
+
+class Gaps(Settings):
+    characters: PositiveInt | None = 100_000  # the most of train and of dev, as they are in memory
+    curve: Curve = Curve()
+
+
+class Knockout(Settings):
+    characters: PositiveInt | None = 8000  # the most of the test sentences
+    windows: PositiveInt = 3
+
+    def layers(self, depth: int) -> list[range]:
+        """Each window's layers: even parts of the depth, or single layers if there are fewer."""
+        edges = {round(depth * part / self.windows) for part in range(self.windows + 1)}
+        return [range(below + 1, last + 1) for below, last in pairwise(sorted(edges))]
+
+
+class Sizes(Settings):
+    """The most characters of each split."""
+
+    train: PositiveInt | None = 20_000  # to fit the erasers to
+    dev: PositiveInt | None = 5000  # to fit the probes to
+    test: PositiveInt | None = 5000
+
+
+class Erasure(Settings):
+    layers: Annotated[Items[PositiveInt], Field(min_length=1)] | None = None
+    characters: Sizes = Sizes()
+
+    def erased_layers(self, depth: int) -> list[int]:
+        """Those given, or else the layers at a quarter, half and three quarters of the depth."""
+        return sorted(set(self.layers or (max(1, round(depth * part / 4)) for part in (1, 2, 3))))
+
+
+class Induce(Settings):
+    characters: PositiveInt | None = 2500  # the most of test, and of dev
+    threshold: float | None = None  # else the published one for bert-base-chinese, or by dev
+
+
+class Ablation(Settings):
+    corpus: Name
+    heads: PositiveInt = 8
+    draws: PositiveInt = 3
+    loss_characters: PositiveInt | None = 8000  # the most of the test sentences
+
+
+class Lora(Settings):
+    rank: PositiveInt = 8
+    alpha: PositiveFloat = 16
+    dropout: Fraction = 0
+    # The last parts of modules' names, such as `q_proj`. Without any, all linear maps.
+    targets: Items[Annotated[str, Field(pattern=r"^\w+$")]] = ()
+
+
+class Training(Settings):
+    steps: PositiveInt | None = None
+    epochs: PositiveInt | None = None
+    batch_size: PositiveInt = 32
+    learning_rate: PositiveFloat = 2e-5
+    head_learning_rate: PositiveFloat | None = None
+    warmup: Fraction = 0.1
+    weight_decay: NonNegativeFloat = 0.01
+    max_tokens: Annotated[int, Field(ge=16)] = 128
+    masking: Literal["character", "word"] = "character"
+    micro_batch_size: PositiveInt | None = None  # gradients add up over parts of this size
+    lora: Lora | None = None
+    probe_steps: Items[PositiveInt] = ()  # after these steps too, the model is scored and probed
+
+    @model_validator(mode="after")
+    def _has_one_budget(self) -> Self:
+        if (self.steps is None) == (self.epochs is None):
+            raise ValueError("give either `steps` or `epochs`, and set the other to null")
+        if self.steps and max(self.probe_steps, default=0) > self.steps:
+            raise ValueError(f"`probe_steps` goes past the last step, {self.steps}")
+        return self
+
+
+class Tracking(Settings):
+    """MLflow's experiments are named `<experiment> studies` and `<experiment> stages`."""
+
+    experiment: Annotated[str, Field(pattern=r"^\S(.*\S)?$", max_length=200)] = "wordprobe"
+
+
+class Task(Settings):
+    kind: Annotated[str, Field(pattern=f"^({'|'.join(TASK_KINDS)})$")]
+    data: TaskData
+    training: Training
+    model: Name = BASE  # the one that is tuned
+    stand_in: Label | None = None
+    paper_row: str | None = None
+
+
+class FurtherModel(Settings):
+    """A model that is studied beside the base model."""
+
+    name: Annotated[str, Field(min_length=1)]
+    revision: str | None = None
+    trust_remote_code: bool = False
+    tokens: TokenChoice = "auto"
+    start_token: bool = True
+    precision: Precision | None = None  # else the study's
+    display_name: DisplayName | None = None
+    measures: Items[Name] = ()  # beyond the probes and knockout
+    series: Name | None = None
+    step: NonNegativeInt | None = None
+    tuned_from_base: bool = False
+
+    @model_validator(mode="after")
+    def _is_placed(self) -> Self:
+        if (self.series is None) != (self.step is None):
+            raise ValueError("give both `series` and `step`, or neither")
+        return self
+
+
+class OwnMeasure(Settings):
+    """A user's measure. Any further key is an argument of its `compute`."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, JsonValue]
+    code: Annotated[str, Field(pattern=r"\.py$")]
+
+
+class Params(Settings):
+    seed: Annotated[int, Field(ge=0, lt=2**31)]
+    model: ModelKeys
+    further_models: dict[Name, FurtherModel] = {}
+    corpora: Annotated[Items[Name], Field(min_length=1)]
+    tasks: Items[Name]
+    reprobe: Items[Name]
+    controls: Items[Control]
+    skip: Items[str] = ()
+    measures: dict[Name, OwnMeasure] = {}
+    more_measures: dict[Name, Items[Name]] = {}  # by tuned or control model
+    repeats: PositiveInt
+    precision: Precision
+    attention: Attention
+    features: Features
+    probe: Probe
+    gaps: Gaps = Gaps()
+    knockout: Knockout = Knockout()
+    erasure: dict[Name, Erasure] = {}  # by corpus
+    induce: dict[Name, Induce] = {}
+    ablation: Ablation
+    compute: Compute = Compute()
+    tracking: Tracking = Tracking()
+    corpus: dict[Name, CorpusKeys]
+    task: dict[Name, Task]
+
+    def parent(self, model: str) -> str:
+        """The model that a tuned or control model is made from. Any other is its own."""
+        if model in self.task:
+            return self.task[model].model
+        return BASE if model in CONTROL_NAMES else model
+
+    def ancestor(self, model: str) -> str:
+        """The base or further model that this one goes back to, and is read like."""
+        return self.parent(self.parent(model))
+
+    def source_of(self, model: str) -> ModelKeys:
+        """Where the files of the model's ancestor come from."""
+        if further := self.further_models.get(self.ancestor(model)):
+            return pinned(further.name, further.revision, self.model.revisions)
+        return self.model
+
+    def runs(self, model: str) -> int:
+        """How many checkpoints the model has: one for each seed, or draw of heads."""
+        if model in self.task:
+            return self.repeats
+        return self.ablation.draws if model == "ablate_random" else 1
+
+    def listed_measures(self, model: str) -> tuple[str, ...]:
+        further = self.further_models.get(model)
+        return further.measures if further else self.more_measures.get(model, ())
+
+    def display_name(self, model: str) -> str:
+        if model == BASE:
+            return self.model.display_name or PurePath(self.model.name).name or self.model.name
+        if model in self.further_models:
+            return self.further_models[model].display_name or model
+        if model in self.task:
+            tuned = f"tuned on {self.task_name(model)}"
+            parent = self.parent(model)
+            return tuned if parent == BASE else f"{self.display_name(parent)} {tuned}"
+        return CONTROL_NAMES.get(model, model)
+
+    def task_name(self, name: str) -> str:
+        task = self.task[name]
+        if task.kind == "classification":
+            return f"{name} classification"
+        plain = TAGGING_NAMES[task.data.labels] if task.kind == "tagging" else KIND_NAMES[task.kind]
+        return plain if plain == name else f"{plain} ({name})"
+
+    def series(self) -> dict[str, dict[int, str]]:
+        """For each series, its models in the order of their steps."""
+        found: dict[str, dict[int, str]] = {}
+        for name, model in sorted(self.further_models.items(), key=lambda item: item[1].step or 0):
+            if model.series and model.step is not None:
+                found.setdefault(model.series, {})[model.step] = name
+        return found
+
+    def ranked_models(self) -> list[str]:
+        """The base and the further models; of a series, only its last step."""
+        earlier = {name for steps in self.series().values() for name in list(steps.values())[:-1]}
+        return [BASE, *(name for name in self.further_models if name not in earlier)]

@@ -1,0 +1,207 @@
+"""Erasure: a model's own loss when a layer no longer holds the tags, and whether they return.
+
+The eraser is LEACE (Belrose et al. 2023). Each pass is over masked text, read at every character.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from concept_erasure import LeaceEraser
+from torch import Tensor
+
+from wordprobe.corpora.records import SPLITS, make_shards, within_budget
+from wordprobe.errors import WordprobeError
+from wordprobe.jobs import Job
+from wordprobe.keys import Erasure
+from wordprobe.models.devices import exact_float32
+from wordprobe.models.interventions import Start
+from wordprobe.models.masking import Batch, Cloze, Query, clozes, read_queries, require_masked_lm
+from wordprobe.models.model import Model
+from wordprobe.models.refusals import CannotMeasureError
+from wordprobe.models.shards import Pass, Shard, resumable
+from wordprobe.scores.intervals import Estimate, ratio_replicates
+from wordprobe.scores.linear import control_tags, fitting_device, solve
+from wordprobe.scores.results import ErasedLayer, ErasureResult
+from wordprobe.scores.words import TAGS, Gold, estimates, require_trainable
+from wordprobe.storage import Floats, Ints, require_space
+
+INTACT = "intact"
+IS_MASKED = "is_masked"
+
+
+@exact_float32()
+def compute(job: Job, *, seed: int, erasure: Erasure, c: float) -> ErasureResult:
+    """Fit the erasers on train and the probes on dev, and score on test.
+
+    On the eraser's own sentences a probe must fail, whatever is left of the tags in other text.
+    """
+    splits = {
+        split: within_budget(sentences, getattr(erasure.characters, split))
+        for split, sentences in job.corpus.splits.items()
+    }
+    model, texts = job.open_model(), [sentence.text for sentence in splits["test"]]
+    layers = model.layers(erasure.erased_layers(model.depth))
+    result = ErasureResult(
+        different_sentences=len(set(texts)),
+        characters={split: sum(map(len, sentences)) for split, sentences in splits.items()},
+        tokenization=model.aligner.tokenization(texts),
+        layers=dict.fromkeys(layers, ErasedLayer()),
+    )
+    try:
+        require_masked_lm(model)
+    except CannotMeasureError as error:
+        return job.refused(error, result)
+    train, dev, test = (Gold(splits[split]) for split in SPLITS)
+    require_trainable(train, "Erasure's training set")
+    require_trainable(dev, "Erasure's dev set")
+    size = _stored_bytes(model, layers, *result.characters.values())
+    require_space(job.work, size, "lower erasure's `characters`")
+
+    def run(one_pass: Pass, split: str) -> Callable[[str], Tensor]:
+        shards = make_shards(splits[split], passes=1 + len(layers))
+        return resumable(one_pass, model, shards, job.work / split, f"Erasure, {split}")
+
+    on_train = run(partial(intact_vectors, layers, seed), "train")
+    edits: dict[int, Edit] = {}
+    controls: dict[int, Edit] = {}
+    for layer in layers:
+        vectors = on_train(vectors_name(INTACT, layer))
+        edits[layer], controls[layer] = fit_edits(
+            vectors, train.tags, control_tags(train, train, seed)
+        )
+    on_dev = run(partial(edited_passes, edits, {}, seed), "dev")
+    on_test = run(partial(edited_passes, edits, controls, seed), "test")
+    masked = test.per_sentence(np.flatnonzero(on_test(IS_MASKED).numpy()))
+
+    def loss(name: str) -> Floats:
+        bits = np.add.reduceat(on_test(name).double().numpy(), test.starts)
+        return ratio_replicates(bits, masked, int(test.identity, 16))
+
+    def accuracy(guesses: Ints) -> Estimate:
+        return estimates([{"tags": test.accuracy(guesses, test.tags)}], test.identity)["tags"]
+
+    device = fitting_device(model.compute)
+
+    def probed(erased: int | str, layer: int) -> Estimate:
+        vectors = on_dev(vectors_name(erased, layer))
+        probe = solve(lambda: [vectors], torch.from_numpy(dev.tags), c, device)
+        return accuracy(probe.logits(on_test(vectors_name(erased, layer))).argmax(1).numpy())
+
+    def erased_layer(layer: int) -> ErasedLayer:
+        tags, control = (
+            loss(bits_name(layer)),
+            loss(bits_name(layer, is_control=True)),
+        )
+        return ErasedLayer(
+            tags=Estimate.of(tags - intact),
+            control=Estimate.of(control - intact),
+            beyond_control=Estimate.of(tags - control),
+            accuracy={later: probed(layer, later) for later in range(layer, model.depth + 1)},
+        )
+
+    intact, upwards = loss(bits_name(INTACT)), range(layers[0], model.depth + 1)
+    measured = {
+        "layers": {layer: erased_layer(layer) for layer in layers},
+        "masked": int(masked.sum()),
+        "intact": Estimate.of(intact),
+        "intact_accuracy": {layer: probed(INTACT, layer) for layer in upwards},
+        "commonest_tag": accuracy(np.full_like(test.tags, np.bincount(dev.tags).argmax())),
+    }
+    return result.model_copy(update=measured)
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Moves vectors the way that `eraser` does, `scale` times as far."""
+
+    eraser: LeaceEraser
+    scale: float = 1
+
+    def __call__(self, vectors: Tensor) -> Tensor:
+        exact = vectors.cpu().double()  # not every device has doubles
+        return torch.lerp(exact, self.eraser(exact), self.scale).to(vectors)
+
+    def mean_length(self, vectors: Tensor) -> float:
+        return float((self(vectors) - vectors).norm(dim=1).mean())
+
+
+def fit_edits(vectors: Tensor, tags: Ints, control_tags: Ints) -> tuple[Edit, Edit]:
+    """The edit that erases `tags` from [characters, width], and that of the control."""
+
+    def fit(labels: Ints) -> LeaceEraser:
+        one_hot = torch.nn.functional.one_hot(torch.from_numpy(labels), len(TAGS))
+        return LeaceEraser.fit(vectors.double(), one_hot)
+
+    edit, control = Edit(fit(tags)), Edit(fit(control_tags))
+    if not (length := control.mean_length(vectors)):
+        raise WordprobeError("Erasure's control has nothing to erase. Give more training text.")
+    return edit, Edit(control.eraser, edit.mean_length(vectors) / length)
+
+
+def vectors_name(erased: int | str, layer: int) -> str:
+    return f"vectors/{erased}/{layer}"
+
+
+def bits_name(erased: int | str, is_control: bool = False) -> str:
+    return f"control_bits/{erased}" if is_control else f"bits/{erased}"
+
+
+def intact_vectors(
+    layers: Sequence[int], seed: int, model: Model, shard: Shard
+) -> dict[str, Tensor]:
+    def read(batch: Batch) -> dict[str, Tensor]:
+        starts = batch.starts(layers).values()
+        return {vectors_name(INTACT, start.layer): start.states[batch.rows] for start in starts}
+
+    return read_queries(model, _at_every_character(list(clozes(model.aligner, shard, seed))), read)
+
+
+def edited_passes(
+    edits: Mapping[int, Edit],
+    controls: Mapping[int, Edit],
+    seed: int,
+    model: Model,
+    shard: Shard,
+) -> dict[str, Tensor]:
+    """The vectors from each edited layer up, and each pass's bits: zero unless masked."""
+    head, posed = model.head, list(clozes(model.aligner, shard, seed))
+
+    def read(batch: Batch) -> Iterator[tuple[str, Tensor]]:
+        chosen = [posed[index] for index in batch.indices]
+        is_masked = batch.joined(cloze.is_masked for cloze in chosen)
+        targets = batch.joined(cloze.targets for cloze in chosen)
+
+        def bits(last: Tensor) -> Tensor:
+            zeros = last.new_zeros(len(last), dtype=torch.float32)
+            return zeros.masked_scatter(is_masked, head.bits(last[is_masked], targets))
+
+        def edited(layer: int, edit: Edit) -> Start:
+            states = starts[layer].states
+            return Start(layer, states.index_put((batch.rows,), edit(states[batch.rows])))
+
+        yield IS_MASKED, is_masked
+        starts = batch.starts(range(min(edits), model.depth + 1))
+        for layer, start in starts.items():
+            yield vectors_name(INTACT, layer), start.states[batch.rows]
+        yield bits_name(INTACT), bits(batch.last(starts[model.depth]))
+        for erased, edit in edits.items():
+            for layer, states in batch.layers(edited(erased, edit)):
+                yield vectors_name(erased, layer), states[batch.rows]
+            yield bits_name(erased), bits(states[batch.rows])
+        for erased, control in controls.items():
+            yield bits_name(erased, is_control=True), bits(batch.last(edited(erased, control)))
+
+    return read_queries(model, _at_every_character(posed), lambda batch: dict(read(batch)))
+
+
+def _at_every_character(posed: Sequence[Cloze]) -> list[Query]:
+    return [Query(cloze.query.ids, cloze.piece.of_character) for cloze in posed]
+
+
+def _stored_bytes(model: Model, layers: Sequence[int], train: int, dev: int, test: int) -> int:
+    # Probes read from the lowest of `layers` up when intact, and from each up when it is erased.
+    probed = sum(model.depth - layer + 1 for layer in [layers[0], *layers])
+    return torch.float32.itemsize * model.width * (train * len(layers) + (dev + test) * probed)

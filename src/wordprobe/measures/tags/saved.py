@@ -1,0 +1,134 @@
+"""Probes on disk, with a card that names their model, and their use on new text."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from wordprobe.errors import WordprobeError
+from wordprobe.layout import CARD_FILE, WEIGHTS_FILE
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.scores.linear import Linear
+from wordprobe.scores.results import ProbeCard
+from wordprobe.scores.vectors import DumpInfo
+from wordprobe.scores.words import TAGS, decode
+from wordprobe.storage import atomic, digest, file_hash
+
+if TYPE_CHECKING:  # transformers takes seconds to import, and a probe on a dump needs none
+    from wordprobe.models.model import Model
+
+BATCH_CHARACTERS = 8192
+
+
+def weights_hash(checkpoint: Checkpoint) -> str:
+    return digest([file_hash(path) for path in checkpoint.weight_files()])
+
+
+def make_card(model: str, checkpoint: Checkpoint, dump: DumpInfo, best_layer: int) -> ProbeCard:
+    return ProbeCard(
+        model=model,
+        revision=checkpoint.revision,
+        model_hash=weights_hash(checkpoint),
+        setup=checkpoint.setup_hashes(),
+        best_layer=best_layer,
+        tokens="characters" if dump.by_character else "own",
+        start_token=dump.tokenization is not None and dump.tokenization.start_token,
+        precision=checkpoint.loading.precision,
+        dtype=dump.dtype,
+    )
+
+
+def require_same_model(card: ProbeCard, checkpoint: Checkpoint, probes: Path) -> None:
+    changed = ["weights"] if weights_hash(checkpoint) != card.model_hash else []
+    if card.setup is not None:
+        now = checkpoint.setup_hashes()
+        changed += sorted(
+            name for name in card.setup | now if card.setup.get(name) != now.get(name)
+        )
+    if changed:
+        raise WordprobeError(
+            f"{checkpoint.folder} is not the model that {probes} was fit to: it differs in its "
+            f"{', '.join(changed)}. Give --model, or train the probes again."
+        )
+
+
+def save_probes(folder: Path, card: ProbeCard, probes: dict[int, Linear]) -> None:
+    tensors = {str(layer): probe.pack() for layer, probe in probes.items()}
+    with atomic(folder / WEIGHTS_FILE) as partial:
+        save_file(tensors, partial)
+    card.save(folder / CARD_FILE, indent=2)
+
+
+def load_probes(folder: Path) -> dict[int, Linear]:
+    try:
+        tensors = load_file(folder / WEIGHTS_FILE)
+    except (OSError, SafetensorError) as error:
+        problem = "is missing or damaged. Train the probes again."
+        raise WordprobeError(f"{folder / WEIGHTS_FILE} {problem}") from error
+    return {int(layer): Linear.unpack(tensor) for layer, tensor in tensors.items()}
+
+
+def segment_lines(model: "Model", layer: int, probe: Linear, lines: Iterable[str]) -> Iterator[str]:
+    """Each line with a space put between words. White space that it had stays, as a boundary.
+
+    Lines are encoded in batches. An empty string ends a batch, so that none waits for slow input.
+    """
+    for line, logits in line_logits(model, layer, probe, lines):
+        yield _with_spaces(line, logits.argmax(1))
+
+
+def line_logits(
+    model: "Model",
+    layer: int,
+    probe: Linear,
+    lines: Iterable[str],
+    dtype: torch.dtype = torch.float32,
+) -> Iterator[tuple[str, Tensor]]:
+    """Each line with [characters, tags] for all but its white space, which the model never sees."""
+    for batch in _batches(lines):
+        texts = ["".join(line.split()) for line in batch]
+        logits = torch.empty(0, len(TAGS))
+        if any(texts):
+            vectors = model.vectors([text for text in texts if text], [layer], dtype)[0]
+            logits = probe.logits(vectors)
+        yield from zip(batch, logits.split([len(text) for text in texts]), strict=True)
+
+
+def tagged_places(line: str) -> list[int]:
+    """Where in `line` the characters are that get a tag."""
+    return [place for place, character in enumerate(line) if not character.isspace()]
+
+
+def word_starts(places: list[int], tags: Tensor) -> NDArray[np.bool_]:
+    """For each tagged character, whether a word starts there: by the tags, or after white space."""
+    if not places:
+        return np.zeros(0, dtype=bool)
+    starts = np.diff(places, prepend=places[0]) > 1
+    starts[decode(tags.numpy(), np.array([0]), "boundary").starts] = True
+    return starts
+
+
+def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
+    batch, size = [], 0
+    for line in lines:
+        batch.append(line)
+        size += len(line)
+        if not line or size >= BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _with_spaces(line: str, tags: Tensor) -> str:
+    places, characters = tagged_places(line), list(line)
+    for start in np.flatnonzero(word_starts(places, tags))[1:]:
+        if places[start] == places[start - 1] + 1:
+            characters[places[start]] = " " + characters[places[start]]
+    return "".join(characters)

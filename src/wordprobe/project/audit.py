@@ -1,0 +1,304 @@
+"""Does what was recorded still hold for the project as it is now?"""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wordprobe import layout
+from wordprobe.errors import WordprobeError
+from wordprobe.project.code import code_hashes, library_versions
+from wordprobe.project.dvc import cached_listing, dvc_hash, locked_hashes, read_lock
+from wordprobe.project.kinds import (
+    changed_keys,
+    changed_selection,
+    flatten,
+    is_default,
+    recorded_value,
+)
+from wordprobe.project.pipeline import OUTDATED, Project, Stage, as_written, written_values
+from wordprobe.project.provenance import LEFT_OUT, Lineage, Provenance
+from wordprobe.project.stamps import cell_entries, entries_of, is_stamp, stamp_bytes, stamped_model
+from wordprobe.storage import files_in
+
+MODULES_NAMED = 3
+EDITED_OR_FORCED = "params.yaml was edited while it ran, or `dvc commit -f` forced its outputs in"
+
+
+class Fault(Enum):
+    CODE = auto()  # stale: today's code might give another number
+    INPUT = auto()  # stale: the number answers another question than the project now asks
+    DAMAGE = auto()
+
+
+class Problem(NamedTuple):
+    fault: Fault
+    cause: str
+
+
+class Audit:
+    """Each check yields problems. What is merely not here is collected in `absent`."""
+
+    def __init__(self, project: Project) -> None:
+        self._project, self._root, self._lock = project, project.root, read_lock(project.root)
+        self.absent: set[str] = set()
+
+    def changed_inputs(self, name: str, recorded: Provenance) -> Iterator[Problem]:
+        stage = self._project.computing.get(name)
+        if stage is None:
+            yield Problem(Fault.INPUT, "the stage is no longer in the pipeline")
+            return
+        modules = changed_keys(recorded.modules, code_hashes(entries_of(stage.kind)))
+        yield from self._changed_settings(stage, recorded, bool(modules))
+        yield from self._changed_sources(recorded)
+        yield from _changed_modules(modules)
+        if set(stage.deps) != recorded.inputs.keys() | recorded.stamps.keys():
+            yield Problem(Fault.CODE, "its dependencies have changed")
+
+    def changed_outputs(self, name: str, recorded: Provenance) -> Iterator[Problem]:
+        present = self._present_provenance(name)
+        conflicts = self._lock_problems(name, recorded)
+        if conflicts and present and not self._lock_problems(name, present):
+            yield Problem(Fault.INPUT, "it has run again since the report. Run `dvc repro`.")
+            return
+        yield from conflicts
+        for path, md5 in recorded.outputs.items():
+            found = dvc_hash(self._root / path) if (self._root / path).exists() else None
+            if found is None:
+                self.absent.add(path)
+            elif found != md5 and present and found == present.outputs.get(path):
+                cause = f"{path} is from another run, as after `git checkout`. Run `dvc checkout`."
+                yield Problem(Fault.INPUT, cause)
+            elif found != md5 and (added := _added_to(self._root, Path(path), md5)):
+                yield Problem(Fault.DAMAGE, not_ours(added, name))
+            elif found != md5:
+                yield Problem(Fault.DAMAGE, f"{path} is edited or corrupt. {remake(name)}")
+
+    def changed_report(self, lineage: Lineage) -> Iterator[Problem]:
+        if self._project.is_outdated:
+            yield Problem(Fault.CODE, OUTDATED)
+        changed = list(changed_selection(lineage.selection, self._project.params))
+        for key in changed:
+            yield Problem(Fault.INPUT, f"the parameter {key} has changed")
+        for name in () if changed else self._project.computing.keys() - lineage.stages.keys():
+            yield Problem(Fault.CODE, f"the stage {name} has not run")
+        yield from _changed_modules(changed_keys(lineage.code, code_hashes(cell_entries())))
+
+    def pending(self) -> dict[str, str]:
+        """The computing stages that `dvc repro` would have to look at, each with a reason."""
+        reasons, stale, made = {}, set[str](), dict[str, str]()
+        for name, stage in self._project.computing.items():
+            causes = ["not run yet"]
+            if has_run(stage) and all(Path(path).exists() for path in stage.outs):
+                recorded = Provenance.load(stage.provenance)
+                made |= recorded.outputs
+                causes = [problem.cause for problem in self.changed_inputs(name, recorded)]
+                rewritten = changed_keys(recorded.params, self._written(stage.watched))
+                causes += [f"the parameter {key} is written otherwise" for key in rewritten]
+                inputs = recorded.inputs.items()
+                if any(path in stale or made.get(path) != md5 for path, md5 in inputs):
+                    causes.append("an input may change")
+            if causes:
+                reasons[name] = causes[0]
+                stale.update(stage.outs)
+        return reasons
+
+    def _changed_settings(
+        self, stage: Stage, recorded: Provenance, is_new_code: bool
+    ) -> Iterator[Problem]:
+        """A value that changed while params.yaml did not is a default, and so part of the code."""
+        params, known = self._project.params, recorded.settings or recorded.params
+        rewritten = changed_keys(recorded.params, self._written(recorded.params))
+        if recorded.format == 1:  # which lacks the defaults
+            changed = rewritten
+        else:
+            now = dict.fromkeys(known)
+            for key in known:
+                with suppress(KeyError):
+                    now[key] = recorded_value(params, key)
+            changed = changed_keys(known, now)
+            # A task that starts from another model is read by that model's keys.
+            changed += [] if is_new_code else sorted(self._project.settings(stage).keys() - known)
+        for key in changed:
+            if key not in flatten(known) and is_default(params, key):  # newer than the run
+                continue
+            is_watched = any(f"{key}.".startswith(f"{watched}.") for watched in recorded.params)
+            is_unwritten = is_default(params, key) and not self._written([key])
+            if is_unwritten and not rewritten and (is_watched or is_new_code):
+                yield Problem(Fault.CODE, f"the default of {key} has changed")
+            else:
+                yield Problem(Fault.INPUT, f"the parameter {key} has changed")
+
+    def _written(self, keys: Iterable[str]) -> dict[str, Any]:
+        return written_values(self._project.written, keys)
+
+    def _changed_sources(self, recorded: Provenance) -> Iterator[Problem]:
+        for path, before in recorded.sources.items():
+            now = self._project.stamp(path)
+            for file in changed_keys(before, now):
+                is_lost_from_a_model = now and stamped_model(path)
+                if file in now or is_lost_from_a_model:
+                    model = stamped_model(path)
+                    name = as_written(file, self._root)
+                    owner = f" of {model}" if model in self._project.params.further_models else ""
+                    yield Problem(Fault.INPUT, f"the input {name}{owner} has changed")
+                else:
+                    self.absent.add(as_written(file, self._root))
+
+    def _present_provenance(self, name: str) -> Provenance | None:
+        with suppress(KeyError, WordprobeError):
+            return Provenance.load(self._root / self._project.pipeline[name].provenance)
+        return None
+
+    def _lock_problems(self, name: str, recorded: Provenance) -> list[Problem]:
+        if name not in self._lock:
+            return [Problem(Fault.DAMAGE, "dvc.lock has no record of it")] if self._lock else []
+        causes = [
+            f"dvc.lock has another {path}: forced by `dvc commit -f`, or a run was cut"
+            for path in conflicting_files(recorded, self._lock[name])
+        ]
+        causes += [
+            f"dvc.lock has another {key}: {EDITED_OR_FORCED}"
+            for key in conflicting_params(recorded, self._lock[name])
+        ]
+        return [Problem(Fault.DAMAGE, cause) for cause in causes]
+
+
+def _added_to(root: Path, folder: Path, md5: str) -> Path | None:
+    listing = cached_listing(md5, root)
+    added = (name for name in files_in(root / folder) if listing and name not in listing)
+    return next((folder / name for name in added), None)
+
+
+def edited_report(lineage: Lineage, root: Path = Path()) -> dict[str, str]:
+    """Each file under metrics/ that is not as the report wrote it, with what is wrong."""
+    written, edited = lineage.files, {}
+    if lineage.format == 1 and not lineage.seal:
+        written = locked_hashes(read_lock(root).get("report", {}).get("outs", []))
+    elif not lineage.is_sealed_in(root / layout.LINEAGE):
+        edited[layout.LINEAGE.as_posix()] = "was edited"
+    for path, md5 in written.items():
+        if not (root / path).exists():
+            edited[path] = "is missing"
+        elif dvc_hash(root / path) != md5:
+            edited[path] = "was edited"
+    return edited
+
+
+def other_versions(stages: Iterable[Provenance]) -> str | None:
+    """A sentence on the libraries that have changed since these stages ran, if any have."""
+    installed = library_versions()
+    changes = dict.fromkeys(
+        f"{library} {version} (now {installed[library]})"
+        for stage in stages
+        for library, version in stage.versions.items()
+        if library != "wordprobe" and installed.get(library, version) != version
+    )
+    if not changes:
+        return None
+    return (
+        f"The results came from other versions: {', '.join(changes)}. That makes no stage stale. "
+        "`wordprobe verify CELL --recompute` shows whether it moves a number."
+    )
+
+
+def name_modules(modules: list[str]) -> str:
+    more = len(modules) - MODULES_NAMED
+    return ", ".join(modules[:MODULES_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _changed_modules(modules: list[str]) -> Iterator[Problem]:
+    if len(modules) == 1:
+        yield Problem(Fault.CODE, f"the module {modules[0]} has changed")
+    elif modules:
+        yield Problem(Fault.CODE, f"the modules {name_modules(modules)} have changed")
+
+
+def gather(project: Project) -> dict[str, Provenance]:
+    lock, made = read_lock(), dict[str, str]()
+    stages = {}
+    for name, stage in project.computing.items():
+        if not has_run(stage):
+            raise WordprobeError(f"{name} has not run. Run `dvc repro`.")
+        for problem in _overwritten(stage, lock.get(name, {})):
+            raise WordprobeError(problem)
+        stages[name] = recorded = Provenance.load(stage.provenance)
+        for problem in _disagreements(project, stage, recorded, lock.get(name), made):
+            raise WordprobeError(problem)
+        made |= recorded.outputs
+    return stages
+
+
+def has_run(stage: Stage) -> bool:
+    return stage.provenance.exists() and stage.provenance.read_bytes() != LEFT_OUT.encode()
+
+
+def remake(name: str) -> str:
+    return (
+        "Move any work of yours out of the stage's outputs, which this deletes. Then run "
+        f"`dvc repro --force --single-item {name}`, and then `dvc repro`."
+    )
+
+
+def not_ours(path: Path, name: str) -> str:
+    return (
+        f"{path} holds something that the stage {name} did not write, and would delete. Move it "
+        "elsewhere, or delete it yourself."
+    )
+
+
+def not_as_written(path: str, name: str) -> str:
+    return f"{path} is not what {name} wrote: it was overwritten, or is corrupt. {remake(name)}"
+
+
+def _overwritten(stage: Stage, entry: dict[str, Any]) -> Iterator[str]:
+    """DVC does not see a file that was overwritten in place, since its cached copy changed too."""
+    path = stage.provenance.as_posix()
+    locked = locked_hashes(entry.get("outs", [])).get(path)
+    if locked not in (None, dvc_hash(stage.provenance)):
+        yield not_as_written(path, stage.name)
+
+
+def _disagreements(
+    project: Project,
+    stage: Stage,
+    recorded: Provenance,
+    entry: dict[str, Any] | None,
+    made: dict[str, str],
+) -> Iterator[str]:
+    name = stage.name
+    other = f"The outputs of {name} were not made with the present"
+    for path in conflicting_files(recorded, entry) if entry else ():
+        yield f"{other} {path}, as happens after `dvc commit -f`. {remake(name)}"
+    locked_otherwise = conflicting_params(recorded, entry) if entry else []
+    for key in changed_keys(recorded.settings, project.settings(stage)):
+        yield f"{other} {key}: params.yaml was edited since the stage began. Run `dvc repro`."
+    for key in locked_otherwise:
+        yield f"{other} {key}: {EDITED_OR_FORCED}. {remake(name)}"
+    for path in (path for path in stage.deps if not is_stamp(path)):
+        if path not in made or made[path] != recorded.inputs.get(path):
+            yield f"{other} {path}. {remake(name)}"
+    for path, md5 in recorded.outputs.items():
+        is_read_by_the_report = layout.is_result_or_prepared(path)
+        if is_read_by_the_report and (not Path(path).exists() or dvc_hash(Path(path)) != md5):
+            yield not_as_written(path, name)
+
+
+def conflicting_files(provenance: Provenance, entry: dict[str, Any]) -> list[str]:
+    """The files of which `dvc.lock` has another version than the stage read or wrote."""
+    stamps = {
+        path: hashlib.md5(stamp_bytes(stamp)).hexdigest()
+        for path, stamp in provenance.stamps.items()
+    }
+    locked = locked_hashes(entry.get("deps", []) + entry.get("outs", []))
+    for path, md5 in provenance.inputs.items():  # a task's model stands there by its stamp
+        if hashlib.md5(stamp_bytes({path: md5})).hexdigest() in locked.values():
+            locked[path] = md5
+    files = provenance.inputs | stamps | provenance.outputs
+    return [path for path, md5 in files.items() if locked.get(path) != md5]
+
+
+def conflicting_params(provenance: Provenance, entry: dict[str, Any]) -> list[str]:
+    return changed_keys(provenance.params, entry.get("params", {}).get("params.yaml", {}))

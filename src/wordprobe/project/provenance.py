@@ -1,0 +1,150 @@
+"""What each stage really read and wrote, and the way from each cell through those stages."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import Field
+
+from wordprobe.errors import WordprobeError
+from wordprobe.keys import BASE
+from wordprobe.project.code import Code, Hashes
+from wordprobe.project.kinds import flatten
+from wordprobe.project.stamps import CODE, SETTINGS, is_stamp, stamped_model
+from wordprobe.storage import Record, Sealed, Stored, digest
+
+LEFT_OUT = "{}\n"  # what a stage that is not wanted writes in place of each output
+
+
+class Provenance(Stored):
+    format: int = 3
+    command: str
+    params: dict[str, Any]  # as params.yaml has them, and so dvc.lock
+    settings: dict[str, Any] = Field(default_factory=dict)  # with the defaults; none in format 1
+    inputs: dict[str, str]
+    stamps: dict[str, Hashes]
+    entries: list[str] = Field(
+        default_factory=list
+    )  # of its code; formats 1 and 2 hash whole modules
+    outputs: dict[str, str]
+    made_by: Code | None = None  # unknown in format 1
+    versions: dict[str, str]
+    device: str
+    products: str | None = None  # the library for matrix products; not recorded before 0.3
+    seconds: float
+
+    @property
+    def fingerprint(self) -> str:
+        settings = self.params if self.format == 1 else self.settings
+        return fingerprint(self.command, settings, self.inputs, self.stamps)
+
+    @property
+    def modules(self) -> Hashes:
+        stamps = (stamp for path, stamp in self.stamps.items() if is_stamp(path, CODE))
+        return {module: hashed for stamp in stamps for module, hashed in stamp.items()}
+
+    @property
+    def sources(self) -> dict[str, Hashes]:
+        """The stamps of the files that came from outside the pipeline."""
+        return {
+            path: stamp
+            for path, stamp in self.stamps.items()
+            if not is_stamp(path, CODE) and not is_stamp(path, SETTINGS)
+        }
+
+    def shown_settings(self) -> dict[str, Any]:
+        """By dotted key: all that was written, and each default that is not simply "none"."""
+        resolved = flatten(self.settings)
+        return {k: v for k, v in resolved.items() if v not in (None, [])} | flatten(self.params)
+
+
+def fingerprint(
+    command: str, settings: dict[str, Any], inputs: dict[str, str], stamps: dict[str, Hashes]
+) -> str:
+    """A hash of a stage's inputs, settings and code. Where and when it ran are no part of it."""
+    return digest([command, settings, inputs, stamps])
+
+
+class CellRecord(Record):
+    stages: list[str]
+    row: str  # a hash of the cell's row in cells.csv
+    metric: str = ""  # its name in its MLflow run
+    step: int | None = None  # its place on a curve
+    is_headline: bool = False
+
+
+class Lineage(Sealed):
+    """Format 1 lacks the seal, and all that has a default here and in `CellRecord`."""
+
+    format: int = 3
+    model: dict[str, Any]
+    further_models: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    made_by: Code | None = None  # of the report; each stage has its own
+    selection: dict[str, Any]  # the settings that no stage reads
+    code: Hashes  # of all that turns results into cells
+    entries: list[str] = Field(default_factory=list)  # where that code begins
+    files: dict[str, str] = Field(default_factory=dict)  # the MD5 of the rest of the report
+    experiment: str = "wordprobe"
+    contents: dict[str, str] = Field(default_factory=dict)  # of MLflow's runs, by fingerprint
+    stages: dict[str, Provenance]
+    cells: dict[str, CellRecord]
+
+    def cell(self, name: str) -> CellRecord:
+        if name not in self.cells:
+            close = get_close_matches(name, self.cells, n=3, cutoff=0.4)
+            hint = f"Did you mean {', '.join(close)}?" if close else "See metrics/cells.csv."
+            raise WordprobeError(f"There is no cell '{name}'. {hint}")
+        return self.cells[name]
+
+    def upstream(self, stage: str) -> list[str]:
+        inputs = self.stages[stage].inputs.keys()
+        return [name for name, other in self.stages.items() if inputs & other.outputs.keys()]
+
+    def chain(self, stages: Iterable[str]) -> list[str]:
+        """`stages` and all that they came from, in an order in which they can run."""
+        needed = set(stages)
+        for name in reversed(self.stages):
+            if name in needed:
+                needed.update(self.upstream(name))
+        return [name for name in self.stages if name in needed]
+
+    def models(self, stages: Iterable[str]) -> list[dict[str, Any]]:
+        """The snapshots that are taken in these stages."""
+        snapshots = {BASE: self.model} | self.further_models
+        names = (stamped_model(path) for name in stages for path in self.stages[name].stamps)
+        return [snapshots[name] for name in names if name]
+
+    def codes(self, stages: Iterable[str]) -> list[Code]:
+        """The distinct versions of the code that made these stages, and the cells from them."""
+        codes = [*(self.stages[name].made_by for name in stages), self.made_by]
+        return list(dict.fromkeys(code for code in codes if code))
+
+    def describe(self, name: str) -> dict[str, Any]:
+        """One stage, as the terminal and the report show it."""
+        stage = self.stages[name]
+        sources = {file: sha for stamp in stage.sources.values() for file, sha in stamp.items()}
+        for model in self.models([name]):
+            sources = {"model": model["name"], "revision": model["revision"]} | model["sha256"]
+        code = stage.made_by
+        return {
+            "fingerprint": stage.fingerprint,
+            "remake": f"dvc repro {name}",
+            "code": digest(stage.modules),
+            "commit": code.commit if code else None,
+            "dirty": code.dirty if code else None,
+            "device": stage.device,
+            "products": stage.products,
+            "seconds": stage.seconds,
+            "params": stage.shown_settings(),
+            "sources": sources,
+            "inputs": stage.inputs,
+            "outputs": stage.outputs,
+            "versions": stage.versions,
+            "upstream": self.upstream(name),
+        }
+
+
+def joint_fingerprint(stages: Iterable[Provenance]) -> str:
+    """A cell has its stage's fingerprint, or a hash of several if it compares their results."""
+    fingerprints = sorted({stage.fingerprint for stage in stages})
+    return fingerprints[0] if len(fingerprints) == 1 else digest(fingerprints)

@@ -1,0 +1,217 @@
+"""Which MLflow store a project uses, how to link to a run in it, and its interface."""
+
+import json
+import os
+import shutil
+import socket
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from filelock import FileLock
+
+from wordprobe import layout
+from wordprobe.errors import WordprobeError
+from wordprobe.privacy import without_secrets
+from wordprobe.storage import digest, file_hash, write_text
+
+LOCAL_UI = "http://127.0.0.1:5000"
+# The ids in a new store, after MLflow's own `Default`.
+USUAL_IDS = ("1", "2")
+# Without this, MLflow's interface opens on its page for traces.
+SHOW_RUNS = "workflowType=machine_learning"
+HOST = "127.0.0.1"
+# This process becomes the server, so another waits for it and opens the browser.
+OPEN_WHEN_READY = """
+import sys, time, urllib.request, webbrowser
+direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+for _ in range(120):
+    time.sleep(1)
+    try:
+        direct.open(sys.argv[1] + "/health", timeout=5)
+    except OSError:
+        continue
+    sys.exit(not webbrowser.open(sys.argv[2]))
+"""
+
+
+@dataclass(frozen=True)
+class Store:
+    """`MLFLOW_TRACKING_URI`, or else SQLite in `home`, which outlives an experiment's copy."""
+
+    home: Path
+    experiment: str
+
+    @property
+    def remote(self) -> str | None:
+        return os.environ.get("MLFLOW_TRACKING_URI") or None
+
+    @property
+    def uri(self) -> str:
+        return self.remote or _sqlite_uri(self._database)
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http://", "https://"))
+
+    @property
+    def lock_file(self) -> Path:
+        return self.home / layout.SCRATCH / "mlflow.lock"
+
+    @property
+    def _names(self) -> tuple[str, str]:
+        return f"{self.experiment} studies", f"{self.experiment} stages"
+
+    @property
+    def _database(self) -> Path:
+        return self.home / "mlflow.db"
+
+    @property
+    def _artifacts(self) -> Path:
+        return self.home / "mlartifacts"
+
+    @property
+    def _memory(self) -> Path:
+        return self.lock_file.with_suffix(".json")
+
+    def open(self) -> Any:
+        """A client. Hold `lock_file`, since parallel experiments race to create the store."""
+        if not self.remote:
+            if not self._database.exists():
+                self._create()
+            self._follow_move()
+        return _client(self.uri)
+
+    def experiments(self, client: Any) -> list[str]:
+        """The ids of the studies and of the stages, which are made in that order if need be."""
+        return [self._experiment(client, name) for name in self._names]
+
+    def remember(self, mirrored: object, ids: list[str]) -> None:
+        if not self.remote:
+            memory = {"mirrored": self._state(mirrored), "ids": {self._version(): ids}}
+            write_text(self._memory, json.dumps(memory))
+
+    def is_unchanged_since(self, mirrored: object) -> bool:
+        """Whether the local store is just as it was when `mirrored` was last remembered."""
+        return not self.remote and self._recall("mirrored") == self._state(mirrored)
+
+    def pages(self, local_ui: str = LOCAL_UI) -> list[str]:
+        """The addresses of the list of studies, and of the list of stages."""
+        ids = list(USUAL_IDS)
+        with suppress(Exception):  # a store that is down or damaged is no reason to lose a report
+            if self.remote:
+                ids = self.experiments(_client(self.remote))
+            elif self._database.exists():
+                ids = self._local_ids()
+        address = without_secrets(self.uri).rstrip("/") if self.is_server else local_ui
+        return [f"{address}/#/experiments/{number}/runs?{SHOW_RUNS}" for number in ids]
+
+    def _local_ids(self) -> list[str]:
+        """As they were remembered, if that still holds, since importing MLflow takes seconds."""
+        if ids := (self._recall("ids") or {}).get(self._version()):
+            return ids
+        with FileLock(self.lock_file):
+            return self.experiments(self.open())
+
+    def _recall(self, key: str) -> Any:
+        return json.loads(self._memory.read_bytes())[key] if self._memory.exists() else None
+
+    def _version(self) -> str:
+        return digest([self.experiment, self._database.exists() and file_hash(self._database)])
+
+    def _state(self, mirrored: object) -> str:
+        artifacts = sorted(map(str, self._artifacts.rglob("*")))
+        return digest([mirrored, self.uri, self._version(), artifacts])
+
+    def _experiment(self, client: Any, name: str) -> str:
+        found = client.get_experiment_by_name(name)
+        if found is None:
+            keeps_artifacts = self.is_server or self.uri.startswith("databricks")
+            location = None if keeps_artifacts else self._artifacts.as_uri()
+            return str(client.create_experiment(name, location))
+        if found.lifecycle_stage != "active":
+            client.restore_experiment(found.experiment_id)
+        return str(found.experiment_id)
+
+    def _create(self) -> None:
+        """Build the store aside and rename it, so that a kill leaves no half-made schema."""
+        parent = self.lock_file.parent
+        with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as scratch:
+            built, copy = Path(scratch, "built.db"), Path(scratch, "copy.db")
+            _client(_sqlite_uri(built)).search_experiments()
+            shutil.copyfile(built, copy)  # MLflow keeps it open, and Windows renames no open file
+            copy.replace(self._database)
+
+    def _follow_move(self) -> None:
+        """Mend the artifacts' paths, which MLflow keeps absolute and has no call to change."""
+        here = self._artifacts.as_uri()
+        moved = "SELECT experiment_id FROM experiments WHERE artifact_location LIKE ?"
+        moved += " AND artifact_location != ?"
+        with closing(sqlite3.connect(self._database)) as db, db:
+            ours = f"file:%/{self._artifacts.name}"
+            for (experiment,) in db.execute(moved, [ours, here]).fetchall():
+                db.execute(
+                    "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
+                    [here, experiment],
+                )
+                db.execute(
+                    "UPDATE runs SET artifact_uri = ? || '/' || run_uuid || '/artifacts'"
+                    " WHERE experiment_id = ?",
+                    [here, experiment],
+                )
+
+
+def run_filter(fingerprint: str, content: str | None) -> str:
+    """A search for one run. Ids of runs are local, so committed files cannot link by them."""
+    by_fingerprint = f"tags.fingerprint = '{fingerprint}'"
+    return f"{by_fingerprint} and tags.content = '{content}'" if content else by_fingerprint
+
+
+def link(stages_page: str, fingerprint: str, content: str | None) -> str:
+    return f"{stages_page}&searchFilter={quote(run_filter(fingerprint, content))}"
+
+
+def configure_mlflow() -> None:
+    """Set our defaults for what the user has not set. MLflow reads some as it is imported."""
+    if "DO_NOT_TRACK" not in os.environ:
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    # MLflow's own patience with a server that is down runs to minutes.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+
+
+def _sqlite_uri(path: Path) -> str:
+    return f"sqlite:///{path.as_posix()}"
+
+
+def _client(uri: str) -> Any:
+    configure_mlflow()
+    from mlflow import MlflowClient
+
+    return MlflowClient(uri)
+
+
+def serve_ui(store: Store, port: int, say: Callable[[str], None]) -> None:
+    """Become MLflow's server, on loopback, with as few processes as it allows."""
+    with socket.socket() as other:
+        if other.connect_ex((HOST, port)) == 0:  # whose runs would pass for this project's
+            raise WordprobeError(f"Port {port} is in use. Stop that server, or give --port.")
+    with FileLock(store.lock_file):
+        store.experiments(store.open())
+    address = f"http://{HOST}:{port}"
+    studies, _ = store.pages(address)
+    say(f"MLflow is starting. Ctrl-C stops it. The studies are at\n{studies}")
+    if sys.stdout.isatty() or "BROWSER" in os.environ:
+        subprocess.Popen([sys.executable, "-c", OPEN_WHEN_READY, address, studies])
+    options = ["--host", HOST, "--port", str(port), "--workers", "1"]
+    command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", store.uri, *options]
+    os.execve(sys.executable, command, os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})

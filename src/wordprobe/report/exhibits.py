@@ -1,0 +1,99 @@
+"""How a measure is shown and judged: its tables, pictures and findings."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wordprobe.jobs import Origin
+from wordprobe.report.pointing import Pointing
+from wordprobe.report.study import Budget, Cell, Sheet, Study, Working
+
+Placed = dict[tuple[str, str], Cell]  # by row and column
+
+
+class Term(NamedTuple):
+    """What people are told of a row or a column, in place of its identifier."""
+
+    name: str
+    meaning: str = ""  # a phrase, said only where a table has that row or column
+
+
+@dataclass(frozen=True)
+class Table:
+    """The cells whose `table` is `name`. Any analysis may add some."""
+
+    name: str
+    title: str
+    corner: str  # the heading over the rows' names
+    caption: str
+    terms: Mapping[str, Term] = field(default_factory=dict)  # models and corpora need none
+    number: int | None = None  # in the paper; those tables come first
+    transposed: bool = False
+    decimals: int = 2
+    shows_layer: bool = True  # beside a value that was found at the best layer
+    marks_highest: bool = False  # in each column
+    in_terminal: bool = False
+    crowded: bool = False  # so that a terminal leaves out the heads
+    remarks: Callable[[Study, list[Cell]], Iterable[str]] | None = None  # more of the caption
+    borrows: Callable[[Study, list[Cell]], Placed] | None = None  # from other tables
+    working: Callable[[Sheet, Cell], Working | None] | None = None  # a cell's arithmetic
+
+
+@dataclass(frozen=True, kw_only=True)
+class Picture:
+    name: str
+    title: str
+    caption: str
+    svg: str
+    pdf: bytes | None  # none if no font has all its characters
+    pointing: Pointing
+    model: str = ""  # what it is about, if that is one model or one corpus
+    corpus: str = ""
+
+
+@dataclass(frozen=True)
+class Widget:
+    """A part of the page that brings its own script."""
+
+    name: str
+    title: str
+    html: str
+    picture: str = ""  # the name of one to show with it
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A question, answered from this run's cells by a stated rule."""
+
+    question: str
+    answer: str
+    rule: str
+    evidence: dict[str, Cell]  # by what the reader is told that it is
+    caveats: tuple[str, ...] = ()  # besides the notes of the evidence
+    detail: str = ""  # more of the answer, in smaller type
+    method: str = ""  # what was done, for someone who has read only the page's introduction
+    picture: str = ""  # the name of the one that shows it
+    table: str = ""  # the file name of one to show in place of the evidence
+
+
+def nothing(*_: Any) -> Any:
+    return ()
+
+
+@dataclass(frozen=True)
+class View:
+    """What the report makes of some results. Cells come from the results alone."""
+
+    budgets: Mapping[str, Callable[[Study, Origin], Budget]] = field(
+        default_factory=dict
+    )  # by kind
+    cells: Callable[[Study], Iterable[Cell]] = nothing
+    tables: tuple[Table, ...] = ()
+    more_tables: Callable[[Study], Iterable[Table]] = nothing  # that follow from the results
+    marks: Mapping[str, str] = field(default_factory=dict)  # a sign for each cell with that note
+    pictures: Callable[[Study, list[Cell]], Iterable[Picture]] = nothing
+    widgets: Callable[[Study], Iterable[Widget]] = nothing
+    findings: Callable[[Study, list[Cell]], Iterable[Finding]] = nothing
+    notes: Callable[[Study], Iterable[str]] = nothing  # what was skipped, cut or repaired
+    files: Callable[[Study, list[Cell]], Iterable[tuple[Path, str]]] = nothing  # under metrics/

@@ -1,0 +1,181 @@
+"""What all figures share. In SVG text stays text, so Chinese needs no font in matplotlib."""
+
+import io
+import re
+import textwrap
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wordprobe.jobs import Origin
+from wordprobe.report.exhibits import Picture
+from wordprobe.report.pointing import Pointing
+from wordprobe.report.study import Study
+from wordprobe.scores.intervals import Estimate
+from wordprobe.storage import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from matplotlib.transforms import Bbox
+
+STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "wordprobe",
+    "pdf.fonttype": 42,  # TrueType, which publishers ask for
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+METADATA: Any = {
+    "svg": {"Date": None, "Creator": None},
+    "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
+}
+FOOTNOTE_INCHES = 0.8
+MISSING_GLYPH = "Glyph .* missing from font"
+WIDE_FONTS = (
+    *("Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei"),
+    *("WenQuanYi Zen Hei", "Noto Sans Thai"),
+)
+GROUP_WIDTH = 0.8
+
+
+@dataclass(frozen=True)
+class Drawing:
+    draw: Callable[["Figure"], None]
+    footnote: str = ""  # the budgets and stand-ins, which must travel with the file
+
+    def as_svg(self) -> str:
+        with self._figure() as figure:
+            return _saved(figure, "svg", _page(figure))[0].decode()
+
+    def as_picture(
+        self, name: str, title: str, caption: str, *, model: str = "", corpus: str = ""
+    ) -> Picture:
+        with self._figure() as figure:
+            page = _page(figure)
+            svg, has_all_glyphs = _saved(figure, "svg", page)
+            pointing = Pointing.of(figure, page)
+            pdf = _saved(figure, "pdf", page)[0] if has_all_glyphs else _pdf_in_wide_fonts(figure)
+            return Picture(
+                name=name,
+                title=title,
+                caption=caption,
+                svg=svg.decode(),
+                pointing=pointing,
+                pdf=pdf,
+                model=model,
+                corpus=corpus,
+            )
+
+    def of_stage(self, study: Study, origin: Origin, title: str, caption: str) -> Picture:
+        """The picture of one model on one corpus."""
+        model, corpus = origin.model, origin.corpus
+        name, title = picture_name(origin), f"{title}: {study.name(model)}, {corpus}"
+        return self.as_picture(name, title, caption, model=model, corpus=corpus)
+
+    @contextmanager
+    def _figure(self) -> Iterator["Figure"]:
+        import matplotlib  # every command loads the views, and few draw
+        from matplotlib.figure import Figure
+
+        with matplotlib.rc_context(STYLE):
+            figure = Figure()
+            self.draw(figure)
+            if lines := textwrap.wrap(self.footnote, 165):
+                figure.subplots_adjust(bottom=(0.55 + 0.14 * len(lines)) / figure.get_figheight())
+                figure.text(0.01, 0.01, "\n".join(lines), fontsize=7.5, color="0.35")
+            yield figure
+
+
+def picture_name(origin: Origin) -> str:
+    return f"{origin.kind}_{'-'.join(origin.arguments)}"  # no id has a hyphen
+
+
+def _page(figure: "Figure") -> "Bbox":
+    """The figure's own frame, in inches, and wider if a long name reaches past it."""
+    from matplotlib.transforms import Bbox
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", MISSING_GLYPH)
+        return Bbox.union([figure.bbox_inches, figure.get_tightbbox().padded(0.02)])
+
+
+def _saved(figure: "Figure", kind: str, page: "Bbox") -> tuple[bytes, bool]:
+    """The file, and whether the figure's fonts have all its characters."""
+    file = io.BytesIO()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", MISSING_GLYPH)
+        figure.savefig(file, format=kind, metadata=METADATA[kind], bbox_inches=page)
+    return file.getvalue(), not any(re.match(MISSING_GLYPH, str(w.message)) for w in caught)
+
+
+def _pdf_in_wide_fonts(figure: "Figure") -> bytes | None:
+    """A PDF embeds its fonts, so it would show a box for any character that none of them has."""
+    import matplotlib
+    from matplotlib.font_manager import fontManager
+    from matplotlib.text import Text
+
+    installed = [name for name in WIDE_FONTS if name in fontManager.get_font_names()]
+    for text in figure.findobj(Text):
+        text.set_fontfamily(["DejaVu Sans", *installed])
+    with matplotlib.rc_context({"pdf.fonttype": 3}):  # which any kind of font can be made
+        pdf, has_all_glyphs = _saved(figure, "pdf", _page(figure))
+    return pdf if has_all_glyphs else None
+
+
+def values_and_bounds(estimates: list[Estimate]) -> Floats:
+    """[3, estimates]: the values, lows and highs, with NaN for what is empty."""
+    return np.array([(e.value, e.low, e.high) for e in estimates], dtype=float).reshape(-1, 3).T
+
+
+def legend_beside(axes: Any) -> None:
+    """A legend on the right. The figure grows with it, so that it ends above the footnote."""
+    legend = axes.legend(loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False, fontsize=8)
+    figure = axes.figure
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", MISSING_GLYPH)
+        inches = legend.get_window_extent().height / figure.dpi + FOOTNOTE_INCHES
+    figure.set_figheight(max(figure.get_figheight(), inches / axes.get_position().y1))
+
+
+def whole_ticks(axis: Any, most: int) -> None:
+    axis.get_major_locator().set_params(nbins=most, integer=True, steps=range(1, 11))
+
+
+def draw_bars(
+    axes: Any, groups: list[str], series: Mapping[tuple[str, str], list[Estimate]]
+) -> None:
+    """`series` has an estimate for each group, by its label and its colour."""
+    width, centres = GROUP_WIDTH / len(series), np.arange(len(groups))
+    for number, ((label, colour), estimates) in enumerate(series.items()):
+        values, low, high = values_and_bounds(estimates)
+        places = centres + (number - (len(series) - 1) / 2) * width
+        axes.bar(places, values, width * 0.9, color=colour, label=label)
+        axes.vlines(places, low, high, color="black", lw=1)
+    axes.axhline(0, color="0.4", lw=0.8)
+    axes.set_xticks(centres, groups)
+    axes.set_xlim(-0.6, len(groups) - 0.4)
+    axes.margins(y=0.2)  # room for the legend
+    axes.legend(frameon=False, fontsize=8, loc="upper center", ncols=len(series))
+
+
+class Svg(str):
+    """The text of an SVG file, which Jupyter displays as a picture."""
+
+    def _repr_svg_(self) -> str:
+        return str(self)
+
+    def __repr__(self) -> str:  # or a dict of pictures would print pages of markup
+        return f"<SVG of {len(self):,} characters>"
+
+
+def draw_curve(axes: Any, points: Mapping[int, Estimate], label: str, colour: str) -> None:
+    """A line through the values, in the band of their intervals."""
+    values, low, high = values_and_bounds(list(points.values()))
+    axes.plot(list(points), values, "o-", ms=3, lw=1.3, color=colour, label=label)
+    axes.fill_between(list(points), low, high, color=colour, alpha=0.15, lw=0)

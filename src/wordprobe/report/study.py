@@ -1,0 +1,260 @@
+"""A study's cells, and the results that they are made from."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from wordprobe.jobs import Origin
+from wordprobe.keys import BASE, OWN, Params
+from wordprobe.models.settings import Snapshot, Tokenization
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.results import TaskResult
+from wordprobe.scores.scores import Unit
+from wordprobe.storage import Stored
+
+NO_CHANGE = "no detectable change"
+NOT_LEARNED = "task not learned"
+TUNED_ELSEWHERE = "tuned elsewhere, so perhaps on the test sentences"
+S = TypeVar("S", bound=Stored)
+STAND_INS_NAMED = 4  # in a brief label
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    # Where it stands. These make its id, which is for people: nothing parses it.
+    table: str
+    part: str = ""  # for a table that is printed in parts, such as one for each corpus
+    row: str
+    column: str
+    row_label: str = ""  # what a table shows in their place, such as a model's display name
+    column_label: str = ""
+
+    # What it is. `measure` names neither the model nor the corpus, so that like stages compare.
+    measure: str
+    unit: Unit = Unit.PERCENT
+    model: str = ""
+    corpus: str = ""
+    layer: int | None = None  # its place on a curve over the layers
+    best_layers: tuple[int, ...] = ()  # or where it was found: one for each seed or draw
+    head: int | None = None
+    size: int | None = None  # its place on a curve over training: in characters, or in steps
+
+    estimate: Estimate
+    covers: str = ""  # what its interval covers, if more must be said than the sample scored
+    origins: tuple[Origin, ...]
+    notes: tuple[str, ...] = ()
+    paper: float | None = None
+    paper_row: str = ""  # if that value is for another task than this cell's
+    is_headline: bool = False  # shown by `dvc metrics show`, and in the study's MLflow run
+
+    @property
+    def full_row(self) -> str:
+        return f"{self.part}/{self.row}" if self.part else self.row
+
+    @property
+    def id(self) -> str:
+        return f"{self.table}/{self.full_row}/{self.column}"
+
+    @property
+    def layers(self) -> tuple[int, ...]:
+        return self.best_layers if self.layer is None else (self.layer,)
+
+
+@dataclass(frozen=True)
+class Budget:
+    text: str
+    amount: int  # the number that matters most
+    unit: str
+    tokenization: Tokenization | None = None
+    subject: str = ""  # the text that `tokenization` is of
+    model: str = ""  # the name of the one that was fed so
+
+    @property
+    def parts(self) -> list[str]:
+        """Set apart, so that what several stages share can be given once."""
+        if fed := self.tokenization:
+            return [self.text, fed.choice, f"{self.subject}: {fed.unknown}"]
+        return [self.text]
+
+
+def in_brief(budgets: Sequence[Budget]) -> Iterator[str]:
+    amounts = defaultdict(list)
+    for budget in budgets:
+        amounts[budget.unit].append(budget.amount)
+    for unit, found in amounts.items():
+        ends = dict.fromkeys(f"{amount:,}" for amount in (min(found), max(found)))
+        yield f"{' to '.join(ends)} {unit}"
+    if feeds := [budget.tokenization for budget in budgets if budget.tokenization]:
+        yield from _choices(budgets)
+        worst = max(feeds, key=lambda fed: fed.unknown_percent)
+        yield (
+            worst.unknown if len({fed.unknown for fed in feeds}) == 1 else f"up to {worst.unknown}"
+        )
+
+
+def _choices(budgets: Sequence[Budget]) -> Iterator[str]:
+    """If the models were not all fed alike, each choice of tokens names its own."""
+    models = defaultdict(list)
+    for budget in budgets:
+        if budget.tokenization:
+            models[budget.tokenization.choice].append(budget.model)
+    for choice, names in models.items():
+        yield f"{choice} ({', '.join(dict.fromkeys(names))})" if len(models) > 1 else choice
+
+
+class Study:
+    """`origins` may be just the stages behind one cell, so a view asks which there are."""
+
+    def __init__(
+        self,
+        params: Params,
+        origins: Sequence[Origin],
+        root: Path,
+        budgets: Mapping[str, Callable[["Study", Origin], Budget]],
+    ) -> None:
+        self.params, self.root = params, root
+        self._origins, self._budget_of = origins, budgets
+        self._results: dict[Origin, Any] = {}
+
+    def origins(self, kind: str) -> list[Origin]:
+        return [origin for origin in self._origins if origin.kind == kind]
+
+    def has(self, origin: Origin) -> bool:
+        return origin in self._origins
+
+    def result(self, origin: Origin, stored: type[S]) -> S:
+        if origin not in self._results:
+            self._results[origin] = stored.load(self.root / origin.result)
+        return self._results[origin]
+
+    def results(self, kind: str, stored: type[S]) -> dict[Origin, S]:
+        return {origin: self.result(origin, stored) for origin in self.origins(kind)}
+
+    def caveats(self, model: str) -> tuple[str, ...]:
+        """What a reader of any of this model's numbers must be told."""
+        tuning = Origin("finetune", model=model)
+        further = self.params.further_models.get(self.params.ancestor(model))
+        holds = {
+            TUNED_ELSEWHERE: further and further.tuned_from_base,
+            NOT_LEARNED: self.has(tuning) and not self.result(tuning, TaskResult).learned,
+        }
+        return tuple(caveat for caveat in holds if holds[caveat])
+
+    def name(self, model: str) -> str:
+        return self.params.display_name(model)
+
+    def stand_ins(self, origins: Sequence[Origin]) -> str:
+        return "; ".join(self._stand_ins(origins))
+
+    def budget(self, origins: Sequence[Origin]) -> str:
+        parts = (part for budget in self._budgets(origins) for part in budget.parts)
+        return "; ".join(dict.fromkeys(parts))
+
+    def label(self, origins: Sequence[Origin]) -> str:
+        """The budgets and stand-ins in brief, to be shown wherever numbers from `origins` are."""
+        named = self._stand_ins(origins)
+        if (more := len(named) - STAND_INS_NAMED) > 1:
+            named[STAND_INS_NAMED:] = [f"and {more} more"]
+        parts = {"Budget": list(in_brief(self._budgets(origins))), "Stand-ins": named}
+        return " ".join(f"{name}: {'; '.join(texts)}." for name, texts in parts.items() if texts)
+
+    def in_full(self) -> dict[str, list[str]]:
+        """Every stand-in, budget and tokenization of the study, by kind."""
+        owners: dict[str, dict[str, None]] = {}  # of each budget
+        fed = []
+        for budget in filter(None, map(self._budget, self._origins)):
+            owners.setdefault(budget.text, {})[budget.model] = None
+            if budget.tokenization:
+                fed.append(f"{budget.model}, {budget.subject}: {budget.tokenization.describe()}")
+        return {
+            "Stand-ins": self._stand_ins(self._origins),
+            "Budgets": [f"{text} ({'; '.join(models)})" for text, models in owners.items()],
+            "How text was fed": list(dict.fromkeys(fed)),
+        }
+
+    def _stand_ins(self, origins: Sequence[Origin]) -> list[str]:
+        params = self.params
+        tasks = (origin.task or origin.model for origin in origins)
+        labels = {
+            f"{name} task": params.task[name].stand_in for name in tasks if name in params.tasks
+        }
+        labels |= {o.corpus: params.corpus[o.corpus].stand_in for o in origins if o.corpus}
+        return [f"{name}: {label}" for name, label in labels.items() if label]
+
+    def _budgets(self, origins: Sequence[Origin]) -> list[Budget]:
+        """Those of each stage, and of the one that made its model."""
+        stages = (s for o in origins for s in (o, Origin("finetune", model=o.model)) if self.has(s))
+        return [budget for stage in stages if (budget := self._budget(stage))]
+
+    def _budget(self, stage: Origin) -> Budget | None:
+        say = self._budget_of.get(OWN if stage.kind in self.params.measures else stage.kind)
+        return replace(say(self, stage), model=self.name(stage.model or BASE)) if say else None
+
+
+def origins_of(cells: Iterable[Cell]) -> list[Origin]:
+    return list(dict.fromkeys(origin for cell in cells for origin in cell.origins))
+
+
+def is_papers_model(study: Study) -> bool:
+    base = Origin("snapshot", model=BASE)
+    return study.has(base) and study.result(base, Snapshot).is_papers
+
+
+def paper_value(study: Study, cell_id: str) -> float | None:
+    """None for any model but the paper's, whose values say nothing of another."""
+    return _published().get(cell_id) if is_papers_model(study) else None
+
+
+def beside_the_paper(study: Study, cells: Iterable[Cell]) -> Iterator[Cell]:
+    return (replace(cell, paper=paper_value(study, cell.id)) for cell in cells)
+
+
+@cache
+def _published() -> dict[str, float]:
+    def rows(number: int) -> list[dict[str, str]]:
+        path = Path(__file__).with_name("paper") / f"table{number}.csv"
+        return list(csv.DictReader(path.read_text().splitlines()))
+
+    values = {f"attention/{r['corpus']}/{r['layer']}/{r['pattern']}": r["percent"] for r in rows(1)}
+    for count in ("sentences", "words", "characters"):
+        values |= {f"data/{r['corpus']}/{r['split']}/{count}": r[count] for r in rows(2)}
+    values |= {f"probe/{r['corpus']}/{r['layer']}": r["f1"] for r in rows(3)}
+    values |= {f"reprobe/{r['model']}/{r['corpus']}": r["f1"] for r in rows(4)}
+    return {cell: float(value) for cell, value in values.items()}
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The mean of some cells less the mean of others."""
+
+    first: Sequence[Cell]
+    second: Sequence[Cell]
+
+
+Working = Difference | str  # or a sum in words and numbers
+
+
+class Sheet:
+    """A study's cells, by their places."""
+
+    def __init__(self, study: Study, cells: Sequence[Cell]) -> None:
+        self.study = study
+        self._cells = {(cell.table, cell.full_row, cell.column): cell for cell in cells}
+        self._measured = {(cell.measure, cell.origins): cell for cell in cells}
+
+    def at(self, table: str, row: str, column: object) -> Cell:
+        """`row` includes the part."""
+        return self._cells[table, row, str(column)]
+
+    def measured(self, measure: str, origin: Origin) -> Cell:
+        """A cell that comes from one stage alone."""
+        return self._measured[measure, (origin,)]
+
+    def in_row(self, cell: Cell, first: str, second: str, table: str = "") -> Difference:
+        """One column of the cell's row less another, in its own table unless one is given."""
+        ours, theirs = (self.at(table or cell.table, cell.full_row, n) for n in (first, second))
+        return Difference([ours], [theirs])

@@ -1,0 +1,166 @@
+"""Paired differences: between layers, between two models, and among many."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wordprobe.scores.intervals import Estimate, over_runs, percent_replicates, simultaneous
+from wordprobe.scores.results import GapResult, ProbeResult, ProbeRun
+from wordprobe.scores.words import F1Counts
+from wordprobe.storage import Floats
+
+Differences = dict[tuple[str, str], Estimate]
+
+
+class Pair(NamedTuple):
+    """A model's probes and its reference's, on one corpus."""
+
+    model: ProbeResult
+    reference: ProbeResult
+    kept: Sequence[bool] | None = None  # the test sentences that count; else all
+
+
+def by_layer(
+    counts: dict[int, F1Counts], sentences: str, kept: Sequence[bool] | None = None
+) -> Floats:
+    """[layers, replicates] of F1, with the draws of every other score on `sentences`."""
+    parts: NDArray[np.int64] = np.array(
+        [(layer.twice_correct, layer.gold_and_predicted) for layer in counts.values()]
+    )
+    if kept is not None:
+        parts = parts[:, :, np.array(kept)]
+    return percent_replicates(parts[:, 0].T, parts[:, 1].T, int(sentences, 16)).T
+
+
+def against_the_best(result: ProbeResult) -> dict[int, Estimate]:
+    """Each layer's test F1 less that of the best on dev, with simultaneous intervals."""
+    (run,) = result.runs
+    f1 = by_layer(run.counts, result.test_set)
+    behind = f1 - f1[list(run.counts).index(run.best_layer)]
+    return dict(zip(run.counts, simultaneous(behind), strict=True))
+
+
+def covers_choice(pairs: Sequence[Pair]) -> bool:
+    return all(pair.model.dev_set and pair.reference.dev_set for pair in pairs)
+
+
+def delta(pairs: Sequence[Pair]) -> Estimate:
+    """The mean change at the best layer. Without dev counts, its interval holds the layer fixed."""
+
+    def change(choose_again: bool) -> Floats:
+        def best(result: ProbeResult, kept: Sequence[bool] | None) -> list[Floats]:
+            return [_at_best(result, run, kept, choose_again) for run in result.runs]
+
+        model = np.mean([best(pair.model, pair.kept) for pair in pairs], axis=0)
+        reference = np.mean([best(pair.reference, pair.kept) for pair in pairs], axis=0)
+        if choose_again:
+            return over_runs(model) - over_runs(reference, stream=1)
+        return model.mean(0) - reference.mean(0)
+
+    fixed = change(choose_again=False)
+    if not covers_choice(pairs):
+        return Estimate.of(fixed)
+    # Other choices may all lie to one side of the one made, which the interval must still hold.
+    bounds = np.percentile([fixed[1:], change(choose_again=True)[1:]], [2.5, 97.5], axis=1)
+    return Estimate(value=fixed[0], low=bounds.min(), high=bounds.max())
+
+
+def mean_layers(depth: int) -> dict[str, range]:
+    return {"all": range(1, depth + 1), "top": range(depth * 2 // 3 + 1, depth + 1)}
+
+
+def shifts(pairs: Sequence[Pair]) -> dict[int | str, Estimate]:
+    """The mean change at each layer, and its means `all` and `top`."""
+    layers, depth = list(pairs[0].model.layers), pairs[0].model.depth
+    model, reference = _curves(pairs)
+
+    def mean_change(chosen: Sequence[int]) -> Estimate:
+        if not set(chosen) <= set(layers):
+            return Estimate(value=None)
+        rows = [layers.index(layer) for layer in chosen]
+        ours, theirs = model[:, rows].mean(1), reference[:, rows].mean(1)
+        return Estimate.of(over_runs(ours) - over_runs(theirs, stream=1))
+
+    return {
+        **{name: mean_change(chosen) for name, chosen in mean_layers(depth).items()},
+        **{layer: mean_change([layer]) for layer in layers},
+    }
+
+
+def spread_of_shifts(pairs: Sequence[Pair]) -> dict[str, Estimate]:
+    """The standard deviation of the means `all` and `top` over the model's runs."""
+    layers, (model, _) = list(pairs[0].model.layers), _curves(pairs)
+
+    def spread(chosen: Sequence[int]) -> Estimate:
+        if not set(chosen) <= set(layers):
+            return Estimate(value=None)
+        rows = [layers.index(layer) for layer in chosen]
+        return Estimate(value=model[:, rows, 0].mean(1).std(ddof=1))
+
+    return {name: spread(chosen) for name, chosen in mean_layers(pairs[0].model.depth).items()}
+
+
+def _curves(pairs: Sequence[Pair]) -> tuple[Floats, Floats]:
+    """The model's F1 and the reference's, as [runs, layers, replicates] of a mean over corpora."""
+
+    def f1(result: ProbeResult, kept: Sequence[bool] | None) -> list[Floats]:
+        return [by_layer(run.counts, result.test_set, kept) for run in result.runs]
+
+    return (
+        np.mean([f1(pair.model, pair.kept) for pair in pairs], axis=0),
+        np.mean([f1(pair.reference, pair.kept) for pair in pairs], axis=0),
+    )
+
+
+def _at_best(
+    result: ProbeResult, run: ProbeRun, kept: Sequence[bool] | None, choose_again: bool
+) -> Floats:
+    f1 = by_layer(run.counts, result.test_set, kept)
+    chosen = np.full(f1.shape[1], list(run.counts).index(run.best_layer))
+    if choose_again:
+        on_dev = {layer: run.dev_counts[layer] for layer in run.counts}
+        chosen[1:] = by_layer(on_dev, result.dev_set).argmax(0)[1:]
+    return f1[chosen, np.arange(len(chosen))]
+
+
+def bits_with_ngrams(gaps: GapResult, layer: int | None = None) -> Floats:
+    """Replicates of what models are ranked by; unless given, at the layer that is best on dev."""
+    return gaps.bits(gaps.full.layers[gaps.best_layer if layer is None else layer].with_ngrams)
+
+
+def differences(results: Mapping[str, GapResult]) -> Differences:
+    """For each pair, in the order given, the first's bits less the second's.
+
+    The results share their test sentences. The intervals hold for all pairs at once. A pair with
+    different training samples gets none, since that difference is noise which it would leave out.
+    """
+    bits = {name: bits_with_ngrams(result) for name, result in results.items()}
+    changes = {(a, b): bits[a] - bits[b] for a, b in combinations(results, 2)}
+    found = {pair: Estimate(value=change[0]) for pair, change in changes.items()}
+    if paired := [(a, b) for a, b in changes if results[a].train_set == results[b].train_set]:
+        estimates = simultaneous(np.array([changes[pair] for pair in paired]))
+        found |= dict(zip(paired, estimates, strict=True))
+    return found
+
+
+def rank(name: str, pairs: Differences) -> Estimate:
+    """The model's place, and the best and the worst that the pairs' intervals allow."""
+    sides = [(1 if a == name else -1, found) for (a, b), found in pairs.items() if name in (a, b)]
+    return Estimate(
+        value=1 + sum(side * (found.value or 0) > 0 for side, found in sides),
+        low=1 + sum(side * found.sign > 0 for side, found in sides),
+        high=1 + sum(side * found.sign >= 0 for side, found in sides),
+    )
+
+
+def best_depth(result: GapResult) -> Estimate:
+    """The best layer on dev over the depth, from the first to the last that is as good on test."""
+    layers = list(result.full.layers)
+    behind = [bits_with_ngrams(result, layer) - bits_with_ngrams(result) for layer in layers]
+    estimates = zip(layers, simultaneous(np.array(behind)), strict=True)
+    as_good = [layer for layer, estimate in estimates if estimate.sign <= 0]
+    value, low, high = (n / result.depth for n in (result.best_layer, min(as_good), max(as_good)))
+    return Estimate(value=value, low=low, high=high)

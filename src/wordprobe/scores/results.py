@@ -1,0 +1,433 @@
+"""What each job leaves behind, in every format that was ever stored."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from wordprobe.corpora.records import Sentence
+from wordprobe.keys import Decoding, Protocol, Recipe
+from wordprobe.models.settings import Precision, TokenChoice, Tokenization
+from wordprobe.scores.intervals import Estimate, ratio_replicates
+from wordprobe.scores.ngrams import MIN_SHARE_SEEN, UNLIKE_TEXT, Bigrams
+from wordprobe.scores.patterns import BOUNDARY_PATTERNS, excess_name
+from wordprobe.scores.words import F1Counts, f1_replicates
+from wordprobe.storage import Floats, Record, Stored
+
+Head = tuple[int, int]  # layer and head, both from 1
+Floor = Literal["ngrams", "tokenizer", "ngrams_and_tokenizer"]
+MIN_RAW_CHARACTERS = 50_000
+LITTLE_RAW_TEXT = f"under {MIN_RAW_CHARACTERS:,} characters of raw text, too few to match pairs on"
+MIN_MATCHED = 25  # with less, the bootstrap often finds an excess in a random model
+EMPTY = Estimate(value=None)
+Method = Literal["masking", "entropy"]
+Choice = Literal["given", "published", "dev", "matched"]
+INDUCED_SCORES = ("precision", "recall", "f1", "auc")
+MASKING_PASSES = 40  # about as many tokens are read for each character of news text
+CHOICES: dict[Choice, str] = {
+    "given": "as given",
+    "published": "as Li et al. (2022) publish it for this model",
+    "dev": "chosen on dev, which uses labels",
+    "matched": "set to cut as many gaps as the model does",
+}
+
+
+def head_name(head: Head) -> str:
+    return f"{head[0]}-{head[1]}"
+
+
+class HeadView(Record):
+    """One head on one sentence, for Figure 3."""
+
+    head: Head
+    labels: list[str]
+    words: list[int]  # each token's word; a special token is a word of its own
+    weights: list[list[float]]
+    unknown: list[int] = []  # the tokens for which the model has no entry
+
+
+class Case(Record):
+    statistic: str
+    best: HeadView | None
+    papers: HeadView | None
+
+
+class Example(Record):
+    """Every head on one sentence, for the report's reader to choose from."""
+
+    labels: list[str]
+    words: list[int]
+    unknown: list[int]
+    weights: str  # base64 of [layers, heads, tokens, tokens], with a byte of 255 for 1
+
+
+class AttentionResult(Stored):
+    """Format 1 lacks the examples and the tokenization."""
+
+    format: int = 2
+    protocol: Protocol
+    sentences: int
+    characters: int
+    notes: dict[str, int]
+    causal: bool
+    heads: dict[str, list[list[Estimate]]]  # statistic, layer, head
+    uniform: dict[str, Estimate]
+    coverage: dict[str, float | None]
+    cases: tuple[Case, ...] = ()
+    examples: tuple[Example, ...] = ()
+    tokenization: Tokenization | None = None
+
+    def at(self, statistic: str, head: Head) -> Estimate:
+        return self.heads[statistic][head[0] - 1][head[1] - 1]
+
+    def ranked(self, statistic: str) -> list[tuple[float, Head]]:
+        """Heads with their values, the largest first. Empty if the model lacks the pattern."""
+        values = [
+            (estimate.value, (layer, head))
+            for layer, row in enumerate(self.heads[statistic], 1)
+            for head, estimate in enumerate(row, 1)
+            if estimate.value is not None
+        ]
+        return sorted(values, key=lambda item: -item[0])
+
+    def best_head(self, statistic: str, layer: int | None = None) -> Head | None:
+        return next((head for _, head in self.ranked(statistic) if layer in (None, head[0])), None)
+
+    def boundary_heads(self) -> list[Head]:
+        """Heads by their largest excess over the distance-matched baseline."""
+        ranked = [item for name in BOUNDARY_PATTERNS for item in self.ranked(excess_name(name))]
+        return list(dict.fromkeys(head for _, head in sorted(ranked, key=lambda item: -item[0])))
+
+
+class ProbeRun(Record):
+    """The probes of one checkpoint."""
+
+    best_layer: int  # chosen on dev
+    dev_f1: dict[int, float]
+    counts: dict[int, F1Counts]
+    dev_counts: dict[int, F1Counts] = {}
+    chosen_c: dict[int, float] = {}  # if there was a choice
+
+
+class ProbeResult(Stored):
+    """Test scores. With several checkpoints of one model, each is the mean over them.
+
+    Format 1 lacks the counts on dev, and all else that has a default.
+    """
+
+    format: int = 2
+    recipe: Recipe
+    decoding: Decoding
+    depth: int
+    causal: bool
+    train_set: str = ""
+    dev_set: str = ""
+    test_set: str
+    layers: dict[int, dict[str, Estimate]]
+    best: dict[str, Estimate]  # at each run's best layer, with the analysis of its errors
+    tokenizer_floor: F1Counts | None
+    runs: list[ProbeRun]
+    tokenization: Tokenization | None = None
+    by_step: dict[int, list[ProbeRun]] = {}  # of checkpoints on the way to this model
+
+    def at_step(self, step: int) -> "ProbeResult":
+        """With the runs of that step of training. The last step's are the model's own."""
+        return self.model_copy(update={"runs": self.by_step.get(step, self.runs)})
+
+    @property
+    def best_layers(self) -> list[int]:
+        return [run.best_layer for run in self.runs]
+
+    def best_by_run(self) -> list[float]:
+        best = [run.counts[run.best_layer] for run in self.runs]
+        return [100 * sum(counts.twice_correct) / sum(counts.gold_and_predicted) for counts in best]
+
+    def best_replicates(self) -> Floats:
+        return f1_replicates([run.counts[run.best_layer] for run in self.runs], self.test_set)
+
+
+class FloorResult(Stored):
+    test_set: str
+    ngram_c: float
+    counts: dict[str, F1Counts]
+    f1: dict[str, Estimate]
+
+
+class GapScores(Record):
+    """One classifier on each test sentence: enough for a paired interval."""
+
+    counts: F1Counts
+    bits: list[float]
+    dev_bits: float  # per gap
+    c: float
+
+    @property
+    def f1(self) -> float:
+        return 100 * sum(self.counts.twice_correct) / sum(self.counts.gold_and_predicted)
+
+
+class LayerScores(Record):
+    alone: GapScores
+    with_ngrams: GapScores
+
+
+class Sample(Record):
+    """All that was fit to one sample of training sentences."""
+
+    characters: int
+    floors: dict[Floor, GapScores]
+    layers: dict[int, LayerScores]
+
+
+class GapResult(Stored):
+    depth: int
+    by_character: bool
+    tokenization: Tokenization | None
+    cs: tuple[float, ...]  # that dev chose from
+    train_set: str
+    test_set: str
+    dev_characters: int
+    gaps: list[int]  # in each test sentence
+    tokens_as_words: F1Counts
+    full: Sample
+    best_layer: int  # by bits with n-grams on dev
+    curve_layer: int
+    curve: dict[int, list[Sample]]  # by the size asked for; those above `full` have no layers
+
+    def f1(self, scores: GapScores) -> Floats:
+        return f1_replicates([scores.counts], self.test_set)
+
+    def bits(self, scores: GapScores) -> Floats:
+        """Replicates of the cross-entropy per test gap, paired with those of any F1."""
+        return ratio_replicates(scores.bits, self.gaps, int(self.test_set, 16))
+
+    def measures(self, sample: Sample, layer: int) -> dict[str, Floats]:
+        scores = sample.layers[layer]
+        with_ngrams = self.bits(scores.with_ngrams)
+        return {
+            "f1": self.f1(scores.alone),
+            "bits": self.bits(scores.alone),
+            "f1_with_ngrams": self.f1(scores.with_ngrams),
+            "bits_beyond_ngrams": self.bits(sample.floors["ngrams_and_tokenizer"]) - with_ngrams,
+            "bits_with_ngrams": with_ngrams,
+        }
+
+
+def why_no_excess(bigrams: Bigrams, test: Iterable[Sentence]) -> str:
+    if bigrams.size < MIN_RAW_CHARACTERS:
+        return LITTLE_RAW_TEXT
+    return UNLIKE_TEXT if bigrams.share_seen(test) < MIN_SHARE_SEEN else ""
+
+
+class Window(Record):
+    """Rises in loss, in bits, when these layers are cut."""
+
+    first_layer: int
+    last_layer: int
+    within: Estimate = EMPTY
+    across: Estimate = EMPTY
+    excess: Estimate = EMPTY
+    shuffled: Estimate = EMPTY  # the excess with each sentence's word lengths shuffled
+    joint_excess: Estimate = EMPTY  # with an interval that holds for all windows at once
+
+    @property
+    def numbers(self) -> str:
+        return " to ".join(map(str, dict.fromkeys([self.first_layer, self.last_layer])))
+
+    @property
+    def layers(self) -> str:
+        return f"layer{'' if self.first_layer == self.last_layer else 's'} {self.numbers}"
+
+
+class KnockoutResult(Stored):
+    different_sentences: int
+    characters: int
+    raw_characters: int
+    tokenization: Tokenization
+    windows: list[Window]
+    intact: Estimate = EMPTY  # bits for each masked character
+    masked: int = 0
+    pairs_within: int = 0
+    pairs_across: int = 0
+    matched: float = 0  # the excess's weights, summed: about half the pairs that have a match
+    no_excess: str = ""  # why the raw text cannot match pairs
+    refusal: str | None = None  # why the model has no values
+
+    @property
+    def budget(self) -> str:
+        return (
+            f"{self.masked:,} of {self.characters:,} test characters masked, bigrams from "
+            f"{self.raw_characters:,} raw characters"
+        )
+
+    @property
+    def pairs(self) -> str:
+        left_out = 2 * self.masked - self.pairs_within - self.pairs_across
+        return (
+            f"{self.pairs_within:,} pairs within a word and {self.pairs_across:,} across; "
+            f"{left_out:,} left out for punctuation, or a masked, unknown or missing neighbour; "
+            f"the excess rests on a weight of {self.matched:,.0f}"
+        )
+
+
+class ErasedLayer(Record):
+    """Rises in the loss on masked characters, in bits, and what probes can still read."""
+
+    tags: Estimate = EMPTY
+    control: Estimate = EMPTY
+    beyond_control: Estimate = EMPTY
+    accuracy: dict[int, Estimate] = Field(default_factory=dict)  # at this layer and each later one
+
+
+class ErasureResult(Stored):
+    different_sentences: int  # in test
+    characters: dict[str, int]  # by split
+    tokenization: Tokenization
+    layers: dict[int, ErasedLayer]
+    masked: int = 0
+    intact: Estimate = EMPTY  # bits for each masked character
+    intact_accuracy: dict[int, Estimate] = Field(default_factory=dict)
+    commonest_tag: Estimate = EMPTY  # the accuracy of always guessing it
+    refusal: str | None = None  # why the model has no values
+
+
+class Threshold(Record):
+    value: float
+    choice: Choice
+
+
+class Segmentation(Record):
+    threshold: Threshold | None
+    scores: dict[str, Estimate]  # by the names in `MEASURES`, in percent
+
+
+class InducedResult(Stored):
+    different_sentences: int
+    characters: int
+    dev_characters: int
+    raw_characters: int
+    tokenization: Tokenization
+    method: Method | None
+    refusal: str | None = None  # why the model has no method
+    # By the model's method, and by the floors `bigrams` and `characters`.
+    segmentations: dict[str, Segmentation]
+    above_bigrams: Estimate  # in word F1, paired
+    floor_caveat: str = ""  # why the bigrams are no fair floor
+    notes: dict[str, int] = Field(default_factory=dict)
+
+    @property
+    def budget(self) -> str:
+        dev = f", {self.dev_characters:,} of dev" if self.dev_characters else ""
+        return (
+            f"{self.characters:,} test characters{dev}, bigrams from {self.raw_characters:,} raw "
+            "characters"
+        )
+
+    def thresholds(self) -> str:
+        said = (
+            f"The threshold of {name} is {found.threshold.value:.3g}, "
+            f"{CHOICES[found.threshold.choice]}."
+            for name, found in self.segmentations.items()
+            if found.threshold
+        )
+        return " ".join(said)
+
+
+class LossResult(Stored):
+    """Sums for each test sentence: enough for a paired interval."""
+
+    test_set: str
+    different_sentences: int
+    characters: int
+    predictions: list[int] = Field(default_factory=list)
+    base_bits: list[float] = Field(default_factory=list)
+    bits: list[list[float]] = Field(default_factory=list)  # for each draw of heads
+    causal: bool = False  # then every next token is predicted, and otherwise masked characters
+    refusal: str | None = None  # why the model has no values
+
+    def base(self) -> Floats:
+        """Replicates of the base model's bits for each prediction."""
+        return ratio_replicates(self.base_bits, self.predictions, int(self.test_set, 16))
+
+    def runs(self) -> Floats:
+        """The same for each of the control's checkpoints."""
+        seed = int(self.test_set, 16)
+        return np.array([ratio_replicates(bits, self.predictions, seed) for bits in self.bits])
+
+
+class RemovedHeads(Stored):
+    runs: list[list[Head]]
+
+
+class Rival(Record):
+    """What the tuned model must beat, on the main metric, for the task to count as learned."""
+
+    score: Estimate
+    gain: Estimate  # the tuned model's, paired
+
+
+class TaskResult(Stored):
+    """Dev scores. With several seeds, each is the mean over them."""
+
+    format: int = 2
+    metric: str  # the one that decides whether the task was learned
+    baseline: str
+    scores: dict[str, Estimate]
+    baseline_scores: dict[str, Estimate]
+    gain: Estimate
+    by_seed: list[float]
+    steps: int
+    batch_size: int
+    losses: list[list[float]]
+    notes: dict[str, int]
+    tokenization: Tokenization | None = None  # of the dev texts
+    lora_rank: int | None = None  # none if all weights were tuned
+    rivals: dict[str, Rival] = {}  # none in format 1
+    over_seeds: Estimate | None = None  # the main score, with the spread over seeds in its interval
+    by_step: dict[int, Estimate] = {}  # the main score at each step that is probed
+
+    @property
+    def seeds_disagree(self) -> bool:
+        """Whether a seed's score lies outside the interval of the seeds' mean."""
+        score = self.scores[self.metric]
+        if len(self.by_seed) == 1 or score.low is None or score.high is None:
+            return False
+        return min(self.by_seed) < score.low or max(self.by_seed) > score.high
+
+    @property
+    def learned(self) -> bool:
+        """Whether the paired gains over the trivial baseline and every rival lie above zero."""
+        return self.gain.sign > 0 and all(rival.gain.sign > 0 for rival in self.rivals.values())
+
+
+class StudyScores(Stored):
+    """What a comparison needs, down to each test sentence's counts.
+
+    Format 1 has no counts on dev, of a tuned model only those of its best layer, and nothing that
+    has a default.
+    """
+
+    format: int = 2
+    model: str
+    probes: dict[str, dict[str, ProbeResult]]  # by model, then by corpus
+    floors: dict[str, FloorResult]
+    labels: dict[str, str]  # each corpus's budget and stand-in
+    gaps: dict[str, dict[str, GapResult]] = {}  # without their curves
+    knockouts: dict[str, dict[str, KnockoutResult]] = {}
+    ranked: dict[str, str] = {}  # the display names of the models for a leaderboard
+    caveats: dict[str, tuple[str, ...]] = {}  # by model
+    doubts: dict[str, tuple[str, ...]] = {}  # by corpus
+
+
+class ProbeCard(Stored):
+    model: str  # a name on the hub, or a folder, which may be relative to this card's
+    revision: str | None = None
+    model_hash: str
+    setup: dict[str, str] | None = None  # hashes of its config and tokenizer; older cards lack them
+    best_layer: int
+    tokens: TokenChoice = "auto"
+    start_token: bool = False
+    # How the vectors were computed and stored. Older cards lack these, and get the usual ones.
+    precision: Precision = "float32"
+    dtype: str = "float16"

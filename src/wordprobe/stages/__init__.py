@@ -1,1 +1,0 @@
-"""Running a DVC stage, and the three that compute nothing: `check`, `report` and `track`."""

@@ -1,1 +1,0 @@
-"""Bringing the files of an older project up to date."""

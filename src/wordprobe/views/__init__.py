@@ -1,0 +1,1 @@
+"""How the results of each measure are shown and judged. No torch."""

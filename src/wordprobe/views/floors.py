@@ -1,0 +1,99 @@
+"""Does the probe beat what can be had without a language model?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from wordprobe.jobs import Origin
+from wordprobe.keys import BASE
+from wordprobe.report.doubts import with_doubts
+from wordprobe.report.exhibits import Table, Term, View
+from wordprobe.report.study import Cell, Difference, Sheet, Study
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.results import FloorResult, ProbeResult
+from wordprobe.scores.scores import Unit
+from wordprobe.scores.words import f1_replicates
+from wordprobe.views.shared import TAG_FLOOR_TERMS, corpus_budget, probes_of, readout_notes
+
+
+def make_cells(study: Study) -> Iterator[Cell]:
+    return with_doubts(study, _cells(study))
+
+
+def _cells(study: Study) -> Iterator[Cell]:
+    for origin, floors in study.results("floors", FloorResult).items():
+        for kind, estimate in floors.f1.items():
+            yield replace(_floor(origin, kind, estimate), is_headline=kind == "ngram")
+    for origin, probe in probes_of(study, BASE).items():
+        if 0 in probe.layers:
+            yield _floor(origin, "layer0", probe.layers[0]["f1"])
+        if probe.tokenizer_floor:
+            replicates = f1_replicates([probe.tokenizer_floor], probe.test_set)
+            yield _floor(origin, "tokenizer", Estimate.of(replicates))
+        yield from _margin(study, origin, probe)
+
+
+def _floor(origin: Origin, kind: str, estimate: Estimate) -> Cell:
+    return Cell(
+        table="floor",
+        row=origin.corpus,
+        column=kind,
+        measure=f"floor/{kind}",
+        model=origin.model,
+        corpus=origin.corpus,
+        estimate=estimate,
+        origins=(origin,),
+    )
+
+
+def _margin(study: Study, origin: Origin, probe: ProbeResult) -> Iterator[Cell]:
+    floors = Origin("floors", corpus=origin.corpus)
+    if study.has(floors):
+        ngram = f1_replicates([study.result(floors, FloorResult).counts["ngram"]], probe.test_set)
+        yield Cell(
+            table="margin",
+            row=origin.corpus,
+            column="ngram",
+            measure="margin_over_ngrams",
+            unit=Unit.CHANGE,
+            model=origin.model,
+            corpus=origin.corpus,
+            best_layers=tuple(probe.best_layers),
+            estimate=Estimate.of(probe.best_replicates() - ngram),
+            origins=(origin, floors),
+            notes=readout_notes(probe),
+        )
+
+
+def _margin_working(sheet: Sheet, cell: Cell) -> Difference:
+    probe, floors = cell.origins
+    return Difference([sheet.measured("best_f1", probe)], [sheet.measured("floor/ngram", floors)])
+
+
+TABLES = (
+    Table(
+        "floor",
+        "Floors",
+        "floor",
+        "Word F1 without the model's context, from one training sample.",
+        TAG_FLOOR_TERMS,
+        transposed=True,
+        in_terminal=True,
+    ),
+    Table(
+        "margin",
+        "Margin over the floor",
+        "corpus",
+        "The best layer's word F1 less the n-grams'. It shrinks as the training text grows, and "
+        "another sample of that text can move it by more than its interval: see the learning "
+        "curve.",
+        {"ngram": Term("over n-grams")},
+        working=_margin_working,
+    ),
+)
+
+
+FLOORS = View(
+    budgets={"floors": corpus_budget},
+    cells=make_cells,
+    tables=TABLES,
+)

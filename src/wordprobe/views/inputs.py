@@ -1,0 +1,89 @@
+"""What a study starts from. Table 2, and the test sentences that a training set holds."""
+
+from collections.abc import Iterator
+
+from wordprobe.corpora.splits import CorpusSummary
+from wordprobe.corpora.tasks import TaskSummary
+from wordprobe.jobs import Origin
+from wordprobe.progress import counted
+from wordprobe.report.doubts import DOUBTS, seen_by_task
+from wordprobe.report.exhibits import Table, Term, View
+from wordprobe.report.study import Cell, Study, beside_the_paper
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.scores import Unit
+
+
+def make_cells(study: Study) -> Iterator[Cell]:
+    for origin, summary in study.results("corpus", CorpusSummary).items():
+        yield from beside_the_paper(study, _counts(origin, summary))
+        yield _overlap_cell("probes", summary.test_in_train, origin)
+    yield from _task_overlaps(study)
+
+
+def _counts(origin: Origin, summary: CorpusSummary) -> Iterator[Cell]:
+    for split, counts in summary.counts.items():
+        for name, count in counts.items():
+            yield Cell(
+                table="data",
+                row=f"{origin.corpus}/{split}",
+                column=name,
+                measure=f"{split}_{name}",
+                unit=Unit.COUNT,
+                corpus=origin.corpus,
+                estimate=Estimate(value=count),
+                origins=(origin,),
+            )
+
+
+def _task_overlaps(study: Study) -> Iterator[Cell]:
+    for task in study.origins("task"):
+        for corpus in study.origins("corpus"):
+            seen = sum(seen_by_task(study, task.task, corpus.corpus))
+            yield _overlap_cell(task.task, seen, task, corpus)
+
+
+def _overlap_cell(row: str, count: int, *origins: Origin) -> Cell:
+    corpus = origins[-1].corpus
+    return Cell(
+        table="overlap",
+        row=row,
+        column=corpus,
+        measure="test_sentences_in_train",
+        unit=Unit.COUNT,
+        corpus=corpus,
+        estimate=Estimate(value=count),
+        origins=origins,
+    )
+
+
+def _notes(study: Study) -> Iterator[str]:
+    for origin, corpus in study.results("corpus", CorpusSummary).items():
+        sources = ", ".join(f"{name} as {encoding}" for name, encoding in corpus.encodings.items())
+        notes = counted({"skipped: over max_length": corpus.too_long} | corpus.notes)
+        yield f"{origin.corpus}: read {sources}{notes}."
+    for origin, task in study.results("task", TaskSummary).items():
+        sizes = f"{task.train:,} examples to train from and {task.dev:,} for dev"
+        yield f"{origin.task}: {sizes}{counted(task.notes)}."
+
+
+INPUTS = View(
+    cells=make_cells,
+    tables=(
+        Table(
+            "data",
+            "Data",
+            "corpus/split",
+            "The probe learns from train, its layer is chosen on dev, and it is scored on test.",
+            number=2,
+        ),
+        Table(
+            "overlap",
+            "Overlap",
+            "training set of",
+            "Test sentences that also stand in a training set.",
+            {"probes": Term("the probes")},
+        ),
+    ),
+    marks=dict.fromkeys(DOUBTS, "‡"),
+    notes=_notes,
+)

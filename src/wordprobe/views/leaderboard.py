@@ -1,0 +1,337 @@
+"""Which model knows words best?"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import cycle, product
+from typing import TYPE_CHECKING, Any
+
+from wordprobe.jobs import Origin
+from wordprobe.models.settings import WARNING_PERCENT, Tokenization
+from wordprobe.report.doubts import is_doubted, with_doubts
+from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
+from wordprobe.report.figures import Drawing
+from wordprobe.report.study import NO_CHANGE, Cell, Difference, Sheet, Study, origins_of
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.paired import Differences, best_depth, bits_with_ngrams, differences, rank
+from wordprobe.scores.results import GapResult, KnockoutResult, ProbeResult
+from wordprobe.scores.scores import Unit
+from wordprobe.scores.words import f1_replicates
+from wordprobe.views.shared import DECODER, MEASURE_TERMS, matching_doubts, readout_notes, why_empty
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+COLUMNS = {
+    "rank": Unit.COUNT,
+    "bits_with_ngrams": Unit.BITS_PER_GAP,
+    "floor_bits": Unit.BITS_PER_GAP,
+    "bits_beyond_ngrams": Unit.CHANGE_IN_BITS,
+    "f1_with_ngrams": Unit.PERCENT,
+    "f1": Unit.PERCENT,
+    "tags_f1": Unit.PERCENT,
+    "tokenizer_f1": Unit.PERCENT,
+    "depth": Unit.RATIO,
+    "knockout": Unit.CHANGE_IN_LOSS,
+}
+NOT_RANKED = "without a gap probe, a model is not ranked"
+OTHER_SAMPLE = "the probes had different training samples, so the pair has no interval"
+SOME_LAYERS = "not all layers were probed"
+MANY_UNKNOWN = f"{WARNING_PERCENT}% or more of the characters are unknown to the model"
+PENS = list(product(["o-", "s--", "^:"], [f"C{number}" for number in range(10)]))
+INCHES_PER_LETTER = 0.075
+CAPTION = (
+    "Fewer bits are better. Bars are 95% intervals of single scores, and may overlap where the "
+    "paired difference is clear."
+)
+METHOD = (
+    "Every model reads the same sentences. At each gap between two characters, a probe says cut "
+    "or no cut, from the model's vectors and the n-grams' guess. Fewer bits are better."
+)
+RULE = (
+    "Models are ranked by the gap probe's bits with n-grams, at the layer that is best on dev. "
+    "One is ahead of another if their paired interval excludes zero; the intervals hold for all "
+    "pairs at once, at 95%."
+)
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str  # in cells' ids
+    label: str
+    gaps: GapResult | None
+    tags: ProbeResult | None
+    knockout: KnockoutResult | None = None
+    origins: Mapping[str, Origin] = field(default_factory=dict)  # by kind; none outside a study
+    notes: tuple[str, ...] = ()
+
+    @property
+    def test_set(self) -> str:
+        result = self.gaps or self.tags
+        return result.test_set if result else ""
+
+    @property
+    def tokenization(self) -> Tokenization | None:
+        result = self.gaps or self.tags
+        return result.tokenization if result else None
+
+
+def contenders(study: Study, corpus: str) -> Iterator[Contender]:
+    for model in study.params.ranked_models():
+        kinds = ("gaps", "probe", "knockout")
+        gaps, tags, knockout = origins = [Origin(k, model=model, corpus=corpus) for k in kinds]
+        yield Contender(
+            name=model,
+            label=study.params.display_name(model),
+            gaps=study.result(gaps, GapResult) if study.has(gaps) else None,
+            tags=study.result(tags, ProbeResult) if study.has(tags) else None,
+            knockout=study.result(knockout, KnockoutResult) if study.has(knockout) else None,
+            origins={origin.kind: origin for origin in origins if study.has(origin)},
+            notes=study.caveats(model),
+        )
+
+
+def make_cells(study: Study) -> Iterator[Cell]:
+    if has_leaderboard(study):
+        for corpus in study.params.corpora:
+            yield from with_doubts(study, board_cells(corpus, list(contenders(study, corpus))))
+
+
+def has_leaderboard(study: Study) -> bool:
+    return len(study.params.ranked_models()) > 1
+
+
+def in_order(models: Sequence[Contender]) -> list[Contender]:
+    """The best first, and those without a gap probe last."""
+    return sorted(models, key=lambda m: bits_with_ngrams(m.gaps)[0] if m.gaps else float("inf"))
+
+
+def board_cells(corpus: str, models: Sequence[Contender]) -> Iterator[Cell]:
+    """`models` share their test sentences."""
+    ranked = [model for model in models if model.gaps]
+    pairs = differences({model.name: model.gaps for model in models if model.gaps})
+    for model in in_order(models):
+        cells = [_rank_cell(corpus, model, ranked, pairs), *_score_cells(corpus, model)]
+        yield from sorted(cells, key=lambda cell: list(COLUMNS).index(cell.column))
+    yield from _floor_cells(corpus, ranked)
+    yield from _pair_cells(corpus, ranked, pairs)
+
+
+def _cell(corpus: str, model: Contender, column: str, estimate: Estimate, kind: str) -> Cell:
+    return Cell(
+        table="leaderboard",
+        part=corpus,
+        row=model.name,
+        column=column,
+        row_label=model.label,
+        measure=f"leaderboard/{column}",
+        unit=COLUMNS[column],
+        model=model.name,
+        corpus=corpus,
+        estimate=estimate,
+        origins=(model.origins[kind],) if kind in model.origins else (),
+        notes=model.notes,
+    )
+
+
+def _rank_cell(corpus: str, model: Contender, ranked: list[Contender], pairs: Differences) -> Cell:
+    if not model.gaps:
+        cell = _cell(corpus, model, "rank", Estimate(value=None), "probe")
+        return replace(cell, notes=(NOT_RANKED,))
+    return replace(
+        _cell(corpus, model, "rank", rank(model.name, pairs), "gaps"),
+        measure=f"rank/{model.name}",  # every rank comes from the same stages
+        covers="the ranks that the pairs' intervals allow",
+        origins=tuple(other.origins["gaps"] for other in ranked if other.origins),
+    )
+
+
+def _score_cells(corpus: str, model: Contender) -> Iterator[Cell]:
+    if tags := model.tags:
+        cell = _cell(corpus, model, "tags_f1", tags.best["f1"], "probe")
+        notes = model.notes + readout_notes(tags)
+        yield replace(cell, best_layers=tuple(tags.best_layers), notes=notes)
+    if knockout := model.knockout:
+        middle = knockout.windows[len(knockout.windows) // 2]  # the largest would be chosen on test
+        cell = _cell(corpus, model, "knockout", middle.excess, "knockout")
+        reasons = [why_empty(knockout, "excess")] if middle.excess.value is None else []
+        notes = (*model.notes, *(f"no knockout: {why}" for why in reasons))
+        yield replace(cell, notes=notes + matching_doubts(knockout))
+    if not (gaps := model.gaps):
+        return
+    measures = gaps.measures(gaps.full, gaps.best_layer) | {
+        "floor_bits": gaps.bits(gaps.full.floors["ngrams_and_tokenizer"]),
+        "tokenizer_f1": f1_replicates([gaps.tokens_as_words], gaps.test_set),
+    }
+    for column in COLUMNS.keys() & measures.keys():
+        cell = _cell(corpus, model, column, Estimate.of(measures[column]), "gaps")
+        if column == "bits_with_ngrams":
+            notes = model.notes + _limits(gaps)
+            cell = replace(cell, best_layers=(gaps.best_layer,), notes=notes, is_headline=True)
+        yield cell
+    cell = _cell(corpus, model, "depth", best_depth(gaps), "gaps")
+    yield replace(cell, covers="the layers that are as good as the best")
+
+
+def _limits(gaps: GapResult) -> tuple[str, ...]:
+    unknown = gaps.tokenization.unknown_percent if gaps.tokenization else 0
+    holds = {
+        SOME_LAYERS: not set(range(1, gaps.depth + 1)) <= gaps.full.layers.keys(),
+        MANY_UNKNOWN: unknown >= WARNING_PERCENT,
+    }
+    return tuple(note for note in holds if holds[note])
+
+
+def _floor_cells(corpus: str, ranked: list[Contender]) -> Iterator[Cell]:
+    """N-grams alone. With several training samples, each model has only its own floor."""
+    samples = {model.gaps.train_set for model in ranked if model.gaps}
+    if len(samples) == 1 and (gaps := ranked[0].gaps):
+        floor = replace(ranked[0], name="ngrams", label="n-grams alone", notes=())
+        scores = gaps.full.floors["ngrams"]
+        measures = {"bits_with_ngrams": gaps.bits(scores), "f1_with_ngrams": gaps.f1(scores)}
+        for column, replicates in measures.items():
+            cell = _cell(corpus, floor, column, Estimate.of(replicates), "gaps")
+            yield replace(cell, measure=f"leaderboard/ngrams/{column}", model="")
+
+
+def _pair_cells(corpus: str, ranked: list[Contender], pairs: Differences) -> Iterator[Cell]:
+    named = {model.name: model for model in ranked}
+    for (first, second), estimate in pairs.items():
+        notes = () if estimate.sign else (OTHER_SAMPLE if estimate.low is None else NO_CHANGE,)
+        yield Cell(
+            table="pairs",
+            part=corpus,
+            row=first,
+            column=second,
+            row_label=named[first].label,
+            column_label=named[second].label,
+            measure=f"pairs/{first}/{second}",
+            unit=Unit.CHANGE_IN_BITS,
+            model=first,
+            corpus=corpus,
+            estimate=estimate,
+            covers="the test sentences, for all pairs at once",
+            origins=tuple(model.origins["gaps"] for model in ranked if model.origins),
+            notes=(*dict.fromkeys(named[first].notes + named[second].notes), *notes),
+        )
+
+
+def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
+    for corpus in study.params.corpora if has_leaderboard(study) else ():
+        shown = [
+            c for c in cells if (c.part, c.measure) == (corpus, "leaderboard/bits_with_ngrams")
+        ]
+        notes = dict.fromkeys(f" {c.row_label}: {note}." for c in shown for note in c.notes)
+        footnote = study.label(origins_of(shown)) + "".join(notes)
+        yield board_picture(corpus, list(contenders(study, corpus)), footnote)
+
+
+def board_picture(corpus: str, models: Sequence[Contender], footnote: str) -> Picture:
+    results = {model.label: model.gaps for model in in_order(models) if model.gaps}
+    drawing = Drawing(partial(_draw, results), footnote)
+    name, title = f"leaderboard_{corpus}", f"The leaderboard: {corpus}"
+    return drawing.as_picture(name, title, CAPTION, corpus=corpus)
+
+
+def _draw(results: dict[str, GapResult], figure: "Figure") -> None:
+    figure.set_size_inches(10, max(3.8, 2.2 + 0.3 * len(results)))
+    left = min(0.03 + INCHES_PER_LETTER * max(map(len, results)) / 10, 0.45)
+    best, by_depth = figure.subplots(
+        1, 2, gridspec_kw={"left": left, "right": 0.98, "top": 0.92, "wspace": 0.22}
+    )
+    for place, ((name, result), (line, colour)) in enumerate(zip(results.items(), cycle(PENS))):
+        _draw_best(best, place, result, line[0], colour)
+        layers = list(result.full.layers)
+        bits = [bits_with_ngrams(result, layer)[0] for layer in layers]
+        depths = [layer / result.depth for layer in layers]
+        by_depth.plot(depths, bits, line, ms=3, lw=1.3, color=colour, label=name)
+    best.set_yticks(range(len(results)), list(results))
+    best.set(title="At the best layer", xlabel="bits per gap, with n-grams")
+    best.set_ylim(len(results) + 0.1, -0.6)
+    best.legend(handles=best.lines[1:2], loc="lower right", frameon=False, fontsize=8)
+    by_depth.set(title="By depth", xlabel="layer / depth", ylabel="bits per gap, with n-grams")
+
+
+def _draw_best(axes: Any, place: int, result: GapResult, marker: str, colour: str) -> None:
+    found = Estimate.of(bits_with_ngrams(result))
+    floor = result.bits(result.full.floors["ngrams_and_tokenizer"])[0]
+    axes.plot([found.value, floor], [place, place], ":", lw=0.8, color="0.6")
+    axes.plot(floor, place, "|", ms=9, color="0.3", label="without its vectors")
+    axes.plot([found.low, found.high], [place, place], lw=2, color=colour)
+    axes.plot(found.value, place, marker, color=colour)
+
+
+def _findings(_study: Study, cells: list[Cell]) -> Iterator[Finding]:
+    board = [cell for cell in cells if cell.table == "leaderboard"]
+    sentences, evidence = [], dict[str, Cell]()
+    for corpus in dict.fromkeys(cell.corpus for cell in board):
+        ranks = [cell for cell in board if (cell.corpus, cell.column) == (corpus, "rank")]
+        leaders = [cell.row_label for cell in ranks if cell.estimate.low == 1]
+        if is_doubted(ranks[0]):
+            sentences.append(f"No verdict on {corpus}.")
+        elif len(leaders) == 1:
+            sentences.append(f"On {corpus}, {leaders[0]}.")
+        else:
+            sentences.append(f"On {corpus}, it could be any of {', '.join(leaders)}.")
+        evidence |= {
+            f"{corpus}: {cell.row_label}, bits": cell
+            for cell in board
+            if (cell.corpus, cell.measure) == (corpus, "leaderboard/bits_with_ngrams")
+        }
+    if board:
+        yield Finding(
+            "Which model knows words best?",
+            " ".join(sentences),
+            RULE,
+            evidence,
+            method=METHOD,
+            picture=f"leaderboard_{board[0].corpus}",
+            table=f"leaderboard_{board[0].corpus}",
+        )
+
+
+def _bits_saved(sheet: Sheet, cell: Cell) -> Difference | None:
+    is_saved = cell.column == "bits_beyond_ngrams"
+    return sheet.in_row(cell, "floor_bits", "bits_with_ngrams") if is_saved else None
+
+
+def _pair(sheet: Sheet, cell: Cell) -> Difference:
+    rows = (f"{cell.part}/{model}" for model in (cell.row, cell.column))
+    first, second = (sheet.at("leaderboard", row, "bits_with_ngrams") for row in rows)
+    return Difference([first], [second])
+
+
+LEADERBOARD = View(
+    cells=make_cells,
+    tables=(
+        Table(
+            "leaderboard",
+            "Leaderboard",
+            "model",
+            "Models are ranked by the bits that a probe needs to say cut or no cut between two "
+            "characters, given n-grams, the tokenizer's cuts and the vectors of the layer that is "
+            "best on dev.",
+            MEASURE_TERMS
+            | {
+                "bits_with_ngrams": Term("bits with n-grams", "per gap; fewer is better"),
+                "floor_bits": Term("without vectors", "the bits from n-grams and tokenizer alone"),
+                "tags_f1": Term("tag F1", "word F1 of the paper's probe, on single characters"),
+                "tokenizer_f1": Term("tokenizer F1", "the tokens, scored as words"),
+                "depth": Term("best depth", "that layer over the number of layers"),
+                "knockout": Term("knockout", "its excess in the middle layers, in bits"),
+            },
+            in_terminal=True,
+            working=_bits_saved,
+        ),
+        Table(
+            "pairs",
+            "Differences between models",
+            "model",
+            "The row's bits with n-grams less the column's. Below zero, the row is better.",
+            working=_pair,
+        ),
+    ),
+    marks={DECODER: "*", MANY_UNKNOWN: "?", SOME_LAYERS: "!", OTHER_SAMPLE: "~"},
+    pictures=make_pictures,
+    findings=_findings,
+)

@@ -1,0 +1,132 @@
+"""The cells and words that several views have in common."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from wordprobe.corpora.splits import CorpusSummary
+from wordprobe.jobs import Origin
+from wordprobe.report.doubts import FEW_MATCHED, is_doubted
+from wordprobe.report.exhibits import Term
+from wordprobe.report.study import Budget, Cell, Sheet, Study
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.results import MIN_MATCHED, KnockoutResult, ProbeResult
+from wordprobe.scores.scores import Unit
+
+DECODER = "a decoder cannot see the next character"
+TAG_FLOOR_TERMS = {
+    "commonest": Term("commonest tag", "each character gets its commonest tag in training"),
+    "ngram": Term("n-grams", "a classifier on the characters and pairs within two places"),
+    "layer0": Term("embeddings", "the probe on layer 0"),
+    "tokenizer": Term("tokenizer", "the probe on a character's place in its token alone"),
+    "random": Term("random weights", "the probe on the same network, untrained"),
+}
+BITS = "the cross-entropy per test gap; fewer is better"
+MEASURE_TERMS = {
+    "f1": Term("gap F1", "word F1 from the vectors alone"),
+    "bits": Term("bits", BITS),
+    "f1_with_ngrams": Term("F1 with n-grams", "word F1 if the probe also has the n-grams' guess"),
+    "bits_with_ngrams": Term(
+        "bits with n-grams", "the cross-entropy per gap then; fewer is better"
+    ),
+    "bits_beyond_ngrams": Term("bits saved", "what the vectors add to n-grams and the tokenizer"),
+    "ngram_f1": Term("n-grams' F1"),
+    "ngram_bits": Term("n-grams' bits"),
+}
+IN_BITS = {
+    "bits": Unit.BITS_PER_GAP,
+    "bits_with_ngrams": Unit.BITS_PER_GAP,
+    "ngram_bits": Unit.BITS_PER_GAP,
+    "bits_beyond_ngrams": Unit.CHANGE_IN_BITS,
+}
+MATCHED_COLUMNS = ("excess", "shuffled")
+NO_PAIRS = "too few pairs of characters to compare"
+
+
+def probes_of(study: Study, model: str) -> dict[Origin, ProbeResult]:
+    results = study.results("probe", ProbeResult)
+    return {origin: result for origin, result in results.items() if origin.model == model}
+
+
+def readout_notes(result: ProbeResult) -> tuple[str, ...]:
+    return (DECODER,) if result.causal else ()
+
+
+def probe_cell(
+    origin: Origin, table: str, row: str, column: str, measure: str, estimate: Estimate
+) -> Cell:
+    return Cell(
+        table=table,
+        row=row,
+        column=column,
+        measure=measure,
+        model=origin.model,
+        corpus=origin.corpus,
+        estimate=estimate,
+        origins=(origin,),
+    )
+
+
+def best_f1_cell(study: Study, origin: Origin, table: str, row: str, column: str) -> Cell:
+    """A model's F1 at the layer that is best on dev, for the table of whatever made the model."""
+    result = study.result(origin, ProbeResult)
+    cell = probe_cell(origin, table, row, column, "best_f1", result.best["f1"])
+    notes = study.caveats(origin.model) + readout_notes(result)
+    return replace(cell, best_layers=tuple(result.best_layers), notes=notes)
+
+
+def recipe_remark(study: Study, _cells: list[Cell]) -> Iterator[str]:
+    probe = study.params.probe
+    if probe.recipe == "paper":
+        yield (
+            "The probe follows the paper's recipe, which stops short of convergence, so scores "
+            "depend on the number of updates."
+        )
+    elif probe.c_choices:
+        yield f"Each layer's c is chosen on dev from {', '.join(map(str, probe.c_choices))}."
+    if probe.decoding == "strict":
+        yield "Only well-formed sequences of tags count as words."
+
+
+def f1_from_counts(sheet: Sheet, cell: Cell) -> str:
+    runs = sheet.study.result(cell.origins[0], ProbeResult).runs
+    counts = (run.counts[run.best_layer if cell.layer is None else cell.layer] for run in runs)
+    shares = [f"2 × {sum(c.twice_correct) // 2:,} / {sum(c.gold_and_predicted):,}" for c in counts]
+    mean = "the mean over seeds or draws of " if len(runs) > 1 else ""
+    return (
+        "F1 is twice the words that were found, over the true and the predicted words together: "
+        f"{mean}{', '.join(shares)}"
+    )
+
+
+def answer_by_corpus(
+    cells: list[Cell], holds: Callable[[Cell], bool], *, yes: str, no: str, partly: str
+) -> str:
+    """One answer from a cell for each corpus. `partly` takes the corpora on which it holds."""
+    sound = [cell for cell in cells if not is_doubted(cell)]
+    if not sound:
+        return "No verdict: these test sentences cannot bear one."
+    shown = [cell.corpus for cell in sound if holds(cell)]
+    answer = yes if len(shown) == len(sound) else partly.format(", ".join(shown)) if shown else no
+    doubted = ", ".join(cell.corpus for cell in cells if is_doubted(cell))
+    return f"{answer} No verdict on {doubted}." if doubted else answer
+
+
+def unit_of(measure: str) -> Unit:
+    return IN_BITS.get(measure, Unit.PERCENT)
+
+
+def why_empty(result: KnockoutResult, column: str) -> str:
+    return result.refusal or (column in MATCHED_COLUMNS and result.no_excess) or NO_PAIRS
+
+
+def matching_doubts(result: KnockoutResult) -> tuple[str, ...]:
+    has_excess = result.windows[0].excess.value is not None
+    return (FEW_MATCHED,) if has_excess and result.matched < MIN_MATCHED else ()
+
+
+def corpus_budget(study: Study, origin: Origin) -> Budget:
+    """The budget of a stage that works on the splits of its corpus."""
+    summary = study.result(Origin("corpus", corpus=origin.corpus), CorpusSummary)
+    return Budget(
+        f"{origin.corpus}: {summary.budget}", summary.characters[0], "training characters"
+    )

@@ -1,0 +1,436 @@
+"""How well can words be read from each layer? Table 3 and Figure 5."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import cycle, product
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from wordprobe import layout
+from wordprobe.jobs import Origin
+from wordprobe.keys import BASE
+from wordprobe.report.doubts import DOUBTS, corpus_doubts, is_doubted, with_doubts
+from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
+from wordprobe.report.figures import Drawing, legend_beside, values_and_bounds, whole_ticks
+from wordprobe.report.study import (
+    NO_CHANGE,
+    Budget,
+    Cell,
+    Difference,
+    Sheet,
+    Study,
+    origins_of,
+    paper_value,
+)
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.paired import against_the_best
+from wordprobe.scores.results import ProbeResult
+from wordprobe.scores.scores import Unit
+from wordprobe.scores.words import TAGS
+from wordprobe.storage import as_csv, number_as_text
+from wordprobe.views.shared import (
+    TAG_FLOOR_TERMS,
+    corpus_budget,
+    f1_from_counts,
+    probe_cell,
+    probes_of,
+    readout_notes,
+    recipe_remark,
+)
+from wordprobe.views.shift import CONTRASTS, SHIFT_TERMS, shift, shift_picture
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+
+# The measures that check a probe, each with its table and unit.
+CHECKS = {
+    "control_accuracy": ("selectivity", Unit.PERCENT),
+    "selectivity": ("selectivity", Unit.POINTS),
+    "bits": ("mdl", Unit.BITS),
+    "compression": ("mdl", Unit.RATIO),
+}
+CONFUSIONS = {f"{gold}_as_{guess}": (gold, guess) for gold, guess in product(TAGS, TAGS)}
+WORD_F1 = "Word F1 on the test sentences, by a linear probe that tags each character."
+ERROR_TERMS = {
+    "precision": Term("precision", "the share of the predicted words that are true"),
+    "recall": Term("recall", "the share of the true words that were found"),
+    "f1": Term("F1"),
+    "oov_recall": Term("recall, new words", "on words that the probe's training text lacks"),
+    "iv_recall": Term("recall, seen words"),
+    "recall_length_1": Term("recall, 1 character"),
+    "recall_length_2": Term("recall, 2 characters"),
+    "recall_length_3": Term("recall, 3 characters"),
+    "recall_length_4_up": Term("recall, 4 or more"),
+    "oov_rate": Term("new words", "their share of the test words"),
+    "unknown_rate": Term("unknown characters", "the share that the model's vocabulary lacks"),
+}
+TAG_TERMS = {"B": Term("begins"), "M": Term("middle"), "E": Term("ends"), "S": Term("single")}
+BASE_STYLE = ("o-", "black")
+# More than ten colours cannot be told apart, so further models differ in their lines.
+STYLES = list(product(["o-", "s--", "^:"], [f"C{number}" for number in range(10)]))
+FLOOR_DASHES = (":", "--", "-.", (0, (1, 4)))
+CAPTION = (
+    "How well a probe on each layer cuts the test sentences into words. Layer 0 is the "
+    "embeddings, and a floor is what can be had without the model's context. The right panel "
+    "enlarges the left. This is the paper's Figure 5."
+)
+PARTS = "The middle runs from a quarter to three quarters of the model's depth."
+RULE = (
+    "The best layers are those that do not fall short of the best on dev, by simultaneous paired "
+    f"95% intervals on test. {PARTS}"
+)
+METHOD = (
+    "For each layer, a probe learns to tag each character's place in its word, from that "
+    "character's vector alone. This is the paper's probe, so its scores and its floor differ a "
+    "little from those of the probe of gaps."
+)
+
+
+def make_cells(study: Study) -> Iterator[Cell]:
+    return with_doubts(study, _cells(study))
+
+
+def _cells(study: Study) -> Iterator[Cell]:
+    for origin, result in probes_of(study, BASE).items():
+        yield from _table_3(study, origin, result)
+        yield from _behind(origin, result)
+        yield from _checks(origin, result)
+        yield from _chosen_c(origin, result)
+        yield from _errors(origin, result)
+    for origin, result in study.results("probe", ProbeResult).items():
+        row = f"{origin.model}/{origin.corpus}"
+        for layer, scores in result.layers.items():
+            cell = probe_cell(origin, "layers", row, str(layer), "f1", scores["f1"])
+            yield replace(cell, layer=layer, notes=study.caveats(origin.model), is_headline=True)
+
+
+def _table_3(study: Study, origin: Origin, result: ProbeResult) -> Iterator[Cell]:
+    notes = readout_notes(result)
+    for layer, scores in result.layers.items():
+        cell = probe_cell(origin, "probe", origin.corpus, str(layer), "f1", scores["f1"])
+        yield replace(cell, layer=layer, notes=notes, paper=paper_value(study, cell.id))
+
+
+def _behind(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
+    for layer, estimate in against_the_best(result).items():
+        yield replace(
+            probe_cell(origin, "behind", origin.corpus, str(layer), "behind_best", estimate),
+            layer=layer,
+            unit=Unit.CHANGE,
+            covers="the test sentences, for all layers at once",
+            notes=() if estimate.sign else (NO_CHANGE,),
+        )
+
+
+def _chosen_c(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
+    for layer, c in result.runs[0].chosen_c.items():
+        cell = probe_cell(origin, "c", origin.corpus, str(layer), "c", Estimate(value=c))
+        yield replace(cell, layer=layer, unit=Unit.RATIO)
+
+
+def _checks(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
+    for layer, scores in result.layers.items():
+        for measure, (table, unit) in CHECKS.items():
+            if measure in scores:
+                cell = probe_cell(origin, table, str(layer), measure, measure, scores[measure])
+                yield replace(cell, part=origin.corpus, layer=layer, unit=unit)
+
+
+def _errors(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
+    for name, estimate in result.best.items():
+        if name in CONFUSIONS:
+            gold, guess = CONFUSIONS[name]
+            cell = probe_cell(origin, "confusion", gold, guess, f"tags/{name}", estimate)
+            cell = replace(cell, part=origin.corpus)
+        else:
+            cell = probe_cell(origin, "errors", origin.corpus, name, f"test/{name}", estimate)
+        yield replace(cell, best_layers=tuple(result.best_layers))
+
+
+def budget(study: Study, origin: Origin) -> Budget:
+    fed = study.result(origin, ProbeResult).tokenization
+    return replace(corpus_budget(study, origin), tokenization=fed, subject=f"{origin.corpus} test")
+
+
+def _table_3_remarks(study: Study, cells: list[Cell]) -> Iterator[str]:
+    best = (
+        f"{study.result(o, ProbeResult).best_layers[0]} on {o.corpus}" for o in origins_of(cells)
+    )
+    yield (
+        "Other tables take the layer that is best on dev, which need not be the highest here: "
+        f"layer {', '.join(best)}."
+    )
+    yield from recipe_remark(study, cells)
+
+
+def behind(sheet: Sheet, cell: Cell) -> Difference:
+    (best,) = sheet.study.result(cell.origins[0], ProbeResult).best_layers
+    return sheet.in_row(cell, cell.column, str(best), table="probe")
+
+
+TABLES = (
+    Table(
+        "probe",
+        "Word F1 by layer",
+        "layer",
+        f"{WORD_F1} Layer 0 is the embeddings.",
+        number=3,
+        transposed=True,
+        marks_highest=True,
+        remarks=_table_3_remarks,
+        working=f1_from_counts,
+    ),
+    Table(
+        "behind",
+        "Which layers are best",
+        "layer",
+        "Word F1 less that of the layer that is best on dev.",
+        transposed=True,
+        working=behind,
+    ),
+    Table(
+        "shift",
+        "The shift",
+        "layer",
+        "Word F1 less the original model's at the same layer, averaged over the corpora.",
+        SHIFT_TERMS | CONTRASTS,
+        transposed=True,
+        working=shift,
+    ),
+    Table(
+        "c",
+        "The probe's c",
+        "layer",
+        "The inverse strength of its penalty, as chosen on dev.",
+        transposed=True,
+        decimals=4,
+    ),
+    Table(
+        "errors",
+        "Where the probe fails",
+        "score",
+        "At the layer that is best on dev, in percent.",
+        ERROR_TERMS,
+        transposed=True,
+        shows_layer=False,
+    ),
+    Table(
+        "confusion",
+        "Confusion of tags",
+        "true place",
+        "What a character's place in its word is taken for, in percent of each row.",
+        TAG_TERMS,
+        shows_layer=False,
+    ),
+    Table(
+        "selectivity",
+        "Selectivity",
+        "layer",
+        "Whether the probe reads words, or merely remembers characters.",
+        {
+            "control_accuracy": Term("random tags", "accuracy if each character has a random tag"),
+            "selectivity": Term("selectivity", "accuracy on the real tags less that"),
+        },
+    ),
+    Table(
+        "mdl",
+        "Description length",
+        "layer",
+        "The online code of the tags. Vectors without any signal compress a little too, because "
+        "the tags are not equally common.",
+        {"compression": Term("compression", "the length of a uniform code over that one")},
+    ),
+    Table(
+        "layers",
+        "Word F1 by model and layer",
+        "layer",
+        WORD_F1,
+        transposed=True,
+        marks_highest=True,
+        working=f1_from_counts,
+    ),
+    Table(
+        "spread",
+        "Spread",
+        "model",
+        "The standard deviation over seeds or draws of heads.",
+        {
+            "delta": Term("of Δ", "the change in word F1 at the best layer"),
+            "all": Term("of the shift, all layers"),
+            "top": Term("of the shift, top third"),
+            "task": Term("of the task's score"),
+        },
+    ),
+)
+
+
+def curves_file(study: Study, cells: list[Cell]) -> Iterator[tuple[Path, str]]:
+    """What `dvc plots show` draws."""
+    rows = [
+        {
+            "model": cell.model,
+            "corpus": cell.corpus,
+            "layer": str(cell.layer),
+            "f1": number_as_text(cell.estimate.value),
+            "stand_in": study.stand_ins(cell.origins),
+            "budget": study.budget(cell.origins),
+        }
+        for cell in cells
+        if cell.table == "layers"
+    ]
+    yield layout.METRICS / "layers.csv", as_csv(rows)
+
+
+class Pen(NamedTuple):
+    name: str
+    line: str
+    colour: str
+
+
+def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
+    others = dict.fromkeys(o.model for o in study.origins("probe") if o.model != BASE)
+    styles = {BASE: BASE_STYLE} | dict(zip(others, cycle(STYLES)))
+    pens = {model: Pen(study.name(model), *style) for model, style in styles.items()}
+    for corpus in study.params.corpora:
+        shown = [cell for cell in cells if cell.corpus == corpus]
+        label = study.label(origins_of(cell for cell in shown if cell.table == "layers"))
+        label += "".join(f" Note: {doubt}." for doubt in corpus_doubts(study, corpus))
+        yield Drawing(partial(draw_layers, shown, pens), label).as_picture(
+            f"layers_{corpus}", f"Word F1 by layer: {corpus}", CAPTION, corpus=corpus
+        )
+    if shifts := [cell for cell in cells if cell.table == "shift" and cell.layer is not None]:
+        yield shift_picture(study, shifts)
+
+
+def draw_layers(cells: list[Cell], pens: dict[str, Pen], figure: "Figure") -> None:
+    """`cells` are those of one corpus."""
+    figure.set_size_inches(10, 4.8)
+    whole, top = figure.subplots(1, 2, gridspec_kw={"left": 0.06, "right": 0.76, "wspace": 0.22})
+    curves = defaultdict(list)
+    for cell in cells:
+        if cell.table == "layers":
+            curves[cell.model].append(cell)
+    floors = [cell for cell in cells if cell.table == "floor"]
+    for axes in (whole, top):
+        for model, curve in curves.items():
+            _draw_curve(axes, curve, pens[model])
+        _ring_the_best(axes, curves[BASE], cells)
+        _draw_paper(axes, [cell for cell in cells if cell.table == "probe" and cell.paper])
+        flat = [cell for cell in floors if not cell.best_layers]  # the others have a curve
+        for cell, dashes in zip(flat, cycle(FLOOR_DASHES)):
+            label = f"floor: {TAG_FLOOR_TERMS[cell.column].name}"
+            axes.axhline(cell.estimate.value, ls=dashes, color="tan", label=label)
+        axes.set_xlabel("layer")
+        whole_ticks(axes.xaxis, 13)
+    floor_models = {cell.model for cell in floors if cell.best_layers}
+    peaks = [
+        max(cell.estimate.value or 0 for cell in curve)
+        for model, curve in curves.items()
+        if model not in floor_models
+    ]
+    whole.set(ylabel="word F1 on test", title="All layers, with the floors")
+    top.set(ylim=(min(peaks) - 5, max(peaks) + 1.5), title="Near the top", ylabel="word F1 on test")
+    legend_beside(top)
+
+
+def _draw_curve(axes: Any, curve: list[Cell], pen: Pen) -> None:
+    model, layers = curve[0].model, [cell.layer for cell in curve]
+    notes = [note for note in curve[0].notes if note not in DOUBTS]  # those are in the footnote
+    values, low, high = values_and_bounds([cell.estimate for cell in curve])
+    label = textwrap.fill(f"{pen.name} ({'; '.join(notes)})" if notes else pen.name, 32)
+    axes.plot(layers, values, pen.line, ms=3, lw=1.3, color=pen.colour, label=label)
+    if model == BASE:
+        axes.fill_between(layers, low, high, color="0.9", label="its 95% interval")
+
+
+def _ring_the_best(axes: Any, curve: list[Cell], cells: list[Cell]) -> None:
+    if len(curve) > 1 and not is_doubted(curve[0]):
+        layers = best_layers(cells, curve[0].corpus)
+        values = [cell.estimate.value for cell in curve if cell.layer in layers]
+        axes.scatter(layers, values, s=70, fc="none", ec="black", label="as good as the best")
+
+
+def _draw_paper(axes: Any, cells: list[Cell]) -> None:
+    if cells:
+        layers, values = [cell.layer for cell in cells], [cell.paper for cell in cells]
+        axes.plot(layers, values, "x--", color="0.45", lw=1, label="the paper's values")
+
+
+def best_layers(cells: list[Cell], corpus: str) -> list[int]:
+    behind = (cell for cell in cells if cell.table == "behind" and cell.corpus == corpus)
+    return [cell.layers[0] for cell in behind if cell.estimate.sign >= 0]
+
+
+def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
+    best = [cell for cell in cells if cell.model == BASE and cell.measure == "best_f1"]
+    result = next(iter(probes_of(study, BASE).values()))
+    sound = [cell for cell in best if not is_doubted(cell)]
+    detail = ""
+    if len(result.layers) == 1:
+        answer = f"No verdict: only layer {result.best_layers[0]} was probed."
+    elif not sound:
+        answer = "No verdict: these test sentences cannot bear one."
+    else:
+        sets = {cell.corpus: best_layers(cells, cell.corpus) for cell in sound}
+        answer, detail = _answer(sets, list(result.layers), result.depth)
+    yield Finding(
+        "In which layers?",
+        answer,
+        RULE,
+        {f"{cell.corpus}: word F1 at the layer that is best on dev": cell for cell in best},
+        detail=detail,
+        method=METHOD,
+        picture=f"layers_{study.params.corpora[0]}",
+    )
+
+
+def _answer(sets: dict[str, list[int]], probed: list[int], depth: int) -> tuple[str, str]:
+    """The answer, and the layers themselves."""
+    named = "; ".join(
+        _listed(layers) + (f" on {corpus}" if len(sets) > 1 else f" (the last is {depth})")
+        for corpus, layers in sets.items()
+    )
+    if not set(range(1, depth + 1)) <= set(probed):
+        answer = f"No verdict on the whole model: only {_listed(probed)} were probed."
+        return answer, f"Best: {named}."
+    layers = sorted({layer for layers in sets.values() for layer in layers})
+    parts = dict.fromkeys(_part(layer / depth) for layer in layers)
+    if parts.keys() >= {_part(layer / depth) for layer in range(1, depth + 1)}:
+        return "No part of the model stands out.", f"As good as the best: {named}."
+    return f"In the {' and '.join(parts)} ones.", f"As good as the best: {named}."
+
+
+def _part(share: float) -> str:
+    return "lower" if share < 0.25 else "upper" if share > 0.75 else "middle"
+
+
+def _listed(layers: list[int]) -> str:
+    distinct = sorted(set(layers))
+    return f"layer{'s' if len(distinct) > 1 else ''} {', '.join(map(str, distinct))}"
+
+
+TAGS_VIEW = View(
+    budgets={"probe": budget},
+    cells=make_cells,
+    tables=TABLES,
+    pictures=make_pictures,
+    findings=make_findings,
+    files=curves_file,
+)
+
+
+def tag_table(result: ProbeResult) -> "pandas.DataFrame":
+    import pandas
+
+    (run,) = result.runs
+    return pandas.DataFrame(
+        {"layer": layer}
+        | {name: estimate.value for name, estimate in scores.items()}
+        | {"low": scores["f1"].low, "high": scores["f1"].high, "dev_f1": run.dev_f1[layer]}
+        | {"best": layer == run.best_layer}
+        for layer, scores in result.layers.items()
+    )

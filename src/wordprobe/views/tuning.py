@@ -1,0 +1,470 @@
+"""What does fine-tuning do to what the probe can read? Table 4."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import zip_longest
+from statistics import mean, stdev
+
+from wordprobe import layout
+from wordprobe.corpora.prepared import load_examples
+from wordprobe.jobs import Origin
+from wordprobe.keys import BASE
+from wordprobe.progress import counted
+from wordprobe.report.doubts import (
+    MIN_SENTENCES,
+    is_doubted,
+    seen_by_task,
+    texts_of_test,
+    with_doubts,
+)
+from wordprobe.report.exhibits import Finding, Placed, Table, Term, View
+from wordprobe.report.study import (
+    NO_CHANGE,
+    NOT_LEARNED,
+    Budget,
+    Cell,
+    Difference,
+    Sheet,
+    Study,
+    Working,
+    paper_value,
+)
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.paired import shifts
+from wordprobe.scores.results import TaskResult
+from wordprobe.scores.scores import Unit
+from wordprobe.views.shared import best_f1_cell, probes_of, recipe_remark
+from wordprobe.views.shift import DELTA, NOISY, SHIFT_TERMS, Change, f1_or_delta, shift
+
+BOUNDARIES_ALONE = "segmentation"  # the task that is the control for those below
+TEACH_BOUNDARIES = ("pos", "chunking")
+UNMATCHED = "no verdict: the control was tuned from another model, or with other text or budget"
+SEEN_IN_TUNING = "some test sentences are in the task's training set; see the change on unseen ones"
+TOO_FEW_UNSEEN = f"under {MIN_SENTENCES} different test sentences are not in its training set"
+MEANS = ("all", "top")
+METRICS = {
+    "f1": Term("F1"),
+    "accuracy": Term("accuracy"),
+    "em": Term("exact match"),
+    "masked_accuracy": Term("masked accuracy"),
+    "next_sentence_accuracy": Term("next-sentence accuracy"),
+}
+TASK_SCORE = Term("task's score", "on the task's own dev examples")
+MEAN_SHIFTS = {
+    key: Term(f"shift, {term.name}", f"word F1 less the original model's, as {term.meaning}")
+    for key, term in SHIFT_TERMS.items()
+}
+VERDICTS = {
+    1: "Words are easier to read after",
+    -1: "Words are harder to read after",
+    0: "No detectable change after",
+}
+METHOD = (
+    "The whole model is fine-tuned on a task, and then each layer is probed again on the same "
+    "sentences. The shift is the change in word F1 at the same layer."
+)
+LEARNED = (
+    "The task must have been learned: its dev score beats the trivial baseline, the best "
+    "constant answer and its score at step 0, by the same test. Test sentences that the task "
+    "trains on are left out."
+)
+RULE = (
+    "The shift is the change in F1 at the same layer, averaged over all layers; the top third "
+    f"is shown beside it. It counts if its paired 95% interval excludes zero. {LEARNED}"
+)
+LABELS = {
+    "all": "mean shift over all layers",
+    "top": "mean shift over the top third",
+}
+
+
+def make_cells(study: Study) -> Iterator[Cell]:
+    return with_doubts(study, _cells(study))
+
+
+def _cells(study: Study) -> Iterator[Cell]:
+    for cell in _over_all_test_sentences(study):
+        corpora = [origin.corpus for origin in cell.origins if origin.corpus]
+        if cell.model in study.params.tasks and was_tuned_on_test(study, cell.model, corpora):
+            cell = replace(cell, notes=(*cell.notes, SEEN_IN_TUNING))
+        yield cell
+    for origin, result in study.results("finetune", TaskResult).items():
+        yield from unseen_cells(study, origin.model)
+        yield from _task_cells(study, origin, result)
+
+
+def _over_all_test_sentences(study: Study) -> Iterator[Cell]:
+    tuned = [origin.model for origin in study.origins("finetune")]
+    for model in dict.fromkeys([BASE, *map(study.params.parent, tuned), *tuned]):
+        further = study.params.further_models.get(model)
+        if further and further.tuned_from_base:  # and so has its row already
+            continue
+        for origin in probes_of(study, model):
+            cell = best_f1_cell(study, origin, "reprobe", model, origin.corpus)
+            paper, row = _paper_f1(study, model, origin.corpus), _other_row(study, model)
+            yield replace(cell, paper=paper, paper_row=row, is_headline=True)
+    for model in tuned:
+        change = Change(study, model)
+        for cell in change.delta_cells("reprobe", model):
+            paper, row = _paper_delta(study, model), _other_row(study, model)
+            yield replace(cell, paper=paper, paper_row=row) if cell.is_headline else cell
+        yield from change.shift_cells(model)
+        yield from step_cells(study, model)
+    yield from beyond_cells(study)
+
+
+def budget(study: Study, origin: Origin) -> Budget:
+    result = study.result(origin, TaskResult)
+    seeds = f", {len(result.by_seed)} seeds" if len(result.by_seed) > 1 else ""
+    text = f"{origin.model} task: {result.steps:,} steps of {result.batch_size} examples{seeds}"
+    if result.lora_rank:
+        text += f", LoRA of rank {result.lora_rank}"
+    return Budget(text, result.steps, "steps of tuning", result.tokenization, f"{origin.model} dev")
+
+
+def _other_row(study: Study, model: str) -> str:
+    """The row of the paper's Table 4 that stands beside a task of another name."""
+    row = study.params.task[model].paper_row or "" if model in study.params.task else ""
+    return "" if row == model else row
+
+
+def _paper_f1(study: Study, model: str, corpus: str) -> float | None:
+    if study.params.parent(model) != BASE:
+        return None
+    return paper_value(study, f"reprobe/{_other_row(study, model) or model}/{corpus}")
+
+
+def _paper_delta(study: Study, model: str) -> float | None:
+    """The paper's Δ, recomputed over the corpora that were run."""
+    changes = []
+    for origin in probes_of(study, model):
+        tuned, base = (_paper_f1(study, name, origin.corpus) for name in (model, BASE))
+        if tuned is None or base is None:
+            return None
+        changes.append(tuned - base)
+    return mean(changes)
+
+
+def _task_cells(study: Study, origin: Origin, result: TaskResult) -> Iterator[Cell]:
+    def cell(table: str, column: str, measure: str, estimate: Estimate) -> Cell:
+        return Cell(
+            table=table,
+            row=origin.model,
+            column=column,
+            measure=measure,
+            model=origin.model,
+            estimate=estimate,
+            origins=(origin,),
+        )
+
+    notes = study.caveats(origin.model)
+    for metric, estimate in result.scores.items():
+        yield replace(
+            cell("task", metric, f"dev/{metric}", estimate), notes=notes, is_headline=True
+        )
+        trivial = cell("baseline", metric, f"trivial/{metric}", result.baseline_scores[metric])
+        yield replace(trivial, row_label=study.params.task_name(origin.model))
+    yield replace(cell("task", "gain", "dev/gain", result.gain), notes=notes, unit=Unit.CHANGE)
+    for name, rival in result.rivals.items():
+        yield cell("learned", name, f"{name}/score", rival.score)
+        gain = cell("learned", f"gain_over_{name}", f"{name}/gain", rival.gain)
+        yield replace(gain, unit=Unit.CHANGE, notes=notes)
+    if result.over_seeds:
+        score = cell("learned", "over_seeds", "dev/over_seeds", result.over_seeds)
+        yield replace(score, covers=f"the dev examples and {len(result.by_seed)} seeds")
+    if len(result.by_seed) > 1:
+        spread = Estimate(value=stdev(result.by_seed))
+        yield replace(cell("spread", "task", "dev/spread", spread), unit=Unit.POINTS)
+
+
+def was_tuned_on_test(study: Study, model: str, corpora: list[str]) -> bool:
+    return any(any(seen_by_task(study, model, corpus)) for corpus in corpora)
+
+
+def unseen_cells(study: Study, model: str) -> Iterator[Cell]:
+    """The change on the test sentences that the task's training set lacks, if it has any."""
+    change, pairs, has_enough = Change(study, model), [], True
+    if not was_tuned_on_test(study, model, list(change.pairs)):
+        return
+    for corpus, pair in change.pairs.items():
+        kept = [not seen for seen in seen_by_task(study, model, corpus)]
+        texts = {
+            text for text, keep in zip(texts_of_test(study, corpus), kept, strict=True) if keep
+        }
+        has_enough &= len(texts) >= MIN_SENTENCES
+        pairs.append(pair._replace(kept=kept))
+    if not has_enough:
+        for column in ("delta", *MEANS):
+            cell = change.cell("unseen", model, column, f"unseen/{column}", Estimate(value=None))
+            yield replace(cell, notes=(*cell.notes, TOO_FEW_UNSEEN))
+        return
+    yield change.delta_cell("unseen", model, "unseen/delta", pairs)
+    found = shifts(pairs)
+    for column in MEANS:
+        yield change.cell("unseen", model, column, f"unseen/{column}", found[column])
+
+
+def beyond_cells(study: Study) -> Iterator[Cell]:
+    tasks = study.params.tasks  # a further model may have one of these names too
+    for model in (name for name in TEACH_BOUNDARIES if {name, BOUNDARIES_ALONE} <= set(tasks)):
+        change = Change(study, model, BOUNDARIES_ALONE)
+        means = (cell for cell in change.shift_cells(model) if cell.column in MEANS)
+        cells = [*change.delta_cells("beyond", model), *means]
+        is_matched = cells and _is_matched(study, model, BOUNDARIES_ALONE)
+        for cell in cells:
+            notes = cell.notes
+            if not is_matched:
+                notes = (*(note for note in notes if note != NO_CHANGE), UNMATCHED)
+            yield replace(cell, table="beyond", notes=notes, is_headline=False)
+
+
+def step_cells(study: Study, model: str) -> Iterator[Cell]:
+    """The shift and the task's score at each of `training.probe_steps`, and at the last step."""
+    change, origin = Change(study, model), Origin("finetune", model=model)
+    task = study.result(origin, TaskResult)
+    for step, score in task.by_step.items():
+        pairs = [pair._replace(model=pair.model.at_step(step)) for pair in change.pairs.values()]
+        found = shifts(pairs) if pairs else {}
+        for column in MEANS if pairs else ():
+            cell = change.cell("along", str(step), column, f"along/{step}/{column}", found[column])
+            yield replace(cell, part=model, size=step)
+        seeds = len(task.by_seed)
+        yield Cell(
+            table="along",
+            part=model,
+            row=str(step),
+            column="task",
+            measure=f"along/{step}/task",
+            model=model,
+            size=step,
+            estimate=score,
+            covers="the dev examples" + (f" and {seeds} seeds" if seeds > 1 else ", for one seed"),
+            origins=(origin,),
+            notes=study.caveats(model),
+        )
+
+
+def _is_matched(study: Study, model: str, control: str) -> bool:
+
+    def texts(task: str) -> Iterator[str]:
+        return (
+            example.text
+            for example in load_examples(study.root / layout.task_examples(task, "train"))
+        )
+
+    def recipe(task: str) -> object:
+        ignored = {"probe_steps", "micro_batch_size"}  # neither is part of the budget
+        keys = study.params.task[task]
+        return keys.model, keys.training.model_dump(exclude=ignored)
+
+    same_texts = all(ours == theirs for ours, theirs in zip_longest(texts(model), texts(control)))
+    return same_texts and recipe(model) == recipe(control)
+
+
+def _task_columns(study: Study, cells: list[Cell]) -> Placed:
+    results = study.results("finetune", TaskResult)
+    metrics = {origin.model: result.metric for origin, result in results.items()}
+    headings = {"task": "task's score", "baseline": "trivial score"}  # which no corpus is called
+    return {
+        (cell.model, headings[cell.table]): cell
+        for cell in cells
+        if cell.table in headings and cell.column == metrics[cell.model]
+    }
+
+
+def _table_4_remarks(study: Study, cells: list[Cell]) -> Iterator[str]:
+    yield from recipe_remark(study, cells)
+    for model, row in {c.model: c.paper_row for c in cells if c.paper is not None}.items():
+        if row:
+            yield f"The paper has no task {model}, so its {row} stands beside that."
+
+
+def _main_metrics(study: Study, cells: list[Cell]) -> Iterator[str]:
+    for model in dict.fromkeys(cell.model for cell in cells):
+        metric = study.result(Origin("finetune", model=model), TaskResult).metric
+        yield f"The score of {model} is its {METRICS[metric].name}."
+
+
+def _gain(sheet: Sheet, cell: Cell) -> Difference | None:
+    (origin,) = cell.origins
+    result = sheet.study.result(origin, TaskResult)
+    rivals = {f"{name}/gain": f"{name}/score" for name in result.rivals}
+    rivals["dev/gain"] = f"trivial/{result.metric}"
+    if cell.measure not in rivals:
+        return None
+    score = sheet.measured(f"dev/{result.metric}", origin)
+    return Difference([score], [sheet.measured(rivals[cell.measure], origin)])
+
+
+def _beyond(sheet: Sheet, cell: Cell) -> Working:
+    return (f1_or_delta if cell.column == "delta" else shift)(sheet, cell)
+
+
+def _task_remarks(study: Study, _cells: list[Cell]) -> Iterator[str]:
+    for origin, result in study.results("finetune", TaskResult).items():
+        if study.params.task[origin.model].kind == "qa":
+            yield f"{origin.model}: F1 is over bags of characters, unlike CMRC's official score."
+        if cut := result.notes.get("dev: truncated"):
+            yield f"{origin.model}: {cut:,} dev inputs were cut to max_tokens."
+
+
+def _baseline_remarks(study: Study, _cells: list[Cell]) -> Iterator[str]:
+    for origin, result in study.results("finetune", TaskResult).items():
+        yield f"{origin.model}: {result.baseline}."
+
+
+TABLES = (
+    Table(
+        "reprobe",
+        "Word F1 after fine-tuning",
+        "model",
+        "On each corpus, at the layer that is best on dev.",
+        {
+            "delta": DELTA._replace(meaning=f"{DELTA.meaning}. {NOISY}"),
+            "task's score": TASK_SCORE,
+            "trivial score": Term("trivial score", "the same without any model"),
+        },
+        number=4,
+        remarks=_table_4_remarks,
+        borrows=_task_columns,
+        working=f1_or_delta,
+    ),
+    Table(
+        "beyond",
+        "Beyond boundaries",
+        "model",
+        "The change in word F1 from the model tuned on segmentation alone.",
+        {"delta": Term("change", "between the two models' best layers")}
+        | {key: Term(f"shift, {term.name}", term.meaning) for key, term in SHIFT_TERMS.items()},
+        working=_beyond,
+    ),
+    Table(
+        "unseen",
+        "Change on unseen sentences",
+        "model",
+        "The change in word F1, without the test sentences that are in the task's training set.",
+        {"delta": DELTA} | MEAN_SHIFTS,
+    ),
+    Table(
+        "along",
+        "Along the fine-tuning",
+        "step",
+        "The model after each of these steps. The learning rate decays over the whole run, so a "
+        "step is not the end of a shorter one.",
+        {"task": TASK_SCORE} | MEAN_SHIFTS,
+        remarks=_main_metrics,
+    ),
+    Table(
+        "task",
+        "Tasks",
+        "model",
+        "The scores on each task's own dev examples.",
+        METRICS | {"gain": Term("gain", "the main score less the trivial baseline's")},
+        remarks=_task_remarks,
+        working=_gain,
+    ),
+    Table(
+        "learned",
+        "Was the task learned?",
+        "model",
+        "What the tuned model must beat on the task's dev examples.",
+        {
+            "step_0": Term("before tuning"),
+            "gain_over_step_0": Term("gain over that"),
+            "best_constant": Term("best constant", "the one answer that does best on dev"),
+            "gain_over_best_constant": Term("gain over the constant"),
+            "over_seeds": Term("tuned, over seeds"),
+        },
+        remarks=_main_metrics,
+        working=_gain,
+    ),
+    Table(
+        "baseline",
+        "Trivial baselines",
+        "task",
+        "The score without any model, on the same dev examples.",
+        METRICS,
+        remarks=_baseline_remarks,
+    ),
+)
+
+
+def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
+    table, columns = "shift", ["all", "top"]
+    placed = {(cell.table, cell.row, cell.column): cell for cell in cells}
+    tuned = [o.model for o in study.origins("finetune") if (table, o.model, columns[0]) in placed]
+    groups, evidence, exceptions = defaultdict(list), {}, []
+    for model in tuned:
+        source = "unseen" if ("unseen", model, columns[0]) in placed else table
+        groups[_verdict(placed[source, model, columns[0]])].append(_tuning_name(study, model))
+        deciding, last = (placed[source, model, column] for column in (columns[0], columns[-1]))
+        differs_on_top = last.estimate.sign not in (0, deciding.estimate.sign)
+        if differs_on_top and _verdict(deciding) in VERDICTS.values():
+            exceptions.append(f"{_verdict(last).lower()} {_tuning_name(study, model)}")
+        for column in columns:
+            where = ", on unseen sentences" if source == "unseen" else ""
+            evidence[f"{study.name(model)}: {LABELS[column]}{where}"] = placed[
+                source, model, column
+            ]
+    for cell in cells:  # of further models, which no stage here has tuned
+        is_further = cell.row in study.params.further_models
+        if is_further and (cell.table, cell.column) == (table, columns[0]):
+            groups["No verdict, as tuned elsewhere:"].append(cell.row_label)
+            evidence[f"{cell.row_label}: {LABELS[cell.column]}"] = cell
+    sentences = (f"{verdict} {', '.join(tasks)}." for verdict, tasks in groups.items())
+    yield Finding(
+        "What does fine-tuning do to it?",
+        " ".join(sentences) or "No fine-tuned model was probed.",
+        RULE,
+        evidence,
+        caveats=tuple(dict.fromkeys(text for model in tuned for text in _caveats(study, model))),
+        detail=" ".join(f"In the top third of the layers alone, {text}." for text in exceptions),
+        method=METHOD,
+        picture="shift",
+    )
+
+
+def _tuning_name(study: Study, model: str) -> str:
+    task, parent = study.params.task_name(model), study.params.parent(model)
+    return task if parent == BASE else f"{task} in {study.name(parent)}"
+
+
+def _verdict(cell: Cell) -> str:
+    if NOT_LEARNED in cell.notes:
+        return "Not learned, so unknown:"
+    if is_doubted(cell) or TOO_FEW_UNSEEN in cell.notes:
+        return "No verdict from these test sentences:"
+    if cell.estimate.value is None:
+        return "No verdict, as not all layers were probed:"
+    return VERDICTS[cell.estimate.sign]
+
+
+def _caveats(study: Study, model: str) -> Iterator[str]:
+    result = study.result(Origin("finetune", model=model), TaskResult)
+    if len(result.by_seed) == 1:
+        yield "this is from one seed (see the key repeats); another can fall outside the interval"
+    if result.seeds_disagree:
+        scores = ", ".join(f"{score:.1f}" for score in result.by_seed)
+        yield (
+            f"the seeds of {study.params.task_name(model)} differ on its dev examples "
+            f"({scores}), and only their mean is judged"
+        )
+    task = study.params.task[model]
+    if task.kind == "tagging" and task.data.labels != "entities":
+        yield f"the labels of {study.params.task_name(model)} teach word boundaries directly"
+
+
+def _notes(study: Study) -> Iterator[str]:
+    for origin, result in study.results("finetune", TaskResult).items():
+        yield f"{origin.model}, fine-tuning: {result.steps:,} steps{counted(result.notes)}."
+
+
+TUNING = View(
+    budgets={"finetune": budget},
+    cells=make_cells,
+    tables=TABLES,
+    marks={NOT_LEARNED: "†", SEEN_IN_TUNING: "§", UNMATCHED: "¶"},
+    findings=make_findings,
+    notes=_notes,
+)

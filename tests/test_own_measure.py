@@ -1,0 +1,165 @@
+"""A user's measure."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import toy
+import transformers
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+from test_tracking import runs
+
+import wordprobe
+from wordprobe.corpora.prepared import Corpus
+
+SENTENCES = toy.sentences(3)
+COUNTING = """
+import wordprobe
+def compute(model, corpus, seed, lexicon=None):
+    {line}
+    scores = wordprobe.Scores.on(corpus.test, "Known words")
+    found = [sum(word in known for word in sentence.words) for sentence in corpus.test]
+    scores.add("words", "known", found, [len(sentence.words) for sentence in corpus.test])
+    return scores
+"""
+
+
+def stock_accuracy(root, layer):
+    """With stock transformers, a sentence at a time."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(root / "models/base")
+    network, corpus = (
+        transformers.AutoModel.from_pretrained(root / "models/base"),
+        Corpus.load(root, "toy"),
+    )
+
+    def vectors(sentences):
+        for sentence in sentences:
+            output = network(
+                **tokenizer(sentence.text, return_tensors="pt"), output_hidden_states=True
+            )
+            yield from (
+                output.hidden_states[layer][0, word.end].tolist() for word in sentence.word_spans()
+            )
+
+    gold = {sentence.text: sentence.tags for sentence in toy.sentences(500)}
+    train, test = (
+        [tag for s in split for tag in gold[s.text]] for split in (corpus.train, corpus.test)
+    )
+    scaler = StandardScaler()
+    probe = LogisticRegression(C=0.01).fit(scaler.fit_transform(list(vectors(corpus.train))), train)
+    return 100 * probe.score(scaler.transform(list(vectors(corpus.test))), test)
+
+
+@pytest.mark.slow
+def test_the_documented_measure_goes_from_a_file_to_a_record(project, tmp_path, cli):
+    (code,), (keys,) = (toy.blocks("own-measure.md", language) for language in ("python", "yaml"))
+    assert len(code.splitlines()) < 50
+    Path("pos_probe.py").write_text(code)
+    toy.replace("params.yaml", "\nmeasures: {}\n", f"\n{keys}")
+    stage, cell = "own_measure@pos_probe-base-toy", "pos_probe/base/toy/2/accuracy"
+    assert list(wordprobe.plan()["stage"]) == [stage]
+    assert toy.computed(toy.shell(project, "dvc", "repro")) == {stage}
+    row = toy.cells(project)[cell]
+    assert float(row["value"]) == pytest.approx(stock_accuracy(project, 2), abs=0.3)
+    assert float(row["low"]) < float(row["value"]) < float(row["high"])
+    assert "Parts of speech" in Path("metrics/tables/pos_probe_base-toy.tex").read_text()
+    assert "pos_probe.py" in wordprobe.trace_cell(cell)["stages"][stage]["sources"]
+    (tracked,) = [run for run in runs(project)[1] if run.info.run_name == stage]
+    assert tracked.data.metrics["pos_probe/accuracy/layer_02"] == float(row["value"])
+    assert wordprobe.verify()
+
+    ran = tmp_path / "ran"
+    toy.replace("pos_probe.py", "c=0.01):", f"c=0.001):\n    open({str(ran)!r}, 'w').close()")
+    assert wordprobe.verify().stale == [f"{stage}: the input pos_probe.py has changed"]
+    assert toy.computed(toy.shell(project, "dvc", "repro")) == {stage}
+    assert toy.cells(project)[cell]["value"] != row["value"]
+    ran.unlink()
+    record = wordprobe.publish(tmp_path / "record")
+    assert wordprobe.verify(study=record) and cell in wordprobe.read_cells(record).index
+    cli("compare", ".", record), cli("lineage", cell, "--study", record)
+    assert (record / "pos_probe.py").exists() and not ran.exists()
+
+
+@pytest.fixture
+def measure(models, tmp_path, monkeypatch):
+    """Run a measure in a project, and give its cell."""
+    root = toy.make_project(
+        tmp_path / "study", "tiny", tasks=[], skip=["gaps", "knockout", "floors", "attention"]
+    )
+    (root / "tiny").symlink_to(models["bert"])
+    monkeypatch.chdir(root)
+    Path("mine").mkdir()
+
+    def run(line, **settings):
+        Path("mine/known.py").write_text(COUNTING.format(line=line))
+        toy.edit_params(root, {"measures": {"known": {"code": "mine/known.py"} | settings}})
+        toy.run_here(root)
+        return toy.cells(root)["known/base/toy/words/known"]
+
+    return run
+
+
+def test_its_modules_and_files_are_its_inputs_and_a_record_runs_none_unasked(
+    measure, tmp_path, cli
+):
+    Path("words.txt").write_text("猫")
+    ran = tmp_path / "ran"
+    Path("mine/helper.py").write_text(f"open({str(ran)!r}, 'w').close()\nMORE = ['书']")
+    row = measure(
+        "import helper; known = open(lexicon).read().split() + helper.MORE", lexicon="words.txt"
+    )
+    words = [word for sentence in Corpus.load(Path(), "toy").test for word in sentence.words]
+    assert float(row["value"]) == pytest.approx(
+        100 * (words.count("猫") + words.count("书")) / len(words), abs=1e-4
+    )
+    ran.unlink()
+    record = wordprobe.publish(tmp_path / "record")
+    assert (record / "mine/helper.py").exists() and not (record / "words.txt").exists()
+    for name in ("toy.txt", "words.txt", "tiny"):
+        (record / name).symlink_to(Path(name).resolve())
+    remake = ("verify", row["cell"], "--recompute", "--study", record)
+    assert "would run mine/known.py" in cli(*remake, status=2)
+    cli("verify", "--study", record), cli("compare", ".", record), wordprobe.read_cells(record)
+    assert not ran.exists()
+    assert "Recomputed as" in cli(*remake, "--trust-remote-code") and ran.exists()
+    for name in ("words.txt", "mine/helper.py"):
+        Path(name).write_text(Path(name).read_text() + "\n")
+        assert any(f"the input {name} has changed" in cause for cause in wordprobe.verify().stale)
+    Path("other.words").write_text("家")
+    with pytest.raises(wordprobe.WordprobeError, match=r"read other\.words, and a change"):
+        measure("known = open('other.words').read()")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((1, "a", [1, 1], [1, 1]), "for each of the 3 sentences"),
+        ((1, "a", [2, 1, 1], [1, 1, 1]), "between 0 and its count"),
+        ((1, "a", [1, float("nan"), 1], [1, 1, 1], "ratio"), "finite"),
+        ((1, "a", [1, 1, 1], [0, 1, 1], "ratio"), "a sum of nothing"),
+        ((1, "a", [1, 1, 1], [1, 1, 1], "nats"), "has the unit 'nats'"),
+        ((1, "=a/b", [1, 1, 1], [1, 1, 1]), "cannot name a score"),
+        ((0, "a", [1, 1, 1], [1, 1, 1]), "added twice"),
+    ],
+)
+def test_a_score_that_would_be_wrong_is_refused(arguments, message):
+    scores = wordprobe.Scores.on(SENTENCES, "Title")
+    scores.add(np.int64(0), "a", [True, False, True], [1, 1, 1])
+    with pytest.raises(wordprobe.WordprobeError, match=message):
+        scores.add(*arguments)
+
+
+def test_values_and_intervals_are_those_of_a_plain_bootstrap():
+    random, scores = np.random.default_rng(0), wordprobe.Scores.on(toy.sentences(200), "Title")
+    counts = random.integers(1, 20, 200)
+    first = random.binomial(counts, 0.6)
+    second = (first - random.binomial(1, 0.3, 200)).clip(0)
+    scores.add(1, "first", first, counts), scores.add(1, "second", second, counts)
+    scores.contrast(1, "gain", (1, "first"), (1, "second"))
+    draws = random.integers(200, size=(4000, 200))
+    for column, sums in {"first": first, "gain": first - second}.items():
+        low, high = np.percentile(100 * sums[draws].sum(1) / counts[draws].sum(1), [2.5, 97.5])
+        found = scores.estimate(1, column)
+        assert found.value == pytest.approx(100 * sums.sum() / counts.sum())
+        assert [found.low, found.high] == pytest.approx([low, high], abs=(high - low) / 10)
