@@ -19,6 +19,7 @@ import toy
 
 import wordprobe
 from wordprobe.corpora.records import Sentence
+from wordprobe.keys import Gaps
 from wordprobe.project.code import PACKAGE
 from wordprobe.project.kinds import function_of
 from wordprobe.storage import as_csv, number_as_text
@@ -52,6 +53,8 @@ def run_study(root, models):
     changes = {
         "corpus.toy": shared | {"characters": {"train": 900, "dev": 300, "test": 1500}},
         "attention.characters": 500,
+        "gaps.c_choices": list(Gaps().c_choices),
+        "steering.characters": {"train": 900, "test": 700},
         "probe.selectivity": True,
         "probe.description_length": True,
         "gaps.curve": {"sizes": [300], "samples": 2, "ngram_sizes": [2000]},
@@ -70,7 +73,7 @@ def run_study(root, models):
         },
     }
     toy.make_project(root, models["bert"], **changes)
-    (root / "toy.txt").write_text(toy.as_tagged(noisy(3500)))  # enough to match knockout's pairs on
+    (root / "toy.txt").write_text(toy.as_tagged(noisy(3500)))  # enough for the floor of bigrams
     (root / "squad.json").write_text(toy.squad(100))
     with noting_calls() as called:
         toy.run_here(root)
@@ -126,13 +129,14 @@ def command_numbers(folder, models):
                 "tags": (wordprobe.train_probes, files),
                 "paper": (wordprobe.train_probes, files | {"recipe": "paper"}),
                 "gap": (wordprobe.train_probes, files | {"readout": "gap"}),
+                "steer": (wordprobe.steer, {"train": "train", "test": "test", "max_chars": 900}),
                 "induce": (
                     wordprobe.induce_words,
-                    {"file": "dev", "dev": "test", "max_chars": 200},
+                    {"file": "dev", "dev": "test", "raw": "train", "max_chars": 200},
                 ),
             }
             if kind == "bert":
-                calls["knockout"] = (wordprobe.knock_out, {"file": "test", "raw": "train"})
+                calls["knockout"] = (wordprobe.knock_out, {"file": "test"})
             for name, (function, arguments) in calls.items():
                 out = f"{name}_{kind}"
                 tables[out] = function(**arguments, out=out, model=models[kind], device="cpu")

@@ -19,7 +19,8 @@ from wordprobe.keys import Curve
 from wordprobe.measures.gaps import GapProber
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.vectors import DumpInfo
-from wordprobe.views.gaps import MATCHED_AT_ONCE, NEGLIGIBLE_BITS, NEVER_MATCHED, text_to_match
+from wordprobe.views.gaps import MATCHED_AT_ONCE, NEVER_MATCHED, text_to_match
+from wordprobe.views.shared import NEGLIGIBLE_BITS
 
 NO_CURVE = Curve(sizes=(), ngram_sizes=())
 

@@ -1,32 +1,24 @@
-"""Knockout against a plain loop, and its excess on rises whose cause is known."""
+"""Knockout against a plain loop, and the models that cannot have it."""
 
-import json
 import math
 from itertools import accumulate
 
 import families
-import numpy as np
 import pandas
 import pytest
 import toy
 import transformers
 from plain import PlainModel, masked_characters, stock_loss
 
-import wordprobe
 from wordprobe.corpora.records import Sentence
 from wordprobe.keys import Knockout
-from wordprobe.measures import knockout as measuring
-from wordprobe.measures.knockout import Neighbours, compute, losses
+from wordprobe.measures.knockout import compute, losses
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.masking import require_masked_lm
 from wordprobe.models.model import Model
 from wordprobe.models.refusals import CannotMeasureError
 from wordprobe.models.settings import Compute, Loading
-from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.ngrams import Bigrams
-
-RAW_TEXT = toy.sentences(3000, seed=5)
-RAW = Bigrams(sentence.text for sentence in RAW_TEXT)
 
 
 def masked_model(family, models, folder, **changes):
@@ -36,9 +28,7 @@ def masked_model(family, models, folder, **changes):
 
 
 def knock_out(encoder, sentences, work):
-    return compute(
-        toy.job(encoder, work, test=sentences, raw=RAW_TEXT), seed=0, knockout=Knockout()
-    )
+    return compute(toy.job(encoder, work, test=sentences), seed=0, knockout=Knockout())
 
 
 def plain_pairs(model, encoder, sentences, layers):
@@ -52,8 +42,7 @@ def plain_pairs(model, encoder, sentences, layers):
                 left, right = sorted((character, character + step))
                 pair = text[max(left, 0) : right + 1]
                 if len(pair) == 2 and "。" not in pair and character + step not in masked:
-                    information = RAW.mutual_information(pair)[0]
-                    yield step, information, right not in ends, after - before
+                    yield right not in ends, after - before
 
 
 @pytest.mark.parametrize("family", ["bert", "ernie"])  # the packed pass, and the stock one
@@ -65,21 +54,12 @@ def test_knockout_equals_a_plain_loop(family, models, tmp_path):
     assert 0.1 < result.masked / result.characters < 0.2
     for window, layers in zip(result.windows, ([1], [2, 3], [4]), strict=True):
         rows = plain_pairs(model, encoder, sentences, layers)
-        pairs = pandas.DataFrame(rows, columns=["side", "information", "within", "rise"])
-        edges = pairs.information.quantile(np.arange(1, 10) / 10)
-        pairs["decile"] = [sum(value > edges) for value in pairs.information]
-        differences, weights = [], []
-        for _, alike in pairs.groupby(["side", "decile"]):
-            inside, outside = alike.rise[alike.within], alike.rise[~alike.within]
-            if len(inside) and len(outside):
-                differences.append(inside.mean() - outside.mean())
-                weights.append(len(inside) * len(outside) / len(alike))
+        pairs = pandas.DataFrame(rows, columns=["within", "rise"])
         means = pairs.groupby("within").rise.mean()
-        expected = [means[True], means[False], np.average(differences, weights=weights)]
-        found = [window.within.value, window.across.value, window.excess.value]
+        expected = [means[True], means[False]]
+        found = [window.within.value, window.across.value]
         assert found == pytest.approx(expected, abs=1e-4) and pairs.rise.std() > 0.01
         assert result.pairs_within + result.pairs_across == len(pairs)
-        assert result.matched == pytest.approx(sum(weights))
 
 
 @pytest.mark.slow
@@ -90,20 +70,6 @@ def test_each_masked_family_has_its_stock_loss_and_can_be_cut(family, models, tm
     assert result.intact.value == pytest.approx(stock_loss(tmp_path, encoder, sentences), abs=1e-4)
     rises = losses(Knockout().layers(encoder.depth), 0, encoder, sentences)["rises"]
     assert (rises.abs().nanmean((0, 1)) > 1e-3).all()  # with their signs, they can cancel
-
-
-@pytest.mark.parametrize("effect_of_word", [0, 0.5])
-def test_only_the_word_gives_an_excess_and_co_occurrence_gives_none(effect_of_word):
-    random, count = np.random.default_rng(0), 3000
-    information = random.normal(size=count)
-    within = information + random.normal(size=count) > 0
-    rises = 0.5 * information + effect_of_word * within + random.normal(0, 0.5, count)
-    side, sentence = random.integers(2, size=count), np.arange(count) // 10
-    pairs = Neighbours(rises[:, None], side, information, sentence, count // 10, seed=0)
-    unmatched = Estimate.of((pairs.mean(within) - pairs.mean(~within))[:, 0])
-    excess = Estimate.of(pairs.excess(within)[:, 0])
-    assert unmatched.low > effect_of_word + 0.4
-    assert excess.low < effect_of_word < excess.high < excess.low + 0.12
 
 
 def test_mutual_information_by_hand():
@@ -141,30 +107,3 @@ def test_a_decoder_with_a_mask_token_is_refused(models, tmp_path):
     )
     with pytest.raises(CannotMeasureError, match="is a decoder"):
         require_masked_lm(Model(Checkpoint(tmp_path)))
-
-
-def test_the_command_needs_raw_text_for_an_excess(models, cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    test, raw = toy.sentences(60), [sentence.text for sentence in toy.sentences(3000, seed=5)]
-    (tmp_path / "test.txt").write_text(toy.as_words(test))
-    (tmp_path / "raw.txt").write_text("\n".join(raw + [sentence.text for sentence in test]))
-    output = cli("knockout", "test.txt", "--out", "out", "--model", models["bert"])
-    without = pandas.read_csv("out/knockout.csv")
-    assert "Give --raw" in output and without.excess.isna().all()
-    assert ",".join(without).startswith("first_layer,last_layer,within,across,excess,low,high,")
-
-    monkeypatch.setattr(measuring, "losses", lambda *_: pytest.fail("the passes were made again"))
-    table = wordprobe.knock_out("test.txt", "out", raw="raw.txt", model=models["bert"])
-    assert list(table.within) == pytest.approx(list(without.within), abs=1e-4)
-    assert ((table.low < table.excess) & (table.excess < table.high)).all()
-    held_out = {sentence.text for sentence in test}
-    stored = json.loads((tmp_path / "out/knockout.json").read_text())
-    assert stored["raw_characters"] == sum(len(text) for text in set(raw) - held_out)
-    english = [f"Line {number} has none of those characters." for number in range(2000)]
-    for useless, reason in ((raw[:5] * 1000, "under 50,000"), (english, "under 10% of the test")):
-        (tmp_path / "raw.txt").write_text("\n".join(useless))
-        options = ("--raw", "raw.txt", "--format", "unchecked", "--model", models["bert"])
-        assert reason in cli("knockout", "test.txt", "--out", "out", *options)
-        assert pandas.read_csv("out/knockout.csv").excess.isna().all()
-    refusal = cli("knockout", "test.txt", "--out", "other", "--model", models["xlmr"], status=2)
-    assert "--tokens characters" in refusal

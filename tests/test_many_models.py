@@ -182,7 +182,7 @@ def test_each_cell_leads_to_its_own_model(study):
     metrics = [(row["fingerprint"], lineage.cells[c].metric) for c, row in toy.cells(study).items()]
     shared = {metric for _, metric in metrics if metrics.count((_, metric)) > 1}
     assert all(metric.startswith("f1/layer_") for metric in shared)  # Table 3 repeats Figure 5
-    for cell in ("base/tags_f1", "base/knockout", "ngrams/f1_with_ngrams", "late/rank"):
+    for cell in ("base/tags_f1", "base/steering", "ngrams/f1_with_ngrams", "late/rank"):
         assert wordprobe.verify(f"leaderboard/toy/{cell}")
     assert wordprobe.verify("leaderboard/toy/gpt2/depth", recompute=True)
 

@@ -294,7 +294,7 @@ def test_a_project_and_an_output_in_format_1_open(models, tmp_path, capsys):
     with refused("figures was edited"):
         wordprobe.figures(root)
     out = shutil.copytree(STORED / "out", tmp_path / "out")
-    assert "floor: n-grams" in texts_in(wordprobe.figures(out)["layers"])
+    assert "floor: n-gram tagger" in texts_in(wordprobe.figures(out)["layers"])
     with refused("has no metrics/lineage.json"):
         wordprobe.read_cells(out)
 

@@ -13,6 +13,7 @@ import toy
 import transformers
 
 import wordprobe
+from wordprobe.keys import Gaps
 
 pytestmark = pytest.mark.xdist_group("one_way")
 
@@ -38,7 +39,13 @@ def study(tmp_path_factory, models):
         "corpus": {"own": {split: split for split in SPLITS}},
         **{"corpora": ["own"], "reprobe": ["own"], "tasks": ["pos"], "repeats": 2},
         "task": {"pos": task | {"model": "decoder"}},
-        **{"attention.characters": None, "knockout.characters": None, "gaps.curve": GAPS["curve"]},
+        **{
+            "attention.characters": None,
+            "knockout.characters": None,
+            "steering": {},
+            "gaps.c_choices": list(Gaps().c_choices),
+            "gaps.curve": GAPS["curve"],
+        },
         **{"erasure": {"own": ERASURE}, "induce": {"own": WHOLE}},
         "measures": {"pos_probe": {"code": "pos_probe.py"}},
         "further_models": {
@@ -83,7 +90,7 @@ def both_ways(cli, out, name, command, function, **flags):
 @pytest.mark.parametrize(
     ("measure", "settings"),
     [
-        *((name, {}) for name in ("attention", "probe", "floors", "pos_probe.py")),
+        *((name, {}) for name in ("attention", "probe", "floors", "steering", "pos_probe.py")),
         *{"gaps": GAPS, "knockout": WHOLE, "erasure": ERASURE, "induce": WHOLE}.items(),
     ],
 )
@@ -149,10 +156,21 @@ def test_each_command_gives_the_numbers_of_its_stage(
         raw="train",
     )
     assert_same(induced, "f1", (f"induced/{name}/own/{method}/f1" for method in induced["method"]))
+    effects = table("steering.csv", ("steer",), wordprobe.steer, train="train", test="test")
+    # The command sets a tenth aside for dev, as a study without a source for that does.
+    alone = wordprobe.run_measure(
+        "steering",
+        "train",
+        tmp_path / "steered",
+        test="test",
+        model=models[kind],
+        tokens="characters",
+    )
+    assert_same(
+        effects, "effect", (f"steering/base/own/{layer}" for layer in effects["layer"]), alone
+    )
     if name == "base":
-        cut = table(
-            "knockout.csv", ("knockout", "test"), partial(wordprobe.knock_out, "test"), raw="train"
-        )
+        cut = table("knockout.csv", ("knockout", "test"), partial(wordprobe.knock_out, "test"))
         within = cut[["within", "within_low", "within_high"]].set_axis(
             ["within", "low", "high"], axis=1
         )

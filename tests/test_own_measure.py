@@ -1,6 +1,8 @@
 """A user's measure."""
 
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -126,9 +128,35 @@ def test_its_modules_and_files_are_its_inputs_and_a_record_runs_none_unasked(
     for name in ("words.txt", "mine/helper.py"):
         Path(name).write_text(Path(name).read_text() + "\n")
         assert any(f"the input {name} has changed" in cause for cause in wordprobe.verify().stale)
-    Path("other.words").write_text("家")
-    with pytest.raises(wordprobe.WordprobeError, match=r"read other\.words, and a change"):
-        measure("known = open('other.words').read()")
+
+
+def test_a_folder_that_it_is_given_is_watched_and_any_other_is_refused(measure, tmp_path):
+    Path("lexicon").mkdir(), Path("lexicon/猫").touch(), (tmp_path / "outside").write_text("家")
+    Path("link").symlink_to(tmp_path / "outside")
+    assert float(measure("import os; known = os.listdir(lexicon)", lexicon="lexicon")["value"]) > 0
+    Path("lexicon/书").touch()
+    assert any("the input lexicon/书 has changed" in cause for cause in wordprobe.verify().stale)
+    for name, line in {
+        "toy.txt": "open('toy.txt').read()",
+        "link": "open('link').read()",
+        "gone": "glob.glob('gone/*')",
+    }.items():
+        with pytest.raises(wordprobe.WordprobeError, match=f"read {name}, and a change"):
+            measure(f"import glob; known = {line}")
+
+
+def test_a_notebooks_module_of_the_same_name_is_not_taken(models, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "helper", theirs := SimpleNamespace(KNOWN=[]))
+    (tmp_path / "text").write_text(toy.as_words(toy.sentences(60)))
+    (tmp_path / "known.py").write_text(COUNTING.format(line="from helper import KNOWN as known"))
+    shares = []
+    for words in (["。"], ["。", "我", "你"]):
+        (tmp_path / "helper.py").write_text(f"KNOWN = {words}")
+        cells = wordprobe.run_measure(
+            tmp_path / "known.py", tmp_path / "text", tmp_path / "out", model=models["bert"]
+        )
+        shares.append(cells["value"].item())
+    assert 0 < shares[0] < shares[1] and sys.modules["helper"] is theirs
 
 
 @pytest.mark.parametrize(

@@ -157,7 +157,7 @@ POS = {"prepare_task@pos", "finetune@pos", "tuned_features@pos-toy", "reprobe@po
                 f"{s}@other"
                 for s in ("prepare_corpus", "attention", "features", "probe", "floors", "gaps")
             }
-            | {"knockout@other"},
+            | {"knockout@other", "steering@other"},
         ),
     ],
 )
@@ -176,7 +176,9 @@ def test_a_removed_task_leaves_no_cell(project):
     before = toy.cells(project)
     toy.edit_params(project, {"tasks": ["pos"]})
     toy.run_here(project, "report")
-    assert toy.cells(project) == {cell: row for cell, row in before.items() if "mood" not in cell}
+    after = toy.cells(project)
+    assert after.keys() == {cell for cell in before if "mood" not in cell}
+    assert {row["table"] for cell, row in after.items() if row != before[cell]} == {"joint"}
     assert "mood" not in toy.page(project).partition("application/gzip")[0]
     assert not list(Path("metrics").rglob("*mood*"))
 

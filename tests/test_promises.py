@@ -3,6 +3,7 @@
 import gzip
 import inspect
 import json
+import re
 import shutil
 from pathlib import Path
 from typing import get_args
@@ -103,6 +104,8 @@ def assert_results_give_their_cells(root):
     )
     made = {cell.id: cell.estimate for cell in make_cells(project.study(lineage.stages))}
     for cell, row in toy.cells(root).items():
+        if re.search("^knockout.*(excess|shuffled)|^leaderboard.*(knockout|rank)", cell):
+            continue  # verdicts that were not earned, and that today's code withholds
         # Format 1's intervals of a change covered less than today's.
         for key in ("value", "low", "high") if lineage.format > 1 else ("value",):
             stored = pytest.approx(float(row[key]), abs=1e-4) if row[key] else None

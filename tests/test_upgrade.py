@@ -112,6 +112,16 @@ def test_an_upgrade_keeps_what_is_the_users(released, cli):
     assert "up to date" in cli("upgrade")
 
 
+def test_a_stage_that_reads_a_result_of_the_old_name_is_refused(released, cli):
+    mine = "  # Mine.\n  mine:\n    cmd: cat\n    deps: [data/results/attention/toy.json]\n"
+    toy.replace("dvc.yaml", "  report:\n", f"{mine}  report:\n")
+    cli("upgrade")
+    assert mine in Path("dvc.yaml").read_text()
+    assert "no stage writes any more" in cli("stage", "check", status=2)
+    toy.replace("dvc.yaml", "attention/toy.json", "attention/base/toy.json")
+    cli("stage", "check")
+
+
 def test_a_preset_brings_the_pipeline_that_it_needs(released, cli):
     assert "dvc.yaml was upgraded" in cli("preset", "quick")
     cli("stage", "check")

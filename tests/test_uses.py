@@ -19,12 +19,10 @@ from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
 from wordprobe.project.pipeline import Project
 from wordprobe.report.grids import Typesetter
-from wordprobe.scores.intervals import Estimate
-from wordprobe.scores.results import KnockoutResult
-from wordprobe.views.knockout import KNOCKOUT
 from wordprobe.views.listing import VIEWS
+from wordprobe.views.steering import STEERING
 
-KINDS = ("knockout", "erasure", "induce", "control", "loss")
+KINDS = ("steering", "knockout", "erasure", "induce", "control", "loss")
 SETTINGS = {
     "tasks": [],
     "controls": ["ablate_best", "ablate_random"],
@@ -78,7 +76,7 @@ def test_each_model_has_the_loss_that_transformers_gives_it(measured, encoders):
     assert cells["induced/base/toy/masking/f1"].estimate.low is not None
     assert pictures == {
         "ablation_loss",
-        *(f"{n}_base-toy" for n in ("knockout", "erasure", "induce")),
+        *(f"{n}_base-toy" for n in ("steering", "knockout", "erasure", "induce")),
     }
 
 
@@ -101,41 +99,21 @@ def test_a_model_without_a_head_gets_empty_cells_and_the_reason(models, tmp_path
     families.save_family("bert", models, tmp_path / "bare", num_hidden_layers=3)
     with chdir(run_measures(tmp_path / "study", tmp_path / "bare")):
         study, cells, pictures = presented()
-        (finding,) = KNOCKOUT.findings(study, list(cells.values()))
+        (finding,) = STEERING.findings(study, list(cells.values()))
     needs_head = [cell for cell in cells.values() if cell.table != "induced"]
-    assert {cell.table for cell in needs_head} == {"knockout", "intact", "erasure", "loss"}
+    assert {cell.table for cell in needs_head} == {
+        "steering",
+        "knockout",
+        "intact",
+        "erasure",
+        "loss",
+    }
     assert all(c.estimate.value is None and "no masked-LM" in c.notes[0] for c in needs_head)
     assert finding.answer.startswith("No verdict: not measured, because the checkpoint has no")
     assert pictures == {"induce_base-toy"}
 
 
-@pytest.mark.parametrize(
-    ("low", "sentences", "matched", "answer", "detail"),
-    [
-        (0.2, 40, 90, "Yes.", "On toy, the excess is largest in layer 2."),
-        (0.005, 40, 90, "Not shown.", ""),
-        (0.2, 20, 90, "No verdict", ""),
-        (0.2, 40, 9, "No verdict", ""),
-    ],
-)
-def test_the_finding_follows_its_rule(
-    measured, monkeypatch, low, sentences, matched, answer, detail
-):
-    monkeypatch.chdir(measured)
-    study = Project.load().study(["knockout@toy"])
-    (result,) = study.results("knockout", KnockoutResult).values()
-    windows = []
-    for window, joint_low in zip(result.windows, (-0.1, low, -0.3), strict=True):
-        excess = Estimate(value=joint_low + 0.2, low=joint_low + 0.05, high=1)
-        joint = excess.model_copy(update={"low": joint_low})
-        windows.append(window.model_copy(update={"excess": excess, "joint_excess": joint}))
-    planted = {"windows": windows, "different_sentences": sentences, "matched": matched}
-    study._results[study.origins("knockout")[0]] = result.model_copy(update=planted)
-    (finding,) = KNOCKOUT.findings(study, list(KNOCKOUT.cells(study)))
-    assert finding.answer.startswith(answer) and finding.detail == detail
-
-
-def test_quick_has_knockout_alone_and_a_key_adds_the_others(tmp_path, monkeypatch, cli):
+def test_quick_has_steering_alone_and_a_key_adds_the_others(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(wordprobe.init_project(tmp_path))
     assert {s.name for s in Project.load().pipeline.values() if s.kind in KINDS} == {"knockout@pku"}
     toy.edit_params(tmp_path, {"erasure": {"pku": {}}, "induce": {"msr": {}}})

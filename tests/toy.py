@@ -190,6 +190,9 @@ def configure(root, model, **changes):
         root,
         {
             "model.name": str(model),
+            "skip": [],
+            "gaps.c_choices": [],
+            "steering.characters": {"train": 600, "test": 600},
             "compute.device": "cpu",
             "corpora": ["toy"],
             "reprobe": ["toy"],

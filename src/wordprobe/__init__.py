@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         knock_out,
         measure_attention,
         run_measure,
+        steer,
         train_probes,
     )
     from wordprobe.api.models import encode, release_model, view_head
@@ -51,6 +52,7 @@ __all__ = [
     "run_measure",
     "score_segmentation",
     "segment",
+    "steer",
     "tag_characters",
     "trace_cell",
     "train_probes",
@@ -68,6 +70,7 @@ _NAMES = {
         "knock_out",
         "measure_attention",
         "run_measure",
+        "steer",
         "train_probes",
     ],
     "api.models": ["encode", "release_model", "view_head"],

@@ -47,9 +47,9 @@ TAGGING_NAMES = {
 }
 KIND_NAMES = {"qa": "question answering", "pretraining": "more pretraining"}
 OWN = "own"  # stands for the kind of any of a user's measures
-CAN_BE_SKIPPED = ("gaps", "floors", "attention", "knockout")
+CAN_BE_SKIPPED = ("gaps", "floors", "attention", "steering", "knockout")
 # The built-in measures that a model gets by being listed for them.
-CAN_BE_LISTED = ("attention", "gaps", "knockout", "erasure", "induce")
+CAN_BE_LISTED = ("attention", "gaps", "steering", "knockout", "erasure", "induce")
 
 
 class Attention(Settings):
@@ -91,7 +91,20 @@ class Curve(Settings):
 
 class Gaps(Settings):
     characters: PositiveInt | None = 100_000  # the most of train and of dev, as they are in memory
+    # Each classifier takes the best on dev. Without any, it has the probe's `c`, or its choices.
+    c_choices: Items[PositiveFloat] = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
     curve: Curve = Curve()
+
+
+class SteeringSizes(Settings):
+    """The most characters of each split."""
+
+    train: PositiveInt | None = 20_000  # for the direction
+    test: PositiveInt | None = 20_000
+
+
+class Steering(Settings):
+    characters: SteeringSizes = SteeringSizes()
 
 
 class Knockout(Settings):
@@ -189,7 +202,7 @@ class FurtherModel(Settings):
     start_token: bool = True
     precision: Precision | None = None  # else the study's
     display_name: DisplayName | None = None
-    measures: Items[Name] = ()  # beyond the probes and knockout
+    measures: Items[Name] = ()  # beyond the probes, steering and knockout
     series: Name | None = None
     step: NonNegativeInt | None = None
     tuned_from_base: bool = False
@@ -226,6 +239,7 @@ class Params(Settings):
     features: Features
     probe: Probe
     gaps: Gaps = Gaps()
+    steering: Steering = Steering()
     knockout: Knockout = Knockout()
     erasure: dict[Name, Erasure] = {}  # by corpus
     induce: dict[Name, Induce] = {}

@@ -9,36 +9,53 @@ from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import line_error
 from wordprobe.keys import OwnMeasure
 from wordprobe.privacy import texts_in
+from wordprobe.storage import files_in, lies_in
+
+NO_INPUTS = {".", "..", "data", "models", "metrics"}  # as a setting, these are mere words
 
 
 def measure_files(measure: OwnMeasure, finder: SourceFinder) -> dict[str, Path]:
-    """Its code, the modules beside that which it imports, and the files that its settings name."""
-    named = (text for text in texts_in(measure.model_extra) if names_file(text, finder))
-    return code_files(measure, finder) | {text: finder.local(text) for text in named}
+    """Each file of `declared_paths`, by its name in the project."""
+    files: dict[str, Path] = {}
+    for name, path in declared_paths(measure, finder).items():
+        inside = {
+            f"{name}/{file}": path / file for file in files_in(path) if "__pycache__" not in file
+        }
+        files |= {name: path} if path.is_file() else inside
+    return files
 
 
-def code_files(measure: OwnMeasure, finder: SourceFinder) -> dict[str, Path]:
-    """By their names in the project."""
-    code = finder.local(measure.code)
-    found = [code] if code.is_file() else []
-    for file in found:
-        for name in _imported(file):
-            found += [module for module in modules_beside(code, name) if module not in found]
-    folder = Path(measure.code).parent
-    return {(folder / file.relative_to(code.parent)).as_posix(): file for file in found}
+def declared_paths(measure: OwnMeasure, finder: SourceFinder) -> dict[str, Path]:
+    """Its code, and the files and folders that its settings name."""
+    named = (text for text in texts_in(measure.model_extra) if names_path(text, finder))
+    return code_paths(measure, finder) | {text: finder.local(text) for text in named}
 
 
-def modules_beside(code: Path, name: str) -> list[Path]:
-    """The files beside `code` that importing `name` may run."""
-    top = code.parent / name.partition(".")[0]
-    if top.with_suffix(".py").is_file():
-        return [top.with_suffix(".py")]
-    return sorted(top.rglob("*.py"))
+def code_paths(measure: OwnMeasure, finder: SourceFinder) -> dict[str, Path]:
+    """Its file, and the modules beside that which it imports."""
+    code, folder = finder.local(measure.code), Path(measure.code).parent
+    files = [code, *(file for files in modules_used(code).values() for file in files)]
+    return {(folder / f.relative_to(code.parent)).as_posix(): f for f in files if f.is_file()}
 
 
-def names_file(text: str, finder: SourceFinder) -> bool:
+def modules_used(code: Path) -> dict[str, list[Path]]:
+    """The modules beside `code` that it imports, however indirectly, with files."""
+    used, waiting = dict[str, list[Path]](), [code] if code.is_file() else []
+    while waiting:
+        for name in {name.partition(".")[0] for name in _imported(waiting.pop())} - used.keys():
+            single = code.with_name(f"{name}.py")
+            files = [single] if single.is_file() else sorted((code.parent / name).rglob("*.py"))
+            if files:
+                used[name] = files
+                waiting += files
+    return used
+
+
+def names_path(text: str, finder: SourceFinder) -> bool:
     with suppress(OSError, RuntimeError):  # no path at all, or `~` before no one's name
-        return finder.local(text).is_file()
+        path = finder.local(text)
+        is_input = Path(text).as_posix() not in NO_INPUTS and not lies_in(finder.home, path)
+        return path.is_file() or (path.is_dir() and is_input)
     return False
 
 

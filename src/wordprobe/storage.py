@@ -174,8 +174,15 @@ def link_or_copy(source: Path, target: Path) -> None:
 
 
 def number_as_text(value: float | None) -> str:
-    """At most four decimals. Adding zero turns -0.0 into 0.0."""
-    return "" if value is None else f"{round(value, 4) + 0:.4f}".rstrip("0").rstrip(".")
+    """Four decimals. More if those are all zero, or end in a 5, which would be rounded again."""
+    if value is None:
+        return ""
+    for decimals in range(4, 10):
+        # Adding zero turns -0.0 into 0.0.
+        text = f"{round(value, decimals) + 0:.{decimals}f}".rstrip("0").rstrip(".")
+        if text != "0" and not text.endswith("5"):
+            break
+    return text
 
 
 def as_csv(rows: list[Row]) -> str:

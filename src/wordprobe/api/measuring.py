@@ -45,6 +45,8 @@ from wordprobe.keys import (
     Probe,
     Protocol,
     Recipe,
+    Steering,
+    SteeringSizes,
 )
 from wordprobe.layout import CARD_FILE, WEIGHTS_FILE
 from wordprobe.models.settings import PAPER_MODEL, TokenChoice, Tokenization
@@ -53,19 +55,19 @@ from wordprobe.project.kinds import job_settings, run_job
 from wordprobe.project.params import parse_params, validated
 from wordprobe.project.reading import cell_frame
 from wordprobe.project.stages import keep_corpus
-from wordprobe.report.doubts import doubts_about
+from wordprobe.report.doubts import doubts_about, feeding_doubts
 from wordprobe.report.files import cell_row
 from wordprobe.report.study import Study
-from wordprobe.scores.ngrams import Bigrams
-from wordprobe.scores.results import ProbeCard, StudyScores, why_no_excess
-from wordprobe.scores.words import Gold, require_trainable
-from wordprobe.storage import as_csv, link_or_copy, write_text
+from wordprobe.scores.results import ProbeCard, StudyScores
+from wordprobe.scores.words import Gold, f1_replicates, require_trainable
+from wordprobe.storage import as_csv, link_or_copy, number_as_text, write_text
 from wordprobe.views.attention import head_table
 from wordprobe.views.gaps import describe_floors, gap_table
 from wordprobe.views.induce import induced_table, segmented_lines
 from wordprobe.views.knockout import window_table
 from wordprobe.views.listing import BUDGETS, make_cells
-from wordprobe.views.shared import matching_doubts
+from wordprobe.views.shared import TAG_FLOOR_TERMS, is_steered, steering_doubts
+from wordprobe.views.steering import describe_sample, steering_table
 from wordprobe.views.tags import tag_table
 
 if TYPE_CHECKING:
@@ -73,7 +75,7 @@ if TYPE_CHECKING:
 
 # Where params.yaml has the settings of each measure that `run_measure` takes by name.
 SETTINGS_AT = {
-    **{kind: [kind] for kind in ("attention", "probe", "gaps", "knockout")},
+    **{kind: [kind] for kind in ("attention", "probe", "gaps", "steering", "knockout")},
     **{kind: [kind, CORPUS] for kind in ("erasure", "induce")},
     "floors": ["probe"],
 }
@@ -169,7 +171,6 @@ def train_probes(
     text = describe_text(corpus, seed, prepared)
     require_trainable(Gold(prepared.splits["train"]), str(train))
     notice(f"{prepared.summary.budget}{counted(prepared.summary.notes)}.")
-    notice(f"Test sentences that are also in train: {prepared.summary.test_in_train:,}.")
     _warn_of(text.doubts)
 
     opened = open_model(model, device, trust_remote_code, tokens, start_token)
@@ -178,7 +179,10 @@ def train_probes(
     if readout == "gap":
         kind, names = "gaps", [INPUTS_FILE, GAPS_FILE, "scores.csv"]
     words = [[sentence.words for sentence in prepared.splits[split]] for split in SPLITS]
-    whose, presumed = probed.owner(readout, words), _presumed_owner(Path(out), names, readout)
+    whose, presumed = (
+        probed.owner(f"probe --readout {readout}", words),
+        _presumed_owner(Path(out), names, readout),
+    )
     inputs = [words, features.model_dump(), settings.model_dump(), seed]
     with (
         output_folder(Path(out), names, whose, overwrite, presumed=presumed) as scratch,
@@ -209,10 +213,14 @@ def _probe_tags(
         floors={CORPUS: floors},
         labels={CORPUS: f"{probed.text.budget}. {result.tokenization.describe()}"},
     ).save(scratch / SCORES_FILE)
-    notice("Floors: " + ", ".join(f"{kind} {f1.value:.2f}" for kind, f1 in floors.f1.items()) + ".")
+    scored = {TAG_FLOOR_TERMS[kind].name: f1.value or 0 for kind, f1 in floors.f1.items()}
+    if result.tokenizer_floor:
+        scored["tokenizer"] = f1_replicates([result.tokenizer_floor], result.test_set)[0]
+    notice("Floors: " + ", ".join(f"{name} {f1:.2f}" for name, f1 in scored.items()) + ".")
     if result.causal:
         notice("This model is a decoder: it cannot see the next character.")
-    return _saved(tag_table(result), result.tokenization, scratch / "scores.csv")
+    table = tag_table(result).assign(floor=max(scored.values()))
+    return _saved(table, result.tokenization, scratch / "scores.csv")
 
 
 def _probe_gaps(job: Job, features: Features, probe: Probe, scratch: Path) -> "pandas.DataFrame":
@@ -222,22 +230,23 @@ def _probe_gaps(job: Job, features: Features, probe: Probe, scratch: Path) -> "p
     result = compute(job, gaps=gaps, features=features, c=probe.c, c_choices=probe.c_choices)
     result.save(scratch / GAPS_FILE)
     notice(describe_floors(result))
-    return _saved(gap_table(result), result.tokenization, scratch / "scores.csv")
+    table = gap_table(result).assign(floor=max(s.f1 for s in result.full.floors.values()))
+    return _saved(table, result.tokenization, scratch / "scores.csv")
 
 
 def _presumed_owner(out: Path, names: list[str], readout: str) -> Owner | None:
     """A folder of 0.2 says whose it is if it has just the files that this readout writes."""
     manifest = Manifest.of(out)
     if manifest.sha256.keys() == set(names) and INPUTS_FILE in manifest.intact(out):
-        return ProbeInputs.load(out / INPUTS_FILE).owner(readout)
+        return ProbeInputs.load(out / INPUTS_FILE).owner(f"probe --readout {readout}")
     return None
 
 
-def knock_out(
-    file: StrPath,
-    out: StrPath,
+def steer(
+    train: StrPath,
+    test: StrPath | None = None,
+    out: StrPath | None = None,
     *,
-    raw: StrPath | None = None,
     model: StrPath = PAPER_MODEL,
     device: str = "auto",
     format: str | None = None,
@@ -249,20 +258,56 @@ def knock_out(
     start_token: bool = True,
     overwrite: bool = False,
 ) -> "pandas.DataFrame":
-    """Cut the attention between neighbours. Writes `knockout.csv`, which it returns.
+    """Do the model's predictions follow word ends? Writes `steering.csv`, which it returns.
 
-    Pairs are matched on their bigrams in `raw`, or else in what `max_chars` leaves of `file`.
+    Without `test`, a fifth of `train` is set aside for it.
     """
+    if out is None:
+        raise WordprobeError(
+            'Give `out`, the folder for the results, as in steer(file, out="steering").'
+        )
+    keys = validated(CorpusKeys, _corpus_keys((train, None, test), format, encoding, max_chars))
+    prepared = prepare_corpus(keys, seed, SourceFinder())
+    from wordprobe.measures.steering import compute
+
+    opened = open_model(model, device, trust_remote_code, tokens, start_token)
+    whose = ProbeInputs.of(describe_text(keys, seed, prepared), str(model), opened.checkpoint)
+    words = [[sentence.words for sentence in prepared.splits[split]] for split in SPLITS]
+    whole = Steering(characters=SteeringSizes(train=None, test=None))
+    names = ["steering.json", "steering.csv"]
+    with output_folder(Path(out), names, whose.owner("steer", words), overwrite) as scratch:
+        with job_in(Path(out), "steering", opened, prepared.corpus, [words, seed]) as job:
+            result = compute(job, seed=seed, steering=whole)
+        result.save(scratch / "steering.json")
+        notice(f"Measured {describe_sample(result)}{counted(prepared.summary.notes)}.")
+        doubts = dict.fromkeys(whose.text.doubts + steering_doubts(result))
+        _warn_of(list(doubts))
+        is_sound = not doubts and not feeding_doubts(result.tokenization)
+        verdict = "yes" if is_steered(result.estimate("all", "effect")) else "not shown"
+        table = steering_table(result)
+        table["verdict"] = [""] * (len(table) - 1) + [verdict if is_sound else "no verdict"]
+        return _saved(table, result.tokenization, scratch / "steering.csv")
+
+
+def knock_out(
+    file: StrPath,
+    out: StrPath,
+    *,
+    model: StrPath = PAPER_MODEL,
+    device: str = "auto",
+    format: str | None = None,
+    encoding: str | None = None,
+    max_chars: int | None = None,
+    seed: int = 0,
+    trust_remote_code: bool = False,
+    tokens: TokenChoice = "auto",
+    start_token: bool = True,
+    overwrite: bool = False,
+) -> "pandas.DataFrame":
+    """Cut the attention between neighbours. Writes `knockout.csv`, which it returns."""
     sentences = read_corpus(file, format, encoding)
     test = within_budget(shuffled(sentences, seed), budget(max_chars))
-    corpus = Corpus.of(test=test, raw=_read_raw(raw, format, encoding) if raw else sentences)
-    bigrams = Bigrams.apart_from(test, (sentence.text for sentence in corpus.raw()))
-    if reason := why_no_excess(bigrams, test):
-        notice(
-            f"Warning: `excess` will be empty: {reason}. Without the test sentences and repeats, "
-            f"there are {bigrams.size:,} characters. Give --raw, a file of text like the corpus, "
-            "or leave more of the corpus over with --max-chars."
-        )
+    corpus = Corpus.of(test=test)
     from wordprobe.measures.knockout import compute
 
     opened = open_model(model, device, trust_remote_code, tokens, start_token)
@@ -272,7 +317,7 @@ def knock_out(
             result = compute(job, seed=seed, knockout=Knockout(characters=None))
         result.save(scratch / "knockout.json")
         notice(f"{result.budget}; {result.pairs}.")
-        _warn_of(doubts_about(texts) + matching_doubts(result))
+        _warn_of(doubts_about(texts))
         return _saved(window_table(result), result.tokenization, scratch / "knockout.csv")
 
 
@@ -297,7 +342,7 @@ def induce_words(
     """Segment with no probe. Writes `scores.csv`, which it returns, and the words.
 
     Without `threshold`, bert-base-chinese has its published one, and for any other model one is
-    chosen on `dev`. The floor counts its bigrams in `raw`, or else in all of `file`.
+    chosen on `dev`. The floor's bigrams are from `raw`, or from what `max_chars` leaves of `file`.
     """
     if threshold is not None and not math.isfinite(threshold):
         raise WordprobeError("--threshold must be a finite number.")
@@ -317,14 +362,14 @@ def induce_words(
     settings = Induce(characters=None, threshold=None if threshold is None else float(threshold))
     with output_folder(Path(out), names, whose, overwrite) as scratch:
         with job_in(Path(out), "induce", opened, corpus, texts, keeps_passes=True) as job:
-            result, words = find_words(job, settings, counts_test=not raw)
+            result, words = find_words(job, settings)
         assert words
         lines = dict(zip(map(id, test), segmented_lines(test, words), strict=True))
         write_text(scratch / "words.txt", "".join(lines.get(id(s), "") for s in sentences))
         result.save(scratch / "induced.json")
         notice(f"{result.budget}{counted(result.notes)}. {result.thresholds()}")
         if result.floor_caveat:
-            notice(f"Warning: the floor `bigrams` says little: {result.floor_caveat}.")
+            notice(f"Warning: no floor `bigrams`: {result.floor_caveat}. Give --raw.")
         if seen := overlap(texts[1], texts[0]):
             notice(f"Warning: {seen:,} of the {len(test):,} test sentences are also in --dev.")
         _warn_of(doubts_about(texts[0]))
@@ -412,8 +457,9 @@ def _read_raw(file: StrPath, format: str | None, encoding: str | None) -> list[S
 def _saved(table: "pandas.DataFrame", fed: Tokenization | None, path: Path) -> "pandas.DataFrame":
     assert fed
     table = table.assign(**fed.columns())
-    table.to_csv(path, index=False, float_format="%.4f")
+    table.to_csv(path, index=False, float_format=number_as_text)
     notice(fed.describe())
+    _warn_of(feeding_doubts(fed))
     return table
 
 

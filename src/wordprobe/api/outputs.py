@@ -160,6 +160,7 @@ class ProbedText(Record):
     encoding: str | None
     max_chars: int | None
     seed: int
+    seen: list[int] = []  # the places of the test sentences that were left out, once shuffled
     budget: str
     doubts: tuple[str, ...]  # why the scores can bear no verdict
 
@@ -179,10 +180,9 @@ class ProbeInputs(Stored):
         probed = ProbedModel(name=model, revision=checkpoint.revision, sha256=checkpoint.hashes)
         return cls(text=text, model=probed)
 
-    def owner(self, readout: str, piped: object = None) -> Owner:
+    def owner(self, command: str, piped: object = None) -> Owner:
         """A pipe has no hash, so `piped`, the words that were read, stands for it."""
         files = {split: file.sha256 or piped for split, file in self.text.files.items()}
-        command = f"probe --readout {readout}"
         return Owner(command=command, model=digest(self.model.sha256), corpus=digest(files))
 
     @classmethod
@@ -206,6 +206,7 @@ def describe_text(corpus: CorpusKeys, seed: int, prepared: PreparedCorpus) -> Pr
         encoding=corpus.train[0].encoding,
         max_chars=corpus.characters.test,
         seed=seed,
+        seen=prepared.seen,
         budget=prepared.summary.budget,
         doubts=doubts_about(test, prepared.summary.test_in_train, dev),
     )

@@ -26,6 +26,7 @@ from wordprobe.corpora.reading import read_documents, require_segmented
 from wordprobe.corpora.records import Sentence, checked_sentences, pool_of, shuffled, within_budget
 from wordprobe.corpora.settings import Source
 from wordprobe.corpora.sources import SourceFinder
+from wordprobe.corpora.splits import without
 from wordprobe.errors import WordprobeError
 from wordprobe.keys import BASE, Decoding, Params
 from wordprobe.layout import CARD_FILE, WEIGHTS_FILE
@@ -321,7 +322,7 @@ def _test_sentences(file: Path, text: ProbedText) -> list[Sentence]:
     sentences = _read(file, text.format, text.encoding)
     if "test" not in text.files:
         sentences = [s for s in sentences if pool_of(s.text, text.seed) == "test"]
-    return within_budget(shuffled(sentences, text.seed), text.max_chars)
+    return within_budget(without(shuffled(sentences, text.seed), text.seen), text.max_chars)
 
 
 def _read(file: Path, format: str | None, encoding: str | None) -> list[Sentence]:

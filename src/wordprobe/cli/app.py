@@ -49,6 +49,11 @@ SAID_ONCE = ["tokens", "unknown_percent"]  # the same in every row, and given in
 ON_FILES, IN_A_PROJECT = "On your own files", "In a project"
 File = Annotated[Path, Argument(help="A segmented corpus.")]
 Out = Annotated[Path, Option(help="The folder for the results.")]
+Whole = Annotated[
+    Path | None, Argument(help="A segmented corpus, to be split for training and test.")
+]
+Train = Annotated[Path | None, Option(help="In place of FILE: a corpus to fit to.")]
+Test = Annotated[Path | None, Option(help="With --train: one to score on.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 FORMATS_HELP = (
     f"{', '.join(FORMATS)}. Usually detected. `unchecked` accepts what looks like markup."
@@ -70,7 +75,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "protocol": (Protocol, "Follow the paper's numbers, or its equations."),
     "test": (Path | None, "A segmented corpus to score on."),
     "dev": (Path | None, "A segmented corpus to choose layers or thresholds on."),
-    "raw": (Path | None, "Text to count bigrams in; else the file."),
+    "raw": (Path | None, "Text to count bigrams in; else what --max-chars leaves of the file."),
     "recipe": (Recipe, "Solve it, or run the paper's three epochs."),
     "decoding": (Decoding, "Put every character in a word, or keep well-formed words only."),
     "dtype": (Literal["float16", "float32"], "How vectors are stored."),
@@ -158,11 +163,9 @@ def attention(file: File, out: Out, **flags: Any) -> None:
 @command(ON_FILES, wordprobe.train_probes)
 def probe(
     out: Out,
-    file: Annotated[
-        Path | None, Argument(help="A segmented corpus, to be split into train, dev and test.")
-    ] = None,
-    train: Annotated[Path | None, Option(help="In place of FILE: a corpus to fit to.")] = None,
-    test: Annotated[Path | None, Option(help="With --train: one to score on.")] = None,
+    file: Whole = None,
+    train: Train = None,
+    test: Test = None,
     layers: Annotated[
         str | None, Option(help="Such as 4,7; else all. 0 is the embeddings.")
     ] = None,
@@ -181,6 +184,7 @@ def probe(
             scores[column] = scores[column].map("{:.3f}".format)
     scores[""] = scores.pop("best").map({True: "best on dev", False: ""})
     show_frame(scores)
+    say("floor is the best word F1 without the model's vectors.")
 
 
 def _training_file(file: Path | None, train: Path | None, test: Path | None) -> Path:
@@ -207,13 +211,24 @@ def view(
     say(f"Wrote {out / name}. Open it in a browser.")
 
 
+@command(ON_FILES, wordprobe.steer)
+def steer(
+    out: Out, file: Whole = None, train: Train = None, test: Test = None, **flags: Any
+) -> None:
+    """Push a layer toward "a word ends here", and see whether the model's predictions follow."""
+    effects = wordprobe.steer(_training_file(file, train, test), test, out, **flags)
+    bits = effects[["effect", "low", "high"]].map("{:+.3f}".format)
+    show_frame(effects[["layer"]].join(bits))
+    say(f"In bits, with 95% intervals. The verdict: {effects['verdict'].iloc[-1]}.")
+
+
 @command(ON_FILES, wordprobe.knock_out)
 def knockout(file: File, out: Out, **flags: Any) -> None:
     """Cut the attention between neighbours, and measure the model's own loss."""
-    show_frame(wordprobe.knock_out(file, out, **flags).loc[:, :"shuffled"])
+    show_frame(wordprobe.knock_out(file, out, **flags).loc[:, :"across_high"])
     say(
-        "Rises in bits for each masked character. low and high bound the 95% interval of the "
-        f"excess within words. More is in {out / 'knockout.csv'}."
+        "Rises in bits for each masked character, with 95% intervals. They describe the model, and "
+        "test nothing: `wordprobe steer` does."
     )
 
 

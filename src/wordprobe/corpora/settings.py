@@ -76,6 +76,7 @@ class CorpusKeys(Settings):
     dev: Sources = ()
     test: Sources = ()
     dev_from: Literal["pool", "tail"] = "pool"
+    keep_seen: bool = False  # test sentences that the training text holds too
     full_width: bool = False
     max_length: PositiveInt | None = None
     characters: Budgets = Budgets()

@@ -1,6 +1,6 @@
 """A corpus, divided into the probe's splits and the sentences for attention."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pydantic import Field
@@ -13,6 +13,7 @@ from wordprobe.corpora.records import (
     SPLITS,
     Sentence,
     Splits,
+    identity,
     overlap,
     pool_of,
     shuffled,
@@ -24,11 +25,13 @@ from wordprobe.errors import WordprobeError
 from wordprobe.privacy import public_text
 from wordprobe.storage import Stored
 
+LEFT_OUT_AS_SEEN = "left out: test sentences that are also in train"
+
 
 class CorpusSummary(Stored):
     counts: dict[str, dict[str, int]]
     too_long: int
-    test_in_train: int
+    test_in_train: int  # of those that are scored
     encodings: dict[str, str]
     notes: dict[str, int] = Field(default_factory=dict)  # what was skipped or repaired
 
@@ -47,6 +50,7 @@ class PreparedCorpus:
     splits: Splits
     raw: list[Sentence]
     summary: CorpusSummary
+    seen: list[int]  # the places, among the shuffled test sentences, of those that were left out
 
     @property
     def corpus(self) -> Corpus:
@@ -90,24 +94,39 @@ def prepare_corpus(corpus: CorpusKeys, seed: int, finder: SourceFinder) -> Prepa
             ]
             pools[split] = shuffled(kept, seed)
 
-    splits, too_long = {}, 0
-    for split in SPLITS:
-        short = [s for s in pools[split] if len(s) <= (corpus.max_length or len(s))]
-        too_long += len(pools[split]) - len(short)
-        splits[split] = within_budget(short, getattr(corpus.characters, split))
-        if not splits[split]:
+    short = {
+        split: [s for s in pools[split] if len(s) <= (corpus.max_length or len(s))]
+        for split in SPLITS
+    }
+    too_long = sum(len(pools[split]) - len(short[split]) for split in SPLITS)
+    # By all the training text, so that its budget does not change the test sentences.
+    known = set() if corpus.keep_seen else {identity(sentence.text) for sentence in pools["train"]}
+    seen = [place for place, s in enumerate(short["test"]) if identity(s.text) in known]
+    short["test"] = without(short["test"], seen)
+    splits = {s: within_budget(short[s], getattr(corpus.characters, s)) for s in SPLITS}
+    for split in (split for split in SPLITS if not splits[split]):
+        if split == "test" and seen:
             raise WordprobeError(
-                f"{describe(corpus.train[0])} leaves no sentence for {split}. Give more text, "
-                f"a `{split}` source, or a larger `max_length`."
+                f"Every test sentence is also in {describe(corpus.train[0])}. Give other text."
             )
+        raise WordprobeError(
+            f"{describe(corpus.train[0])} leaves no sentence for {split}. Give more text, "
+            f"a `{split}` source, or a larger `max_length`."
+        )
+    seen = [place for before, place in enumerate(seen) if place - before <= len(splits["test"])]
     summary = CorpusSummary(
         counts={split: count(sentences) for split, sentences in splits.items()},
         too_long=too_long,
         test_in_train=overlap((s.text for s in splits["train"]), [s.text for s in splits["test"]]),
         encodings=encodings,
-        notes=+notes,
+        notes=+(notes + Notes({LEFT_OUT_AS_SEEN: len(seen)})),
     )
-    return PreparedCorpus(splits, raw, summary)
+    return PreparedCorpus(splits, raw, summary, seen)
+
+
+def without(sentences: list[Sentence], places: Iterable[int]) -> list[Sentence]:
+    left_out = set(places)
+    return [sentence for place, sentence in enumerate(sentences) if place not in left_out]
 
 
 def as_raw(sentences: list[Sentence], seed: int) -> list[Sentence]:

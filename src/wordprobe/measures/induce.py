@@ -26,8 +26,15 @@ from wordprobe.models.refusals import CannotMeasureError
 from wordprobe.models.settings import PAPER_WEIGHTS
 from wordprobe.models.shards import Shard, resumable
 from wordprobe.scores.intervals import DRAWS, Estimate
-from wordprobe.scores.ngrams import MIN_SHARE_SEEN, UNLIKE_TEXT, Bigrams
-from wordprobe.scores.results import MASKING_PASSES, InducedResult, Method, Segmentation, Threshold
+from wordprobe.scores.ngrams import Bigrams
+from wordprobe.scores.results import (
+    INDUCED_SCORES,
+    MASKING_PASSES,
+    InducedResult,
+    Method,
+    Segmentation,
+    Threshold,
+)
 from wordprobe.scores.words import Gold, Words, open_gaps, replicates
 from wordprobe.storage import Floats, file_hash
 
@@ -40,15 +47,10 @@ def compute(job: Job, *, induce: Induce) -> InducedResult:
     return find_words(job, induce)[0]
 
 
-def find_words(
-    job: Job, induce: Induce, counts_test: bool = False
-) -> tuple[InducedResult, Words | None]:
-    """With `counts_test`, the floor's bigrams are counted in the test sentences too."""
+def find_words(job: Job, induce: Induce) -> tuple[InducedResult, Words | None]:
     test, dev = (within_budget(s, induce.characters) for s in (job.corpus.test, job.corpus.dev))
     texts = (sentence.text for sentence in job.corpus.raw())
-    inducer = Inducer(
-        job.open_model(), test, dev, Bigrams.apart_from([] if counts_test else test + dev, texts)
-    )
+    inducer = Inducer(job.open_model(), test, dev, Bigrams.apart_from(test + dev, texts))
     try:
         method = method_of(inducer.model)
     except CannotMeasureError as error:
@@ -159,46 +161,66 @@ class Inducer:
             return Cutter(sentences, values, high_joins=method == "masking")
 
         threshold = threshold or cutter(self.dev, "dev").best_threshold()
-        ours, floor = cutter(self.test, "test"), self._floor(self.test)
-        if self.dev:
-            floor_threshold = self._floor(self.dev).best_threshold()
-        else:
-            floor_threshold = floor.matched_threshold(ours.joins(threshold.value))
-        gain = (
-            ours.replicates(threshold.value)["f1"] - floor.replicates(floor_threshold.value)["f1"]
-        )
-        floors = self._floors(floor_threshold)
+        ours = cutter(self.test, "test")
+        result, floors = self._with_floors(ours.joins(threshold.value))
+        f1 = ours.replicates(threshold.value)["f1"]
+        leads = {f"above_{name}": Estimate.of(f1 - floor) for name, floor in floors.items()}
         cut_unseen = {"gaps cut unseen, in clauses longer than the model's window": ours.unmeasured}
-        result = floors.model_copy(
+        result = result.model_copy(
             update={
                 "method": method,
-                "segmentations": {method: ours.segmentation(threshold)} | floors.segmentations,
-                "above_bigrams": Estimate.of(gain),
+                "segmentations": {method: ours.segmentation(threshold)} | result.segmentations,
+                **leads,
                 "notes": cut_unseen if ours.unmeasured else {},
             }
         )
         return result, ours.words(threshold.value)
 
     def floors_alone(self) -> InducedResult:
-        return self._floors(self._floor(self.dev or self.test).best_threshold())
+        return self._with_floors(None)[0]
 
-    def _floors(self, threshold: Threshold) -> InducedResult:
-        floor = self._floor(self.test)
-        segmentations: dict[str, Segmentation] = {
-            "bigrams": floor.segmentation(threshold),
-            "characters": floor.segmentation(None),
-        }
-        return InducedResult(
+    def _with_floors(
+        self, joins: NDArray[np.bool_] | None
+    ) -> tuple[InducedResult, dict[str, Floats]]:
+        """A result with the floors alone, and replicates of the F1 of those to be beaten.
+
+        Without dev, the bigrams cut as many gaps as the model does, which `joins` these.
+        """
+        bigrams, aligner = self._floor(self.test), self.model.aligner
+        weakness, segmentations, f1 = self.bigrams.why_weak(self.test), {}, {}
+        if weakness or not (self.dev or joins is not None):
+            blanks = dict.fromkeys(INDUCED_SCORES, Estimate(value=None))
+            segmentations["bigrams"] = Segmentation(threshold=None, scores=blanks)
+        else:
+            threshold = (
+                self._floor(self.dev).best_threshold()
+                if self.dev or joins is None
+                else bigrams.matched_threshold(joins)
+            )
+            segmentations["bigrams"] = bigrams.segmentation(threshold)
+            f1["bigrams"] = bigrams.replicates(threshold.value)["f1"]
+        if not aligner.by_character:  # then its tokens are a list of words already
+            inside = [~aligner.tokens(sentence.text).starts_unit for sentence in self.test]
+            found = Cutter(self.test, np.roll(np.concatenate(inside), -1).astype(float)).replicates(
+                1
+            )
+            scores = {name: Estimate.of(rows) for name, rows in found.items()}
+            segmentations["tokenizer"], f1["tokenizer"] = (
+                Segmentation(threshold=None, scores=scores),
+                found["f1"],
+            )
+        result = InducedResult(
             different_sentences=len({sentence.text for sentence in self.test}),
             characters=sum(map(len, self.test)),
             dev_characters=sum(map(len, self.dev)),
             raw_characters=self.bigrams.size,
-            tokenization=self.model.aligner.tokenization(s.text for s in self.test),
-            floor_caveat=UNLIKE_TEXT if self.bigrams.share_seen(self.test) < MIN_SHARE_SEEN else "",
+            tokenization=aligner.tokenization(sentence.text for sentence in self.test),
+            floor_caveat=weakness,
             method=None,
-            segmentations=segmentations,
+            segmentations=segmentations | {"characters": bigrams.segmentation(None)},
             above_bigrams=Estimate(value=None),
         )
+        return result, f1
 
     def _floor(self, sentences: Sequence[Sentence]) -> Cutter:
         values = [np.append(self.bigrams.mutual_information(s.text), np.nan) for s in sentences]

@@ -1,12 +1,15 @@
 """A user's measure: a Python file with a function `compute(model, corpus, <settings>)`."""
 
+import importlib
 import inspect
 import os
+import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.util import source_from_cache
+from itertools import product
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,7 +20,7 @@ from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Job
 from wordprobe.keys import OwnMeasure
 from wordprobe.models.refusals import CannotMeasureError
-from wordprobe.own_files import measure_files, modules_beside, names_file
+from wordprobe.own_files import declared_paths, modules_used, names_path
 from wordprobe.privacy import with_texts
 from wordprobe.scores.scores import Scores
 from wordprobe.storage import lies_in
@@ -25,13 +28,14 @@ from wordprobe.storage import lies_in
 Function = Callable[..., object]
 MODULE = "wordprobe_measure"
 
-_opened: list[set[str]] = []  # the files that a measure has read, while one runs
+_opened: list[dict[str, bool]] = []  # while a measure runs, what it has read, and if as a folder
 
 
 def compute(job: Job, *, seed: int, measure: OwnMeasure) -> Scores:
     model, code = job.open_model(use_cluster=False), job.finder.local(measure.code)
-    test = job.corpus.test
-    with _watching() as opened, loaded(code) as function:
+    test, declared = job.corpus.test, declared_paths(measure, job.finder)
+    modules = modules_used(code)
+    with _watching() as opened, loaded(code, modules) as function:
         arguments = bound_settings(function, measure, job.finder, seed)
         try:
             scores = function(model, job.corpus, **arguments)
@@ -42,19 +46,28 @@ def compute(job: Job, *, seed: int, measure: OwnMeasure) -> Scores:
             f"{measure.code}: `compute` must return a `wordprobe.Scores` with a score or more."
         )
     if not job.given_model:  # which is never asked whether it is stale
-        _require_declared(opened, measure, job)
+        _require_declared(opened, [*declared.values()], measure, job)
     tokenization = model.aligner.tokenization(sentence.text for sentence in test)
     return scores.model_copy(update={"tokenization": tokenization})
 
 
 @contextmanager
-def loaded(code: Path) -> Iterator[Function]:
-    """The file's `compute`. It and the modules beside it are read anew, as they may be edited."""
-    folder, before, caching = str(code.parent.resolve()), set(sys.modules), sys.dont_write_bytecode
+def loaded(code: Path, modules: Iterable[str]) -> Iterator[Function]:
+    """The file's `compute`, with the modules beside it read anew, as a script would have them.
+
+    The caller's own modules of those names are put aside meanwhile.
+    """
+    ours = {MODULE, *modules}
+
+    def take_out() -> dict[str, ModuleType]:
+        return {n: sys.modules.pop(n) for n in list(sys.modules) if n.partition(".")[0] in ours}
+
+    folder, callers, caching = str(code.parent.resolve()), take_out(), sys.dont_write_bytecode
     module = sys.modules[MODULE] = ModuleType(MODULE)
     module.__file__ = str(code.resolve())
-    sys.path.append(folder)
+    sys.path.insert(0, folder)
     sys.dont_write_bytecode = True
+    importlib.invalidate_caches()
     try:
         exec(compile(code.read_bytes(), code, "exec"), vars(module))
         if not callable(function := getattr(module, "compute", None)):
@@ -63,9 +76,8 @@ def loaded(code: Path) -> Iterator[Function]:
     finally:
         sys.path.remove(folder)
         sys.dont_write_bytecode = caching
-        for name in sys.modules.keys() - before:
-            if name == MODULE or modules_beside(code, name):
-                del sys.modules[name]
+        take_out()
+        sys.modules.update(callers)
 
 
 def bound_settings(
@@ -74,7 +86,7 @@ def bound_settings(
     """The arguments after the model and the corpus, with each file's path as it can be opened."""
 
     def located(text: str) -> str:
-        return str(finder.local(text)) if names_file(text, finder) else text
+        return str(finder.local(text)) if names_path(text, finder) else text
 
     signature, settings = inspect.signature(function), measure.model_extra or {}
     arguments = {key: with_texts(value, located) for key, value in settings.items()}
@@ -91,16 +103,19 @@ def bound_settings(
 
 
 def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
-    if _opened and event == "open" and isinstance(arguments[0], str | Path):
-        path, _, flags = arguments
-        if not flags & (os.O_WRONLY | os.O_TRUNC):
-            _opened[-1].add(str(path))
+    if _opened and event in ("open", "os.listdir", "os.scandir"):
+        path = "." if arguments[0] is None else arguments[0]
+        is_writing = event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC)
+        # Python itself lists the measure's folder, in search of modules.
+        is_search = event != "open" and "importlib" in sys._getframe(1).f_code.co_filename
+        if isinstance(path, str | Path) and not is_writing and not is_search:
+            _opened[-1][str(path)] = event != "open"
 
 
 @contextmanager
-def _watching() -> Iterator[set[str]]:
+def _watching() -> Iterator[dict[str, bool]]:
     _start_watching()
-    _opened.append(set())
+    _opened.append({})
     try:
         yield _opened[-1]
     finally:
@@ -112,19 +127,24 @@ def _start_watching() -> None:
     sys.addaudithook(_note_opening)  # which cannot be removed
 
 
-def _require_declared(opened: set[str], measure: OwnMeasure, job: Job) -> None:
+def _require_declared(
+    opened: dict[str, bool], declared: list[Path], measure: OwnMeasure, job: Job
+) -> None:
     """A file of the project that no stamp covers could change, and leave a stale number."""
-    declared = {path.resolve() for path in measure_files(measure, job.finder).values()}
-    homes = (job.finder.home, job.finder.root, job.finder.local(measure.code).parent)
-    ours = [job.root / layout.PREPARED, job.checkpoint.folder, layout.TEMPLATES.parent]
-    ours += [Path(sys.prefix), Path(sys.base_prefix)]
-    for name in sorted(opened):
-        path = Path(source_from_cache(name) if "__pycache__" in name else name).resolve()
-        if path in declared or not path.is_file() or any(lies_in(path, own) for own in ours):
+    code = job.finder.local(measure.code)
+    homes = [home.resolve() for home in (job.finder.home, job.finder.root, code.parent)]
+    known = [*declared, job.root / layout.PREPARED, job.checkpoint.folder, layout.TEMPLATES.parent]
+    known += [Path(sys.prefix), Path(sys.base_prefix)]
+    for name, is_folder in sorted(opened.items()):
+        path = Path(
+            source_from_cache(name) if name.endswith(".pyc") and "__pycache__" in name else name
+        )
+        if any(lies_in(path, own) for own in known) or not (is_folder or path.is_file()):
             continue
-        for home in (home.resolve() for home in homes if lies_in(path, home)):
-            if not path.relative_to(home).parts[0].startswith("."):
+        # A link in the project counts as the project's, wherever it points.
+        for form, home in product((path.resolve(), Path(os.path.normpath(path.absolute()))), homes):
+            if form.is_relative_to(home) and not re.match(r"\.\w", str(form.relative_to(home))):
                 raise WordprobeError(
-                    f"{measure.code} read {path.relative_to(home)}, and a change of that file "
-                    "would go unseen. Name it in one of the measure's settings, beside `code`."
+                    f"{measure.code} read {form.relative_to(home)}, and a change of that would go "
+                    "unseen. Name it in one of the measure's settings, beside `code`."
                 )

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from wordprobe.models.checkpoints import Checkpoint
@@ -40,6 +41,8 @@ class Tokens:
     ids: list[int]
     of_character: Ints
     unknown: int  # characters that the vocabulary lacks
+    # A unit is a shortest run of whole tokens that covers whole characters.
+    starts_unit: NDArray[np.bool_]  # for each character
 
     @property
     def are_characters(self) -> bool:
@@ -112,9 +115,10 @@ class Aligner:
         parts = list(map(self._look_up, text))
         ids = [token for part in parts for token in part.ids]
         unknown = sum([part.unknown for part in parts])
+        each = np.ones(len(text), dtype=bool)
         if len(ids) == len(text):
-            return Tokens(ids, np.arange(len(text)), unknown)
-        return Tokens(ids, np.cumsum([len(part.ids) for part in parts]) - 1, unknown)
+            return Tokens(ids, np.arange(len(text)), unknown, each)
+        return Tokens(ids, np.cumsum([len(part.ids) for part in parts]) - 1, unknown, each)
 
     def text_tokens(self, text: str) -> Tokens:
         """As `tokens`, but the paper's kind of model keeps numbers and Latin words whole."""
@@ -211,20 +215,23 @@ class Aligner:
         unknown = self.unknown or 0
         ids = [unknown if token in self._special else token for token in encoding.ids]
         cover = np.zeros(len(text), dtype=np.int64)
-        is_known = np.zeros(len(text), dtype=bool)
+        is_known, is_joined = np.zeros((2, len(text)), dtype=bool)
         spans = zip(encoding.ids, encoding.offsets, strict=True)  # each is a new list when read
         for index, (token, (start, end)) in enumerate(spans):
             cover[start:end] = index
             is_known[start:end] = token not in self._special
+            is_joined[start + 1 : end] = True
         lacking = sum(not text[place].isspace() for place in np.flatnonzero(~is_known))
         # A character that the tokenizer discards, such as U+200B, goes with the one before it.
-        return Tokens(ids or [unknown], np.maximum.accumulate(cover), lacking)
+        cover = np.maximum.accumulate(cover)
+        starts_unit = ~is_joined & (np.diff(cover, prepend=-1) > 0)
+        return Tokens(ids or [unknown], cover, lacking, starts_unit)
 
     def _tokens_alone(self, character: str) -> Tokens:
         if not self.is_like_papers:
             return self._split(self._unmarked_backend, character)
         alone = self.own_tokens(character)  # always one token, as the paper's authors had it
-        return Tokens(alone.ids[:1], np.zeros(1, dtype=np.int64), alone.unknown)
+        return Tokens(alone.ids[:1], np.zeros(1, dtype=np.int64), alone.unknown, alone.starts_unit)
 
     def _is_always_one_token(self, character: str) -> bool:
         """Whatever stands beside it. A text of such characters needs no call of the tokenizer."""

@@ -23,8 +23,9 @@ from wordprobe.models.language_head import LanguageHead, with_language_head
 from wordprobe.models.networks import text_stack
 from wordprobe.models.packed import PackedBert, is_packable
 from wordprobe.models.settings import PLACES, WARNING_PERCENT, Compute, Precision
-from wordprobe.models.stock import StockModel
+from wordprobe.models.stock import StockModel, pad
 from wordprobe.progress import notice
+from wordprobe.storage import Ints
 
 T = TypeVar("T")
 BATCH_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
@@ -240,6 +241,17 @@ class Model:
     ) -> Tensor:
         """The last layer's vectors for `rows` of the batch's tokens."""
         return self._backend.last(batch, rows, start, blocking)
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def gradients(self, batch: Sequence[list[int]], rows: Ints, targets: Ints) -> Iterator[Tensor]:
+        """[tokens, width] for each layer from 1 to the last but one, from one backward pass.
+
+        The loss is the bits of the token ids `targets`, as predicted at `rows` of the tokens.
+        """
+        ids, mask = pad(batch, self.aligner.padding), pad([[1] * len(row) for row in batch], 0)
+        given = (ids, mask, torch.tensor(rows), torch.tensor(targets))
+        return self.head.gradients(*(tensor.to(self.device) for tensor in given))
 
     def in_batches(self, inputs: Sequence[list[int]], run: Callable[[list[int]], T]) -> Iterator[T]:
         """Run inputs of like length together. When memory runs out, halve the batch for good."""

@@ -6,6 +6,7 @@ from wordprobe import layout
 from wordprobe.errors import WordprobeError
 from wordprobe.keys import BASE
 from wordprobe.models.checkpoints import Checkpoint, find_at_hand, require_pretraining_heads
+from wordprobe.own_files import modules_used
 from wordprobe.progress import notice
 from wordprobe.project.kinds import loading
 from wordprobe.project.ownership import require_replaceable, set_aside_cut_short
@@ -34,7 +35,8 @@ def check_project(project: Project) -> None:
         raise WordprobeError("This is a published record. Its README says how to repeat it.")
     models = _check_files(project)
     for measure in params.measures.values():
-        with loaded(project.finder.local(measure.code)) as function:
+        code = project.finder.local(measure.code)
+        with loaded(code, modules_used(code)) as function:
             bound_settings(function, measure, project.finder, params.seed)
     for checkpoint in models.values():
         try_model(checkpoint)

@@ -73,6 +73,7 @@ KINDS = {
     "probe": Kind("measures.tags:compute", MEASURED, _same("seed", "features", "probe")),
     "floors": Kind("measures.floors:compute", ("corpus",), {"decoding": "probe.decoding"}),
     "gaps": Kind("measures.gaps:compute", MEASURED, _same("gaps", "features") | PROBE_C),
+    "steering": Kind("measures.steering:compute", MEASURED, _same("seed", "steering")),
     "knockout": Kind("measures.knockout:compute", MEASURED, _same("seed", "knockout")),
     "erasure": Kind(
         "measures.erasure:compute",
@@ -106,7 +107,9 @@ def is_wanted(origin: Origin, params: Params) -> bool:
     if kind in params.skip:
         return False
     if kind in CAN_BE_LISTED or kind in params.measures:
-        return model == BASE or (kind == "knockout" and model in params.further_models)
+        return model == BASE or (
+            kind in ("steering", "knockout") and model in params.further_models
+        )
     return True
 
 

@@ -4,6 +4,7 @@ DVC clears a stage's outputs before the stage can look at them, so `check` looks
 """
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -249,6 +250,15 @@ def _outputs_of_others() -> dict[Path, str]:
             stages, graph = repository.index.stages, repository.index.graph
     except DvcException as error:
         raise WordprobeError(f"dvc.yaml: {error}") from error
+    outputs = [Path(out.fs_path) for stage in stages for out in stage.outs]
+    for stage in stages:
+        for path in (Path(dep.fs_path) for dep in stage.deps):
+            is_made = any(lies_in(path, out) or lies_in(out, path) for out in outputs)
+            if lies_in(path, layout.RESULTS) and not is_made:
+                raise WordprobeError(
+                    f"dvc.yaml: your stage {stage.addressing} reads {os.path.relpath(path)}, which "
+                    "no stage writes any more, so it would keep an earlier result. Mend its path."
+                )
     checks = (stage for stage in stages if stage.cmd == f"{COMMAND}check")
     earlier = {stage for check in checks for stage in descendants(graph, check)}
     return {

@@ -14,7 +14,7 @@ from ruamel.yaml.tokens import ScalarToken
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
-from wordprobe.own_files import code_files
+from wordprobe.own_files import code_paths
 from wordprobe.privacy import PATH_IN_TEXT, public_text
 from wordprobe.progress import notice
 from wordprobe.project.code import Code, running_code
@@ -105,7 +105,7 @@ def _write_files(folder: Path, lineage: Lineage, made_by: Code) -> None:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, folder / path)
     for measure in load_params().measures.values():
-        for name, path in code_files(measure, workspace()).items():
+        for name, path in code_paths(measure, workspace()).items():
             if lies_in(folder / name, folder):
                 write_bytes(folder / name, path.read_bytes())
             else:

@@ -1,6 +1,7 @@
 """Bringing a project that an earlier release made up to date."""
 
 import io
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -113,6 +114,11 @@ def _upgraded_pipeline(text: str) -> str:
         if group not in ours:
             stages[group] = stage
             stages.ca.items[group] = theirs["stages"].ca.items.get(group, [None] * 4)
+            # A comment above it hangs on what stands before, and would go with a stage of ours.
+            above = re.search(rf"(?m)((?:^ *#.*\n)+) +{re.escape(group)}:", text)
+            if above and above[1].strip() not in _dumped(todays):
+                lines = re.sub(r"(?m)^ *# ?", "", above[1])
+                stages.yaml_set_comment_before_after_key(group, lines, indent=2)
         elif group in stages:
             _keep_options(body_of(stage), body_of(stages[group]))
     if "check" in ours and "deps" in ours["check"]:

@@ -1,4 +1,4 @@
-"""Test sentences that can bear no verdict: too few, repeated, or seen before."""
+"""Test sentences that can bear no verdict: too few, repeated, seen before, or unreadable."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -10,6 +10,7 @@ from wordprobe.corpora.prepared import Corpus, load_examples
 from wordprobe.corpora.records import identity
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.jobs import Origin
+from wordprobe.models.settings import WARNING_PERCENT, Tokenization
 from wordprobe.report.study import NO_CHANGE, Cell, Study
 
 MIN_SENTENCES = 30  # with fewer, a bootstrap interval is far too narrow
@@ -19,14 +20,24 @@ SEEN = f"over {MAX_SEEN_SHARE:.0%} of the test sentences are in the probe's trai
 IN_DEV = f"over {MAX_SEEN_SHARE:.0%} of the test sentences are in dev, on which choices are made"
 MAX_REPETITION = 1.5  # a factor on the variance, which makes an interval a fifth too narrow
 REPEATED = "many test sentences are repeats, which makes the intervals too narrow"
-FEW_MATCHED = "too few pairs within a word co-occur like pairs across a boundary, for an interval"
-DOUBTS = (TOO_FEW, SEEN, IN_DEV, REPEATED, FEW_MATCHED)
+MIN_WEIGHT = 100  # of steering's direction
+LITTLE_WEIGHT = "too few training units end a word in one place and not in another"
+MANY_UNKNOWN = f"{WARNING_PERCENT}% or more of the characters are unknown to the model"
+DOUBTS = (TOO_FEW, SEEN, IN_DEV, REPEATED, LITTLE_WEIGHT, MANY_UNKNOWN)
 
 
 @lru_cache(maxsize=64)
 def texts_of_test(study: Study, corpus: str) -> list[str]:
     """Each sentence, as `identity` gives it."""
     return [identity(sentence.text) for sentence in Corpus.load(study.root, corpus).test]
+
+
+@lru_cache(maxsize=64)
+def seen_by_probes(study: Study, corpus: str) -> list[bool]:
+    """For each test sentence, whether the probes' training set holds its text."""
+    train = Corpus.load(study.root, corpus).train if _test_in_train(study, corpus) else []
+    seen = {identity(sentence.text) for sentence in train}
+    return [text in seen for text in texts_of_test(study, corpus)]
 
 
 @lru_cache(maxsize=64)
@@ -58,13 +69,19 @@ def doubts_about(test: list[str], in_train: int = 0, dev: Iterable[str] = ()) ->
     return tuple(doubt for doubt in holds if holds[doubt])
 
 
+def feeding_doubts(fed: Tokenization | None) -> tuple[str, ...]:
+    return (MANY_UNKNOWN,) if fed and fed.unknown_percent >= WARNING_PERCENT else ()
+
+
 def with_doubts(
     study: Study, cells: Iterable[Cell], only: Collection[str] = DOUBTS
 ) -> Iterator[Cell]:
-    """Each cell with the doubts about its corpora, which replace a claim of no change."""
+    """Each cell with the doubts about its text, which replace a claim of no change."""
     for cell in cells:
         corpora = dict.fromkeys(origin.corpus for origin in cell.origins if origin.corpus)
-        found = (doubt for corpus in corpora for doubt in corpus_doubts(study, corpus))
+        found = [doubt for corpus in corpora for doubt in corpus_doubts(study, corpus)]
+        for origin in (o for o in cell.origins if o.model == cell.model and o.corpus):
+            found += feeding_doubts(study.tokenization(origin))
         if doubts := [doubt for doubt in found if doubt in only]:
             kept = [note for note in cell.notes if note != NO_CHANGE]
             cell = replace(cell, notes=tuple(dict.fromkeys(kept + doubts)))

@@ -33,6 +33,7 @@ class Table:
     decimals: int = 2
     shows_layer: bool = True  # beside a value that was found at the best layer
     marks_highest: bool = False  # in each column
+    marks_chosen: bool = False
     in_terminal: bool = False
     crowded: bool = False  # so that a terminal leaves out the heads
     remarks: Callable[[Study, list[Cell]], Iterable[str]] | None = None  # more of the caption

@@ -140,7 +140,7 @@ def _table(grid: Grid) -> str:
 def _entry(entry: Entry | None) -> str:
     if entry is None or not entry.value:
         return ""
-    value = f"**{entry.value}**" if entry.is_highest else entry.value
+    value = f"**{entry.value}**" if entry.is_bold else entry.value
     interval, paper = entry.interval and f"[{entry.interval}]", entry.paper and f"({entry.paper})"
     return " ".join(
         filter(None, [value + _escape_markdown(entry.marks), entry.where, interval, paper])

@@ -23,7 +23,7 @@ class Entry:
     interval: str
     paper: str
     marks: str
-    is_highest: bool = False
+    is_bold: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ def entry_of(cell: Cell, table: Table, marks: str) -> Entry:
         "" if number is None else format(number, style)
         for number in (cell.estimate.value, cell.estimate.low, cell.estimate.high, cell.paper)
     )
+    if value and cell.unit == Unit.VERDICT:
+        value = "Yes"
     where = ""
     if cell.head:
         where = f"head {cell.layers[0]}-{cell.head}"
@@ -55,7 +57,15 @@ def entry_of(cell: Cell, table: Table, marks: str) -> Entry:
         where = f"layer {', '.join(map(str, cell.best_layers))}"
     if paper and cell.paper_row:
         paper += f" on {cell.paper_row}"
-    return Entry(cell, value, where, low and f"{low} to {high}", paper, marks)
+    return Entry(
+        cell,
+        value,
+        where,
+        low and f"{low} to {high}",
+        paper,
+        marks,
+        cell.is_chosen and table.marks_chosen,
+    )
 
 
 def row_heading(study: Study | None, table: Table, cell: Cell) -> Heading:
@@ -199,6 +209,8 @@ class Typesetter:
 
     def _caption(self, table: Table, cells: list[Cell]) -> Iterator[str]:
         yield table.caption
+        if table.marks_chosen:
+            yield "The layer that is best on dev is in bold; it need not be the highest here."
         if table.marks_highest:
             yield "The highest of each column is in bold."
         if self._study and table.remarks:
@@ -230,7 +242,7 @@ def _highest(entries: dict[Place, Entry]) -> dict[Place, Entry]:
             by_column[column].append(entry)
     tops = {c: max(e, key=lambda e: e.cell.estimate.value or 0) for c, e in by_column.items()}
     return {
-        place: replace(entry, is_highest=True)
+        place: replace(entry, is_bold=True)
         for place, entry in entries.items()
         if entry.value and entry.value == tops[place[1]].value
     }

@@ -74,7 +74,7 @@ def _tabular(grid: Grid) -> Iterator[str]:
 def _entry(entry: Entry | None) -> str:
     if entry is None or not entry.value:
         return ""
-    value = rf"\textbf{{{_number(entry.value)}}}" if entry.is_highest else _number(entry.value)
+    value = rf"\textbf{{{_number(entry.value)}}}" if entry.is_bold else _number(entry.value)
     where = escape(entry.where)
     interval = entry.interval and f"[{_number(entry.interval).replace(' to', ',')}]"
     paper = entry.paper and f"({_number(entry.paper)})"

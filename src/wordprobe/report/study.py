@@ -49,6 +49,7 @@ class Cell:
     notes: tuple[str, ...] = ()
     paper: float | None = None
     paper_row: str = ""  # if that value is for another task than this cell's
+    is_chosen: bool = False  # on dev, and so in bold
     is_headline: bool = False  # shown by `dvc metrics show`, and in the study's MLflow run
 
     @property
@@ -146,6 +147,10 @@ class Study:
 
     def name(self, model: str) -> str:
         return self.params.display_name(model)
+
+    def tokenization(self, origin: Origin) -> Tokenization | None:
+        budget = self._budget(origin)
+        return budget.tokenization if budget else None
 
     def stand_ins(self, origins: Sequence[Origin]) -> str:
         return "; ".join(self._stand_ins(origins))

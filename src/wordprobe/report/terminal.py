@@ -69,7 +69,7 @@ def _table(grid: Grid) -> Table:
 def _text(entry: Entry | None, grid: Grid) -> Text:
     if entry is None:
         return Text()
-    text = Text.assemble((entry.value + entry.marks, "bold" if entry.is_highest else ""))
+    text = Text.assemble((entry.value + entry.marks, "bold" if entry.is_bold else ""))
     where = "" if grid.table.crowded else entry.where
     for more in filter(None, [where, entry.paper and f"({entry.paper})"]):
         text.append(("\n" if len(grid.columns) > STACKED else " ") + more, "dim")

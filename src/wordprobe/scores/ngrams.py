@@ -24,7 +24,7 @@ from wordprobe.storage import Floats, Ints, Kept
 ADDED_TO_BIGRAM = 0.5
 ADDED_TO_CHARACTER = 1
 MIN_SHARE_SEEN = 0.1  # below it, the raw text is too short, or of another language or script
-UNLIKE_TEXT = f"the raw text has under {MIN_SHARE_SEEN:.0%} of the test sentences' bigrams"
+MIN_RAW_CHARACTERS = 50_000
 CODE_POINTS = 0x110000
 NGRAM_CS = (1.0, 10.0, 100.0)
 # The share of the loss that the weights could still save, each moving alone. A small sample has
@@ -54,6 +54,14 @@ class Bigrams:
         """Counted on those of `texts` that are not test sentences."""
         held_out = {identity(sentence.text) for sentence in test}
         return cls(text for text in texts if identity(text) not in held_out)
+
+    def why_weak(self, test: Iterable[Sentence]) -> str:
+        """Why they are no fair floor for these sentences, if they are not."""
+        if self.size < MIN_RAW_CHARACTERS:
+            return f"under {MIN_RAW_CHARACTERS:,} characters of raw text, too few for bigrams"
+        if self.share_seen(test) < MIN_SHARE_SEEN:
+            return f"the raw text has under {MIN_SHARE_SEEN:.0%} of the test sentences' bigrams"
+        return ""
 
     def share_seen(self, sentences: Iterable[Sentence]) -> float:
         """Of the bigrams in `sentences`, without those at punctuation."""

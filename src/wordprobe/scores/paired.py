@@ -7,7 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wordprobe.scores.intervals import Estimate, over_runs, percent_replicates, simultaneous
+from wordprobe.scores.intervals import (
+    Estimate,
+    over_runs,
+    percent_replicates,
+    ratio_replicates,
+    simultaneous,
+)
 from wordprobe.scores.results import GapResult, ProbeResult, ProbeRun
 from wordprobe.scores.words import F1Counts
 from wordprobe.storage import Floats
@@ -90,6 +96,15 @@ def shifts(pairs: Sequence[Pair]) -> dict[int | str, Estimate]:
     }
 
 
+def shift_replicates(pairs: Sequence[Pair], where: str, stream: int) -> Floats | None:
+    """Of the mean `all` or `top`. Models whose seeds are independent need different streams."""
+    layers, chosen = list(pairs[0].model.layers), mean_layers(pairs[0].model.depth)[where]
+    if not set(chosen) <= set(layers):
+        return None
+    ours, theirs = (curves[:, [*map(layers.index, chosen)]].mean(1) for curves in _curves(pairs))
+    return over_runs(ours, stream + 2) - over_runs(theirs, stream=1)
+
+
 def spread_of_shifts(pairs: Sequence[Pair]) -> dict[str, Estimate]:
     """The standard deviation of the means `all` and `top` over the model's runs."""
     layers, (model, _) = list(pairs[0].model.layers), _curves(pairs)
@@ -137,13 +152,31 @@ def differences(results: Mapping[str, GapResult]) -> Differences:
     The results share their test sentences. The intervals hold for all pairs at once. A pair with
     different training samples gets none, since that difference is noise which it would leave out.
     """
-    bits = {name: bits_with_ngrams(result) for name, result in results.items()}
-    changes = {(a, b): bits[a] - bits[b] for a, b in combinations(results, 2)}
-    found = {pair: Estimate(value=change[0]) for pair, change in changes.items()}
-    if paired := [(a, b) for a, b in changes if results[a].train_set == results[b].train_set]:
-        estimates = simultaneous(np.array([changes[pair] for pair in paired]))
-        found |= dict(zip(paired, estimates, strict=True))
+    fixed = {name: bits_with_ngrams(result) for name, result in results.items()}
+    chosen = {name: _at_layer_chosen_again(result) for name, result in results.items()}
+    found = {(a, b): Estimate(value=fixed[a][0] - fixed[b][0]) for a, b in combinations(results, 2)}
+    if paired := [(a, b) for a, b in found if results[a].train_set == results[b].train_set]:
+        # Other choices may all lie to one side of the one made, which the interval must still hold.
+        both = (
+            simultaneous(np.array([bits[a] - bits[b] for a, b in paired]))
+            for bits in (fixed, chosen)
+        )
+        for pair, first, second in zip(paired, *both, strict=True):
+            bounds = [bound or 0 for e in (first, second) for bound in (e.low, e.high)]
+            found[pair] = Estimate(value=first.value, low=min(bounds), high=max(bounds))
     return found
+
+
+def _at_layer_chosen_again(result: GapResult) -> Floats:
+    """Each draw has the layer that is best on a draw of dev, if the result has that by sentence."""
+    layers = result.full.layers
+    if not result.dev_set:
+        return bits_with_ngrams(result)
+    on_dev = np.array([scores.with_ngrams.dev_sums for scores in layers.values()]).T
+    chosen = ratio_replicates(on_dev, np.ones_like(on_dev), int(result.dev_set, 16)).argmin(1)
+    chosen[0] = list(layers).index(result.best_layer)
+    bits = np.array([bits_with_ngrams(result, layer) for layer in layers])
+    return bits[chosen, np.arange(len(chosen))]
 
 
 def rank(name: str, pairs: Differences) -> Estimate:

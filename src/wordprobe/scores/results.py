@@ -1,25 +1,20 @@
 """What each job leaves behind, in every format that was ever stored."""
 
-from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from wordprobe.corpora.records import Sentence
 from wordprobe.keys import Decoding, Protocol, Recipe
 from wordprobe.models.settings import Precision, TokenChoice, Tokenization
 from wordprobe.scores.intervals import Estimate, ratio_replicates
-from wordprobe.scores.ngrams import MIN_SHARE_SEEN, UNLIKE_TEXT, Bigrams
 from wordprobe.scores.patterns import BOUNDARY_PATTERNS, excess_name
+from wordprobe.scores.scores import Scores
 from wordprobe.scores.words import F1Counts, f1_replicates
 from wordprobe.storage import Floats, Record, Stored
 
 Head = tuple[int, int]  # layer and head, both from 1
 Floor = Literal["ngrams", "tokenizer", "ngrams_and_tokenizer"]
-MIN_RAW_CHARACTERS = 50_000
-LITTLE_RAW_TEXT = f"under {MIN_RAW_CHARACTERS:,} characters of raw text, too few to match pairs on"
-MIN_MATCHED = 25  # with less, the bootstrap often finds an excess in a random model
 EMPTY = Estimate(value=None)
 Method = Literal["masking", "entropy"]
 Choice = Literal["given", "published", "dev", "matched"]
@@ -160,6 +155,7 @@ class GapScores(Record):
     counts: F1Counts
     bits: list[float]
     dev_bits: float  # per gap
+    dev_sums: list[float] = []  # the bits of each dev sentence
     c: float
 
     @property
@@ -181,12 +177,16 @@ class Sample(Record):
 
 
 class GapResult(Stored):
+    """Format 1 lacks `dev_set` and `dev_sums`, and had one classifier for all gaps."""
+
+    format: int = 2
     depth: int
     by_character: bool
     tokenization: Tokenization | None
     cs: tuple[float, ...]  # that dev chose from
     train_set: str
     test_set: str
+    dev_set: str = ""
     dev_characters: int
     gaps: list[int]  # in each test sentence
     tokens_as_words: F1Counts
@@ -214,12 +214,6 @@ class GapResult(Stored):
         }
 
 
-def why_no_excess(bigrams: Bigrams, test: Iterable[Sentence]) -> str:
-    if bigrams.size < MIN_RAW_CHARACTERS:
-        return LITTLE_RAW_TEXT
-    return UNLIKE_TEXT if bigrams.share_seen(test) < MIN_SHARE_SEEN else ""
-
-
 class Window(Record):
     """Rises in loss, in bits, when these layers are cut."""
 
@@ -227,47 +221,36 @@ class Window(Record):
     last_layer: int
     within: Estimate = EMPTY
     across: Estimate = EMPTY
-    excess: Estimate = EMPTY
-    shuffled: Estimate = EMPTY  # the excess with each sentence's word lengths shuffled
-    joint_excess: Estimate = EMPTY  # with an interval that holds for all windows at once
 
     @property
     def numbers(self) -> str:
         return " to ".join(map(str, dict.fromkeys([self.first_layer, self.last_layer])))
 
-    @property
-    def layers(self) -> str:
-        return f"layer{'' if self.first_layer == self.last_layer else 's'} {self.numbers}"
-
 
 class KnockoutResult(Stored):
+    """Format 1 also has an excess, which a model that knows no word can earn. It is not read."""
+
+    format: int = 2
     different_sentences: int
     characters: int
-    raw_characters: int
     tokenization: Tokenization
     windows: list[Window]
     intact: Estimate = EMPTY  # bits for each masked character
     masked: int = 0
     pairs_within: int = 0
     pairs_across: int = 0
-    matched: float = 0  # the excess's weights, summed: about half the pairs that have a match
-    no_excess: str = ""  # why the raw text cannot match pairs
     refusal: str | None = None  # why the model has no values
 
     @property
     def budget(self) -> str:
-        return (
-            f"{self.masked:,} of {self.characters:,} test characters masked, bigrams from "
-            f"{self.raw_characters:,} raw characters"
-        )
+        return f"{self.masked:,} of {self.characters:,} test characters masked"
 
     @property
     def pairs(self) -> str:
         left_out = 2 * self.masked - self.pairs_within - self.pairs_across
         return (
             f"{self.pairs_within:,} pairs within a word and {self.pairs_across:,} across; "
-            f"{left_out:,} left out for punctuation, or a masked, unknown or missing neighbour; "
-            f"the excess rests on a weight of {self.matched:,.0f}"
+            f"{left_out:,} left out for punctuation, or a masked, unknown or missing neighbour"
         )
 
 
@@ -310,9 +293,10 @@ class InducedResult(Stored):
     tokenization: Tokenization
     method: Method | None
     refusal: str | None = None  # why the model has no method
-    # By the model's method, and by the floors `bigrams` and `characters`.
+    # By the model's method, and by the floors `bigrams`, `tokenizer` and `characters`.
     segmentations: dict[str, Segmentation]
     above_bigrams: Estimate  # in word F1, paired
+    above_tokenizer: Estimate | None = None  # for a model that is fed its own tokens
     floor_caveat: str = ""  # why the bigrams are no fair floor
     notes: dict[str, int] = Field(default_factory=dict)
 
@@ -415,6 +399,7 @@ class StudyScores(Stored):
     labels: dict[str, str]  # each corpus's budget and stand-in
     gaps: dict[str, dict[str, GapResult]] = {}  # without their curves
     knockouts: dict[str, dict[str, KnockoutResult]] = {}
+    steering: dict[str, dict[str, Scores]] = {}  # with the mean over layers alone
     ranked: dict[str, str] = {}  # the display names of the models for a leaderboard
     caveats: dict[str, tuple[str, ...]] = {}  # by model
     doubts: dict[str, tuple[str, ...]] = {}  # by corpus

@@ -28,6 +28,7 @@ class Unit(StrEnum):
     CHANGE_IN_BITS = "change in bits per gap"
     BITS_PER_TOKEN = "bits per token"
     CHANGE_IN_LOSS = "change in bits per token"
+    VERDICT = "1 for yes"
     RATIO = "ratio"
     CHANGE_IN_RATIO = "change in a ratio"
 
@@ -61,6 +62,7 @@ class Score(Record):
     unit: Unit
     sums: list[float] = []  # for each sentence
     counts: list[float] = []
+    draws: list[float] = []  # the replicates themselves, where the sums are too large to keep
     difference: tuple[tuple[RowKey, str], tuple[RowKey, str]] | None = None
 
 
@@ -74,6 +76,7 @@ class Scores(Stored):
     different_sentences: int
     tokenization: Tokenization | None = None
     refusal: str | None = None  # why the model has no values
+    facts: dict[str, float] = {}  # such as the size of a sample, for the budget and the verdict
     scores: list[Score] = []
 
     @classmethod
@@ -137,6 +140,8 @@ class Scores(Stored):
     def replicates(self, row: RowKey, column: str) -> Floats:
         """With the draws of every other score on these sentences."""
         score = self._at(row, column)
+        if score.draws:
+            return np.array(score.draws)
         if score.difference:
             first, second = score.difference
             return self.replicates(*first) - self.replicates(*second)

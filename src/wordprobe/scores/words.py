@@ -95,10 +95,12 @@ class Gold:
     def decode(self, tags: Ints, decoding: Decoding) -> Words:
         return decode(tags, self.starts, decoding)
 
+    def sentence_of(self, characters: Ints) -> Ints:
+        return self.starts.searchsorted(characters, side="right") - 1
+
     def per_sentence(self, characters: Ints) -> Ints:
         """How many of `characters` lie in each sentence."""
-        owners = self.starts.searchsorted(characters, side="right") - 1
-        return np.bincount(owners, minlength=len(self.starts))
+        return np.bincount(self.sentence_of(characters), minlength=len(self.starts))
 
     def ratios(self, predicted: Words) -> dict[str, Ratio]:
         correct = self.per_sentence(self.words.starts[self.words.among(predicted)])

@@ -142,6 +142,21 @@ stages:
         - data/results/gaps/base/${item}.json
         - data/provenance/gaps/base/${item}.json
 
+  steering:
+    foreach: ${corpora}
+    do:
+      desc: Push each layer toward "a word ends here", and see whether predictions follow.
+      cmd: wordprobe stage steering base ${item}
+      params: [seed, precision, model.trust_remote_code]
+      deps:
+        - data/stamps/code/steering.json
+        - data/stamps/settings/steering/base/${item}.json
+        - data/prepared/probe/${item}
+        - models/base
+      outs:
+        - data/results/steering/base/${item}.json
+        - data/provenance/steering/base/${item}.json
+
   knockout:
     foreach: ${corpora}
     do:
@@ -151,7 +166,6 @@ stages:
       deps:
         - data/stamps/code/knockout.json
         - data/stamps/settings/knockout/base/${item}.json
-        - data/prepared/attention/${item}.parquet
         - data/prepared/probe/${item}
         - models/base
       outs:
@@ -338,6 +352,21 @@ stages:
       - data/results/gaps/${item.model}/${item.corpus}.json
       - data/provenance/further_probes/${item.model}/${item.corpus}.json
 
+  further_steering:
+    desc: Push its layers too.
+    matrix:
+      model: ${further_models}
+      corpus: ${corpora}
+    cmd: wordprobe stage steering ${item.model} ${item.corpus}
+    deps:
+      - data/stamps/code/steering.json
+      - data/stamps/settings/steering/${item.model}/${item.corpus}.json
+      - data/prepared/probe/${item.corpus}
+      - models/${item.model}
+    outs:
+      - data/results/steering/${item.model}/${item.corpus}.json
+      - data/provenance/steering/${item.model}/${item.corpus}.json
+
   further_knockout:
     desc: Cut its attention between neighbours.
     matrix:
@@ -347,7 +376,6 @@ stages:
     deps:
       - data/stamps/code/knockout.json
       - data/stamps/settings/knockout/${item.model}/${item.corpus}.json
-      - data/prepared/attention/${item.corpus}.parquet
       - data/prepared/probe/${item.corpus}
       - models/${item.model}
     outs:
@@ -375,7 +403,7 @@ stages:
   more_measure:
     desc: The same for a tuned or control model, by `more_measures`.
     matrix:
-      measure: [attention, gaps, knockout, erasure, induce]
+      measure: [attention, gaps, steering, knockout, erasure, induce]
       model: ${more_measures}
       corpus: ${corpora}
     <<: *any_measure

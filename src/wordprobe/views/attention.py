@@ -60,7 +60,9 @@ BASELINE_TERMS = PATTERN_TERMS | {
     "attention": Term("attention"),
     "uniform": Term("even attention", "a head that spread its weight evenly"),
     "coverage": Term("coverage", "the share of the pattern's pairs that could be counted"),
-    "matched": Term("same distances", "the same head, on other pairs that are as far apart"),
+    "matched": Term(
+        "same distances", "the same head, on other pairs as far apart; in a decoder, also as far in"
+    ),
     "excess": Term("excess", "the head's weight less that on those other pairs"),
 }
 OFFSET_TERMS = {

@@ -22,6 +22,7 @@ from wordprobe.scores.results import (
     ProbeResult,
     StudyScores,
 )
+from wordprobe.scores.scores import Scores
 from wordprobe.scores.words import f1_replicates
 from wordprobe.storage import Floats
 from wordprobe.views.leaderboard import Contender
@@ -44,6 +45,12 @@ def _scores_file(study: Study, _cells: list[Cell]) -> Iterator[tuple[Path, str]]
         },
         gaps=_by_model({o: result.model_copy(update={"curve": {}}) for o, result in gaps.items()}),
         knockouts=_by_model(study.results("knockout", KnockoutResult)),
+        steering=_by_model(
+            {
+                origin: result.model_copy(update={"scores": result.scores[-1:]})
+                for origin, result in study.results("steering", Scores).items()
+            }
+        ),
         ranked={model: params.display_name(model) for model in params.ranked_models()},
         caveats={model: study.caveats(model) for model in params.ranked_models()},
         doubts={corpus: corpus_doubts(study, corpus) for corpus in params.corpora},
@@ -266,7 +273,7 @@ def _contenders(scores: StudyScores, prefix: str) -> Iterator[tuple[str, Contend
                 label=label or scores.model,
                 gaps=gaps.get(corpus),
                 tags=tags.get(corpus),
-                knockout=scores.knockouts.get(model, {}).get(corpus),
+                steering=scores.steering.get(model, {}).get(corpus),
                 notes=scores.caveats.get(model, ()) + scores.doubts.get(corpus, ()),
             )
             yield corpus, contender

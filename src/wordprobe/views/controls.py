@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from wordprobe.jobs import Origin
-from wordprobe.report.doubts import REPEATED, sample_notes, with_doubts
+from wordprobe.report.doubts import MANY_UNKNOWN, REPEATED, sample_notes, with_doubts
 from wordprobe.report.exhibits import Picture, Table, Term, View
 from wordprobe.report.figures import Drawing, draw_bars
 from wordprobe.report.study import NO_CHANGE, Budget, Cell, Difference, Sheet, Study, origins_of
@@ -20,6 +20,7 @@ from wordprobe.views.shift import CONTRASTS, DELTA, NOISY, Change, f1_or_delta
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+BY_THE_SHIFT = "no interval, as the choice of layer would decide it; go by the shift"
 BARS = {
     "ablate_best": ("the word heads", "C0"),
     "ablate_random": ("other heads of the same layers", "0.7"),
@@ -28,7 +29,7 @@ BARS = {
 
 def make_cells(study: Study) -> Iterator[Cell]:
     yield from with_doubts(study, _cells(study))
-    yield from with_doubts(study, loss_cells(study), only=[REPEATED])
+    yield from with_doubts(study, loss_cells(study), only=[MANY_UNKNOWN, REPEATED])
 
 
 def _cells(study: Study) -> Iterator[Cell]:
@@ -43,7 +44,8 @@ def _cells(study: Study) -> Iterator[Cell]:
     for origin in study.origins("control"):
         yield from Change(study, origin.model).shift_cells(origin.model)
     best_vs_random = Change(study, "ablate_best", "ablate_random")
-    yield from best_vs_random.delta_cells("ablation", "best_vs_random")
+    for cell in best_vs_random.delta_cells("ablation", "best_vs_random"):
+        yield replace(cell, estimate=Estimate(value=cell.estimate.value), notes=(BY_THE_SHIFT,))
     yield from best_vs_random.shift_cells("best_vs_random")
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from wordprobe.jobs import Origin
-from wordprobe.report.doubts import IN_DEV, REPEATED, SEEN, sample_notes, with_doubts
+from wordprobe.report.doubts import IN_DEV, MANY_UNKNOWN, REPEATED, SEEN, sample_notes, with_doubts
 from wordprobe.report.exhibits import Picture, Table, Term, View
 from wordprobe.report.figures import (
     Drawing,
@@ -30,7 +30,7 @@ CAPTION = (
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
-    return with_doubts(study, _cells(study), only=[REPEATED, IN_DEV, SEEN])
+    return with_doubts(study, _cells(study), only=[MANY_UNKNOWN, REPEATED, IN_DEV, SEEN])
 
 
 def _cells(study: Study) -> Iterator[Cell]:

@@ -83,10 +83,10 @@ TABLES = (
         "margin",
         "Margin over the floor",
         "corpus",
-        "The best layer's word F1 less the n-grams'. It shrinks as the training text grows, and "
+        "The best layer's word F1 less the n-gram tagger's. It shrinks with more text, and "
         "another sample of that text can move it by more than its interval: see the learning "
         "curve.",
-        {"ngram": Term("over n-grams")},
+        {"ngram": Term("over the n-gram tagger")},
         working=_margin_working,
     ),
 )

@@ -26,7 +26,14 @@ from wordprobe.scores.intervals import Estimate, over_runs
 from wordprobe.scores.results import GapResult, Sample
 from wordprobe.scores.scores import Unit
 from wordprobe.storage import Floats
-from wordprobe.views.shared import BITS, MEASURE_TERMS, answer_by_corpus, unit_of
+from wordprobe.views.shared import (
+    BITS,
+    MEASURE_TERMS,
+    NEGLIGIBLE_BITS,
+    answer_by_corpus,
+    unit_of,
+    vectors_add,
+)
 
 if TYPE_CHECKING:
     import pandas
@@ -54,7 +61,6 @@ CAPTION = (
     "each layer cuts words. Right: the same for less and more training text. Bands are 95% "
     "intervals; on the right they include the spread over training samples, if there are several."
 )
-NEGLIGIBLE_BITS = 0.001  # where n-grams never err, two fits differ only in where they stopped
 METHOD = (
     "At each gap between two characters, a probe says cut or no cut. It is given the n-grams' "
     "guess, once with the two characters' vectors and once without. The bits that the vectors "
@@ -301,10 +307,6 @@ def _line(axes: Any, cells: list[Cell], label: str, colour: str) -> None:
     draw_curve(axes, {cell.size or cell.layers[0]: cell.estimate for cell in cells}, label, colour)
 
 
-def adds_bits(cell: Cell) -> bool:
-    return (cell.estimate.low or 0) > NEGLIGIBLE_BITS
-
-
 def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     results = {o.corpus: r for o, r in study.results("gaps", GapResult).items() if o.model == BASE}
     if not results:
@@ -319,15 +321,9 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         }
     labels["gapfloor/tokenizer/f1"] = "word F1, the tokenizer alone"
 
-    def holds(gain: Cell) -> bool:
-        # On little text, rescaling can spoil the n-grams, and then even noise wins some of it back.
-        measures = ("gapbest/bits_with_ngrams", "gapfloor/ngrams/bits")
-        together, alone = (named[gain.corpus, name].estimate.value or 0 for name in measures)
-        return adds_bits(gain) and together < alone
-
     answer = answer_by_corpus(
         gains,
-        holds,
+        lambda gain: vectors_add(results[gain.corpus]),
         yes="Yes. Its vectors tell where words end, beyond character n-grams and its tokenizer.",
         no="Not shown. Its vectors add nothing detectable to n-grams and its tokenizer.",
         partly="In part. Its vectors add to n-grams and its tokenizer only on {}.",

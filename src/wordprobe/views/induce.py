@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from wordprobe.corpora.records import Sentence
 from wordprobe.jobs import Origin
 from wordprobe.progress import counted
-from wordprobe.report.doubts import IN_DEV, REPEATED, sample_notes, with_doubts
+from wordprobe.report.doubts import IN_DEV, MANY_UNKNOWN, REPEATED, sample_notes, with_doubts
 from wordprobe.report.exhibits import Picture, Table, Term, View
 from wordprobe.report.figures import Drawing, draw_bars
 from wordprobe.report.study import Budget, Cell, Difference, Sheet, Study, origins_of
@@ -25,13 +25,14 @@ BARS = {
     "masking": ("perturbed masking", "C0"),
     "entropy": ("next-token entropy", "C0"),
     "bigrams": ("bigrams", "tan"),
+    "tokenizer": ("its tokens as words", "C2"),
     "characters": ("every character a word", "0.7"),
 }
 GROUPS = ["word precision", "word recall", "word F1", "area under the ROC curve"]
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
-    return with_doubts(study, _cells(study), only=[REPEATED, IN_DEV])
+    return with_doubts(study, _cells(study), only=[MANY_UNKNOWN, REPEATED, IN_DEV])
 
 
 def _cells(study: Study) -> Iterator[Cell]:
@@ -42,9 +43,9 @@ def _cells(study: Study) -> Iterator[Cell]:
         for method, segmentation in result.segmentations.items():
             for measure, estimate in segmentation.scores.items():
                 yield _cell(origin, result, method, measure, estimate)
-        if result.method:
-            gain = _cell(origin, result, result.method, "above_bigrams", result.above_bigrams)
-            yield replace(gain, unit=Unit.CHANGE)
+        for column in ("above_bigrams", "above_tokenizer"):
+            if result.method and (lead := getattr(result, column)):
+                yield replace(_cell(origin, result, result.method, column, lead), unit=Unit.CHANGE)
 
 
 def budget(study: Study, origin: Origin) -> Budget:
@@ -131,9 +132,12 @@ def _notes(study: Study) -> Iterator[str]:
 
 
 def _above_bigrams(sheet: Sheet, cell: Cell) -> Difference | None:
-    if cell.column != "above_bigrams":
+    if not cell.column.startswith("above_"):
         return None
-    ours, floor = (sheet.at(cell.table, f"{cell.part}/{m}", "f1") for m in (cell.row, "bigrams"))
+    ours, floor = (
+        sheet.at(cell.table, f"{cell.part}/{m}", "f1")
+        for m in (cell.row, cell.column.removeprefix("above_"))
+    )
     return Difference([ours], [floor])
 
 
@@ -150,6 +154,8 @@ INDUCE = View(
                 "masking": Term("perturbed masking", "joins if masking one moves the other far"),
                 "entropy": Term("next-token entropy", "cuts where a decoder is unsure"),
                 "bigrams": Term("bigrams", "a floor, by mutual information in raw text"),
+                "tokenizer": Term("tokenizer", "a floor: each of its tokens is a word"),
+                "above_tokenizer": Term("F1 above the tokenizer"),
                 "characters": Term("every character a word"),
                 "f1": Term("F1"),
                 "auc": Term("AUC", "the area under the ROC curve, on gaps without punctuation"),

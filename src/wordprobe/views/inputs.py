@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wordprobe.corpora.splits import CorpusSummary
+from wordprobe.corpora.splits import LEFT_OUT_AS_SEEN, CorpusSummary
 from wordprobe.corpora.tasks import TaskSummary
 from wordprobe.jobs import Origin
 from wordprobe.progress import counted
@@ -16,7 +16,9 @@ from wordprobe.scores.scores import Unit
 def make_cells(study: Study) -> Iterator[Cell]:
     for origin, summary in study.results("corpus", CorpusSummary).items():
         yield from beside_the_paper(study, _counts(origin, summary))
-        yield _overlap_cell("probes", summary.test_in_train, origin)
+        yield _overlap_cell(
+            "probes", summary.test_in_train + summary.notes.get(LEFT_OUT_AS_SEEN, 0), origin
+        )
     yield from _task_overlaps(study)
 
 
@@ -80,7 +82,8 @@ INPUTS = View(
             "overlap",
             "Overlap",
             "training set of",
-            "Test sentences that also stand in a training set.",
+            "Test sentences that also stand in a training set. Those of the probes are left out of "
+            "every score, unless the corpus has `keep_seen`.",
             {"probes": Term("the probes")},
         ),
     ),

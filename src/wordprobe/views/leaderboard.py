@@ -2,22 +2,30 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import cycle, product
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from wordprobe.jobs import Origin
-from wordprobe.models.settings import WARNING_PERCENT, Tokenization
-from wordprobe.report.doubts import is_doubted, with_doubts
+from wordprobe.models.settings import Tokenization
+from wordprobe.report.doubts import DOUBTS, corpus_doubts, feeding_doubts, is_doubted, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
 from wordprobe.report.figures import Drawing
 from wordprobe.report.study import NO_CHANGE, Cell, Difference, Sheet, Study, origins_of
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.paired import Differences, best_depth, bits_with_ngrams, differences, rank
-from wordprobe.scores.results import GapResult, KnockoutResult, ProbeResult
-from wordprobe.scores.scores import Unit
+from wordprobe.scores.results import GapResult, ProbeResult
+from wordprobe.scores.scores import Scores, Unit
 from wordprobe.scores.words import f1_replicates
-from wordprobe.views.shared import DECODER, MEASURE_TERMS, matching_doubts, readout_notes, why_empty
+from wordprobe.views.shared import (
+    DECODER,
+    MEASURE_TERMS,
+    is_steered,
+    readout_notes,
+    steering_doubts,
+    vectors_add,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,12 +40,12 @@ COLUMNS = {
     "tags_f1": Unit.PERCENT,
     "tokenizer_f1": Unit.PERCENT,
     "depth": Unit.RATIO,
-    "knockout": Unit.CHANGE_IN_LOSS,
+    "steering": Unit.VERDICT,
 }
+NO_GAIN = "no rank, as its vectors add nothing detectable to n-grams and its tokenizer"
 NOT_RANKED = "without a gap probe, a model is not ranked"
 OTHER_SAMPLE = "the probes had different training samples, so the pair has no interval"
 SOME_LAYERS = "not all layers were probed"
-MANY_UNKNOWN = f"{WARNING_PERCENT}% or more of the characters are unknown to the model"
 PENS = list(product(["o-", "s--", "^:"], [f"C{number}" for number in range(10)]))
 INCHES_PER_LETTER = 0.075
 CAPTION = (
@@ -51,7 +59,8 @@ METHOD = (
 RULE = (
     "Models are ranked by the gap probe's bits with n-grams, at the layer that is best on dev. "
     "One is ahead of another if their paired interval excludes zero; the intervals hold for all "
-    "pairs at once, at 95%."
+    "pairs at once, at 95%. A model has no rank if its vectors add nothing to its own floor, or "
+    "if it cannot read the text."
 )
 
 
@@ -61,7 +70,7 @@ class Contender:
     label: str
     gaps: GapResult | None
     tags: ProbeResult | None
-    knockout: KnockoutResult | None = None
+    steering: Scores | None = None
     origins: Mapping[str, Origin] = field(default_factory=dict)  # by kind; none outside a study
     notes: tuple[str, ...] = ()
 
@@ -69,6 +78,12 @@ class Contender:
     def test_set(self) -> str:
         result = self.gaps or self.tags
         return result.test_set if result else ""
+
+    @cached_property
+    def why_unranked(self) -> tuple[str, ...]:
+        if not self.gaps:
+            return (NOT_RANKED,)
+        return feeding_doubts(self.tokenization) or (() if vectors_add(self.gaps) else (NO_GAIN,))
 
     @property
     def tokenization(self) -> Tokenization | None:
@@ -78,16 +93,16 @@ class Contender:
 
 def contenders(study: Study, corpus: str) -> Iterator[Contender]:
     for model in study.params.ranked_models():
-        kinds = ("gaps", "probe", "knockout")
-        gaps, tags, knockout = origins = [Origin(k, model=model, corpus=corpus) for k in kinds]
+        kinds = ("gaps", "probe", "steering")
+        gaps, tags, steering = origins = [Origin(k, model=model, corpus=corpus) for k in kinds]
         yield Contender(
             name=model,
             label=study.params.display_name(model),
             gaps=study.result(gaps, GapResult) if study.has(gaps) else None,
             tags=study.result(tags, ProbeResult) if study.has(tags) else None,
-            knockout=study.result(knockout, KnockoutResult) if study.has(knockout) else None,
+            steering=study.result(steering, Scores) if study.has(steering) else None,
             origins={origin.kind: origin for origin in origins if study.has(origin)},
-            notes=study.caveats(model),
+            notes=study.caveats(model) + corpus_doubts(study, corpus),
         )
 
 
@@ -102,19 +117,35 @@ def has_leaderboard(study: Study) -> bool:
 
 
 def in_order(models: Sequence[Contender]) -> list[Contender]:
-    """The best first, and those without a gap probe last."""
-    return sorted(models, key=lambda m: bits_with_ngrams(m.gaps)[0] if m.gaps else float("inf"))
+    """The best first, and those without a rank last."""
+    return sorted(
+        models, key=lambda m: (bool(m.why_unranked), bits_with_ngrams(m.gaps)[0] if m.gaps else inf)
+    )
 
 
 def board_cells(corpus: str, models: Sequence[Contender]) -> Iterator[Cell]:
     """`models` share their test sentences."""
-    ranked = [model for model in models if model.gaps]
+    probed = [model for model in models if model.gaps]
     pairs = differences({model.name: model.gaps for model in models if model.gaps})
+    unranked = {model.name for model in models if model.why_unranked}
+    among_ranked = {pair: found for pair, found in pairs.items() if not unranked & set(pair)}
+    covers = "the test sentences"
+    if all(model.gaps.dev_set for model in models if model.gaps):
+        covers += " and the choice of layer"
     for model in in_order(models):
-        cells = [_rank_cell(corpus, model, ranked, pairs), *_score_cells(corpus, model)]
+        place = Estimate(value=None) if model.why_unranked else rank(model.name, among_ranked)
+        cell = replace(
+            _cell(corpus, model, "rank", place, "probe"),
+            measure=f"rank/{model.name}",  # every rank comes from the same stages
+            covers=f"the ranks that the pairs' intervals allow, which cover {covers}",
+            origins=tuple(other.origins["gaps"] for other in probed if other.origins),
+            notes=model.notes + model.why_unranked,
+        )
+        cells = [cell, *_score_cells(corpus, model)]
         yield from sorted(cells, key=lambda cell: list(COLUMNS).index(cell.column))
-    yield from _floor_cells(corpus, ranked)
-    yield from _pair_cells(corpus, ranked, pairs)
+    yield from _floor_cells(corpus, probed)
+    for cell in _pair_cells(corpus, probed, pairs):
+        yield replace(cell, covers=f"{covers}, for all pairs at once")
 
 
 def _cell(corpus: str, model: Contender, column: str, estimate: Estimate, kind: str) -> Cell:
@@ -134,29 +165,17 @@ def _cell(corpus: str, model: Contender, column: str, estimate: Estimate, kind: 
     )
 
 
-def _rank_cell(corpus: str, model: Contender, ranked: list[Contender], pairs: Differences) -> Cell:
-    if not model.gaps:
-        cell = _cell(corpus, model, "rank", Estimate(value=None), "probe")
-        return replace(cell, notes=(NOT_RANKED,))
-    return replace(
-        _cell(corpus, model, "rank", rank(model.name, pairs), "gaps"),
-        measure=f"rank/{model.name}",  # every rank comes from the same stages
-        covers="the ranks that the pairs' intervals allow",
-        origins=tuple(other.origins["gaps"] for other in ranked if other.origins),
-    )
-
-
 def _score_cells(corpus: str, model: Contender) -> Iterator[Cell]:
     if tags := model.tags:
         cell = _cell(corpus, model, "tags_f1", tags.best["f1"], "probe")
         notes = model.notes + readout_notes(tags)
         yield replace(cell, best_layers=tuple(tags.best_layers), notes=notes)
-    if knockout := model.knockout:
-        middle = knockout.windows[len(knockout.windows) // 2]  # the largest would be chosen on test
-        cell = _cell(corpus, model, "knockout", middle.excess, "knockout")
-        reasons = [why_empty(knockout, "excess")] if middle.excess.value is None else []
-        notes = (*model.notes, *(f"no knockout: {why}" for why in reasons))
-        yield replace(cell, notes=notes + matching_doubts(knockout))
+    if steering := model.steering:
+        doubts = steering_doubts(steering) + feeding_doubts(steering.tokenization)
+        is_sound = not doubts and not set(model.notes) & set(DOUBTS)
+        is_yes = is_sound and is_steered(steering.estimate("all", "effect"))
+        cell = _cell(corpus, model, "steering", Estimate(value=1 if is_yes else None), "steering")
+        yield replace(cell, notes=model.notes + tuple(f"steering: {doubt}" for doubt in doubts))
     if not (gaps := model.gaps):
         return
     measures = gaps.measures(gaps.full, gaps.best_layer) | {
@@ -174,12 +193,8 @@ def _score_cells(corpus: str, model: Contender) -> Iterator[Cell]:
 
 
 def _limits(gaps: GapResult) -> tuple[str, ...]:
-    unknown = gaps.tokenization.unknown_percent if gaps.tokenization else 0
-    holds = {
-        SOME_LAYERS: not set(range(1, gaps.depth + 1)) <= gaps.full.layers.keys(),
-        MANY_UNKNOWN: unknown >= WARNING_PERCENT,
-    }
-    return tuple(note for note in holds if holds[note])
+    is_whole = set(range(1, gaps.depth + 1)) <= gaps.full.layers.keys()
+    return (() if is_whole else (SOME_LAYERS,)) + feeding_doubts(gaps.tokenization)
 
 
 def _floor_cells(corpus: str, ranked: list[Contender]) -> Iterator[Cell]:
@@ -210,7 +225,6 @@ def _pair_cells(corpus: str, ranked: list[Contender], pairs: Differences) -> Ite
             model=first,
             corpus=corpus,
             estimate=estimate,
-            covers="the test sentences, for all pairs at once",
             origins=tuple(model.origins["gaps"] for model in ranked if model.origins),
             notes=(*dict.fromkeys(named[first].notes + named[second].notes), *notes),
         )
@@ -261,18 +275,35 @@ def _draw_best(axes: Any, place: int, result: GapResult, marker: str, colour: st
     axes.plot(found.value, place, marker, color=colour)
 
 
+def _winner(corpus: str, ranks: list[Cell], board: list[Cell]) -> str:
+    ranked = [cell for cell in ranks if cell.estimate.value]
+    unranked = ", ".join(cell.row_label for cell in ranks if cell not in ranked)
+    rest = f" No rank: {unranked}." if unranked else ""
+    leaders = [cell for cell in ranked if cell.estimate.low == 1]
+    if not ranked or is_doubted(ranked[0]):
+        return f"No verdict on {corpus}.{rest}"
+    if len(leaders) > 1:
+        return f"On {corpus}, it could be any of {', '.join(c.row_label for c in leaders)}.{rest}"
+    if len(ranked) == 1:
+        return f"On {corpus}, only {ranked[0].row_label} has a rank.{rest}"
+    first, second = ranked[:2]
+    values = {(cell.row, cell.column): cell.estimate.value or 0 for cell in board}
+    lead, without = (
+        values[second.row, c] - values[first.row, c] for c in ("bits_with_ngrams", "floor_bits")
+    )
+    share = "none of that is its tokenizer's"
+    if round(without, 3) > 0:
+        share = f"by its tokenizer alone, with no vectors, it would lead by {without:.3f}"
+    margin = f"It leads {second.row_label} by {lead:.3f} bits; {share}."
+    return f"On {corpus}, {first.row_label}. {margin}{rest}"
+
+
 def _findings(_study: Study, cells: list[Cell]) -> Iterator[Finding]:
     board = [cell for cell in cells if cell.table == "leaderboard"]
     sentences, evidence = [], dict[str, Cell]()
     for corpus in dict.fromkeys(cell.corpus for cell in board):
         ranks = [cell for cell in board if (cell.corpus, cell.column) == (corpus, "rank")]
-        leaders = [cell.row_label for cell in ranks if cell.estimate.low == 1]
-        if is_doubted(ranks[0]):
-            sentences.append(f"No verdict on {corpus}.")
-        elif len(leaders) == 1:
-            sentences.append(f"On {corpus}, {leaders[0]}.")
-        else:
-            sentences.append(f"On {corpus}, it could be any of {', '.join(leaders)}.")
+        sentences.append(_winner(corpus, ranks, [c for c in board if c.corpus == corpus]))
         evidence |= {
             f"{corpus}: {cell.row_label}, bits": cell
             for cell in board
@@ -318,7 +349,7 @@ LEADERBOARD = View(
                 "tags_f1": Term("tag F1", "word F1 of the paper's probe, on single characters"),
                 "tokenizer_f1": Term("tokenizer F1", "the tokens, scored as words"),
                 "depth": Term("best depth", "that layer over the number of layers"),
-                "knockout": Term("knockout", "its excess in the middle layers, in bits"),
+                "steering": Term("steering", "Yes if its predictions are shown to follow words"),
             },
             in_terminal=True,
             working=_bits_saved,
@@ -331,7 +362,7 @@ LEADERBOARD = View(
             working=_pair,
         ),
     ),
-    marks={DECODER: "*", MANY_UNKNOWN: "?", SOME_LAYERS: "!", OTHER_SAMPLE: "~"},
+    marks={DECODER: "*", NO_GAIN: "°", SOME_LAYERS: "!", OTHER_SAMPLE: "~"},
     pictures=make_pictures,
     findings=_findings,
 )

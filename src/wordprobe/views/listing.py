@@ -15,6 +15,7 @@ from wordprobe.views.inputs import INPUTS
 from wordprobe.views.knockout import KNOCKOUT
 from wordprobe.views.leaderboard import LEADERBOARD
 from wordprobe.views.own import OWN_MEASURES
+from wordprobe.views.steering import STEERING
 from wordprobe.views.tags import TAGS_VIEW
 from wordprobe.views.tuning import TUNING
 
@@ -25,6 +26,7 @@ VIEWS = [
     ATTENTION,
     TAGS_VIEW,
     TUNING,
+    STEERING,
     KNOCKOUT,
     ERASURE,
     INDUCE,

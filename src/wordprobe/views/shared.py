@@ -5,17 +5,21 @@ from dataclasses import replace
 
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.jobs import Origin
-from wordprobe.report.doubts import FEW_MATCHED, is_doubted
+from wordprobe.report.doubts import DOUBTS, LITTLE_WEIGHT, MIN_WEIGHT, is_doubted, sample_notes
 from wordprobe.report.exhibits import Term
 from wordprobe.report.study import Budget, Cell, Sheet, Study
 from wordprobe.scores.intervals import Estimate
-from wordprobe.scores.results import MIN_MATCHED, KnockoutResult, ProbeResult
-from wordprobe.scores.scores import Unit
+from wordprobe.scores.results import GapResult, ProbeResult
+from wordprobe.scores.scores import Scores, Unit
 
+NEGLIGIBLE_BITS = 0.001  # where n-grams never err, two fits differ only in where they stopped
+LEAST_EFFECT = 0.003  # of steering, in bits
 DECODER = "a decoder cannot see the next character"
 TAG_FLOOR_TERMS = {
     "commonest": Term("commonest tag", "each character gets its commonest tag in training"),
-    "ngram": Term("n-grams", "a classifier on the characters and pairs within two places"),
+    "ngram": Term(
+        "n-gram tagger", "tags a character from those within two places, and their pairs"
+    ),
     "layer0": Term("embeddings", "the probe on layer 0"),
     "tokenizer": Term("tokenizer", "the probe on a character's place in its token alone"),
     "random": Term("random weights", "the probe on the same network, untrained"),
@@ -38,8 +42,6 @@ IN_BITS = {
     "ngram_bits": Unit.BITS_PER_GAP,
     "bits_beyond_ngrams": Unit.CHANGE_IN_BITS,
 }
-MATCHED_COLUMNS = ("excess", "shuffled")
-NO_PAIRS = "too few pairs of characters to compare"
 
 
 def probes_of(study: Study, model: str) -> dict[Origin, ProbeResult]:
@@ -104,7 +106,7 @@ def answer_by_corpus(
     """One answer from a cell for each corpus. `partly` takes the corpora on which it holds."""
     sound = [cell for cell in cells if not is_doubted(cell)]
     if not sound:
-        return "No verdict: these test sentences cannot bear one."
+        return no_verdict(cells[0])
     shown = [cell.corpus for cell in sound if holds(cell)]
     answer = yes if len(shown) == len(sound) else partly.format(", ".join(shown)) if shown else no
     doubted = ", ".join(cell.corpus for cell in cells if is_doubted(cell))
@@ -115,18 +117,30 @@ def unit_of(measure: str) -> Unit:
     return IN_BITS.get(measure, Unit.PERCENT)
 
 
-def why_empty(result: KnockoutResult, column: str) -> str:
-    return result.refusal or (column in MATCHED_COLUMNS and result.no_excess) or NO_PAIRS
-
-
-def matching_doubts(result: KnockoutResult) -> tuple[str, ...]:
-    has_excess = result.windows[0].excess.value is not None
-    return (FEW_MATCHED,) if has_excess and result.matched < MIN_MATCHED else ()
-
-
 def corpus_budget(study: Study, origin: Origin) -> Budget:
     """The budget of a stage that works on the splits of its corpus."""
     summary = study.result(Origin("corpus", corpus=origin.corpus), CorpusSummary)
     return Budget(
         f"{origin.corpus}: {summary.budget}", summary.characters[0], "training characters"
     )
+
+
+def no_verdict(cell: Cell) -> str:
+    return f"No verdict: {next(note for note in cell.notes if note in DOUBTS)}."
+
+
+def vectors_add(result: GapResult) -> bool:
+    """Whether they save bits beyond n-grams and the tokenizer, at the layer that is best on dev."""
+    measures = result.measures(result.full, result.best_layer)
+    # On little text, rescaling can spoil the n-grams, and then even noise wins some of it back.
+    beats_ngrams = measures["bits_with_ngrams"][0] < result.bits(result.full.floors["ngrams"])[0]
+    return beats_ngrams and (Estimate.of(measures["bits_beyond_ngrams"]).low or 0) > NEGLIGIBLE_BITS
+
+
+def is_steered(effect: Estimate) -> bool:
+    return (effect.low or 0) > LEAST_EFFECT
+
+
+def steering_doubts(result: Scores) -> tuple[str, ...]:
+    is_light = not result.refusal and result.facts["weight"] < MIN_WEIGHT
+    return sample_notes(result.refusal, result.different_sentences) + (LITTLE_WEIGHT,) * is_light

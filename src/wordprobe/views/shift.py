@@ -52,12 +52,12 @@ class Change:
         reference = reference or parent
         self._is_from_parent = reference == parent
         self.pairs: dict[str, Pair] = {}  # by corpus
-        self._origins: list[Origin] = []  # the model's and the reference's by turns
+        self.origins: list[Origin] = []  # the model's and the reference's by turns
         for origin, result in probes_of(study, model).items():
             is_wanted = not corpora or origin.corpus in corpora
             if is_wanted and study.has(other := origin._replace(model=reference)):
                 self.pairs[origin.corpus] = Pair(result, study.result(other, ProbeResult))
-                self._origins += [origin, other]
+                self.origins += [origin, other]
 
     def cell(self, table: str, row: str, column: str, measure: str, estimate: Estimate) -> Cell:
         notes = self._study.caveats(self._model)
@@ -72,7 +72,7 @@ class Change:
             model=self._model,
             estimate=estimate,
             covers=f"the test sentences{self._runs}",
-            origins=tuple(self._origins),
+            origins=tuple(self.origins),
             notes=notes,
         )
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from wordprobe import layout
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
-from wordprobe.report.doubts import DOUBTS, corpus_doubts, is_doubted, with_doubts
+from wordprobe.report.doubts import DOUBTS, corpus_doubts, is_doubted, seen_by_probes, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
 from wordprobe.report.figures import Drawing, legend_beside, values_and_bounds, whole_ticks
 from wordprobe.report.study import (
@@ -26,8 +26,8 @@ from wordprobe.report.study import (
     paper_value,
 )
 from wordprobe.scores.intervals import Estimate
-from wordprobe.scores.paired import against_the_best
-from wordprobe.scores.results import ProbeResult
+from wordprobe.scores.paired import against_the_best, by_layer
+from wordprobe.scores.results import GapResult, ProbeResult
 from wordprobe.scores.scores import Unit
 from wordprobe.scores.words import TAGS
 from wordprobe.storage import as_csv, number_as_text
@@ -35,10 +35,12 @@ from wordprobe.views.shared import (
     TAG_FLOOR_TERMS,
     corpus_budget,
     f1_from_counts,
+    no_verdict,
     probe_cell,
     probes_of,
     readout_notes,
     recipe_remark,
+    vectors_add,
 )
 from wordprobe.views.shift import CONTRASTS, SHIFT_TERMS, shift, shift_picture
 
@@ -81,7 +83,8 @@ CAPTION = (
 PARTS = "The middle runs from a quarter to three quarters of the model's depth."
 RULE = (
     "The best layers are those that do not fall short of the best on dev, by simultaneous paired "
-    f"95% intervals on test. {PARTS}"
+    f"95% intervals on test. {PARTS} There is no verdict unless the vectors add to n-grams, by the "
+    "gap probe or else by the margin over the n-gram tagger."
 )
 METHOD = (
     "For each layer, a probe learns to tag each character's place in its word, from that "
@@ -105,6 +108,7 @@ def _cells(study: Study) -> Iterator[Cell]:
         row = f"{origin.model}/{origin.corpus}"
         for layer, scores in result.layers.items():
             cell = probe_cell(origin, "layers", row, str(layer), "f1", scores["f1"])
+            cell = replace(cell, is_chosen=layer in result.best_layers)
             yield replace(cell, layer=layer, notes=study.caveats(origin.model), is_headline=True)
 
 
@@ -112,7 +116,16 @@ def _table_3(study: Study, origin: Origin, result: ProbeResult) -> Iterator[Cell
     notes = readout_notes(result)
     for layer, scores in result.layers.items():
         cell = probe_cell(origin, "probe", origin.corpus, str(layer), "f1", scores["f1"])
-        yield replace(cell, layer=layer, notes=notes, paper=paper_value(study, cell.id))
+        cell = replace(cell, layer=layer, notes=notes, is_chosen=layer in result.best_layers)
+        yield replace(cell, paper=paper_value(study, cell.id))
+    kept = [not seen for seen in seen_by_probes(study, origin.corpus)]
+    if any(kept) and not all(kept):
+        (run,) = result.runs
+        for layer, f1 in zip(run.counts, by_layer(run.counts, result.test_set, kept), strict=True):
+            cell = probe_cell(
+                origin, "unseenprobe", origin.corpus, str(layer), "unseen_f1", Estimate.of(f1)
+            )
+            yield replace(cell, layer=layer, notes=notes, is_chosen=layer == run.best_layer)
 
 
 def _behind(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
@@ -156,17 +169,6 @@ def budget(study: Study, origin: Origin) -> Budget:
     return replace(corpus_budget(study, origin), tokenization=fed, subject=f"{origin.corpus} test")
 
 
-def _table_3_remarks(study: Study, cells: list[Cell]) -> Iterator[str]:
-    best = (
-        f"{study.result(o, ProbeResult).best_layers[0]} on {o.corpus}" for o in origins_of(cells)
-    )
-    yield (
-        "Other tables take the layer that is best on dev, which need not be the highest here: "
-        f"layer {', '.join(best)}."
-    )
-    yield from recipe_remark(study, cells)
-
-
 def behind(sheet: Sheet, cell: Cell) -> Difference:
     (best,) = sheet.study.result(cell.origins[0], ProbeResult).best_layers
     return sheet.in_row(cell, cell.column, str(best), table="probe")
@@ -180,9 +182,18 @@ TABLES = (
         f"{WORD_F1} Layer 0 is the embeddings.",
         number=3,
         transposed=True,
-        marks_highest=True,
-        remarks=_table_3_remarks,
+        marks_chosen=True,
+        remarks=recipe_remark,
         working=f1_from_counts,
+    ),
+    Table(
+        "unseenprobe",
+        "Word F1 by layer, on unseen sentences",
+        "layer",
+        "As Table 3, without the test sentences that the probe's training text holds too.",
+        transposed=True,
+        marks_chosen=True,
+        in_terminal=True,
     ),
     Table(
         "behind",
@@ -250,7 +261,7 @@ TABLES = (
         "layer",
         WORD_F1,
         transposed=True,
-        marks_highest=True,
+        marks_chosen=True,
         working=f1_from_counts,
     ),
     Table(
@@ -373,7 +384,9 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     if len(result.layers) == 1:
         answer = f"No verdict: only layer {result.best_layers[0]} was probed."
     elif not sound:
-        answer = "No verdict: these test sentences cannot bear one."
+        answer = no_verdict(best[0])
+    elif not (sound := [cell for cell in sound if _knows_words(study, cells, cell.corpus)]):
+        answer = "No verdict: no layer is shown to know more than n-grams."
     else:
         sets = {cell.corpus: best_layers(cells, cell.corpus) for cell in sound}
         answer, detail = _answer(sets, list(result.layers), result.depth)
@@ -386,6 +399,13 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         method=METHOD,
         picture=f"layers_{study.params.corpora[0]}",
     )
+
+
+def _knows_words(study: Study, cells: list[Cell], corpus: str) -> bool:
+    """Some layer is always the best, even of a model that knows nothing."""
+    if study.has(gaps := Origin("gaps", model=BASE, corpus=corpus)):
+        return vectors_add(study.result(gaps, GapResult))
+    return any((c.table, c.corpus) == ("margin", corpus) and c.estimate.sign > 0 for c in cells)
 
 
 def _answer(sets: dict[str, list[int]], probed: list[int], depth: int) -> tuple[str, str]:

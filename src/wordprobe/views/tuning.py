@@ -1,10 +1,13 @@
 """What does fine-tuning do to what the probe can read? Table 4."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import combinations, compress, zip_longest
 from statistics import mean, stdev
+from typing import TypeVar
+
+import numpy as np
 
 from wordprobe import layout
 from wordprobe.corpora.prepared import load_examples
@@ -30,10 +33,11 @@ from wordprobe.report.study import (
     Working,
     paper_value,
 )
-from wordprobe.scores.intervals import Estimate
-from wordprobe.scores.paired import shifts
+from wordprobe.scores.intervals import Estimate, simultaneous
+from wordprobe.scores.paired import shift_replicates, shifts
 from wordprobe.scores.results import TaskResult
 from wordprobe.scores.scores import Unit
+from wordprobe.storage import Floats
 from wordprobe.views.shared import best_f1_cell, probes_of, recipe_remark
 from wordprobe.views.shift import DELTA, NOISY, SHIFT_TERMS, Change, f1_or_delta, shift
 
@@ -42,6 +46,7 @@ TEACH_BOUNDARIES = ("pos", "chunking")
 UNMATCHED = "no verdict: the control was tuned from another model, or with other text or budget"
 SEEN_IN_TUNING = "some test sentences are in the task's training set; see the change on unseen ones"
 TOO_FEW_UNSEEN = f"under {MIN_SENTENCES} different test sentences are not in its training set"
+Key = TypeVar("Key")
 MEANS = ("all", "top")
 METRICS = {
     "f1": Term("F1"),
@@ -55,28 +60,24 @@ MEAN_SHIFTS = {
     key: Term(f"shift, {term.name}", f"word F1 less the original model's, as {term.meaning}")
     for key, term in SHIFT_TERMS.items()
 }
-VERDICTS = {
-    1: "Words are easier to read after",
-    -1: "Words are harder to read after",
-    0: "No detectable change after",
-}
 METHOD = (
     "The whole model is fine-tuned on a task, and then each layer is probed again on the same "
     "sentences. The shift is the change in word F1 at the same layer."
 )
+LEAST_SHIFT = 0.25  # in F1; between seeds, the shift over all layers moves by under 0.05
+TOO_SMALL = f"under {LEAST_SHIFT} of F1, which is too small to count as a change"
+UNLIKE_RATES = "not ranked: the two were tuned at other rates, or from other models"
+VERDICTS = {
+    1: "words are easier to read after",
+    -1: "words are harder to read after",
+    0: f"no change of {LEAST_SHIFT} or more is shown after",
+}
+LABELS = {"all": "mean shift over all layers", "top": "mean shift over the top third"}
 LEARNED = (
     "The task must have been learned: its dev score beats the trivial baseline, the best "
     "constant answer and its score at step 0, by the same test. Test sentences that the task "
     "trains on are left out."
 )
-RULE = (
-    "The shift is the change in F1 at the same layer, averaged over all layers; the top third "
-    f"is shown beside it. It counts if its paired 95% interval excludes zero. {LEARNED}"
-)
-LABELS = {
-    "all": "mean shift over all layers",
-    "top": "mean shift over the top third",
-}
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
@@ -92,6 +93,8 @@ def _cells(study: Study) -> Iterator[Cell]:
     for origin, result in study.results("finetune", TaskResult).items():
         yield from unseen_cells(study, origin.model)
         yield from _task_cells(study, origin, result)
+    yield from _joint_cells(study)
+    yield from _between_cells(study)
 
 
 def _over_all_test_sentences(study: Study) -> Iterator[Cell]:
@@ -203,6 +206,72 @@ def unseen_cells(study: Study, model: str) -> Iterator[Cell]:
     found = shifts(pairs)
     for column in MEANS:
         yield change.cell("unseen", model, column, f"unseen/{column}", found[column])
+
+
+def _shift_of(study: Study, model: str, where: str, unseen_by: Sequence[str]) -> Floats | None:
+    """Replicates of a mean shift, on the test sentences that none of those tasks trains on."""
+    pairs = []
+    for corpus, pair in Change(study, model).pairs.items():
+        kept = ~np.any([seen_by_task(study, task, corpus) for task in unseen_by], axis=0)
+        if (
+            not kept.all()
+            and len(set(compress(texts_of_test(study, corpus), kept))) < MIN_SENTENCES
+        ):
+            return None
+        pairs.append(pair._replace(kept=kept.tolist()))
+    return shift_replicates(pairs, where, study.params.tasks.index(model))
+
+
+def _probed_tasks(study: Study) -> list[str]:
+    return [o.model for o in study.origins("finetune") if Change(study, o.model).pairs]
+
+
+def _at_once(found: Mapping[Key, Floats | None]) -> dict[Key, Estimate]:
+    known = {key: rows for key, rows in found.items() if rows is not None}
+    estimates = simultaneous(np.array(list(known.values()))) if known else []
+    return dict.fromkeys(found, Estimate(value=None)) | dict(zip(known, estimates, strict=True))
+
+
+def _of_all_tasks(study: Study, cell: Cell) -> Cell:
+    """Its interval depends on every task."""
+    origins = (o for task in _probed_tasks(study) for o in Change(study, task).origins)
+    return replace(cell, origins=tuple(dict.fromkeys([*cell.origins, *origins])))
+
+
+def _joint_cells(study: Study) -> Iterator[Cell]:
+    """The shifts that decide the verdicts."""
+    tasks = _probed_tasks(study)
+    for where in MEANS:
+        for task, found in _at_once({t: _shift_of(study, t, where, [t]) for t in tasks}).items():
+            cell = Change(study, task).cell("joint", task, where, f"joint/{task}/{where}", found)
+            if found.sign and abs(found.value or 0) < LEAST_SHIFT:
+                cell = replace(cell, notes=(*cell.notes, TOO_SMALL))
+            yield _of_all_tasks(
+                study, replace(cell, covers=f"{cell.covers}, for all tasks at once")
+            )
+
+
+def _between_cells(study: Study) -> Iterator[Cell]:
+    def difference(pair: tuple[str, str]) -> Floats | None:
+        first, second = (_shift_of(study, task, "all", pair) for task in pair)
+        return None if first is None or second is None else first - second
+
+    def rates(task: str) -> object:
+        keys = study.params.task[task]
+        return keys.model, keys.training.model_dump(
+            include={"learning_rate", "head_learning_rate", "lora"}
+        )
+
+    pairs = combinations(_probed_tasks(study), 2)
+    for (first, second), found in _at_once({pair: difference(pair) for pair in pairs}).items():
+        cell = Change(study, first).cell(
+            "between", first, second, f"between/{first}/{second}", found
+        )
+        notes = [*study.caveats(second), *cell.notes]
+        if rates(first) != rates(second):
+            notes = [*(note for note in notes if note != NO_CHANGE), UNLIKE_RATES]
+        cell = replace(cell, column_label=study.name(second), notes=tuple(dict.fromkeys(notes)))
+        yield _of_all_tasks(study, replace(cell, covers=f"{cell.covers}, for all pairs at once"))
 
 
 def beyond_cells(study: Study) -> Iterator[Cell]:
@@ -331,6 +400,20 @@ TABLES = (
         working=f1_or_delta,
     ),
     Table(
+        "joint",
+        "Shifts that decide the verdicts",
+        "model",
+        "The shift, without any test sentences that are in the task's training set.",
+        MEAN_SHIFTS,
+    ),
+    Table(
+        "between",
+        "Differences between shifts",
+        "model",
+        "The row's shift over all layers less the column's, on test sentences that neither task "
+        "trains on.",
+    ),
+    Table(
         "beyond",
         "Beyond boundaries",
         "model",
@@ -390,29 +473,38 @@ TABLES = (
 )
 
 
+RULE = (
+    "The shift is the change in F1 at the same layer, averaged over all layers; the top third is "
+    f"shown beside it. It counts if it is {LEAST_SHIFT} or more, and if its paired interval, which "
+    f"holds for all tasks at once at 95%, excludes zero. {LEARNED}"
+)
+
+
 def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
-    table, columns = "shift", ["all", "top"]
-    placed = {(cell.table, cell.row, cell.column): cell for cell in cells}
-    tuned = [o.model for o in study.origins("finetune") if (table, o.model, columns[0]) in placed]
-    groups, evidence, exceptions = defaultdict(list), {}, []
+    joint = {(cell.row, cell.column): cell for cell in cells if cell.table == "joint"}
+    tuned, groups, evidence, exceptions = _probed_tasks(study), defaultdict(list), {}, []
     for model in tuned:
-        source = "unseen" if ("unseen", model, columns[0]) in placed else table
-        groups[_verdict(placed[source, model, columns[0]])].append(_tuning_name(study, model))
-        deciding, last = (placed[source, model, column] for column in (columns[0], columns[-1]))
-        differs_on_top = last.estimate.sign not in (0, deciding.estimate.sign)
-        if differs_on_top and _verdict(deciding) in VERDICTS.values():
-            exceptions.append(f"{_verdict(last).lower()} {_tuning_name(study, model)}")
-        for column in columns:
-            where = ", on unseen sentences" if source == "unseen" else ""
-            evidence[f"{study.name(model)}: {LABELS[column]}{where}"] = placed[
-                source, model, column
-            ]
+        deciding, on_top = (_verdict(study, joint[model, where]) for where in MEANS)
+        groups[deciding].append(_tuning_name(study, model))
+        if deciding in VERDICTS.values() and on_top in {VERDICTS[1], VERDICTS[-1]} - {deciding}:
+            exceptions.append(f"{on_top} {_tuning_name(study, model)}")
+        is_seen = was_tuned_on_test(study, model, list(Change(study, model).pairs))
+        for where, label in LABELS.items():
+            name = f"{study.name(model)}: {label}{', on unseen sentences' * is_seen}"
+            evidence[name] = joint[model, where]
     for cell in cells:  # of further models, which no stage here has tuned
-        is_further = cell.row in study.params.further_models
-        if is_further and (cell.table, cell.column) == (table, columns[0]):
-            groups["No verdict, as tuned elsewhere:"].append(cell.row_label)
-            evidence[f"{cell.row_label}: {LABELS[cell.column]}"] = cell
-    sentences = (f"{verdict} {', '.join(tasks)}." for verdict, tasks in groups.items())
+        if cell.row in study.params.further_models and (cell.table, cell.column) == (
+            "shift",
+            "all",
+        ):
+            groups["no verdict, as tuned elsewhere:"].append(cell.row_label)
+            evidence[f"{cell.row_label}: {LABELS['all']}"] = cell
+    sentences = []
+    for verdict, tasks in groups.items():
+        opening = (
+            "in this run, " if verdict in VERDICTS.values() and study.params.repeats == 1 else ""
+        )
+        sentences.append(f"{(opening + verdict).capitalize()} {', '.join(tasks)}.")
     yield Finding(
         "What does fine-tuning do to it?",
         " ".join(sentences) or "No fine-tuned model was probed.",
@@ -425,19 +517,21 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     )
 
 
+def _verdict(study: Study, cell: Cell) -> str:
+    if NOT_LEARNED in cell.notes:
+        return "not learned, so unknown:"
+    if cell.estimate.value is None:
+        pair = next(iter(Change(study, cell.model).pairs.values()))
+        if shift_replicates([pair], cell.column, 0) is None:
+            return "no verdict, as not all layers were probed:"
+    if is_doubted(cell) or cell.estimate.value is None:
+        return "no verdict from these test sentences:"
+    return VERDICTS[0 if TOO_SMALL in cell.notes else cell.estimate.sign]
+
+
 def _tuning_name(study: Study, model: str) -> str:
     task, parent = study.params.task_name(model), study.params.parent(model)
     return task if parent == BASE else f"{task} in {study.name(parent)}"
-
-
-def _verdict(cell: Cell) -> str:
-    if NOT_LEARNED in cell.notes:
-        return "Not learned, so unknown:"
-    if is_doubted(cell) or TOO_FEW_UNSEEN in cell.notes:
-        return "No verdict from these test sentences:"
-    if cell.estimate.value is None:
-        return "No verdict, as not all layers were probed:"
-    return VERDICTS[cell.estimate.sign]
 
 
 def _caveats(study: Study, model: str) -> Iterator[str]:
@@ -464,7 +558,13 @@ TUNING = View(
     budgets={"finetune": budget},
     cells=make_cells,
     tables=TABLES,
-    marks={NOT_LEARNED: "†", SEEN_IN_TUNING: "§", UNMATCHED: "¶"},
+    marks={
+        NOT_LEARNED: "†",
+        SEEN_IN_TUNING: "§",
+        UNMATCHED: "¶",
+        UNLIKE_RATES: "¶",
+        TOO_SMALL: "~",
+    },
     findings=make_findings,
     notes=_notes,
 )

@@ -82,7 +82,7 @@ def attention_statistics(
     model.check_attention()
     shards = {work / f"{i:05}.safetensors": shard for i, shard in enumerate(make_shards(readings))}
     corpus = (Windows([w for r in shard for w in r.windows], aligner) for shard in shards.values())
-    matching = matching_weights(corpus, protocol, aligner.window)
+    matching = matching_weights(corpus, protocol, aligner.window, model.causal)
     group = ceil(len(readings) / MOST_DRAWN)
     run_shards(partial(_measure_shard, protocol, matching, group), model, shards, "Attention")
 

@@ -171,25 +171,32 @@ class PairFinder:
         return same_character | (keys < queries if self._causal else keys != queries)
 
 
-def matching_weights(corpus: Iterable[Windows], protocol: Protocol, limit: int) -> Floats:
-    """[boundary patterns, signed offsets]: the weight of a pair that does not satisfy the pattern.
+def matching_weights(
+    corpus: Iterable[Windows], protocol: Protocol, limit: int, causal: bool
+) -> Floats:
+    """[boundary patterns, strata, signed offsets]: the weight of a pair that is not the pattern's.
 
-    The weights give those other pairs, over the corpus, the pattern's own histogram of offsets.
-    They are indexed by the offset itself, so the negative ones count from the end.
+    The weights give those other pairs, over the corpus, the pattern's own histogram. They are
+    indexed by the offset itself, so the negative ones count from the end. A decoder's query has
+    the fewer keys the earlier it stands, so there its place is a stratum.
     """
     size = 2 * limit
     distances = np.minimum(np.arange(size), size - np.arange(size))
-    matches, others = np.zeros((2, len(BOUNDARY_PATTERNS), size))
+    matches, others = np.zeros((2, len(BOUNDARY_PATTERNS), limit if causal else 1, size))
     for windows in corpus:
         lengths, counts = np.unique(windows.sizes - sum(windows.margins), return_counts=True)
-        others += counts @ (lengths[:, None] - distances).clip(min=0)
-        finder = PairFinder(windows, protocol, causal=False)
+        if causal:
+            places = np.arange(limit)[:, None] - windows.margins[0]  # among the ordinary tokens
+            others += ((places < lengths) @ counts)[:, None] * (distances <= places)
+        else:
+            others += counts @ (lengths[:, None] - distances).clip(min=0)
+        finder = PairFinder(windows, protocol, causal)
         for row, pattern in enumerate(BOUNDARY_PATTERNS):
             pairs, _ = finder.of_pattern(pattern)
-            offsets = (pairs.keys - pairs.queries) % size
+            strata, offsets = pairs.queries * causal, (pairs.keys - pairs.queries) % size
             _, distinct = np.unique(pairs.numbers(windows), return_index=True)
-            matches[row] += np.bincount(offsets, minlength=size)
-            others[row] -= np.bincount(offsets[distinct], minlength=size)
+            np.add.at(matches[row], (strata, offsets), 1)
+            np.add.at(others[row], (strata[distinct], offsets[distinct]), -1)
     return matches / np.where(others > 0, others, np.inf)
 
 
@@ -265,6 +272,6 @@ def window_sums(
     sums |= add_bags(boundary)
     own_pairs = np.split(boundary.numbers, boundary.starts[windows.count :: windows.count])
     for name, by_offset, own in zip(boundary.names, matching, own_pairs, strict=True):
-        shares = moved(by_offset.astype(np.float32))[key - query] * inner
+        shares = moved(by_offset.astype(np.float32))[query * causal, key - query] * inner
         sums[matched_name(name)] = add(pair, first_pairs, shares.index_fill_(0, moved(own), 0))
     return torch.stack([sums[name] for name in STATISTICS], 1).cpu()

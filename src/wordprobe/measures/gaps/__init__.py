@@ -43,7 +43,9 @@ def compute(
         model, dump = job.open_model(), job.work / "gap_features"
         write_dump(model, splits, features.model_copy(update={"store": True}), dump)
         del model  # the probes need its memory
-    prober = GapProber(splits, Dump(dump), c_choices or (c,), Workplace.of(job) / "gaps")
+    prober = GapProber(
+        splits, Dump(dump), gaps.c_choices or c_choices or (c,), Workplace.of(job) / "gaps"
+    )
     return prober.measure(gaps.curve, job.corpus.raw())
 
 
@@ -95,6 +97,7 @@ class GapProber:
             cs=tuple(self._cs),
             train_set=train.gold.identity,
             test_set=self._gaps["test"].gold.identity,
+            dev_set=self._gaps["dev"].gold.identity,
             dev_characters=self._gaps["dev"].characters,
             gaps=(self._gaps["test"].gold.lengths - 1).tolist(),
             tokens_as_words=self._tokens_as_words(),

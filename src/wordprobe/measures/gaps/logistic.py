@@ -7,12 +7,14 @@ vectors as correlated as a model's.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from wordprobe.models.products import linear
 from wordprobe.scores.linear import minimise
+from wordprobe.storage import Ints
 
 CURVATURE = 0.05  # a rough value of p(1 - p) near the optimum; it affects the speed alone
 RIDGE = 1e-5  # keeps the preconditioner invertible; it too affects the speed alone
@@ -29,6 +31,12 @@ class GapInputs:
     vectors: Tensor  # [characters, width]
     after: Tensor  # each gap's second character
     given: Tensor  # [gaps, any]
+
+    @classmethod
+    def of(cls, vectors: Tensor, after: Ints, given: Tensor) -> "GapInputs":
+        """Without the vectors that stand beside none of these gaps."""
+        rows = np.union1d(after - 1, after)
+        return cls(vectors[rows], torch.from_numpy(rows.searchsorted(after)), given)
 
     @property
     def columns(self) -> int:

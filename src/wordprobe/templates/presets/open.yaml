@@ -4,7 +4,7 @@
 # Use no YAML anchors here: with them, `-S` can miss its key or change others.
 
 # These lists choose what runs. The names are defined under `corpus` and `task` below.
-corpora: [ctb9, pku, msr, cityu, as]  # attention, probes and knockout for the base model
+corpora: [ctb9, pku, msr, cityu, as]  # attention, probes and steering for the base model
 tasks: [ner, chunking, pos, cmnli, tnews, afqmc, wsc, csl, qa, mlm, whole_word_mlm, segmentation]
 reprobe: [ctb9, msr]  # the corpora to probe again after fine-tuning
 
@@ -14,6 +14,7 @@ attention:
 
 gaps:  # the gap probe: cut or no cut between two characters, alone and with n-grams
   characters: 100000  # the most of train and of dev that it uses; null for all
+  c_choices: [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3]  # chosen on dev; [] follows `probe`
   curve:  # the learning curve
     layer: null  # the best on dev
     sizes: [500, 2000, 10000]  # in training characters

@@ -4,7 +4,7 @@
 # Use no YAML anchors here: with them, `-S` can miss its key or change others.
 
 # These lists choose what runs. The names are defined under `corpus` and `task` below.
-corpora: [ctb9, pku, msr, cityu, as]  # attention, probes and knockout for the base model
+corpora: [ctb9, pku, msr, cityu, as]  # attention, probes and steering for the base model
 tasks: [ner, chunking, pos, cmnli, tnews, afqmc, wsc, csl, qa]  # mlm and whole_word_mlm are ready
 reprobe: [ctb9, pku, msr, cityu, as]  # the corpora to probe again after fine-tuning
 
@@ -34,6 +34,7 @@ probe:
 
 gaps:  # the gap probe: cut or no cut between two characters, alone and with n-grams
   characters: 100000  # the most of train and of dev that it uses; null for all
+  c_choices: [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3]  # chosen on dev; [] follows `probe`
   curve:  # the learning curve
     layer: null  # the best on dev
     sizes: [500, 2000, 20000]  # in training characters
@@ -52,6 +53,7 @@ ablation:  # for the controls ablate_best and ablate_random
 
 corpus:
   ctb9:  # the split of Shao et al. (2017), who list 0301 and 7013 twice; here both are in dev
+    keep_seen: true  # the standard split; a second table leaves those sentences out
     train:
       path: data/licensed/ctb9
       obtain: Chinese Treebank 9.0, https://catalog.ldc.upenn.edu/LDC2016T13
@@ -81,6 +83,7 @@ corpus:
         7015-7017
 
   pku:
+    keep_seen: true  # the standard split; a second table leaves those sentences out
     train:
       url: http://sighan.cs.uchicago.edu/bakeoff2005/data/icwb2-data.zip
       sha256: 296c54adf4abc3702eca0cbce70b55fe22a344ea02d33175a4d1183e074072b4
@@ -93,6 +96,7 @@ corpus:
     full_width: true  # the test set's digits and letters, to match the training set
 
   msr:
+    keep_seen: true  # the standard split; a second table leaves those sentences out
     train:
       url: http://sighan.cs.uchicago.edu/bakeoff2005/data/icwb2-data.zip
       sha256: 296c54adf4abc3702eca0cbce70b55fe22a344ea02d33175a4d1183e074072b4
@@ -104,6 +108,7 @@ corpus:
     dev_from: tail
 
   cityu:
+    keep_seen: true  # the standard split; a second table leaves those sentences out
     train:
       url: http://sighan.cs.uchicago.edu/bakeoff2005/data/icwb2-data.zip
       sha256: 296c54adf4abc3702eca0cbce70b55fe22a344ea02d33175a4d1183e074072b4
@@ -115,6 +120,7 @@ corpus:
     dev_from: tail
 
   as:
+    keep_seen: true  # the standard split; a second table leaves those sentences out
     train:
       url: http://sighan.cs.uchicago.edu/bakeoff2005/data/icwb2-data.zip
       sha256: 296c54adf4abc3702eca0cbce70b55fe22a344ea02d33175a4d1183e074072b4

@@ -18,11 +18,11 @@ model:
 further_models: {}
 
 # These lists choose what runs. The names are defined under `corpus` and `task` below.
-corpora: [pku]  # attention, probes and knockout for the base model
+corpora: [pku]  # attention, probes and steering for the base model
 tasks: [pos, sentiment]  # fine-tunings; ner and segmentation are ready to add
 reprobe: [pku]  # the corpora to probe again after fine-tuning
 controls: []  # more models to probe: random (weights), ablate_best, ablate_random (heads)
-skip: []  # measures to leave out: attention, floors, gaps, knockout
+skip: [knockout]  # measures to leave out: attention, floors, gaps, steering, knockout
 
 repeats: 1  # fine-tunings per task, each with its own seed
 precision: float32  # or bfloat16, on a GPU or a CPU that has it
@@ -53,11 +53,15 @@ probe:
 
 gaps:  # the gap probe: cut or no cut between two characters, alone and with n-grams
   characters: 100000  # the most of train and of dev that it uses; null for all
+  c_choices: [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3]  # chosen on dev; [] follows `probe`
   curve:  # the learning curve
     layer: null  # the best on dev
     sizes: [500, 2000, 5000]  # in training characters
     samples: 3  # of each size
     ngram_sizes: [100000]  # further sizes, for n-grams alone
+
+steering:  # push a layer toward "a word ends here", and see whether predictions follow
+  characters: {train: 20000, test: 20000}  # the most of each; null for all
 
 knockout:  # cut the attention between neighbours, and measure the model's own loss
   characters: 8000  # the most of the test sentences; null for all

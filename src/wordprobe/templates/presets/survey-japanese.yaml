@@ -51,13 +51,14 @@ corpus:
 
 # The method. Nothing below names a model.
 seed: 0  # for the pools, the samples and all training
-skip: [attention, knockout]  # measures to leave out: attention, floors, gaps, knockout
+skip: [attention, knockout]  # measures to leave out: attention, floors, gaps, steering, knockout
 tasks: []  # fine-tunings of the base model, defined under `task`; see the preset `quick`
 task: {}
 reprobe: []  # the corpora to probe again after fine-tuning
 
 gaps:  # the gap probe: cut or no cut between two characters, alone and with n-grams
   characters: 100000  # the most of train and of dev that it uses; null for all
+  c_choices: [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3]  # chosen on dev; [] follows `probe`
   curve:  # the learning curve
     layer: null  # the best on dev
     sizes: [2000]  # in training characters

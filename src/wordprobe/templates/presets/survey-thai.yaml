@@ -8,7 +8,7 @@ model:
     google-bert/bert-base-multilingual-cased: 3f076fdb1ab68d5b2880cb87a0886f315b8146f8
   display_name: mBERT
   trust_remote_code: false  # true lets the model run code that came with it
-  tokens: own  # auto, characters, or the model's own
+  tokens: characters  # its own would make one unknown token of most runs of Thai
   start_token: true  # true starts a decoder's text with one
 
 further_models:
@@ -16,7 +16,7 @@ further_models:
     name: distilbert/distilbert-base-multilingual-cased
     revision: 45c032ab32cc946ad88a166f7cb282f58c753c2e
     display_name: DistilmBERT
-    tokens: own
+    tokens: characters
   xlmr:
     name: FacebookAI/xlm-roberta-base
     revision: e73636d4f797dec63c3081bb6ed5c7b0bb3f2089
@@ -42,13 +42,14 @@ corpus:
 
 # The method. Nothing below names a model.
 seed: 0  # for the pools, the samples and all training
-skip: [attention, knockout]  # measures to leave out: attention, floors, gaps, knockout
+skip: [attention, knockout]  # measures to leave out: attention, floors, gaps, steering, knockout
 tasks: []  # fine-tunings of the base model, defined under `task`; see the preset `quick`
 task: {}
 reprobe: []  # the corpora to probe again after fine-tuning
 
 gaps:  # the gap probe: cut or no cut between two characters, alone and with n-grams
   characters: 100000  # the most of train and of dev that it uses; null for all
+  c_choices: [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3]  # chosen on dev; [] follows `probe`
   curve:  # the learning curve
     layer: null  # the best on dev
     sizes: [2000]  # in training characters
