@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import sys
 import tracemalloc
@@ -87,8 +88,9 @@ def test_probe_scores_are_those_of_its_segmenter(files, models, tmp_path, cli):
         *("probe", "--train", files / "train", "--test", files / "test", "--layers", "0,2"),
         *("--model", models["bert"], "--out", tmp_path, "--dtype", "float32"),
     )
-    assert "Test sentences that are also in train: 0" in output
     scores = pandas.read_csv(tmp_path / "scores.csv")
+    floors = re.findall(r"\d+\.\d\d", output.partition("Floors: ")[2].partition("\n")[0])
+    assert scores["floor"].tolist() == pytest.approx([max(map(float, floors))] * 2, abs=0.006)
     assert list(scores.columns[:4]) == ["layer", "precision", "recall", "f1"]
     lines = (files / "test").read_text().replace(" ", "").splitlines(keepends=True)
     (tmp_path / "guess").write_text("".join(wordprobe.segment(lines, tmp_path, layer=2)))
@@ -187,10 +189,19 @@ def test_a_full_disk_or_ctrl_c_leaves_the_last_whole_result(
         assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_overlap_between_train_and_test_is_reported(files, models, tmp_path, cli):
-    same = ("--train", files / "test", "--dev", files / "other", "--test", files / "test")
-    output = cli("probe", *same, "--model", models["bert"], "--layers", "1", "--out", tmp_path)
-    assert "Test sentences that are also in train: 50" in output
+def test_test_sentences_that_are_in_train_change_no_score(files, models, tmp_path, cli):
+    train, test = ((files / name).read_text() for name in ("train", "test"))
+    (tmp_path / "both").write_text("".join(train.splitlines(keepends=True)[:7]) + test)
+    command = ("probe", "--train", files / "train", "--model", models["bert"], "--layers", "1")
+    said = cli(*command, "--test", tmp_path / "both", "--out", tmp_path / "mixed")
+    assert "also in train (7)" in said
+    cli(*command, "--test", files / "test", "--out", tmp_path / "clean")
+    mixed, clean = (pandas.read_csv(tmp_path / out / "scores.csv") for out in ("mixed", "clean"))
+    pandas.testing.assert_frame_equal(mixed, clean)
+    errors = (wordprobe.probe_errors(tmp_path / out) for out in ("mixed", "clean"))
+    pandas.testing.assert_frame_equal(*errors)
+    said = cli(*command, "--test", files / "train", "--out", tmp_path / "same", status=2)
+    assert "Every test sentence is also in" in said
 
 
 def test_segment_refuses_another_model(probes, models, tmp_path):

@@ -15,7 +15,7 @@ from sklearn.metrics import log_loss
 from sklearn.preprocessing import StandardScaler
 
 from wordprobe.corpora.records import Sentence
-from wordprobe.keys import Curve
+from wordprobe.keys import Curve, Gaps
 from wordprobe.measures.gaps import GapProber
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.vectors import DumpInfo
@@ -203,3 +203,47 @@ def test_the_command(models, tmp_path, cli, kind):
     assert list(table["layer"]) == [0, 2] and table["best"].sum() == 1
     assert (", tokenizer " in output) == (kind == "xlmr")
     assert "another --out" in cli("probe", *files, "--model", models[kind], status=2)
+
+
+def test_dev_chooses_c_as_if_all_were_tried():
+    def many_weak_columns(sentences, noise):
+        return starts(sentences)[:, None] + 6 * noise.normal(size=(len(starts(sentences)), 60))
+
+    made, cs = Made(many_weak_columns), Gaps().c_choices
+    each = [made.measure([c]).full.layers[1] for c in cs]
+    chosen = made.measure(cs).full.layers[1]
+    for kind in ("alone", "with_ngrams"):
+        best = min((getattr(scores, kind) for scores in each), key=lambda found: found.dev_bits)
+        assert getattr(chosen, kind).c == best.c and best.c not in (cs[0], cs[-1])
+        assert getattr(chosen, kind).bits == pytest.approx(best.bits, abs=0.02)
+
+
+def test_edges_and_insides_have_their_own_classifiers():
+    """A column means a cut at a token's edge, and no cut inside a token."""
+
+    def make(sentences, noise):
+        cuts = starts(sentences)
+        first = noise.random(len(cuts)) < 0.5
+        first[np.cumsum([0, *map(len, sentences[:-1])])] = True
+        places = np.eye(4)[2 * first + np.roll(first, -1)]
+        return np.column_stack([noisy((cuts == first).astype(float), noise, 1), places])
+
+    made = Made(make, by_character=False)
+    (_, after, _, cuts), _, (_, test_after, _, test_cuts) = map(plain_gaps, SPLITS.values())
+    train, test = (made.vectors[split].double().numpy() for split in ("train", "test"))
+    nats = 0
+    for is_edge in (True, False):
+        fit_on, score_on = (
+            v[at, -2:].any(1) == is_edge for v, at in ((train, after), (test, test_after))
+        )
+        x, y = (
+            np.hstack([v[at - 1, :4], v[at, :4]])
+            for v, at in ((train, after[fit_on]), (test, test_after[score_on]))
+        )
+        scaler = StandardScaler().fit(x)
+        model = LogisticRegression(C=0.01).fit(scaler.transform(x), cuts[fit_on])
+        nats += log_loss(
+            test_cuts[score_on], model.predict_proba(scaler.transform(y)), normalize=False
+        )
+    expected = nats / len(test_cuts) / math.log(2)
+    assert made.scores()["bits"].value == pytest.approx(expected, abs=0.005) and expected < 0.7

@@ -92,7 +92,13 @@ def test_the_command_chooses_on_dev_and_scores_its_words(kind, method, models, c
     assert "Give --dev" in cli(*command, status=2)
     assert "chosen on dev, which uses labels" in cli(*command, "--dev", dev)
     scores = pandas.read_csv(out / "scores.csv", index_col="method")
-    assert list(scores.index) == [method, "bigrams", "characters"]
+    assert list(scores.index) == [
+        method,
+        "bigrams",
+        *["tokenizer"] * (kind == "gpt2"),
+        "characters",
+    ]
+    assert np.isnan(scores.f1["bigrams"])  # there is no raw text
     assert list(scores.columns[:3]) == ["precision", "recall", "f1"]
     rescored = wordprobe.score_segmentation(test, out / "words.txt")
     assert scores.f1[method] == pytest.approx(rescored["f1"], abs=1e-3)
@@ -106,3 +112,37 @@ def test_a_clause_beyond_the_window_is_cut_and_counted(models, cli, tmp_path):
     options += ("--format", "unchecked")
     assert "longer than the model's window (1)" in cli("induce", tmp_path / "long", *options)
     assert list(map(len, (tmp_path / "out/words.txt").read_text().split())) == [32, 32]
+
+
+def test_a_lead_needs_enough_raw_text_and_tokens_are_a_floor(models, tmp_path):
+    def cells(count):
+        (tmp_path / "text").write_text(toy.as_words(toy.sentences(count)))
+        found = wordprobe.run_measure(
+            *("induce", tmp_path / "text"),
+            out=tmp_path / str(count),
+            model=models["gpt2"],
+            settings={"characters": 400},
+        )
+        return {"/".join(row.cell.split("/")[-2:]): row for row in found.itertuples()}
+
+    few, many = cells(500), cells(8000)
+    assert np.isnan(few["entropy/above_bigrams"].value) and "50,000" in few["bigrams/f1"].note
+    for floor in ("bigrams", "tokenizer"):
+        lead = many["entropy/f1"].value - many[f"{floor}/f1"].value
+        assert many[f"entropy/above_{floor}"].value == pytest.approx(lead, abs=1e-3)
+
+
+def test_the_tokenizers_floor_is_its_tokens_as_words(models, tmp_path):
+    sentences = toy.sentences(30)
+    (tmp_path / "gold").write_text(toy.as_words(sentences))
+    tokenizer, lines = transformers.AutoTokenizer.from_pretrained(models["gpt2"]), []
+    for text in (sentence.text for sentence in sentences):
+        spans = tokenizer(text, return_offsets_mapping=True).offset_mapping
+        cuts = {n for n in range(len(text)) if not any(a < n < b for a, b in spans)}
+        lines.append("".join(" " * (n in cuts) + c for n, c in enumerate(text)))
+    (tmp_path / "tokens").write_text("\n".join(lines))
+    found = wordprobe.induce_words(
+        tmp_path / "gold", tmp_path / "out", model=models["gpt2"], threshold=1
+    )
+    expected = wordprobe.score_segmentation(tmp_path / "gold", tmp_path / "tokens")["f1"]
+    assert found.set_index("method").f1["tokenizer"] == pytest.approx(expected, abs=1e-3)

@@ -306,7 +306,7 @@ def test_a_word_list_that_does_not_fit_is_named(bare, capsys):
 def test_a_probe_knows_its_models_config_and_tokenizer(bare, tmp_path, file, old, new):
     corpus, probes = tmp_path / "toy.txt", tmp_path / "probes"
     corpus.write_text(toy.as_words(toy.sentences(60)))
-    wordprobe.train_probes(corpus, corpus, probes, dev=corpus, model=bare, layers=[1])
+    wordprobe.train_probes(corpus, None, probes, model=bare, layers=[1])
     (bare / "notes.txt").write_text("no part of the model")
     assert list(wordprobe.segment(["猫"], probes)) == ["猫"]
     toy.replace(bare / file, old, new)

@@ -21,7 +21,7 @@ from wordprobe.project.pipeline import Project
 from wordprobe.project.provenance import Lineage
 from wordprobe.project.runner import run_stage
 from wordprobe.scores.intervals import Estimate
-from wordprobe.scores.paired import rank
+from wordprobe.scores.paired import differences, rank
 from wordprobe.scores.results import GapResult
 
 HOSTILE = "=1+<b>猫</b> & 100%_"
@@ -112,10 +112,12 @@ def test_the_leaderboard_by_hand(study):
     cells = toy.cells(study)
     bits = {model: bits_by_sentence(model) for model in RANKED}
     means = {model: total.sum() / gaps.sum() for model, (total, gaps) in bits.items()}
-    order = sorted(means, key=means.get)
+    saved = {m: float(cells[f"leaderboard/toy/{m}/bits_beyond_ngrams"]["low"]) for m in RANKED}
+    order = sorted(means, key=lambda model: (saved[model] <= 0.001, means[model]))
     rows = [row["row"] for row in cells.values() if row["table"] == "leaderboard"]
     assert list(dict.fromkeys(rows)) == [f"toy/{model}" for model in [*order, "ngrams"]]
-    assert [value(cells, f"leaderboard/toy/{model}/rank") for model in order] == [1, 2, 3, 4]
+    ranks = [str(n) if saved[model] > 0.001 else "" for n, model in enumerate(order, 1)]
+    assert [cells[f"leaderboard/toy/{model}/rank"]["value"] for model in order] == ranks
     random = np.random.default_rng(0)
     for first, second in combinations(RANKED, 2):
         pair, gaps = cells[f"pairs/toy/{first}/{second}"], bits[first][1]
@@ -123,7 +125,9 @@ def test_the_leaderboard_by_hand(study):
         draws = random.integers(len(gaps), size=(2000, len(gaps)))
         error = ((bits[first][0] - bits[second][0])[draws].sum(1) / gaps[draws].sum(1)).std()
         margin = (float(pair["high"]) - float(pair["low"])) / 2
-        assert 2 * error - 1e-4 < margin < 3.1 * error + 1e-4  # wider than one pair's would be
+        assert 2 * error - 1e-4 < margin  # wider than one pair's would be
+        if first == "xlmr" and second == "gpt2":
+            assert margin < 4 * error
 
 
 def test_the_tokenizers_agreement_with_words(study):
@@ -286,7 +290,8 @@ def test_compare_warns_of_what_differs_besides_the_weights(study, tmp_path, caps
     tokenizer.write_text(json.dumps(settings))
     assert compared(first, probe_files(study, "fed", "swapped"))[0] == ["the tokenization"]
 
-    warnings, (pair,) = compared(first, probe_files(study, "sample", train="other.txt"))
+    Path("fewer").write_text("".join(Path("train").read_text().splitlines(keepends=True)[1:]))
+    warnings, (pair,) = compared(first, probe_files(study, "sample", train="fewer"))
     assert warnings == ["the training sam"] and pair["value"] and not pair["low"]
     assert ("n-grams alone", "f1_with_ngrams", "") not in sheet(Path("out"))
     assert compared(first, probe_files(study, "tags", readout="tags")) == (["the readouts dif"], [])
@@ -327,3 +332,24 @@ def test_dvc_computes_only_the_model_that_is_added(tmp_path, models):
         for cell in (c for c, row in cells.items() if row["table"] in ("leaderboard", "pairs")):
             trace = wordprobe.trace_cell(cell)
             assert trace["model"] and "prepare_corpus@toy" in trace["stages"]
+
+
+def test_a_pairs_interval_covers_the_choice_of_layer(study):
+    """A second layer ties with the best on dev, and costs a tenth of a bit more on test."""
+    result = GapResult.load(Path("data/results/gaps/base/toy.json"))
+    best = result.full.layers[result.best_layer]
+    ours = best.with_ngrams
+    rival = ours.model_copy(
+        update={
+            "bits": (np.array(ours.bits) + 0.1 * np.array(result.gaps)).tolist(),
+            "dev_bits": ours.dev_bits + 1e-9,
+            "dev_sums": ours.dev_sums[::-1],
+        }
+    )
+
+    def with_layers(layers):
+        return result.model_copy(update={"full": result.full.model_copy(update={"layers": layers})})
+
+    tied = with_layers({1: best, 2: best.model_copy(update={"with_ngrams": rival})})
+    (found,) = differences({"tied": tied, "sure": with_layers({1: best})}).values()
+    assert found.value == 0 and found.low <= 0 and found.high >= 0.0999

@@ -91,7 +91,7 @@ def test_the_page_runs_and_loads_its_model_once(models, tmp_path, monkeypatch):
     assert len(loads) == 1
     assert made["sentences"] == [list(sentence.words) for sentence in CORPUS]
     assert made["f1"] == pytest.approx(made["scores"].query("best")["f1"].item())
-    titles = ["floor: n-grams", "gap probe with n-grams", "head", "Head 3-4"]
+    titles = ["floor: n-gram tagger", "gap probe with n-grams", "head", "Head 3-4"]
     for title, svg in zip(titles, pictures(shown), strict=True):
         assert title in texts_in(svg)
     assert Path("layers.svg").read_text() == pictures(shown)[0]

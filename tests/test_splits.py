@@ -52,8 +52,14 @@ def test_an_unshared_source_loses_nothing(library):
 def test_the_papers_split_full_width_and_overlap(tmp_path):
     (tmp_path / "train").write_text("".join(f"猫 {n} 书\n" for n in range(20)))
     (tmp_path / "test").write_text("猫 １ 书\n看 a\n")
-    corpus = CorpusKeys(train="train", test="test", dev_from="tail", full_width=True)
+    corpus = CorpusKeys(
+        train="train", test="test", dev_from="tail", full_width=True, keep_seen=True
+    )
     prepared = prepare_corpus(corpus, 0, SourceFinder(tmp_path))
     assert {s.text for s in prepared.splits["dev"]} == {"猫１８书", "猫１９书"}
     assert {s.text for s in prepared.splits["test"]} == {"猫１书", "看ａ"}
     assert (len(prepared.splits["train"]), prepared.summary.test_in_train) == (18, 1)
+    prepared = prepare_corpus(
+        corpus.model_copy(update={"keep_seen": False}), 0, SourceFinder(tmp_path)
+    )
+    assert [s.text for s in prepared.splits["test"]] == ["看ａ"]

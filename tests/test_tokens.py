@@ -116,11 +116,14 @@ def plain_loop(folder, published, start):
         }.items():
             pairs = counted(pairs)
             found[name] += [weights[pair] for pair in pairs]
-            offsets[name] += [k - q for q, k in pairs]
+            offsets[name] += [(k - q, q * is_decoder) for q, k in pairs]
             for q, k in ((q, k) for q in ordinary for k in ordinary if (q, k) not in pairs):
-                others[name, k - q].append(weights[q, k])
+                others[name, (k - q, q * is_decoder)].append(weights[q, k])
     for name, distances in offsets.items():
-        found[f"{name}_matched"] = [np.mean(others[name, d], 0) for d in distances]
+        for distance, place in distances:
+            earlier = (others[name, (distance, q)] for q in range(place, -1, -1))
+            nearest = next(filter(None, earlier), [0 * raw[0, 0]])
+            found[f"{name}_matched"].append(np.mean(nearest, 0))
     return {name: 100 * np.mean(weights, 0) for name, weights in found.items() if weights}
 
 
@@ -180,3 +183,18 @@ def test_a_word_added_to_the_vocabulary_is_still_one_token(models, tmp_path):
     tokenizer.save_pretrained(folder)
     model.save_pretrained(folder)
     assert Aligner(Checkpoint(folder)).text_tokens("看图书馆").of_character.tolist() == [0, 1, 1, 1]
+
+
+@pytest.mark.parametrize("protocol", ["published", "equations"])
+def test_a_decoder_that_attends_evenly_has_no_excess(models, tmp_path, protocol):
+    """An early query has few keys, and so gives each much. That is no sign of words."""
+    folder = shutil.copytree(models["gpt2"], tmp_path / "even")
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    for block in model.transformer.h:
+        block.attn.c_attn.weight.data.zero_()
+    model.save_pretrained(folder)
+    even = opened(folder, tokens="characters", start_token=True)
+    result = attention_statistics(even, CORPUS, Attention(protocol=protocol), 0, tmp_path / "work")
+    for name in ("last_first", "last_prev_last"):
+        assert result.heads[name][0][0].value > 1
+        assert -0.1 < result.heads[f"{name}_excess"][0][0].value < 1e-3

@@ -115,7 +115,9 @@ def test_a_model_without_a_head_gets_empty_cells_and_the_reason(models, tmp_path
 
 def test_quick_has_steering_alone_and_a_key_adds_the_others(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(wordprobe.init_project(tmp_path))
-    assert {s.name for s in Project.load().pipeline.values() if s.kind in KINDS} == {"knockout@pku"}
+    assert {s.name for s in Project.load().computing.values() if s.kind in KINDS} == {
+        "steering@pku"
+    }
     toy.edit_params(tmp_path, {"erasure": {"pku": {}}, "induce": {"msr": {}}})
     assert "induce: 'msr' is not under `corpora`" in cli("stage", "check", status=2)
 

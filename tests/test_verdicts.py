@@ -5,10 +5,10 @@ import random
 import re
 import shutil
 from contextlib import chdir
-from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import toy
@@ -21,10 +21,9 @@ from wordprobe.keys import Training
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.settings import Compute
 from wordprobe.project.pipeline import Project
-from wordprobe.scores.intervals import Estimate
-from wordprobe.storage import file_hash
+from wordprobe.storage import file_hash, number_as_text
 from wordprobe.tuning.finetune import FineTuner
-from wordprobe.views.listing import make_cells
+from wordprobe.views import tuning
 from wordprobe.views.tuning import TUNING
 
 SHARED = {"path": "toy.txt", "shared": True}
@@ -48,27 +47,65 @@ def study(tmp_path, models, monkeypatch):
     return run
 
 
-def test_the_sign_of_the_shift_gives_the_verdict(study, monkeypatch):
+def test_a_verdict_on_tuning_needs_a_sign_and_a_size(study, monkeypatch):
     study({"tasks": ["pos"]})
-    found = Project.load().study()
-    cells = make_cells(found)
-    for low, high, verdict in ((1, 2, "easier to"), (-2, -1, "harder to"), (-1, 1, "No detect")):
-        estimate = Estimate(value=(low + high) / 2, low=low, high=high)
-        planted = [replace(c, estimate=estimate) if c.id == "shift/pos/all" else c for c in cells]
-        fall = Estimate(value=-2, low=-3, high=-1)
-        planted = [replace(c, estimate=fall) if c.id == "shift/pos/top" else c for c in planted]
-        (finding,) = TUNING.findings(found, planted)
-        assert verdict in finding.answer
-        assert ("alone, words are harder" in finding.detail) == (high > 0)
+    found, noise = Project.load().study(), np.random.default_rng(0).normal(size=1001)
+    noise[0] = 0
+    for shift, spread, verdict in (
+        (1.5, 0.2, "words are easier to"),
+        (-1.5, 0.2, "words are harder to"),
+        (1.5, 1, "no change of 0.25"),
+        (-0.16, 0.01, "no change of 0.25"),
+    ):
+        draws = {"all": shift + spread * noise, "top": -2 + 0.1 * noise}
+        monkeypatch.setattr(
+            tuning, "shift_replicates", lambda _, where, __, draws=draws: draws[where]
+        )
+        cells = list(TUNING.cells(found))
+        (finding,) = TUNING.findings(found, cells)
+        assert finding.answer.startswith(f"In this run, {verdict}")
+        assert ("alone, words are harder" in finding.detail) == (shift != -1.5)
     assert "only their mean" not in " ".join(finding.caveats)
     monkeypatch.setattr("wordprobe.scores.results.TaskResult.seeds_disagree", True)
     assert "only their mean" in " ".join(next(TUNING.findings(found, cells)).caveats)
 
 
+def test_shifts_are_judged_together_and_ranked_only_at_one_rate(study):
+    def numbers(cell):
+        return [float(cell[key]) for key in ("value", "low", "high")]
+
+    _, cells = study({"tasks": ["pos", "mood"]})
+    for task in ("pos", "mood"):
+        (alone, low, high), joint = (numbers(cells[f"{t}/{task}/all"]) for t in ("shift", "joint"))
+        assert joint[0] == alone and 1.03 < (joint[2] - joint[1]) / (high - low) < 1.3
+    pos, mood = (numbers(cells[f"shift/{task}/all"])[0] for task in ("pos", "mood"))
+    between = cells["between/pos/mood"]
+    assert numbers(between)[0] == pytest.approx(pos - mood, abs=2e-4)
+    assert "not ranked" not in between["note"]
+    _, cells = study({"task.mood.training.learning_rate": 0.001})
+    assert "not ranked" in cells["between/pos/mood"]["note"]
+
+
+def test_a_kept_split_is_shown_both_ways_and_bold_is_devs_choice(study):
+    lines = Path("other.txt").read_text().splitlines(keepends=True)
+    Path("train.txt").write_text("".join(lines[:100]))
+    Path("test.txt").write_text("".join(lines[90:]))
+    corpus = {"train": "train.txt", "test": "test.txt", "dev": "toy.txt"}
+    corpus["characters"] = {"dev": 300}
+    _, clean = study({"corpus.toy": corpus})
+    _, kept = study({"corpus.toy.keep_seen": True})
+    assert kept["overlap/probes/toy"]["value"] == clean["overlap/probes/toy"]["value"] != "0"
+    for layer in range(4):
+        assert kept[f"unseenprobe/toy/{layer}"]["value"] == clean[f"probe/toy/{layer}"]["value"]
+    assert kept["probe/toy/1"]["value"] != clean["probe/toy/1"]["value"]
+    table = Path("metrics/tables.md").read_text().partition("Table 3")[2].partition("\n#")[0]
+    assert re.findall(r"\| (\d) \| \*\*", table) == [kept["reprobe/base/toy"]["layer"]]
+
+
 def test_one_layer_says_nothing_of_where_or_of_the_whole_model(study):
-    (_, where, tuning, _), cells = study({"features.layers": [3], "tasks": ["pos"]})
+    (_, where, tuned, _), cells = study({"features.layers": [3], "tasks": ["pos"]})
     assert where == "No verdict: only layer 3 was probed."
-    assert tuning == "No verdict, as not all layers were probed: part-of-speech tagging (pos)."
+    assert tuned == "No verdict, as not all layers were probed: part-of-speech tagging (pos)."
     assert cells["shift/pos/top"]["value"] and not cells["shift/pos/all"]["value"]
 
 
@@ -76,14 +113,19 @@ def test_one_layer_says_nothing_of_where_or_of_the_whole_model(study):
     ("corpus", "note"),
     [
         ({"train": SHARED, "characters": {"train": 800, "dev": 300, "test": 1}}, "too few"),
-        ({"train": "other.txt", "test": "./other.txt"}, "in the probe's training set"),
+        (
+            {"train": "other.txt", "test": "./other.txt", "keep_seen": True},
+            "in the probe's training set",
+        ),
         ({"train": SHARED, "dev": "other.txt", "test": "other.txt"}, "are in dev"),
         ({"train": SHARED, "test": ["other.txt", "./other.txt"]}, "are repeats"),
     ],
 )
 def test_one_test_sentence_or_a_seen_test_set_gives_no_verdict(study, corpus, note):
     answers, cells = study({"corpus.toy": corpus, "tasks": ["pos"]})
-    assert len(answers) == 4 and all(answer.startswith("No verdict") for answer in answers)
+    assert len(answers) == 4
+    judged = answers[:3] if "dev" in corpus else answers  # steering chooses nothing on dev
+    assert all(answer.startswith("No verdict") for answer in judged)
     for cell in ("margin/toy/ngram", "gaps/base/toy/1/bits_beyond_ngrams", "shift/pos/all"):
         assert note in cells[cell]["note"]
 
@@ -95,9 +137,9 @@ def test_overlap_with_a_task_is_judged_by_content(study):
         for name, train in (("pos", "./toy.txt"), ("half", "half.txt"))
     }
     changes = {"task": tasks, "tasks": list(tasks), "corpus.toy.characters.test": None}
-    (_, _, tuning, _), cells = study(changes)
-    assert "No verdict from these test sentences: part-of-speech tagging (pos)." in tuning
-    assert "(half)." in tuning
+    (_, _, tuned, _), cells = study(changes)
+    assert "No verdict from these test sentences: part-of-speech tagging (pos)." in tuned
+    assert "(half)." in tuned
     assert (
         not cells["unseen/pos/all"]["value"] and "training set" in cells["shift/half/all"]["note"]
     )
@@ -244,3 +286,16 @@ def test_probing_along_a_fine_tuning(study, tmp_path):
 def test_a_step_past_the_end_is_refused(study, cli):
     toy.edit_params(Path(), {"task.pos.training.probe_steps": [7]})
     assert "goes past the last step, 6" in cli("check", status=2)
+
+
+def test_a_stored_number_rounds_as_the_number_itself_does():
+    for value in (
+        -0.31496,
+        -0.31504,
+        0.049996,
+        92.24998,
+        2e-6,
+        *np.random.default_rng(0).normal(size=3000),
+    ):
+        for digits in (1, 2, 3):
+            assert f"{float(number_as_text(value)):.{digits}f}" == f"{value:.{digits}f}"

@@ -197,6 +197,8 @@ def matching_weights(
             _, distinct = np.unique(pairs.numbers(windows), return_index=True)
             np.add.at(matches[row], (strata, offsets), 1)
             np.add.at(others[row], (strata[distinct], offsets[distinct]), -1)
+    for place in range(matches.shape[1] - 1, 0, -1):  # far in, a place may have no other pair
+        matches[:, place - 1] += matches[:, place] * (others[:, place] == 0)
     return matches / np.where(others > 0, others, np.inf)
 
 
