@@ -63,6 +63,22 @@ stages:
         - data/results/corpus/${item}.json
         - data/provenance/corpus/${item}.json
 
+  tokens:
+    desc: Compare the model's tokens with the words.
+    matrix:
+      model: [base]
+      corpus: ${corpora}
+    <<: &tokens
+      cmd: wordprobe stage tokens ${item.model} ${item.corpus}
+      deps:
+        - data/stamps/code/tokens.json
+        - data/stamps/settings/tokens/${item.model}/${item.corpus}.json
+        - data/prepared/probe/${item.corpus}
+        - models/${item.model}
+      outs:
+        - data/results/tokens/${item.model}/${item.corpus}.json
+        - data/provenance/tokens/${item.model}/${item.corpus}.json
+
   attention:
     foreach: ${corpora}
     do:
@@ -139,6 +155,7 @@ stages:
         - data/features/base/${item}
         - models/base
       outs:
+        - models/probes/base/${item}.gaps
         - data/results/gaps/base/${item}.json
         - data/provenance/gaps/base/${item}.json
 
@@ -334,6 +351,13 @@ stages:
       - data/results/loss/${item.model}/${item.corpus}.json
       - data/provenance/loss/${item.model}/${item.corpus}.json
 
+  further_tokens:
+    desc: Compare a further model's tokens with the words.
+    matrix:
+      model: ${further_models}
+      corpus: ${corpora}
+    <<: *tokens
+
   further_probes:
     desc: Encode the same sentences with it, and probe tags and gaps. No dump is kept.
     matrix:
@@ -348,6 +372,7 @@ stages:
       - models/${item.model}
     outs:
       - models/probes/${item.model}/${item.corpus}
+      - models/probes/${item.model}/${item.corpus}.gaps
       - data/results/probe/${item.model}/${item.corpus}.json
       - data/results/gaps/${item.model}/${item.corpus}.json
       - data/provenance/further_probes/${item.model}/${item.corpus}.json
@@ -403,10 +428,22 @@ stages:
   more_measure:
     desc: The same for a tuned or control model, by `more_measures`.
     matrix:
-      measure: [attention, gaps, steering, knockout, erasure, induce]
+      measure: [attention, steering, knockout, erasure, induce]
       model: ${more_measures}
       corpus: ${corpora}
     <<: *any_measure
+
+  more_gaps:
+    desc: The same for the gap probe, which keeps its probes too.
+    matrix:
+      measure: [gaps]
+      model: ${more_measures}
+      corpus: ${corpora}
+    <<: *any_measure
+    outs:
+      - models/probes/${item.model}/${item.corpus}.gaps
+      - data/results/gaps/${item.model}/${item.corpus}.json
+      - data/provenance/gaps/${item.model}/${item.corpus}.json
 
   own_measure:
     desc: Take a measure of your own.

@@ -127,8 +127,9 @@ def forget_peak(device: torch.device) -> None:
 
 def probe_decoder(encoder: Model, splits: Splits, folder: Path) -> None:
     def fit() -> None:
+        units = {name: encoder.aligner.unit_starts(s.text for s in splits[name]) for name in splits}
         prober = GapProber(
-            splits, Dump(folder), [Probe().c], Workplace(fitting_device(encoder.compute))
+            splits, Dump(folder), units, [Probe().c], Workplace(fitting_device(encoder.compute))
         )
         prober.measure(Curve(sizes=(), ngram_sizes=()))
 

@@ -13,10 +13,10 @@ from test_tuning import TASKS
 
 from wordprobe import WordprobeError
 from wordprobe.keys import Lora, Training
-from wordprobe.measures.tags.saved import weights_hash
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute, Loading
+from wordprobe.scores.saved import weights_hash
 from wordprobe.tuning.finetune import FineTuner
 from wordprobe.tuning.loop import Trainer
 

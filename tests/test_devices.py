@@ -69,7 +69,9 @@ def test_the_gap_probe(dump, monkeypatch):
     monkeypatch.setattr(fitting, "free_bytes", lambda _: 10**9)
     curve = Curve(sizes=(), ngram_sizes=())
     there, here = there_and_here(
-        lambda d: GapProber(SPLITS, dump, [0.01], Workplace(d)).measure(curve)
+        lambda d: GapProber(SPLITS, dump, toy.each_a_unit(SPLITS), [0.01], Workplace(d)).measure(
+            curve
+        )
     )
     assert there == here
 
@@ -81,7 +83,7 @@ def test_the_solvers_factorise_on_the_device(dump, monkeypatch):
     seen, tags = [], torch.from_numpy(TRAIN.tags)
     for module in (solver, fitting):
         monkeypatch.setattr(module, "free_bytes", lambda _: 10**9)
-    prober = GapProber(SPLITS, dump, [0.01], Workplace(DEVICE))
+    prober = GapProber(SPLITS, dump, toy.each_a_unit(SPLITS), [0.01], Workplace(DEVICE))
     fitter = fitting.GapFitter(prober._gaps, prober._starts_token, Workplace(DEVICE))
     for name in ("eigh", "cholesky"):
         monkeypatch.setattr(torch.linalg, name, noting(getattr(torch.linalg, name)))

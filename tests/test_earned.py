@@ -13,6 +13,7 @@ from wordprobe.keys import Gaps
 pytestmark = pytest.mark.xdist_group("earned")
 
 TRAINING_SENTENCES = 32 * 300
+REPAIR = "Does it repair its tokenizer?"
 QUESTIONS = ("Does the model encode word structure?", "In which layers?", "Does it use them?")
 
 
@@ -60,6 +61,7 @@ def test_a_model_that_has_learned_the_words_gets_each_yes_and_the_only_rank(know
     )
     assert [answer(root, question)[:4] for question in (QUESTIONS[0], QUESTIONS[2])] == ["Yes."] * 2
     assert not answer(root, QUESTIONS[1]).startswith("No verdict")
+    assert answer(root, REPAIR).startswith("Yes. Its vectors put split words together. Its tokens")
     assert "only words has a rank. No rank: " in answer(root, "Which model knows words best?")
     cells = toy.cells(root)
     for column in ("rank", "steering"):
@@ -74,6 +76,7 @@ def test_a_model_that_has_learned_the_words_gets_each_yes_and_the_only_rank(know
 @pytest.mark.parametrize("name", ["bigrams", "nothing"])
 def test_a_model_that_knows_no_word_gets_no_yes(known, tmp_path, name):
     root = run_study(tmp_path, known[name])
+    assert answer(root, REPAIR).startswith("Not shown.")
     assert [answer(root, question)[:10] for question in QUESTIONS] == [
         "Not shown.",
         "No verdict",

@@ -53,8 +53,10 @@ class Made:
     def shard(self, split, index, layers):
         return [self.vectors[split]]
 
-    def measure(self, cs=(0.01,), curve=NO_CURVE, more=()):
-        return GapProber(SPLITS, self, cs).measure(curve, more)
+    def measure(self, cs=(0.01,), curve=NO_CURVE, more=(), look_ahead=False):
+        units = {split: (rows[:, -2:].sum(1) > 0).numpy() for split, rows in self.vectors.items()}
+        units = toy.each_a_unit(SPLITS) if self.info.by_character else units
+        return GapProber(SPLITS, self, units, cs, look_ahead=look_ahead).measure(curve, more)
 
     def scores(self):
         result = self.measure()
@@ -247,3 +249,10 @@ def test_edges_and_insides_have_their_own_classifiers():
         )
     expected = nats / len(test_cuts) / math.log(2)
     assert made.scores()["bits"].value == pytest.approx(expected, abs=0.005) and expected < 0.7
+
+
+def test_a_look_ahead_reads_the_second_character_after_a_gap():
+    """Each vector tells only of the gap before the character before it."""
+    made = Made(lambda sentences, noise: noisy(np.roll(starts(sentences), 1), noise))
+    near, far = (made.measure(look_ahead=ahead).full.layers[1].alone.f1 for ahead in (False, True))
+    assert near < 60 and far > 85

@@ -113,7 +113,9 @@ def test_probes_on_the_gpu_agree_with_the_cpu(encoders, tmp_path, recipe):
     tags, gaps = [], []
     for place in (Workplace(), on_gpu):
         tags.append(Prober(splits, Probe(recipe=recipe), 0).fit(dump, place)[0][2].pack())
-        result = GapProber(splits, dump, [0.01], place).measure(Curve(sizes=(), ngram_sizes=()))
+        result = GapProber(splits, dump, toy.each_a_unit(splits), [0.01], place).measure(
+            Curve(sizes=(), ngram_sizes=())
+        )
         gaps.append(result.full.layers[2].alone.dev_bits)
     torch.testing.assert_close(*tags, atol=1e-2, rtol=0)
     assert gaps[1] == pytest.approx(gaps[0], abs=1e-3)

@@ -19,9 +19,9 @@ from safetensors.numpy import load_file
 import wordprobe
 from wordprobe.api import probes as mistakes
 from wordprobe.corpora.records import pool_of
-from wordprobe.measures.tags import saved
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.project.reading import _typed
+from wordprobe.scores import saved
 from wordprobe.scores.words import F1Counts
 
 CORPUS = toy.sentences(150)
@@ -231,7 +231,8 @@ def test_one_file_is_split_and_its_hashes_are_recorded(models, tmp_path, cli, re
     assert inputs["text"]["files"] == {"train": {"path": str(corpus), "sha256": sha256(corpus)}}
     assert inputs["model"]["sha256"] == {p.name: sha256(p) for p in models["bert"].iterdir()}
     if readout == "gap":
-        with refused("scores of gaps, and no probes"):
+        (out / "probe.json").unlink()  # as 0.2 left it
+        with refused("its release kept no gap probes"):
             wordprobe.probe_errors(out)
 
 

@@ -21,11 +21,11 @@ from wordprobe.cli.app import app
 from wordprobe.corpora.prepared import Corpus, load_examples, load_sentences
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.keys import Params
-from wordprobe.measures.tags.saved import load_probes
 from wordprobe.models.model import Model
 from wordprobe.project.pipeline import Project
 from wordprobe.project.provenance import Lineage, Provenance
 from wordprobe.scores.results import ProbeCard
+from wordprobe.scores.saved import load_probes
 from wordprobe.scores.vectors import Dump
 from wordprobe.scores.words import Gold
 from wordprobe.settings import Settings

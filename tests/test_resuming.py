@@ -101,7 +101,9 @@ def test_adam_goes_on_within_an_epoch_and_a_finished_one_encodes_nothing(
 
 def test_gap_probes_are_kept(dump, tmp_path, monkeypatch):
     def measure(folder):
-        prober = GapProber(SPLITS, dump, [0.01], Workplace(kept=Kept(folder)))
+        prober = GapProber(
+            SPLITS, dump, toy.each_a_unit(SPLITS), [0.01], Workplace(kept=Kept(folder))
+        )
         return prober.measure(Curve(sizes=(300,), samples=2, ngram_sizes=()))
 
     watch = Watch(monkeypatch, Regression, "__init__")

@@ -18,11 +18,11 @@ import wordprobe
 from wordprobe.corpora.records import Sentence
 from wordprobe.keys import Attention
 from wordprobe.measures.attention import attention_statistics
-from wordprobe.measures.tags.saved import load_probes, segment_lines
 from wordprobe.models.alignment import Aligner
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute, Loading
+from wordprobe.scores.saved import load_probes, segment_lines
 
 CORPUS = toy.sentences(20)
 TEXTS = [sentence.text for sentence in CORPUS]

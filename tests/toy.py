@@ -12,6 +12,7 @@ import tarfile
 from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
 import yaml
 
 import wordprobe
@@ -296,3 +297,7 @@ def blocks(page, language):
     text = (ROOT / "docs" / page).read_text()
     found = re.findall(rf"(?ms)^( *)```{language}\n(.*?)^ *```", text)
     return [re.sub(rf"(?m)^{indent}", "", block) for indent, block in found]
+
+
+def each_a_unit(splits):
+    return {split: np.ones(sum(map(len, part)), dtype=bool) for split, part in splits.items()}

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from wordprobe.api.comparing import compare
     from wordprobe.api.drawing import figures
     from wordprobe.api.measuring import (
+        compare_tokens,
         induce_words,
         knock_out,
         measure_attention,
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
         steer,
         train_probes,
     )
-    from wordprobe.api.models import encode, release_model, view_head
+    from wordprobe.api.models import encode, release_model, view_head, word_surprisal
     from wordprobe.api.probes import probe_errors, segment, tag_characters
     from wordprobe.api.text import corpus_sentences, corpus_stats, score_segmentation
     from wordprobe.errors import WordprobeError
@@ -36,6 +37,7 @@ __all__ = [
     "Verification",
     "WordprobeError",
     "compare",
+    "compare_tokens",
     "corpus_sentences",
     "corpus_stats",
     "encode",
@@ -60,12 +62,14 @@ __all__ = [
     "use_preset",
     "verify",
     "view_head",
+    "word_surprisal",
 ]
 # Each name is imported when first used, so that the command can catch Ctrl-C from its start.
 _NAMES = {
     "api.comparing": ["compare"],
     "api.drawing": ["figures"],
     "api.measuring": [
+        "compare_tokens",
         "induce_words",
         "knock_out",
         "measure_attention",
@@ -73,7 +77,7 @@ _NAMES = {
         "steer",
         "train_probes",
     ],
-    "api.models": ["encode", "release_model", "view_head"],
+    "api.models": ["encode", "release_model", "view_head", "word_surprisal"],
     "api.probes": ["probe_errors", "segment", "tag_characters"],
     "api.text": ["corpus_sentences", "corpus_stats", "score_segmentation"],
     "errors": ["WordprobeError"],

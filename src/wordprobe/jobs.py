@@ -17,6 +17,7 @@ from wordprobe.storage import Stored, digest
 if TYPE_CHECKING:  # these take seconds to import, and many jobs need neither
     import torch
 
+    from wordprobe.models.alignment import Aligner
     from wordprobe.models.model import Model
 
 R = TypeVar("R", bound=Stored)
@@ -86,6 +87,12 @@ class Job:
         else:
             self.use(model.device)
         return model
+
+    def aligner(self) -> "Aligner":
+        """The model's tokenizer, with no device and no weights."""
+        from wordprobe.models.alignment import Aligner
+
+        return self.given_model.aligner if self.given_model else Aligner(self.checkpoint)
 
     def use(self, device: "torch.device") -> None:
         from wordprobe.models.devices import describe_device

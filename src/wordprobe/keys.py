@@ -93,6 +93,7 @@ class Gaps(Settings):
     characters: PositiveInt | None = 100_000  # the most of train and of dev, as they are in memory
     # Each classifier takes the best on dev. Without any, it has the probe's `c`, or its choices.
     c_choices: Items[PositiveFloat] = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
+    look_ahead: bool = False  # also read the second character after a gap
     curve: Curve = Curve()
 
 
@@ -105,6 +106,9 @@ class SteeringSizes(Settings):
 
 class Steering(Settings):
     characters: SteeringSizes = SteeringSizes()
+    # A masked model reads its sentences again, with other masks, until there is this much.
+    weight: PositiveInt = 300  # in training
+    sites: PositiveInt = 3000  # in test
 
 
 class Knockout(Settings):

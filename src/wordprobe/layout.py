@@ -22,6 +22,7 @@ PROVENANCE = Path("data/provenance")
 SCRATCH = Path(".wordprobe")
 WORK = SCRATCH / "work"
 CARD_FILE, WEIGHTS_FILE = "probe.json", "probes.safetensors"  # in a folder of probes
+PREDICTIONS_FILE = "predictions.safetensors"  # beside gap probes
 TEMPLATES = Path(__file__).with_name("templates")  # in the package: what a project starts from
 
 
@@ -31,6 +32,10 @@ def model(name: str) -> Path:
 
 def probes(model: str, corpus: str) -> Path:
     return Path("models/probes", model, corpus)
+
+
+def gap_probes(model: str, corpus: str) -> Path:
+    return probes(model, f"{corpus}.gaps")
 
 
 def features(model: str, corpus: str) -> Path:

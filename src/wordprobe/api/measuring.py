@@ -48,25 +48,32 @@ from wordprobe.keys import (
     Steering,
     SteeringSizes,
 )
-from wordprobe.layout import CARD_FILE, WEIGHTS_FILE
-from wordprobe.models.settings import PAPER_MODEL, TokenChoice, Tokenization
+from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
+from wordprobe.models.checkpoints import find_tokenizer
+from wordprobe.models.settings import (
+    PAPER_MODEL,
+    PAPER_REVISION,
+    Loading,
+    TokenChoice,
+    Tokenization,
+)
 from wordprobe.progress import counted, notice
 from wordprobe.project.kinds import job_settings, run_job
 from wordprobe.project.params import parse_params, validated
 from wordprobe.project.reading import cell_frame
 from wordprobe.project.stages import keep_corpus
 from wordprobe.report.doubts import doubts_about, feeding_doubts
-from wordprobe.report.files import cell_row
+from wordprobe.report.files import as_text, cell_row
 from wordprobe.report.study import Study
 from wordprobe.scores.results import ProbeCard, StudyScores
 from wordprobe.scores.words import Gold, f1_replicates, require_trainable
-from wordprobe.storage import as_csv, link_or_copy, number_as_text, write_text
+from wordprobe.storage import as_csv, digest, link_or_copy, number_as_text, write_text
 from wordprobe.views.attention import head_table
 from wordprobe.views.gaps import describe_floors, gap_table
 from wordprobe.views.induce import induced_table, segmented_lines
 from wordprobe.views.knockout import window_table
 from wordprobe.views.listing import BUDGETS, make_cells
-from wordprobe.views.shared import TAG_FLOOR_TERMS, is_steered, steering_doubts
+from wordprobe.views.shared import TAG_FLOOR_TERMS, is_steered, steering_doubts, unseen_by_decoder
 from wordprobe.views.steering import describe_sample, steering_table
 from wordprobe.views.tags import tag_table
 
@@ -148,8 +155,8 @@ def train_probes(
     """Fit a probe per layer. Writes `scores.csv`, which it returns, the floors and the probes.
 
     Without `test`, a fifth of `train` is set aside for it, and without `dev`, a tenth to choose
-    the best layer. The readout `gap` asks of each gap between characters whether to cut, and keeps
-    no probes; without `max_chars`, it uses 100,000 characters of train and of dev.
+    the best layer. The readout `gap` asks of each gap between characters whether to cut.
+    Without `max_chars`, it uses 100,000 characters of train and of dev.
     `probe_inputs.json` records the hashes of the files and of the model.
     """
     if out is None:
@@ -177,11 +184,14 @@ def train_probes(
     probed = ProbeInputs.of(text, str(model), opened.checkpoint)
     kind, names = "probe", [WEIGHTS_FILE, CARD_FILE, INPUTS_FILE, SCORES_FILE, "scores.csv"]
     if readout == "gap":
-        kind, names = "gaps", [INPUTS_FILE, GAPS_FILE, "scores.csv"]
+        kind, names = (
+            "gaps",
+            [WEIGHTS_FILE, PREDICTIONS_FILE, CARD_FILE, INPUTS_FILE, GAPS_FILE, "scores.csv"],
+        )
     words = [[sentence.words for sentence in prepared.splits[split]] for split in SPLITS]
     whose, presumed = (
         probed.owner(f"probe --readout {readout}", words),
-        _presumed_owner(Path(out), names, readout),
+        _presumed_owner(Path(out), readout),
     )
     inputs = [words, features.model_dump(), settings.model_dump(), seed]
     with (
@@ -190,7 +200,7 @@ def train_probes(
     ):
         probed.save(scratch / INPUTS_FILE, indent=2)
         if readout == "gap":
-            return _probe_gaps(job, features, settings, scratch)
+            return _probe_gaps(job, features, settings, probed, scratch)
         return _probe_tags(job, features, settings, probed, scratch)
 
 
@@ -202,10 +212,7 @@ def _probe_tags(
 
     floors = measure_floors(job, decoding=probe.decoding)
     result = compute(job, seed=probed.text.seed, features=features, probe=probe)
-    link_or_copy(job.root / layout.probes(BASE, CORPUS), scratch)
-    if job.checkpoint.revision:  # then it is found by its name on the hub, and not in the cache
-        card = ProbeCard.load(scratch / CARD_FILE).model_copy(update={"model": probed.model.name})
-        card.save(scratch / CARD_FILE, indent=2)
+    _keep_probes(job, layout.probes(BASE, CORPUS), probed, scratch)
     assert result.tokenization
     StudyScores(
         model=probed.model.name,
@@ -223,23 +230,81 @@ def _probe_tags(
     return _saved(table, result.tokenization, scratch / "scores.csv")
 
 
-def _probe_gaps(job: Job, features: Features, probe: Probe, scratch: Path) -> "pandas.DataFrame":
+def _probe_gaps(
+    job: Job, features: Features, probe: Probe, probed: ProbeInputs, scratch: Path
+) -> "pandas.DataFrame":
     from wordprobe.measures.gaps import compute
 
     gaps = Gaps(characters=None, curve=Curve(sizes=(), ngram_sizes=()))
     result = compute(job, gaps=gaps, features=features, c=probe.c, c_choices=probe.c_choices)
     result.save(scratch / GAPS_FILE)
+    _keep_probes(job, layout.gap_probes(BASE, CORPUS), probed, scratch)
     notice(describe_floors(result))
+    if result.causal:
+        notice(f"Note: {unseen_by_decoder(result)}.")
     table = gap_table(result).assign(floor=max(s.f1 for s in result.full.floors.values()))
     return _saved(table, result.tokenization, scratch / "scores.csv")
 
 
-def _presumed_owner(out: Path, names: list[str], readout: str) -> Owner | None:
-    """A folder of 0.2 says whose it is if it has just the files that this readout writes."""
+def _keep_probes(job: Job, folder: Path, probed: ProbeInputs, scratch: Path) -> None:
+    link_or_copy(job.root / folder, scratch)
+    if job.checkpoint.revision:  # then it is found by its name on the hub, and not in the cache
+        card = ProbeCard.load(scratch / CARD_FILE).model_copy(update={"model": probed.model.name})
+        card.save(scratch / CARD_FILE, indent=2)
+
+
+def _presumed_owner(out: Path, readout: str) -> Owner | None:
+    """A folder of 0.2 says whose it is if it has just the files that this readout wrote."""
     manifest = Manifest.of(out)
-    if manifest.sha256.keys() == set(names) and INPUTS_FILE in manifest.intact(out):
+    results = [GAPS_FILE] if readout == "gap" else [WEIGHTS_FILE, CARD_FILE, SCORES_FILE]
+    if manifest.sha256.keys() == {
+        *results,
+        INPUTS_FILE,
+        "scores.csv",
+    } and INPUTS_FILE in manifest.intact(out):
         return ProbeInputs.load(out / INPUTS_FILE).owner(f"probe --readout {readout}")
     return None
+
+
+def compare_tokens(
+    file: StrPath,
+    out: StrPath,
+    *,
+    model: StrPath = PAPER_MODEL,
+    format: str | None = None,
+    encoding: str | None = None,
+    max_chars: int | None = None,
+    seed: int = 0,
+    trust_remote_code: bool = False,
+    tokens: TokenChoice = "auto",
+    overwrite: bool = False,
+) -> "pandas.DataFrame":
+    """A tokenizer against the words. Writes `tokens.csv`, which it returns, and `crossing.csv`."""
+    import pandas
+
+    from wordprobe.measures.tokens import compare, crossing_units
+    from wordprobe.models.alignment import Aligner
+
+    whole = read_corpus(file, format, encoding)
+    sentences = within_budget(shuffled(whole, seed), budget(max_chars))
+    loading = {"trust_remote_code": trust_remote_code, "tokens": tokens, "start_token": False}
+    revision = PAPER_REVISION if model == PAPER_MODEL else None
+    checkpoint = find_tokenizer(str(model), revision, validated(Loading, loading))
+    aligner, corpus = Aligner(checkpoint), digest([sentence.words for sentence in whole])
+    whose = Owner(command="tokens", model=digest(checkpoint.setup_hashes()), corpus=corpus)
+    with output_folder(Path(out), ["crossing.csv", "tokens.csv"], whose, overwrite) as scratch:
+        result, common = compare(aligner, sentences), crossing_units(aligner, sentences)
+        rows = [(as_text("".join(p)), as_text(" ".join(p)), n) for p, n in common.most_common()]
+        crossing = pandas.DataFrame(rows, columns=["unit", "parts", "count"])
+        crossing.to_csv(scratch / "crossing.csv", index=False, encoding="utf-8-sig")
+        if listed := ", ".join(f"{'|'.join(parts)} ({n:,})" for parts, n in common.most_common(10)):
+            notice(f"The commonest tokens that cross a boundary: {listed}.")
+        found = {score.column: result.estimate("all", score.column) for score in result.scores}
+        row = {column: estimate.value for column, estimate in found.items()}
+        row |= {f"{c}_{end}": getattr(found[c], end) for c in found for end in ("low", "high")}
+        return _saved(
+            pandas.DataFrame([row], dtype=float), result.tokenization, scratch / "tokens.csv"
+        )
 
 
 def steer(

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,11 @@ from wordprobe.report.figures import Drawing, Svg
 from wordprobe.views.attention import draw_heads
 
 if TYPE_CHECKING:
+    import pandas
+
     from wordprobe.models.model import Model
+
+SURPRISAL_COLUMNS = {"sentence": "int64", "word": "str", "bits": "float64", "aligned": "bool"}
 
 
 class _Request(NamedTuple):
@@ -123,6 +127,44 @@ def encode(
     """
     given = checked_sentences(sentences)
     return open_model(model, device, trust_remote_code, tokens, start_token).encode(given, layers)
+
+
+def word_surprisal(
+    sentences: Iterable[str | Sequence[str]],
+    *,
+    model: StrPath,
+    tokens: TokenChoice = "auto",
+    device: str = "auto",
+    trust_remote_code: bool = False,
+) -> "pandas.DataFrame":
+    """A row for each word, with the `bits` that a decoder spends on it after a start token.
+
+    A sentence is a list of words, or a string with spaces between them, which are not fed. Words
+    that share a token are not `aligned`: their joint bits stand on the last, and the others have
+    NaN. So has a word with a character that the model does not know.
+    """
+    import pandas
+
+    from wordprobe.measures.surprisal import by_word
+
+    given = [sentences] if isinstance(sentences, str) else sentences
+    lines = checked_sentences(_as_line(sentence, n) for n, sentence in enumerate(given))
+    words = {n: Sentence(tuple(line.split())) for n, line in enumerate(lines) if line.split()}
+    opened = open_model(model, device, trust_remote_code, tokens)
+    found = zip(words, by_word(opened, list(words.values())), strict=True)
+    rows = [(number, *word) for number, sentence in found for word in sentence]
+    return pandas.DataFrame(rows, columns=list(SURPRISAL_COLUMNS)).astype(SURPRISAL_COLUMNS)
+
+
+def _as_line(sentence: str | Sequence[str], number: int) -> str:
+    if isinstance(sentence, str):
+        return sentence
+    words = list(sentence) if isinstance(sentence, Iterable) else [None]
+    if not all(isinstance(word, str) and [word] == word.split() for word in words):
+        raise WordprobeError(
+            f"sentences[{number}] must be a list of words, each a string with no white space."
+        )
+    return " ".join(sentence)
 
 
 def view_head(

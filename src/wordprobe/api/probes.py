@@ -29,14 +29,15 @@ from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import without
 from wordprobe.errors import WordprobeError
 from wordprobe.keys import BASE, Decoding, Params
-from wordprobe.layout import CARD_FILE, WEIGHTS_FILE
+from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
 from wordprobe.models.settings import Precision, TokenChoice
 from wordprobe.progress import notice
 from wordprobe.project.dvc import dvc_hash
 from wordprobe.project.params import load_params
 from wordprobe.project.provenance import Provenance
 from wordprobe.project.stamps import make_stamp
-from wordprobe.scores.results import ProbeCard, ProbeResult, ProbeRun, StudyScores
+from wordprobe.scores.gaps import GoldGaps
+from wordprobe.scores.results import GapResult, ProbeCard, ProbeResult, StudyScores
 from wordprobe.scores.words import TAGS, F1Counts, Gold, Words
 
 if TYPE_CHECKING:
@@ -70,11 +71,11 @@ class TrainedProbe:
     @classmethod
     def load(cls, folder: Path, layer: int | None) -> "TrainedProbe":
         """The probe of `layer`, or of the layer that is best on dev."""
-        from wordprobe.measures.tags.saved import load_probes
+        from wordprobe.scores.saved import load_probes
 
-        if (folder / GAPS_FILE).exists():
+        if (folder / GAPS_FILE).exists() and not (folder / CARD_FILE).exists():
             raise WordprobeError(
-                f"{folder} holds the scores of gaps, and no probes. Train with the readout `tags`."
+                f"{folder} holds only scores: its release kept no gap probes. Train them again."
             )
         card, probes = ProbeCard.load(folder / CARD_FILE), load_probes(folder)
         layer = card.best_layer if layer is None else layer
@@ -92,7 +93,7 @@ class TrainedProbe:
         precision: Precision = "float32",
     ) -> "Model":
         """The probe's model, fed as in training. `model` says where it is, if it has moved."""
-        from wordprobe.measures.tags.saved import require_same_model
+        from wordprobe.scores.saved import require_same_model
 
         card = self.card
         model = model or (card.model if card.revision else self.folder / card.model)
@@ -121,7 +122,7 @@ def segment(
     `layer` defaults to the best on dev. `model` says where the probe's model is, if it has moved.
     Text is fed as it was in training, so `tokens` and `start_token` can only confirm that.
     """
-    from wordprobe.measures.tags.saved import segment_lines
+    from wordprobe.scores.saved import segment_lines
 
     trained = TrainedProbe.load(Path(probe), layer)
     opened = trained.open_model(model, device, trust_remote_code)
@@ -156,7 +157,7 @@ def tag_characters(
     """
     import pandas
 
-    from wordprobe.measures.tags.saved import line_logits, tagged_places, word_starts
+    from wordprobe.scores.saved import line_logits, tagged_places, word_starts
 
     given, trained = checked_sentences(sentences), TrainedProbe.load(Path(probe), layer)
     opened = trained.open_model(model, device, trust_remote_code)
@@ -184,24 +185,29 @@ def probe_errors(
     """The test sentences that a probe gets wrong, each with its `gold` and `predicted` words.
 
     `missed` are the gold words that it did not find, and `spurious` its words that are not gold.
-    The sentences are tagged again, and checked against the stored scores. `test` and `model` say
-    where the test sentences' file and the model are, if they have moved.
+    A gap probe's stored predictions are read; for tags, the sentences are tagged again. Both are
+    checked against the stored scores. `test` and `model` say where the test sentences' file and
+    the model are, if they have moved.
     """
     import pandas
     import torch
 
-    from wordprobe.measures.tags.saved import line_logits
+    from wordprobe.scores.saved import line_logits, load_predictions
 
     trained = TrainedProbe.load(Path(probe), layer)
     scored = scored_on(trained.folder, None if test is None else Path(test))
-    opened = trained.open_model(model, device, trust_remote_code, trained.card.precision)
-    texts = [sentence.text for sentence in scored.test.sentences]
-    dtype = getattr(torch, trained.card.dtype)
-    tagged = line_logits(opened, trained.layer, trained.linear, texts, dtype)
-    tags = torch.cat([logits.argmax(1) for _, logits in tagged]).numpy()
-    predicted = scored.test.decode(tags, scored.decoding)
+    if trained.card.readout == "gap":
+        logits = load_predictions(trained.folder)[trained.layer].numpy()
+        predicted = GoldGaps(scored.test.sentences).words(logits > 0)
+    else:
+        opened = trained.open_model(model, device, trust_remote_code, trained.card.precision)
+        texts = [sentence.text for sentence in scored.test.sentences]
+        dtype = getattr(torch, trained.card.dtype)
+        tagged = line_logits(opened, trained.layer, trained.linear, texts, dtype)
+        tags = torch.cat([logits.argmax(1) for _, logits in tagged]).numpy()
+        predicted = scored.test.decode(tags, scored.decoding)
     found = F1Counts.of(scored.test.ratios(predicted)["f1"])
-    _require_stored_scores(found, scored.run.counts[trained.layer], trained.folder)
+    _require_stored_scores(found, scored.counts[trained.layer], trained.folder)
 
     table = pandas.DataFrame(_columns(scored.test, predicted))
     if include_correct:
@@ -258,12 +264,19 @@ def _f1(counts: F1Counts) -> float:
 class Scored:
     test: Gold
     decoding: Decoding
-    run: ProbeRun
+    counts: dict[int, F1Counts]  # by layer
+
+    @classmethod
+    def of(cls, test: Gold, result: ProbeResult | GapResult, run: int = 0) -> "Scored":
+        if isinstance(result, ProbeResult):
+            return cls(test, result.decoding, result.runs[run].counts)
+        layers = result.full.layers.items()
+        return cls(test, "boundary", {layer: scores.alone.counts for layer, scores in layers})
 
 
 def scored_on(folder: Path, test: Path | None) -> Scored:
     """For a folder that `train_probes` wrote, or one of a project. Changed files are refused."""
-    if (folder / SCORES_FILE).exists():
+    if (folder / SCORES_FILE).exists() or (folder / GAPS_FILE).exists():
         return _of_output(folder, test)
     if test is not None:
         raise WordprobeError(
@@ -281,8 +294,12 @@ def scored_on(folder: Path, test: Path | None) -> Scored:
 
 
 def _of_output(folder: Path, test: Path | None) -> Scored:
-    require_as_written(folder, SCORES_FILE, CARD_FILE, WEIGHTS_FILE)
-    result = StudyScores.load(folder / SCORES_FILE).probes[BASE][CORPUS]
+    require_as_written(folder, SCORES_FILE, GAPS_FILE, CARD_FILE, WEIGHTS_FILE, PREDICTIONS_FILE)
+    result = (
+        GapResult.load(folder / GAPS_FILE)
+        if ProbeCard.load(folder / CARD_FILE).readout == "gap"
+        else StudyScores.load(folder / SCORES_FILE).probes[BASE][CORPUS]
+    )
     if inputs := ProbeInputs.find(folder):
         test = test or _recorded_test_file(inputs.text, folder)
         sentences = _test_sentences(test, inputs.text)
@@ -298,7 +315,7 @@ def _of_output(folder: Path, test: Path | None) -> Scored:
             f"{test} does not give the test sentences that {folder} was scored on. Give that "
             "file as `test`, or train the probes again."
         )
-    return Scored(Gold(sentences), result.decoding, result.runs[0])
+    return Scored.of(Gold(sentences), result)
 
 
 def _recorded_test_file(text: ProbedText, folder: Path) -> Path:
@@ -336,24 +353,27 @@ def _of_project(root: Path, folder: Path) -> Scored:
     """`folder` is relative to the project's `root`."""
     model, corpus, run = _place_of(root, folder)
     params = load_params(root / layout.PARAMS)
-    splits, stored = layout.probe_splits(corpus), layout.result("probe", model, corpus)
-    kind = "further_probes" if model in params.further_models else "probe"
+    of_gaps = folder == layout.gap_probes(model, corpus)
+    kind, home = ("gaps", folder) if of_gaps else ("probe", layout.probes(model, corpus))
+    splits, stored = layout.probe_splits(corpus), layout.result(kind, model, corpus)
+    kind = "further_probes" if model in params.further_models else kind
     made = Provenance.load(root / layout.provenance(kind, model, corpus))
     recorded = made.inputs | made.outputs
-    for path in (splits, stored, layout.probes(model, corpus)):
+    for path in (splits, stored, home):
         if not (root / path).exists() or dvc_hash(root / path) != recorded.get(path.as_posix()):
             raise WordprobeError(
                 f"{root / path} is missing, or has changed since these probes were scored. "
                 "Run `dvc checkout` or `dvc repro`."
             )
     _require_same_sources(root, params, corpus)
-    result = ProbeResult.load(root / stored)
-    test = Gold(Corpus.load(root, corpus).test)
-    return Scored(test, result.decoding, result.runs[run])
+    result = GapResult.load(root / stored) if of_gaps else ProbeResult.load(root / stored)
+    return Scored.of(Gold(Corpus.load(root, corpus).test), result, run)
 
 
 def _place_of(root: Path, folder: Path) -> tuple[str, str, int]:
     """The model and the corpus of a project's probes, and which seed or draw they are."""
+    if folder == layout.gap_probes(folder.parent.name, folder.stem):
+        return folder.parent.name, folder.stem, 0
     for home in (folder, folder.parent):
         model, corpus = home.parent.name, home.name
         if home == layout.probes(model, corpus) and root / folder in layout.runs(root / home):

@@ -211,6 +211,14 @@ def view(
     say(f"Wrote {out / name}. Open it in a browser.")
 
 
+@command(ON_FILES, wordprobe.compare_tokens)
+def tokens(file: File, out: Out, **flags: Any) -> None:
+    """Compare a model's tokens with the words. It needs only the tokenizer."""
+    found = wordprobe.compare_tokens(file, out, **flags).loc[:, :"neither"]
+    show_frame(found.melt(var_name="score", value_name="percent"))
+    say(f"The last four are shares of the gaps. Intervals are in {out / 'tokens.csv'}.")
+
+
 @command(ON_FILES, wordprobe.steer)
 def steer(
     out: Out, file: Whole = None, train: Train = None, test: Test = None, **flags: Any

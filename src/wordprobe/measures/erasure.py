@@ -1,11 +1,13 @@
 """Erasure: a model's own loss when a layer no longer holds the tags, and whether they return.
 
-The eraser is LEACE (Belrose et al. 2023). Each pass is over masked text, read at every character.
+The eraser is LEACE (Belrose et al. 2023). A masked model is changed at every character of masked
+text, and a decoder at the last token of every unit.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,7 +20,7 @@ from wordprobe.jobs import Job
 from wordprobe.keys import Erasure
 from wordprobe.models.devices import exact_float32
 from wordprobe.models.interventions import Start
-from wordprobe.models.masking import Batch, Cloze, Query, clozes, read_queries, require_masked_lm
+from wordprobe.models.masking import Batch, Query, clozes, read_queries, require_maskable
 from wordprobe.models.model import Model
 from wordprobe.models.refusals import CannotMeasureError
 from wordprobe.models.shards import Pass, Shard, resumable
@@ -29,7 +31,17 @@ from wordprobe.scores.words import TAGS, Gold, estimates, require_trainable
 from wordprobe.storage import Floats, Ints, require_space
 
 INTACT = "intact"
-IS_MASKED = "is_masked"
+NONE = np.zeros(0, dtype=np.int64)
+
+
+class Reading(NamedTuple):
+    """One input. Its places are changed and probed, and each may have a loss of its own."""
+
+    query: Query
+    characters: Ints  # whose tags its places have, among those of the shard
+    reads: Ints  # the places at which `targets` are predicted
+    targets: Ints
+    owners: Ints  # for each target, which of the query's places its loss belongs to
 
 
 @exact_float32()
@@ -51,7 +63,7 @@ def compute(job: Job, *, seed: int, erasure: Erasure, c: float) -> ErasureResult
         layers=dict.fromkeys(layers, ErasedLayer()),
     )
     try:
-        require_masked_lm(model)
+        _require_erasable(model)
     except CannotMeasureError as error:
         return job.refused(error, result)
     train, dev, test = (Gold(splits[split]) for split in SPLITS)
@@ -64,30 +76,37 @@ def compute(job: Job, *, seed: int, erasure: Erasure, c: float) -> ErasureResult
         shards = make_shards(splits[split], passes=1 + len(layers))
         return resumable(one_pass, model, shards, job.work / split, f"Erasure, {split}")
 
+    read = {split: list(readings(model, splits[split], seed)) for split in SPLITS}
+    at = {split: np.concatenate([NONE, *(r.characters for r in read[split])]) for split in SPLITS}
+    scored = np.concatenate([NONE, *(r.characters[np.unique(r.owners)] for r in read["test"])])
+    if not all(map(len, at.values())):
+        raise WordprobeError("Erasure's sentences leave no token to change. Give more text.")
     on_train = run(partial(intact_vectors, layers, seed), "train")
     edits: dict[int, Edit] = {}
     controls: dict[int, Edit] = {}
     for layer in layers:
         vectors = on_train(vectors_name(INTACT, layer))
         edits[layer], controls[layer] = fit_edits(
-            vectors, train.tags, control_tags(train, train, seed)
+            vectors, train.tags[at["train"]], control_tags(train, train, seed)[at["train"]]
         )
     on_dev = run(partial(edited_passes, edits, {}, seed), "dev")
     on_test = run(partial(edited_passes, edits, controls, seed), "test")
-    masked = test.per_sentence(np.flatnonzero(on_test(IS_MASKED).numpy()))
+    masked, dev_tags = test.per_sentence(scored), dev.tags[at["dev"]]
 
     def loss(name: str) -> Floats:
-        bits = np.add.reduceat(on_test(name).double().numpy(), test.starts)
+        bits = np.bincount(test.sentence_of(at["test"]), on_test(name).numpy(), len(test.starts))
         return ratio_replicates(bits, masked, int(test.identity, 16))
 
     def accuracy(guesses: Ints) -> Estimate:
-        return estimates([{"tags": test.accuracy(guesses, test.tags)}], test.identity)["tags"]
+        right = at["test"][guesses == test.tags[at["test"]]]
+        ratio = test.per_sentence(right), test.per_sentence(at["test"])
+        return estimates([{"tags": ratio}], test.identity)["tags"]
 
     device = fitting_device(model.compute)
 
     def probed(erased: int | str, layer: int) -> Estimate:
         vectors = on_dev(vectors_name(erased, layer))
-        probe = solve(lambda: [vectors], torch.from_numpy(dev.tags), c, device)
+        probe = solve(lambda: [vectors], torch.from_numpy(dev_tags), c, device)
         return accuracy(probe.logits(on_test(vectors_name(erased, layer))).argmax(1).numpy())
 
     def erased_layer(layer: int) -> ErasedLayer:
@@ -105,10 +124,11 @@ def compute(job: Job, *, seed: int, erasure: Erasure, c: float) -> ErasureResult
     intact, upwards = loss(bits_name(INTACT)), range(layers[0], model.depth + 1)
     measured = {
         "layers": {layer: erased_layer(layer) for layer in layers},
+        "causal": model.causal,
         "masked": int(masked.sum()),
         "intact": Estimate.of(intact),
         "intact_accuracy": {layer: probed(INTACT, layer) for layer in upwards},
-        "commonest_tag": accuracy(np.full_like(test.tags, np.bincount(dev.tags).argmax())),
+        "commonest_tag": accuracy(np.full_like(at["test"], np.bincount(dev_tags).argmax())),
     }
     return result.model_copy(update=measured)
 
@@ -156,7 +176,7 @@ def intact_vectors(
         starts = batch.starts(layers).values()
         return {vectors_name(INTACT, start.layer): start.states[batch.rows] for start in starts}
 
-    return read_queries(model, _at_every_character(list(clozes(model.aligner, shard, seed))), read)
+    return read_queries(model, [r.query for r in readings(model, shard, seed)], read)
 
 
 def edited_passes(
@@ -166,39 +186,84 @@ def edited_passes(
     model: Model,
     shard: Shard,
 ) -> dict[str, Tensor]:
-    """The vectors from each edited layer up, and each pass's bits: zero unless masked."""
-    head, posed = model.head, list(clozes(model.aligner, shard, seed))
+    """The vectors from each edited layer up, and each pass's bits at every place."""
+    head, posed = model.head, list(readings(model, shard, seed))
 
     def read(batch: Batch) -> Iterator[tuple[str, Tensor]]:
         chosen = [posed[index] for index in batch.indices]
-        is_masked = batch.joined(cloze.is_masked for cloze in chosen)
-        targets = batch.joined(cloze.targets for cloze in chosen)
+        reads, targets = (
+            batch.rows_of(r.reads for r in chosen),
+            batch.joined(r.targets for r in chosen),
+        )
+        firsts = np.cumsum([0, *(len(r.characters) for r in chosen)])
+        owners = torch.from_numpy(
+            np.concatenate([n + r.owners for n, r in zip(firsts, chosen, strict=False)])
+        )
 
         def bits(last: Tensor) -> Tensor:
-            zeros = last.new_zeros(len(last), dtype=torch.float32)
-            return zeros.masked_scatter(is_masked, head.bits(last[is_masked], targets))
+            return torch.zeros(firsts[-1]).index_add(0, owners, head.bits(last, targets).cpu())
 
         def edited(layer: int, edit: Edit) -> Start:
             states = starts[layer].states
             return Start(layer, states.index_put((batch.rows,), edit(states[batch.rows])))
 
-        yield IS_MASKED, is_masked
         starts = batch.starts(range(min(edits), model.depth + 1))
         for layer, start in starts.items():
             yield vectors_name(INTACT, layer), start.states[batch.rows]
-        yield bits_name(INTACT), bits(batch.last(starts[model.depth]))
+        yield bits_name(INTACT), bits(starts[model.depth].states[reads])
         for erased, edit in edits.items():
             for layer, states in batch.layers(edited(erased, edit)):
                 yield vectors_name(erased, layer), states[batch.rows]
-            yield bits_name(erased), bits(states[batch.rows])
+            yield bits_name(erased), bits(states[reads])
         for erased, control in controls.items():
-            yield bits_name(erased, is_control=True), bits(batch.last(edited(erased, control)))
+            yield (
+                bits_name(erased, is_control=True),
+                bits(batch.last(edited(erased, control), rows=reads)),
+            )
 
-    return read_queries(model, _at_every_character(posed), lambda batch: dict(read(batch)))
+    return read_queries(model, [r.query for r in posed], lambda batch: dict(read(batch)))
 
 
-def _at_every_character(posed: Sequence[Cloze]) -> list[Query]:
-    return [Query(cloze.query.ids, cloze.piece.of_character) for cloze in posed]
+def _require_erasable(model: Model) -> None:
+    model.check_head()
+    if not model.causal:
+        require_maskable(model.aligner)
+    model.check_interventions()
+
+
+def readings(model: Model, shard: Shard, seed: int) -> Iterator[Reading]:
+    if model.causal:
+        yield from _next_units(model, shard)
+        return
+    for cloze in clozes(model.aligner, shard, seed):
+        places = cloze.piece.of_character
+        query, characters = Query(cloze.query.ids, places), cloze.start + np.arange(len(places))
+        yield Reading(
+            query, characters, cloze.query.places, cloze.targets, np.flatnonzero(cloze.is_masked)
+        )
+
+
+def _next_units(model: Model, shard: Shard) -> Iterator[Reading]:
+    """A unit has its last character's tag, and the loss of the next unit if that is known."""
+    aligner, offset = model.aligner, 0
+    for sentence in shard:
+        tokens = aligner.tokens(sentence.text)
+        for piece in aligner.pieces(tokens):
+            # The very first token holds a decoder's spare attention, and not its text.
+            units = [unit for unit in aligner.units(tokens, piece) if unit.places.stop > 1]
+            ids = np.array(piece.ids)
+            scored = [
+                (owner, place)
+                for owner, unit in enumerate(units[1:])
+                if aligner.unknown not in ids[unit.places]
+                for place in unit.places
+            ]
+            owners, places = np.array(scored, dtype=np.int64).reshape(-1, 2).T
+            if units:
+                query = Query(piece.ids, np.array([unit.places[-1] for unit in units]))
+                characters = offset + np.array([unit.end - 1 for unit in units])
+                yield Reading(query, characters, places - 1, ids[places], owners)
+        offset += len(sentence)
 
 
 def _stored_bytes(model: Model, layers: Sequence[int], train: int, dev: int, test: int) -> int:

@@ -200,10 +200,8 @@ class Inducer:
             segmentations["bigrams"] = bigrams.segmentation(threshold)
             f1["bigrams"] = bigrams.replicates(threshold.value)["f1"]
         if not aligner.by_character:  # then its tokens are a list of words already
-            inside = [~aligner.tokens(sentence.text).starts_unit for sentence in self.test]
-            found = Cutter(self.test, np.roll(np.concatenate(inside), -1).astype(float)).replicates(
-                1
-            )
+            inside = ~aligner.unit_starts(sentence.text for sentence in self.test)
+            found = Cutter(self.test, np.roll(inside, -1).astype(float)).replicates(1)
             scores = {name: Estimate.of(rows) for name, rows in found.items()}
             segmentations["tokenizer"], f1["tokenizer"] = (
                 Segmentation(threshold=None, scores=scores),

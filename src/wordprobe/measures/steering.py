@@ -7,7 +7,7 @@ what comes next within a word than across a boundary, by the loss's gradient.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ from torch import Tensor
 from wordprobe.corpora.records import Sentence, chance, make_shards, within_budget
 from wordprobe.jobs import Job
 from wordprobe.keys import Steering
-from wordprobe.models.alignment import Aligner, Piece, Tokens
 from wordprobe.models.masking import Batch, Query, read_queries
 from wordprobe.models.model import Model
 from wordprobe.models.refusals import A_MASKED_MODEL, CannotMeasureError
@@ -28,7 +27,6 @@ from wordprobe.scores.words import Gold, is_punctuation
 from wordprobe.storage import Floats, require_space
 
 EVERY = 5  # a masked model has every fifth unit masked, and so up to five rounds
-ENOUGH_WEIGHT, ENOUGH_SITES = 300, 3000  # for training and for test, to stop at fewer rounds
 
 
 class Site(NamedTuple):
@@ -57,8 +55,8 @@ def compute(job: Job, *, seed: int, steering: Steering) -> Scores:
         _require_steerable(model)
     except CannotMeasureError as error:
         return job.refused(error, result)
-    train_rounds, on_train = _enough(model, train, seed, lambda s: _weight(s) >= ENOUGH_WEIGHT)
-    test_rounds, on_test = _enough(model, test, seed, lambda s: len(s) >= ENOUGH_SITES)
+    train_rounds, on_train = _enough(model, train, seed, lambda s: _weight(s) >= steering.weight)
+    test_rounds, on_test = _enough(model, test, seed, lambda s: len(s) >= steering.sites)
     if not _weight(on_train) or len({site.ends_word for _, site in on_test}) < 2:
         reason = "the text has no unit that ends a word in one place and not in another"
         return job.refused(CannotMeasureError(reason, "Give more text."), result)
@@ -125,7 +123,7 @@ def inputs(
         first_masked = int(EVERY * chance("steer", seed, text))
         for piece, turn in product(aligner.pieces(tokens), rounds):
             ids, sites = list(piece.ids), []
-            units = list(_units(aligner, text, tokens, piece))
+            units = [(text[u.start : u.end], u.end, u.places) for u in aligner.units(tokens, piece)]
             for index, (unit, _, places) in enumerate(units):
                 if not model.causal:
                     if (index - first_masked - turn) % EVERY:
@@ -144,19 +142,6 @@ def inputs(
                     sites.append(Site(before, end in word_ends, earlier[-1], reads, targets))
             if sites:
                 yield Input(number, ids, sites)
-
-
-def _units(
-    aligner: Aligner, text: str, tokens: Tokens, piece: Piece
-) -> Iterator[tuple[str, int, range]]:
-    """Each unit's text, where that ends in the sentence, and the places of its tokens."""
-    start, size = piece.start, len(piece.of_character)
-    edges = [0, *(np.flatnonzero(tokens.starts_unit[start + 1 : start + size]) + 1).tolist(), size]
-    first = len(aligner.prefix)
-    for left, right in pairwise(edges if size else []):
-        stop = int(piece.of_character[right - 1]) + 1
-        yield text[start + left : start + right], start + right, range(first, stop)
-        first = stop
 
 
 Sites = list[tuple[int, Site]]  # each with the number of its sentence

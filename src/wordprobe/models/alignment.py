@@ -1,11 +1,11 @@
 """Characters to tokens, for any tokenizer. No character is dropped or shifted."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +64,14 @@ class Piece:
     of_character: Ints
 
 
+class TokenUnit(NamedTuple):
+    """A shortest run of whole tokens that covers whole characters."""
+
+    start: int  # of its characters, in the text
+    end: int
+    places: range  # of its tokens, in the model's input
+
+
 class Aligner:
     def __init__(self, checkpoint: Checkpoint) -> None:
         config, self.tokenizer = checkpoint.config(), checkpoint.tokenizer()
@@ -96,10 +104,10 @@ class Aligner:
 
         self.first_position = self.padding + 1 if config.model_type in OFFSET_POSITIONS else 0
         positions = getattr(config, "max_position_embeddings", None) or 0
+        # A model without a limit gives none, or -1.
+        self.positions: int | None = positions - self.first_position if positions > 0 else None
         # Attention takes memory by the square of the length, so long windows are not used whole.
-        self.window: int = MAX_WINDOW
-        if positions > 0:  # a model without a limit gives none, or -1
-            self.window = min(positions - self.first_position, MAX_WINDOW)
+        self.window: int = MAX_WINDOW if self.positions is None else min(self.positions, MAX_WINDOW)
         if self.room(self.window) < 1:
             raise checkpoint.unsupported(f"its window of {self.window} tokens has no room for text")
 
@@ -188,6 +196,19 @@ class Aligner:
                 Piece(ids, start, tokens.of_character[start:end] - first + len(self.prefix))
             )
         return pieces
+
+    def units(self, tokens: Tokens, piece: Piece) -> Iterator[TokenUnit]:
+        start, size = piece.start, len(piece.of_character)
+        inner = np.flatnonzero(tokens.starts_unit[start + 1 : start + size]) + 1
+        first = len(self.prefix)
+        for left, right in pairwise([0, *inner.tolist(), size] if size else []):
+            stop = int(piece.of_character[right - 1]) + 1
+            yield TokenUnit(start + left, start + right, range(first, stop))
+            first = stop
+
+    def unit_starts(self, texts: Iterable[str]) -> NDArray[np.bool_]:
+        """For all characters of `texts`, whether a unit starts there."""
+        return np.concatenate([self.tokens(text).starts_unit for text in texts])
 
     def pair(self, first: list[int], second: list[int]) -> dict[str, list[int]]:
         """The model's inputs for two texts."""

@@ -46,6 +46,7 @@ class Places:
     finder: SourceFinder = field(default_factory=SourceFinder)
     revisions: dict[str, str] = field(default_factory=dict)
     offline: bool = False
+    tokenizer_alone: bool = False  # then no weights are fetched, and no config is needed
 
     def folder(self, name: str) -> Path | None:
         path = self.finder.local(name)
@@ -57,6 +58,10 @@ def find_checkpoint(
 ) -> "Checkpoint":
     """A folder, or else a name on the hub."""
     return _find(name, revision, loading, Places())
+
+
+def find_tokenizer(name: str, revision: str | None, loading: Loading) -> "Checkpoint":
+    return _find(name, revision, loading, Places(tokenizer_alone=True))
 
 
 def find_model(
@@ -74,6 +79,8 @@ def _find(name: str, revision: str | None, loading: Loading, places: "Places") -
         snapshot = cached_folder(name, revision)
         if snapshot is None or (loading.trust_remote_code and not any(snapshot.glob("*.py"))):
             raise NotDownloadedError(f"The model '{name}' has not been downloaded.")
+    elif places.tokenizer_alone:
+        snapshot = _fetch(name, revision, _small_files(loading))
     else:
         snapshot = download(name, revision, [*_small_files(loading), *weights.SAFETENSORS])
     return Checkpoint(snapshot, loading, snapshot.name, places)
@@ -179,6 +186,10 @@ class Checkpoint:
 
         if self.base:
             return self.base.config()
+        if self.places.tokenizer_alone and not (self.folder / "config.json").exists():
+            from transformers import PreTrainedConfig
+
+            return PreTrainedConfig.from_dict({"vocab_size": sys.maxsize})
         return read_config(self.folder, self.loading.trust_remote_code)
 
     def tokenizer(self) -> Any:

@@ -35,11 +35,12 @@ class Batch:
         self.indices = indices
         self._model = model
         self._inputs = [queries[index].ids for index in indices]
+        self.rows = self.rows_of(queries[index].places for index in indices)
+
+    def rows_of(self, places: Iterable[Ints]) -> Tensor:
+        """Where each query's `places` are in a layer's [tokens, width]."""
         starts = np.cumsum([0, *map(len, self._inputs)])
-        rows = [
-            start + queries[index].places for start, index in zip(starts, indices, strict=False)
-        ]
-        self.rows = self.joined(rows)  # where the places are in a layer's [tokens, width]
+        return self.joined(start + own for start, own in zip(starts, places, strict=False))
 
     def joined(self, parts: Iterable[NDArray[Any]]) -> Tensor:
         """One array for each query, as one tensor beside the model."""
@@ -59,9 +60,14 @@ class Batch:
                 break
         return starts
 
-    def last(self, start: Start | None = None, blocking: Blocking | None = None) -> Tensor:
-        """The last layer's [places, width], query after query."""
-        return self._model.last(self._inputs, self.rows, start, blocking)
+    def last(
+        self,
+        start: Start | None = None,
+        blocking: Blocking | None = None,
+        rows: Tensor | None = None,
+    ) -> Tensor:
+        """The last layer's [places, width], query after query, or else its `rows`."""
+        return self._model.last(self._inputs, self.rows if rows is None else rows, start, blocking)
 
 
 @torch.inference_mode()

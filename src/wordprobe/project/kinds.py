@@ -69,6 +69,7 @@ KINDS = {
         _same("seed", "features", "probe", "gaps"),
         stands_for=("probe", "gaps"),
     ),
+    "tokens": Kind("measures.tokens:compute", MEASURED, {}),
     "attention": Kind("measures.attention:compute", MEASURED, _same("seed", "attention")),
     "probe": Kind("measures.tags:compute", MEASURED, _same("seed", "features", "probe")),
     "floors": Kind("measures.floors:compute", ("corpus",), {"decoding": "probe.decoding"}),

@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 FIRST_CHARACTERS, FIRST_STEPS = 1200, 2  # of training, in a first trial
 GROWTH = 4
 CLEAR_SECONDS = 2.0  # that a trial must take beyond the one before it
-SCALED = {"characters", "sizes", "ngram_sizes", "updates", "steps"}
+SCALED = {"characters", "sizes", "ngram_sizes", "updates", "steps", "weight", "sites"}
 HASHED_BYTES = 2**25  # in the trial of hashing
 IMPORTS = "import gc; gc.disable(); import wordprobe.cli.app"
 MODEL_IMPORTS = ", transformers.modeling_utils, transformers.models.auto.tokenization_auto"

@@ -149,6 +149,21 @@ class FloorResult(Stored):
     f1: dict[str, Estimate]
 
 
+class Tally(Record):
+    """What a classifier says of one kind of gap, in each test sentence."""
+
+    cuts: list[int]
+    right_cuts: list[int]
+    bits: list[float]
+
+
+class GapsOfKind(Record):
+    """In each test sentence."""
+
+    gaps: list[int]
+    cuts: list[int]
+
+
 class GapScores(Record):
     """One classifier on each test sentence: enough for a paired interval."""
 
@@ -157,6 +172,7 @@ class GapScores(Record):
     dev_bits: float  # per gap
     dev_sums: list[float] = []  # the bits of each dev sentence
     c: float
+    kinds: dict[str, Tally] = {}
 
     @property
     def f1(self) -> float:
@@ -177,7 +193,7 @@ class Sample(Record):
 
 
 class GapResult(Stored):
-    """Format 1 lacks `dev_set` and `dev_sums`, and had one classifier for all gaps."""
+    """Format 1 lacks the fields that have defaults, and had one classifier for all gaps."""
 
     format: int = 2
     depth: int
@@ -194,6 +210,10 @@ class GapResult(Stored):
     best_layer: int  # by bits with n-grams on dev
     curve_layer: int
     curve: dict[int, list[Sample]]  # by the size asked for; those above `full` have no layers
+    causal: bool = False
+    look_ahead: bool = False
+    kinds: dict[str, GapsOfKind] = {}  # `ambiguous`; under its own tokens, `edges` and `insides`
+    lookup: Tally | None = None  # on the ambiguous gaps
 
     def f1(self, scores: GapScores) -> Floats:
         return f1_replicates([scores.counts], self.test_set)
@@ -212,6 +232,23 @@ class GapResult(Stored):
             "bits_beyond_ngrams": self.bits(sample.floors["ngrams_and_tokenizer"]) - with_ngrams,
             "bits_with_ngrams": with_ngrams,
         }
+
+    def of_kind(self, kind: str, tally: Tally) -> dict[str, Floats]:
+        """Replicates of its scores. A join is a gap that is not cut."""
+        gaps, cuts, said, right = map(
+            np.array, (self.kinds[kind].gaps, self.kinds[kind].cuts, tally.cuts, tally.right_cuts)
+        )
+        joins = gaps - cuts - said + right  # that are right
+        ratios = {
+            "precision": (100 * right, said),
+            "recall": (100 * right, cuts),
+            "join_precision": (100 * joins, gaps - said),
+            "join_recall": (100 * joins, gaps - cuts),
+            "accuracy": (100 * (right + joins), gaps),
+        } | ({"bits": (np.array(tally.bits), gaps)} if tally.bits else {})
+        above, below = (np.column_stack(side) for side in zip(*ratios.values(), strict=True))
+        found = ratio_replicates(above, below, int(self.test_set, 16))
+        return dict(zip(ratios, found.T, strict=True))
 
 
 class Window(Record):
@@ -268,8 +305,9 @@ class ErasureResult(Stored):
     characters: dict[str, int]  # by split
     tokenization: Tokenization
     layers: dict[int, ErasedLayer]
-    masked: int = 0
-    intact: Estimate = EMPTY  # bits for each masked character
+    causal: bool = False
+    masked: int = 0  # characters; for a decoder, the units that it predicts
+    intact: Estimate = EMPTY  # bits for each of those
     intact_accuracy: dict[int, Estimate] = Field(default_factory=dict)
     commonest_tag: Estimate = EMPTY  # the accuracy of always guessing it
     refusal: str | None = None  # why the model has no values
@@ -416,3 +454,4 @@ class ProbeCard(Stored):
     # How the vectors were computed and stored. Older cards lack these, and get the usual ones.
     precision: Precision = "float32"
     dtype: str = "float16"
+    readout: Literal["tags", "gap"] = "tags"

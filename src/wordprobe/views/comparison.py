@@ -302,7 +302,7 @@ def _tag_readout(model: Contender) -> Hashable | None:
 
 def _gap_readout(model: Contender) -> Hashable | None:
     gaps = model.gaps
-    return (gaps.cs, len(gaps.full.layers) > gaps.depth) if gaps else None
+    return (gaps.cs, gaps.look_ahead, len(gaps.full.layers) > gaps.depth) if gaps else None
 
 
 def _readouts(model: Contender) -> Hashable:

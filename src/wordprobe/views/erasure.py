@@ -43,9 +43,10 @@ def _cells(study: Study) -> Iterator[Cell]:
 def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, ErasureResult)
     sizes = " / ".join(f"{size:,}" for size in result.characters.values())
-    text = f"{origin.corpus}: {sizes} eraser / probe / test characters, {result.masked:,} masked"
+    scored = "units predicted" if result.causal else "masked"
+    text = f"{origin.corpus}: {sizes} eraser / probe / test characters, {result.masked:,} {scored}"
     subject = f"{origin.corpus} test"
-    return Budget(text, result.masked, "masked characters", result.tokenization, subject)
+    return Budget(text, result.masked, "predictions", result.tokenization, subject)
 
 
 def _cell(origin: Origin, table: str, row: int | str, column: str, estimate: Estimate) -> Cell:
@@ -130,8 +131,9 @@ ERASURE = View(
             "erasure",
             "Erasure",
             "layer",
-            "The rise in a masked character's loss, in bits, when LEACE erases the tags from one "
-            "layer. A rise no larger than the control's is no evidence against their use: later "
+            "The rise in the loss on a masked character, or on a decoder's next unit, in bits, "
+            "when LEACE erases the tags from one layer. "
+            "A rise no larger than the control's is no evidence against their use: later "
             "layers may rebuild them.",
             {
                 "tags": Term("tags erased"),
@@ -146,7 +148,7 @@ ERASURE = View(
             "recovery",
             "Tags after erasure",
             "layer",
-            "The share of tags that a fresh probe gets right on masked test sentences. It is fit "
+            "The share of tags that a fresh probe gets right on the test sentences. It is fit "
             "on sentences that the eraser has not seen. At the erased layer, it should do about "
             "as well as always guessing the commonest tag.",
             {"commonest_tag": Term("commonest tag")},

@@ -20,10 +20,13 @@ from wordprobe.scores.scores import Scores, Unit
 from wordprobe.scores.words import f1_replicates
 from wordprobe.views.shared import (
     DECODER,
+    DECODER_SEES_ONE,
+    DECODER_SEES_TWO,
     MEASURE_TERMS,
     is_steered,
     readout_notes,
     steering_doubts,
+    unseen_by_decoder,
     vectors_add,
 )
 
@@ -194,7 +197,8 @@ def _score_cells(corpus: str, model: Contender) -> Iterator[Cell]:
 
 def _limits(gaps: GapResult) -> tuple[str, ...]:
     is_whole = set(range(1, gaps.depth + 1)) <= gaps.full.layers.keys()
-    return (() if is_whole else (SOME_LAYERS,)) + feeding_doubts(gaps.tokenization)
+    unseen = (unseen_by_decoder(gaps),) * gaps.causal
+    return unseen + (SOME_LAYERS,) * (not is_whole) + feeding_doubts(gaps.tokenization)
 
 
 def _floor_cells(corpus: str, ranked: list[Contender]) -> Iterator[Cell]:
@@ -362,7 +366,8 @@ LEADERBOARD = View(
             working=_pair,
         ),
     ),
-    marks={DECODER: "*", NO_GAIN: "°", SOME_LAYERS: "!", OTHER_SAMPLE: "~"},
+    marks=dict.fromkeys([DECODER, DECODER_SEES_ONE, DECODER_SEES_TWO], "*")
+    | {NO_GAIN: "°", SOME_LAYERS: "!", OTHER_SAMPLE: "~"},
     pictures=make_pictures,
     findings=_findings,
 )

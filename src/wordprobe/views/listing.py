@@ -10,6 +10,7 @@ from wordprobe.views.erasure import ERASURE
 from wordprobe.views.floors import FLOORS
 from wordprobe.views.further import FURTHER
 from wordprobe.views.gaps import GAPS
+from wordprobe.views.hard_gaps import HARD_GAPS
 from wordprobe.views.induce import INDUCE
 from wordprobe.views.inputs import INPUTS
 from wordprobe.views.knockout import KNOCKOUT
@@ -17,11 +18,14 @@ from wordprobe.views.leaderboard import LEADERBOARD
 from wordprobe.views.own import OWN_MEASURES
 from wordprobe.views.steering import STEERING
 from wordprobe.views.tags import TAGS_VIEW
+from wordprobe.views.tokens import TOKENS
 from wordprobe.views.tuning import TUNING
 
 VIEWS = [
     LEADERBOARD,
     GAPS,
+    HARD_GAPS,
+    TOKENS,
     FLOORS,
     ATTENTION,
     TAGS_VIEW,

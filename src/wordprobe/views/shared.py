@@ -15,6 +15,11 @@ from wordprobe.scores.scores import Scores, Unit
 NEGLIGIBLE_BITS = 0.001  # where n-grams never err, two fits differ only in where they stopped
 LEAST_EFFECT = 0.003  # of steering, in bits
 DECODER = "a decoder cannot see the next character"
+DECODER_SEES_ONE, DECODER_SEES_TWO = (
+    f"after a gap, a decoder has seen {seen} and the rest of that token; n-grams see two "
+    "characters, and an encoder the whole sentence"
+    for seen in ("one character", "two characters")
+)
 TAG_FLOOR_TERMS = {
     "commonest": Term("commonest tag", "each character gets its commonest tag in training"),
     "ngram": Term(
@@ -144,3 +149,12 @@ def is_steered(effect: Estimate) -> bool:
 def steering_doubts(result: Scores) -> tuple[str, ...]:
     is_light = not result.refusal and result.facts["weight"] < MIN_WEIGHT
     return sample_notes(result.refusal, result.different_sentences) + (LITTLE_WEIGHT,) * is_light
+
+
+def unseen_by_decoder(result: GapResult) -> str:
+    return DECODER_SEES_TWO if result.look_ahead else DECODER_SEES_ONE
+
+
+def layers_listed(layers: list[int]) -> str:
+    distinct = sorted(set(layers))
+    return f"layer{'s' if len(distinct) > 1 else ''} {', '.join(map(str, distinct))}"

@@ -35,6 +35,7 @@ from wordprobe.views.shared import (
     TAG_FLOOR_TERMS,
     corpus_budget,
     f1_from_counts,
+    layers_listed,
     no_verdict,
     probe_cell,
     probes_of,
@@ -411,11 +412,11 @@ def _knows_words(study: Study, cells: list[Cell], corpus: str) -> bool:
 def _answer(sets: dict[str, list[int]], probed: list[int], depth: int) -> tuple[str, str]:
     """The answer, and the layers themselves."""
     named = "; ".join(
-        _listed(layers) + (f" on {corpus}" if len(sets) > 1 else f" (the last is {depth})")
+        layers_listed(layers) + (f" on {corpus}" if len(sets) > 1 else f" (the last is {depth})")
         for corpus, layers in sets.items()
     )
     if not set(range(1, depth + 1)) <= set(probed):
-        answer = f"No verdict on the whole model: only {_listed(probed)} were probed."
+        answer = f"No verdict on the whole model: only {layers_listed(probed)} were probed."
         return answer, f"Best: {named}."
     layers = sorted({layer for layers in sets.values() for layer in layers})
     parts = dict.fromkeys(_part(layer / depth) for layer in layers)
@@ -426,11 +427,6 @@ def _answer(sets: dict[str, list[int]], probed: list[int], depth: int) -> tuple[
 
 def _part(share: float) -> str:
     return "lower" if share < 0.25 else "upper" if share > 0.75 else "middle"
-
-
-def _listed(layers: list[int]) -> str:
-    distinct = sorted(set(layers))
-    return f"layer{'s' if len(distinct) > 1 else ''} {', '.join(map(str, distinct))}"
 
 
 TAGS_VIEW = View(

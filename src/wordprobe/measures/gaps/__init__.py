@@ -1,6 +1,6 @@
 """The gap probe, cut or no cut between two characters: on every layer, and its learning curve."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 
@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wordprobe import layout
+from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.records import Sentence, Splits, identity, within_budget
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Job
@@ -16,20 +18,23 @@ from wordprobe.measures.gaps.fitting import (
     HELD_OUT,
     BySplit,
     GapFitter,
-    GoldGaps,
     NgramFloor,
     ngram_scores,
+    tally,
 )
 from wordprobe.models.devices import exact_float32
 from wordprobe.models.settings import PLACES
 from wordprobe.progress import progress_bar
-from wordprobe.scores.linear import Workplace
-from wordprobe.scores.results import GapResult, LayerScores, Sample
+from wordprobe.scores.gaps import Flags, GoldGaps
+from wordprobe.scores.linear import Linear, Workplace
+from wordprobe.scores.results import GapResult, GapsOfKind, LayerScores, Sample
+from wordprobe.scores.saved import make_card, save_predictions, save_probes
 from wordprobe.scores.vectors import Dump, Vectors, layer_blocks, write_dump
 from wordprobe.scores.words import F1Counts
-from wordprobe.storage import Ints
+from wordprobe.storage import Floats, Ints, Record, digest
 
-FIRST_IN_TOKEN = slice(PLACES // 2, None)  # among the columns for a character's place
+# Two characters are ambiguous if they meet this often, and the rarer choice has this share.
+LEAST_MEETINGS, LEAST_PERCENT = 5, 20
 
 
 def compute(
@@ -38,15 +43,37 @@ def compute(
     # The test sentences stay whole, so that every score on a corpus can be paired.
     splits = job.corpus.splits
     splits |= {split: within_budget(splits[split], gaps.characters) for split in ("train", "dev")}
-    dump = job.dumps
-    if dump is None or not features.store:  # then one of just these sentences, for this job alone
-        model, dump = job.open_model(), job.work / "gap_features"
-        write_dump(model, splits, features.model_copy(update={"store": True}), dump)
+    folder = job.dumps
+    if folder is None or not features.store:  # then one of just these sentences, for this job alone
+        model, folder = job.open_model(), job.work / "gap_features"
+        write_dump(model, splits, features.model_copy(update={"store": True}), folder)
         del model  # the probes need its memory
-    prober = GapProber(
-        splits, Dump(dump), gaps.c_choices or c_choices or (c,), Workplace.of(job) / "gaps"
-    )
-    return prober.measure(gaps.curve, job.corpus.raw())
+    aligner, dump = job.aligner(), Dump(folder)
+    starts_unit = {split: aligner.unit_starts(s.text for s in splits[split]) for split in splits}
+    cs, place = gaps.c_choices or c_choices or (c,), Workplace.of(job) / "gaps"
+    prober = GapProber(splits, dump, starts_unit, cs, place, gaps.look_ahead)
+    result = prober.measure(gaps.curve, job.corpus.raw(), ambiguous_gaps(job.corpus))
+    target = job.root / layout.gap_probes(job.origin.model, job.origin.corpus)
+    card = make_card(job, job.checkpoint, target, dump.info, result.best_layer)
+    save_probes(target, card.model_copy(update={"readout": "gap"}), prober.probes)
+    save_predictions(target, prober.predictions)
+    return result
+
+
+def ambiguous_gaps(corpus: Corpus) -> tuple[Flags, Flags]:
+    """For each test gap, whether it is ambiguous, and whether its two characters are mostly cut."""
+    held_out = {identity(sentence.text) for sentence in corpus.dev + corpus.test}
+    others = [sentence for sentence in corpus.raw() if identity(sentence.text) not in held_out]
+    known, pairs = GoldGaps(others or corpus.train), GoldGaps(corpus.test).pairs()
+
+    def occurrences(among: Ints) -> Ints:
+        ordered = np.sort(among)
+        return ordered.searchsorted(pairs, side="right") - ordered.searchsorted(pairs)
+
+    met = known.pairs()
+    cut, joined = occurrences(met[known.cuts]), occurrences(met[~known.cuts])
+    is_mixed = 100 * np.minimum(cut, joined) >= LEAST_PERCENT * (cut + joined)
+    return is_mixed & (cut + joined >= LEAST_MEETINGS), cut > joined
 
 
 def _dev_rank(scores: LayerScores) -> tuple[float, float]:
@@ -54,62 +81,95 @@ def _dev_rank(scores: LayerScores) -> tuple[float, float]:
     return round(scores.with_ngrams.dev_bits, 4), scores.alone.dev_bits
 
 
+class _KeptLayer(Record):
+    scores: LayerScores
+    probe: list[list[float]]
+    test_logits: list[float]
+
+
 class GapProber:
     """`splits` are those of `vectors`, or their beginnings. Of several `cs`, dev chooses."""
 
-    @exact_float32()
     def __init__(
-        self, splits: Splits, vectors: Vectors, cs: Sequence[float], place: Workplace = Workplace()
+        self,
+        splits: Splits,
+        vectors: Vectors,
+        starts_unit: Mapping[str, Flags],
+        cs: Sequence[float],
+        place: Workplace = Workplace(),
+        look_ahead: bool = False,
     ) -> None:
         self._splits, self._vectors, self._cs, self._place = splits, vectors, cs, place
+        self._starts_unit, self._look_ahead = dict(starts_unit), look_ahead
         self._gaps = {split: GoldGaps(sentences) for split, sentences in splits.items()}
         for split, gaps in self._gaps.items():
             if not len(gaps.cuts):
                 raise WordprobeError(
                     f"No {split} sentence has two characters, so there is no gap. Give more text."
                 )
-        self._starts_token = {split: self._read_token_starts(split) for split in splits}
+        self.probes: dict[int, Linear] = {}  # by layer, once measured
+        self.predictions: dict[int, Floats] = {}
 
     @exact_float32()
-    def measure(self, curve: Curve, more_text: Iterable[Sentence] = ()) -> GapResult:
+    def measure(
+        self,
+        curve: Curve,
+        more_text: Iterable[Sentence] = (),
+        ambiguous: tuple[Flags, Flags] | None = None,
+    ) -> GapResult:
         """`more_text` carries the curve of n-grams past the training sentences."""
-        info, train = self._vectors.info, self._gaps["train"]
+        info, train, test = self._vectors.info, self._gaps["train"], self._gaps["test"]
         if curve.layer is not None and curve.layer not in info.layers:
             raise WordprobeError(
                 f"gaps.curve.layer: layer {curve.layer} was not dumped. Choose from {info.layers}."
             )
-        fitter, layers = GapFitter(self._gaps, self._starts_token, self._place), {}
-
-        def fit(layer: int) -> LayerScores:
-            return fitter.layer(self._layer(layer), self._cs)
-
-        with progress_bar("Gap probes", len(info.layers)) as advance:
-            for layer in info.layers:
-                kept = self._place.kept / "layers" / layer
-                layers[layer] = kept.record(LayerScores, partial(fit, layer))
-                advance(1)
+        is_edge, kinds = self._starts_unit["test"][test.after], dict[str, Flags]()
+        if not info.by_character:
+            kinds |= {"edges": is_edge, "insides": ~is_edge}
+        if ambiguous:
+            kinds["ambiguous"] = ambiguous[0]
+        fitter = GapFitter(self._gaps, self._starts_unit, 2 + self._look_ahead, self._place, kinds)
+        layers = dict(self._layers(fitter, digest([k.tolist() for k in kinds.values()])))
         best_layer = min(layers, key=lambda layer: _dev_rank(layers[layer]))
         curve_layer = best_layer if curve.layer is None else curve.layer
         return GapResult(
             depth=info.depth,
             by_character=info.by_character,
+            causal=info.causal,
+            look_ahead=self._look_ahead,
             tokenization=info.tokenization,
             cs=tuple(self._cs),
             train_set=train.gold.identity,
-            test_set=self._gaps["test"].gold.identity,
+            test_set=test.gold.identity,
             dev_set=self._gaps["dev"].gold.identity,
             dev_characters=self._gaps["dev"].characters,
-            gaps=(self._gaps["test"].gold.lengths - 1).tolist(),
-            tokens_as_words=self._tokens_as_words(),
+            gaps=(test.gold.lengths - 1).tolist(),
+            kinds={
+                kind: GapsOfKind(gaps=test.count(chosen), cuts=test.count(chosen & test.cuts))
+                for kind, chosen in kinds.items()
+            },
+            lookup=tally(test, *ambiguous) if ambiguous else None,
+            tokens_as_words=F1Counts.of(test.gold.ratios(test.words(is_edge))["f1"]),
             full=Sample(characters=train.characters, floors=fitter.floors(), layers=layers),
             best_layer=best_layer,
             curve_layer=curve_layer,
             curve=self._smaller(curve, curve_layer) | self._larger(curve.ngram_sizes, more_text),
         )
 
-    def _tokens_as_words(self) -> F1Counts:
-        test = self._gaps["test"]
-        return test.counts(self._starts_token["test"].double().numpy()[test.after])
+    def _layers(self, fitter: GapFitter, kinds: str) -> Iterator[tuple[int, LayerScores]]:
+        def fit(layer: int) -> _KeptLayer:
+            scores, probe, logits = fitter.layer(self._layer(layer), self._cs)
+            return _KeptLayer(
+                scores=scores, probe=probe.pack().tolist(), test_logits=logits.tolist()
+            )
+
+        with progress_bar("Gap probes", len(self._vectors.info.layers)) as advance:
+            for layer in self._vectors.info.layers:
+                kept = (self._place.kept / kinds / layer).record(_KeptLayer, partial(fit, layer))
+                self.probes[layer] = Linear.unpack(torch.tensor(kept.probe))
+                self.predictions[layer] = np.array(kept.test_logits)
+                yield layer, kept.scores
+                advance(1)
 
     def _smaller(self, curve: Curve, layer: int) -> dict[int, list[Sample]]:
         sizes = sorted({size for size in curve.sizes if size < self._gaps["train"].characters})
@@ -137,9 +197,9 @@ class GapProber:
     def _sample(
         self, train: GoldGaps, rows: Ints, layer: int, vectors: BySplit, place: Workplace
     ) -> Sample:
-        starts = self._starts_token | {"train": self._starts_token["train"][rows]}
-        fitter = GapFitter(self._gaps | {"train": train}, starts, place)
-        scores = fitter.layer({**vectors, "train": vectors["train"][rows]}, self._cs)
+        starts = self._starts_unit | {"train": self._starts_unit["train"][rows]}
+        fitter = GapFitter(self._gaps | {"train": train}, starts, 2 + self._look_ahead, place, {})
+        scores = fitter.layer({**vectors, "train": vectors["train"][rows]}, self._cs).scores
         return Sample(characters=train.characters, floors=fitter.floors(), layers={layer: scores})
 
     def _larger(self, sizes: Sequence[int], more: Iterable[Sentence]) -> dict[int, list[Sample]]:
@@ -151,7 +211,7 @@ class GapProber:
             if self._gaps["train"].characters < size <= sum(map(len, text)):
                 train = GoldGaps(within_budget(text, size))
                 floor = NgramFloor(train, self._gaps["dev"], self._place.kept / "curve" / size)
-                scores = ngram_scores(floor, self._gaps)
+                scores = ngram_scores(floor, self._gaps, {})
                 sample = Sample(characters=train.characters, floors={"ngrams": scores}, layers={})
                 samples[size] = [sample]
         return samples
@@ -159,12 +219,6 @@ class GapProber:
     def _layer(self, layer: int) -> BySplit:
         columns = slice(None if self._vectors.info.by_character else -PLACES)
         return {split: self._read(split, layer)[:, columns] for split in self._gaps}
-
-    def _read_token_starts(self, split: str) -> Tensor:
-        info = self._vectors.info
-        if info.by_character:
-            return torch.ones(self._gaps[split].characters)
-        return self._read(split, info.layers[0])[:, -PLACES:][:, FIRST_IN_TOKEN].sum(1).float()
 
     def _read(self, split: str, layer: int) -> Tensor:
         wanted, blocks = self._gaps[split].characters, []

@@ -3,20 +3,20 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from wordprobe.corpora.records import Sentence
-from wordprobe.measures.gaps.logistic import GapInputs, Regression
+from wordprobe.measures.gaps.logistic import Classifier, GapInputs, Regression
 from wordprobe.models.devices import free_bytes
-from wordprobe.scores.linear import CPU, Workplace
+from wordprobe.scores.gaps import UNIT_PLACES, Flags, GoldGaps, gap_bits, side_rows, unit_places
+from wordprobe.scores.linear import CPU, Linear, Workplace
 from wordprobe.scores.ngrams import NGRAM_CS, NgramColumns, fit_each, windows, with_bigrams
-from wordprobe.scores.results import Floor, GapScores, LayerScores
-from wordprobe.scores.words import F1Counts, Gold, Words
+from wordprobe.scores.results import Floor, GapScores, LayerScores, Tally
+from wordprobe.scores.words import F1Counts
 from wordprobe.storage import Floats, Ints, Kept
 
 REACH = 2
@@ -25,34 +25,9 @@ FOLDS = 5
 # seem to add to it. Without any penalty, an edge that never errs would have no finite weight.
 EDGE_C = 100.0
 MIN_INSIDE = 50  # training gaps of each label inside tokens, for a classifier of their own
-FARTHEST = 4  # a gap that is further from its token's end counts as this far
 COPIES = 3  # of the vectors, as the solver holds them in float32 too
 HELD_OUT = ("dev", "test")
 BySplit = Mapping[str, Tensor]  # a row for each character
-
-
-class GoldGaps:
-    """A gap lies between two characters of one sentence."""
-
-    def __init__(self, sentences: Sequence[Sentence]) -> None:
-        self.gold = gold = Gold(sentences)
-        self.characters = len(gold.tags)
-        self.after = np.setdiff1d(np.arange(self.characters), gold.starts)  # each gap's character
-        self.cuts = np.isin(self.after, gold.words.starts)
-        self.sentence = np.repeat(np.arange(len(sentences)), gold.lengths - 1)
-
-    def counts(self, logits: Floats) -> F1Counts:
-        starts = np.sort(np.concatenate([self.gold.starts, self.after[logits > 0]]))
-        words = Words(starts, np.append(starts[1:], self.characters))
-        return F1Counts.of(self.gold.ratios(words)["f1"])
-
-    def bits(self, logits: Floats) -> Floats:
-        """The cross-entropy of each sentence's gaps."""
-        nats = _nats(self.cuts, logits)
-        return np.bincount(self.sentence, nats, len(self.gold.starts)) / math.log(2)
-
-    def mean_bits(self, logits: Floats) -> float:
-        return float(self.bits(logits).sum() / len(self.cuts))
 
 
 class NgramFloor:
@@ -64,7 +39,7 @@ class NgramFloor:
         self._inputs = self._columns.inputs(_ngrams(train))
         dev_inputs = self._columns.inputs(_ngrams(dev))
         fits = _fit_ngrams(self._inputs, train.cuts, NGRAM_CS, kept / "all")
-        self.c = min(fits, key=lambda c: dev.mean_bits(dev_inputs @ fits[c]))
+        self.c = min(fits, key=lambda c: dev.bits(dev_inputs @ fits[c]).mean())
         self._weights = fits[self.c]
 
     def logits(self, held_out: GoldGaps) -> Floats:
@@ -99,83 +74,113 @@ def _ngrams(gaps: GoldGaps) -> Ints:
 class _Part(NamedTuple):
     """The gaps that one classifier serves."""
 
-    chosen: dict[str, NDArray[np.bool_]]  # by split
+    chosen: dict[str, Flags]  # by split
     given: BySplit  # [gaps, any]: what the tokenizer tells of each, and last the n-grams' logit
 
 
+class _Fit(NamedTuple):
+    c: float  # of the first classifier
+    classifiers: list[Classifier]  # of each part
+    logits: dict[str, Floats]  # by split
+
+
+class LayerFit(NamedTuple):
+    """The last two are of the probe without n-grams, which needs no more than the model."""
+
+    scores: LayerScores
+    probe: Linear  # with a column for token edges, and one for gaps inside units
+    test_logits: Floats
+
+
 class GapFitter:
-    """`starts_token` is 1 for a character that is in another token than the one before it."""
+    """`kinds` are sets of test gaps that are also scored apart."""
 
     def __init__(
-        self, gaps: Mapping[str, GoldGaps], starts_token: BySplit, place: Workplace
+        self,
+        gaps: Mapping[str, GoldGaps],
+        starts_unit: Mapping[str, Flags],
+        sides: int,
+        place: Workplace,
+        kinds: Mapping[str, Flags],
     ) -> None:
-        self._gaps, self._device = gaps, place.device
+        self._gaps, self._device, self._kinds = gaps, place.device, kinds
+        self._sides = {split: side_rows(gaps[split].gold.lengths, sides) for split in gaps}
         self._ngrams = NgramFloor(gaps["train"], gaps["dev"], place.kept / "ngrams")
         logits = {split: self._ngrams.logits(gaps[split]) for split in HELD_OUT}
         logits["train"] = self._ngrams.out_of_fold
-        is_edge = {split: starts_token[split].numpy()[gaps[split].after] > 0 for split in gaps}
+        is_edge = {split: starts_unit[split][gaps[split].after] for split in gaps}
 
-        def part(chosen: dict[str, NDArray[np.bool_]], told: Mapping[str, Any]) -> _Part:
+        def part(chosen: dict[str, Flags], told: Mapping[str, Any]) -> _Part:
             columns = {s: np.column_stack([told[s], logits[s]])[chosen[s]] for s in gaps}
             return _Part(chosen, {s: torch.tensor(rows).float() for s, rows in columns.items()})
 
-        # Inside a token both characters have one vector, so only its place tells a gap apart.
+        # Inside a unit both characters have one vector, so only its place tells a gap apart.
         cuts_inside = gaps["train"].cuts[~is_edge["train"]]
         if min(cuts_inside.sum(), (~cuts_inside).sum()) < MIN_INSIDE or not is_edge["train"].any():
             self._parts = [part({s: np.ones_like(edges) for s, edges in is_edge.items()}, is_edge)]
         else:
-            places = {s: _places(starts_token[s].numpy() > 0)[gaps[s].after] for s in gaps}
+            places = {s: unit_places(starts_unit[s])[gaps[s].after] for s in gaps}
             inside = {split: ~edges for split, edges in is_edge.items()}
             self._parts = [part(is_edge, is_edge), part(inside, places)]
 
     def floors(self) -> dict[Floor, GapScores]:
         no_vectors = {split: torch.empty(gaps.characters, 0) for split, gaps in self._gaps.items()}
-        tokenizer, both = self._scores(no_vectors, [EDGE_C], CPU)
-        ngrams = ngram_scores(self._ngrams, self._gaps)
+        tokenizer, both = map(self._scores, self._fit(no_vectors, [EDGE_C], CPU))
+        ngrams = ngram_scores(self._ngrams, self._gaps, self._kinds)
         return {"ngrams": ngrams, "tokenizer": tokenizer, "ngrams_and_tokenizer": both}
 
-    def layer(self, vectors: BySplit, cs: Sequence[float]) -> LayerScores:
+    def layer(self, vectors: BySplit, cs: Sequence[float]) -> LayerFit:
         """The probes on one layer's vectors, each with the one of `cs` that is best on dev."""
         size = COPIES * sum(part.nbytes for part in vectors.values())
         fits_there = self._device.type != "cpu" and size < free_bytes(self._device) / 2
-        alone, with_ngrams = self._scores(vectors, sorted(cs), self._device if fits_there else CPU)
-        return LayerScores(alone=alone, with_ngrams=with_ngrams)
+        alone, with_ngrams = self._fit(vectors, sorted(cs), self._device if fits_there else CPU)
+        scores = LayerScores(alone=self._scores(alone), with_ngrams=self._scores(with_ngrams))
+        width = self._sides["train"].shape[1] * vectors["train"].shape[1]
+        return LayerFit(scores, _as_one(alone.classifiers, width), alone.logits["test"])
 
-    def _scores(self, vectors: BySplit, cs: list[float], device: torch.device) -> list[GapScores]:
-        """Without the n-grams' logit, and with it. Each has the c of its first classifier."""
-        logits = [{s: np.zeros(len(self._gaps[s].cuts)) for s in HELD_OUT} for _ in range(2)]
-        chosen_cs = []
-        for part in self._parts:
-            for joined, (c, found) in zip(
-                logits, self._fits(part, vectors, cs, device), strict=True
-            ):
-                chosen_cs.append(c)
-                for split in HELD_OUT:
-                    joined[split][part.chosen[split]] = found[split]
-        return [gap_scores(self._gaps, *fit) for fit in zip(logits, chosen_cs, strict=False)]
+    def _scores(self, fit: _Fit) -> GapScores:
+        return gap_scores(self._gaps, fit.logits, fit.c, self._kinds)
 
-    def _fits(
+    def _fit(self, vectors: BySplit, cs: list[float], device: torch.device) -> Iterator[_Fit]:
+        """Without the n-grams' logit, and with it."""
+        by_part = [list(self._fit_part(part, vectors, cs, device)) for part in self._parts]
+        for fits in zip(*by_part, strict=True):
+            logits = {split: np.zeros(len(self._gaps[split].cuts)) for split in HELD_OUT}
+            for (part, fit), split in product(zip(self._parts, fits, strict=True), HELD_OUT):
+                logits[split][part.chosen[split]] = fit.logits[split]
+            yield _Fit(fits[0].c, [fit.classifiers[0] for fit in fits], logits)
+
+    def _fit_part(
         self, part: _Part, vectors: BySplit, cs: list[float], device: torch.device
-    ) -> Iterator[tuple[float, dict[str, Floats]]]:
+    ) -> Iterator[_Fit]:
         inputs = {
-            s: GapInputs.of(vectors[s], gaps.after[part.chosen[s]], part.given[s]).to(device)
-            for s, gaps in self._gaps.items()
+            s: GapInputs.of(vectors[s], sides[part.chosen[s]], part.given[s]).to(device)
+            for s, sides in self._sides.items()
         }
         cuts = {split: gaps.cuts[part.chosen[split]] for split, gaps in self._gaps.items()}
         regression = Regression(inputs["train"], torch.from_numpy(cuts["train"]))
-        width, told = 2 * vectors["train"].shape[1], part.given["train"].shape[1] - 1
+        width, told = inputs["train"].vector_columns, part.given["train"].shape[1] - 1
 
         @cache
-        def logits(c: float, with_ngrams: bool) -> dict[str, Floats]:
+        def fit(with_ngrams: bool, c: float) -> _Fit:
             classifier = regression.fit([c] * width + [EDGE_C] * told + [math.inf] * with_ngrams)
-            return {s: classifier.logits(inputs[s]).cpu().double().numpy() for s in HELD_OUT}
+            logits = {s: classifier.logits(inputs[s]).cpu().double().numpy() for s in HELD_OUT}
+            return _Fit(c, [classifier], logits)
 
         def dev_loss(with_ngrams: bool, c: float) -> float:
-            return float(_nats(cuts["dev"], logits(c, with_ngrams)["dev"]).sum())
+            return float(gap_bits(cuts["dev"], fit(with_ngrams, c).logits["dev"]).sum())
 
         for with_ngrams in (False, True):
-            c = _lowest(cs, partial(dev_loss, with_ngrams))
-            yield c, logits(c, with_ngrams)
+            yield fit(with_ngrams, _lowest(cs, partial(dev_loss, with_ngrams)))
+
+
+def _as_one(classifiers: list[Classifier], width: int) -> Linear:
+    """For a gap's `width` columns of vectors, followed by its `unit_places`."""
+    edge, inside = classifiers[0], classifiers[-1]
+    weight = torch.zeros(width + UNIT_PLACES, 2)
+    read_inside = width + UNIT_PLACES * (inside is not edge)
+    weight[:width, 0], weight[:read_inside, 1] = edge.weight[:width], inside.weight[:read_inside]
+    return Linear(weight, torch.stack([edge.bias + edge.weight[width], inside.bias]).cpu())
 
 
 def _lowest(cs: list[float], loss: Callable[[float], float]) -> float:
@@ -187,29 +192,34 @@ def _lowest(cs: list[float], loss: Callable[[float], float]) -> float:
     return cs[index]
 
 
-def _places(starts_token: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """For the gap before each character, its distance from each end of the token, as one-hots."""
-    starts, places = np.flatnonzero(starts_token), np.arange(len(starts_token))
-    token = starts_token.cumsum() - 1
-    distances = (places - starts[token], np.append(starts[1:], len(places))[token] - places)
-    return np.hstack(
-        [d.clip(max=FARTHEST)[:, None] == np.arange(1, FARTHEST + 1) for d in distances]
+def ngram_scores(
+    floor: NgramFloor, gaps: Mapping[str, GoldGaps], kinds: Mapping[str, Flags]
+) -> GapScores:
+    logits = {split: floor.logits(gaps[split]) for split in HELD_OUT}
+    return gap_scores(gaps, logits, floor.c, kinds)
+
+
+def gap_scores(
+    gaps: Mapping[str, GoldGaps],
+    logits: Mapping[str, Floats],
+    c: float,
+    kinds: Mapping[str, Flags],
+) -> GapScores:
+    dev, test = gaps["dev"], gaps["test"]
+    dev_bits, bits, said = dev.bits(logits["dev"]), test.bits(logits["test"]), logits["test"] > 0
+    return GapScores(
+        counts=F1Counts.of(test.gold.ratios(test.words(said))["f1"]),
+        bits=test.per_sentence(bits).round(4).tolist(),
+        dev_bits=float(dev_bits.mean()),
+        dev_sums=dev.per_sentence(dev_bits).round(4).tolist(),
+        c=c,
+        kinds={kind: tally(test, chosen, said, bits) for kind, chosen in kinds.items()},
     )
 
 
-def _nats(cuts: NDArray[np.bool_], logits: Floats) -> Floats:
-    return np.logaddexp(0, np.where(cuts, -logits, logits))
-
-
-def ngram_scores(floor: NgramFloor, gaps: Mapping[str, GoldGaps]) -> GapScores:
-    return gap_scores(gaps, {split: floor.logits(gaps[split]) for split in HELD_OUT}, floor.c)
-
-
-def gap_scores(gaps: Mapping[str, GoldGaps], logits: Mapping[str, Floats], c: float) -> GapScores:
-    return GapScores(
-        counts=gaps["test"].counts(logits["test"]),
-        bits=np.round(gaps["test"].bits(logits["test"]), 4).tolist(),
-        dev_bits=gaps["dev"].mean_bits(logits["dev"]),
-        dev_sums=np.round(gaps["dev"].bits(logits["dev"]), 4).tolist(),
-        c=c,
+def tally(test: GoldGaps, chosen: Flags, said_cut: Flags, bits: Floats | None = None) -> Tally:
+    return Tally(
+        cuts=test.count(chosen & said_cut),
+        right_cuts=test.count(chosen & said_cut & test.cuts),
+        bits=[] if bits is None else test.per_sentence(chosen * bits).round(4).tolist(),
     )

@@ -23,48 +23,51 @@ BLOCK_ROWS = 2048  # that are made float32 at once
 
 @dataclass(frozen=True)
 class GapInputs:
-    """A gap's columns are the vector before it, the vector after it, and what is `given`.
+    """A gap's columns are the vectors of the characters at its `sides`, and what is `given`.
 
-    Nearly every vector stands beside two gaps, so the table is never written out.
+    Nearly every vector stands beside several gaps, so the table is never written out.
     """
 
     vectors: Tensor  # [characters, width]
-    after: Tensor  # each gap's second character
+    sides: Tensor  # [gaps, sides]: rows of those
     given: Tensor  # [gaps, any]
 
     @classmethod
-    def of(cls, vectors: Tensor, after: Ints, given: Tensor) -> "GapInputs":
+    def of(cls, vectors: Tensor, sides: Ints, given: Tensor) -> "GapInputs":
         """Without the vectors that stand beside none of these gaps."""
-        rows = np.union1d(after - 1, after)
-        return cls(vectors[rows], torch.from_numpy(rows.searchsorted(after)), given)
+        rows = np.unique(sides)
+        return cls(vectors[rows], torch.from_numpy(rows.searchsorted(sides)), given)
+
+    @property
+    def vector_columns(self) -> int:
+        return self.sides.shape[1] * self.vectors.shape[1]
 
     @property
     def columns(self) -> int:
-        return 2 * self.vectors.shape[1] + self.given.shape[1]
+        return self.vector_columns + self.given.shape[1]
 
     def to(self, device: torch.device) -> "GapInputs":
-        return GapInputs(self.vectors.to(device), self.after.to(device), self.given.to(device))
+        return GapInputs(self.vectors.to(device), self.sides.to(device), self.given.to(device))
 
     def times(self, weight: Tensor) -> Tensor:
         """[gaps], for a weight of each column."""
-        width = self.vectors.shape[1]
-        sides = weight[: 2 * width].view(2, width)
-        blocks = self.vectors.split(BLOCK_ROWS)
-        before, after = torch.cat([block.float() @ sides.T for block in blocks]).T
-        return before[self.after - 1] + after[self.after] + self.given @ weight[2 * width :]
+        by_side = weight[: self.vector_columns].view(self.sides.shape[1], self.vectors.shape[1])
+        products = torch.cat([b.float() @ by_side.T for b in self.vectors.split(BLOCK_ROWS)])
+        return products.gather(0, self.sides).sum(1) + self.given @ weight[self.vector_columns :]
 
     def sums(self, shares: Tensor) -> Tensor:
         """[columns], with a share of each gap. The vectors must be float32."""
-        by_character = shares.new_zeros(2, len(self.vectors))
-        by_character[0, self.after - 1] = by_character[1, self.after] = shares
+        by_character = shares.new_zeros(self.sides.shape[1], len(self.vectors))
+        # At most two gaps share a row on one side, so no order of adding can change the sum.
+        by_character.scatter_add_(1, self.sides.T, shares.expand(len(by_character), -1))
         return torch.cat([linear(by_character, self.vectors.T).flatten(), shares @ self.given])
 
     def blocks(self) -> Iterator[Tensor]:
         """The table, some rows at a time."""
-        for after, given in zip(
-            self.after.split(BLOCK_ROWS), self.given.split(BLOCK_ROWS), strict=True
+        for sides, given in zip(
+            self.sides.split(BLOCK_ROWS), self.given.split(BLOCK_ROWS), strict=True
         ):
-            yield torch.cat([self.vectors[after - 1], self.vectors[after], given], 1)
+            yield torch.cat([self.vectors[sides].flatten(1), given], 1)
 
 
 @dataclass(frozen=True)
@@ -83,8 +86,8 @@ class Regression:
         rows = len(targets)
         # Centred roughly, so that no float32 sum is the small difference of large numbers.
         centre, given_centre = inputs.vectors.mean(0, dtype=torch.float32), inputs.given.mean(0)
-        self._centre = torch.cat([centre, centre, given_centre]).double()
-        inputs = GapInputs(inputs.vectors - centre, inputs.after, inputs.given - given_centre)
+        self._centre = torch.cat([centre.repeat(inputs.sides.shape[1]), given_centre]).double()
+        inputs = GapInputs(inputs.vectors - centre, inputs.sides, inputs.given - given_centre)
         self._mean = inputs.sums(inputs.given.new_ones(rows)).double() / rows
         scatter = self._mean.new_zeros(inputs.columns, inputs.columns)
         for block in inputs.blocks():

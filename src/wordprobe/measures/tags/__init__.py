@@ -1,7 +1,6 @@
 """Table 3: fit a probe of tags to each layer, choose the best on dev, and score all on test."""
 
 import math
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +18,6 @@ from wordprobe.corpora.records import SPLITS, Splits
 from wordprobe.jobs import Job
 from wordprobe.keys import Features, Probe
 from wordprobe.measures.tags.adam import train_epochs
-from wordprobe.measures.tags.saved import make_card, save_probes
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.devices import exact_float32
 from wordprobe.models.settings import PLACES
@@ -27,6 +25,7 @@ from wordprobe.progress import progress_bar
 from wordprobe.scores.intervals import Estimate, ratio_replicates
 from wordprobe.scores.linear import Blocks, Linear, Workplace, control_tags, solve
 from wordprobe.scores.results import ProbeResult, ProbeRun
+from wordprobe.scores.saved import make_card, save_probes
 from wordprobe.scores.vectors import (
     Dump,
     DumpInfo,
@@ -70,10 +69,7 @@ def compute(job: Job, *, seed: int, features: Features, probe: Probe) -> ProbeRe
         place = Workplace.of(job) / "probes" / index
         probes, best_layer = prober.fit(vectors, place)
         target = layout.run(job.root / layout.probes(job.origin.model, job.origin.corpus), index)
-        name = str(checkpoint.folder)
-        if not job.given_model:  # a project may be moved
-            name = os.path.relpath(name, target).replace(os.sep, "/")
-        save_probes(target, make_card(name, checkpoint, vectors.info, best_layer), probes)
+        save_probes(target, make_card(job, checkpoint, target, vectors.info, best_layer), probes)
         for step, runs in by_step.items():
             at_step = replace(checkpoint, folder=layout.step(checkpoint.folder, step))
             fit = partial(probe_step, at_step, vectors.info, place / f"step{step}")

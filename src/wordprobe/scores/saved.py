@@ -1,5 +1,6 @@
 """Probes on disk, with a card that names their model, and their use on new text."""
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,15 +11,19 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
+from torch.nn.functional import logsigmoid
 
 from wordprobe.errors import WordprobeError
-from wordprobe.layout import CARD_FILE, WEIGHTS_FILE
+from wordprobe.jobs import Job
+from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
 from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.settings import PLACES
+from wordprobe.scores.gaps import UNIT_PLACES, side_rows, unit_places
 from wordprobe.scores.linear import Linear
 from wordprobe.scores.results import ProbeCard
 from wordprobe.scores.vectors import DumpInfo
 from wordprobe.scores.words import TAGS, decode
-from wordprobe.storage import atomic, digest, file_hash
+from wordprobe.storage import Floats, atomic, digest, file_hash
 
 if TYPE_CHECKING:  # transformers takes seconds to import, and a probe on a dump needs none
     from wordprobe.models.model import Model
@@ -26,11 +31,36 @@ if TYPE_CHECKING:  # transformers takes seconds to import, and a probe on a dump
 BATCH_CHARACTERS = 8192
 
 
+class GapProbe(Linear):
+    """It reads a gap's vectors and `unit_places`, and has a logit for edges and for insides."""
+
+    def tag_logits(self, model: "Model", texts: list[str], vectors: Tensor) -> Tensor:
+        """[characters, tags], from the chances of a cut before each character and after it."""
+        aligner = model.aligner
+        vectors = vectors if aligner.by_character else vectors[:, :-PLACES]
+        sides = (len(self.weight) - UNIT_PLACES) // vectors.shape[1]
+        rows = side_rows(np.array([len(text) for text in texts]), sides)
+        starts_unit, after = aligner.unit_starts(texts), rows[:, 1]
+        places = torch.from_numpy(unit_places(starts_unit)[after])
+        at_edge, inside = self.logits(torch.cat([vectors[rows].flatten(1), places], 1)).T
+        cuts = torch.full([len(vectors) + 1], torch.inf)  # a sentence's ends are sure
+        cuts[after] = torch.where(torch.from_numpy(starts_unit[after]), at_edge, inside)
+        signs = {"B": (1, -1), "M": (-1, -1), "E": (-1, 1), "S": (1, 1)}
+        by_tag = [logsigmoid(a * cuts[:-1]) + logsigmoid(b * cuts[1:]) for a, b in signs.values()]
+        return torch.stack(by_tag, 1)
+
+
 def weights_hash(checkpoint: Checkpoint) -> str:
     return digest([file_hash(path) for path in checkpoint.weight_files()])
 
 
-def make_card(model: str, checkpoint: Checkpoint, dump: DumpInfo, best_layer: int) -> ProbeCard:
+def make_card(
+    job: Job, checkpoint: Checkpoint, folder: Path, dump: DumpInfo, best_layer: int
+) -> ProbeCard:
+    """For probes that will lie in `folder`."""
+    model = str(checkpoint.folder)
+    if not job.given_model:  # a project may be moved
+        model = os.path.relpath(model, folder).replace(os.sep, "/")
     return ProbeCard(
         model=model,
         revision=checkpoint.revision,
@@ -66,12 +96,25 @@ def save_probes(folder: Path, card: ProbeCard, probes: dict[int, Linear]) -> Non
 
 
 def load_probes(folder: Path) -> dict[int, Linear]:
+    kind = GapProbe if ProbeCard.load(folder / CARD_FILE).readout == "gap" else Linear
+    return {layer: kind.unpack(tensor) for layer, tensor in _load(folder / WEIGHTS_FILE).items()}
+
+
+def save_predictions(folder: Path, logits: dict[int, Floats]) -> None:
+    """Of a cut at each test gap, by layer."""
+    with atomic(folder / PREDICTIONS_FILE) as partial:
+        save_file({str(n): torch.from_numpy(rows).float() for n, rows in logits.items()}, partial)
+
+
+def load_predictions(folder: Path) -> dict[int, Tensor]:
+    return _load(folder / PREDICTIONS_FILE)
+
+
+def _load(path: Path) -> dict[int, Tensor]:
     try:
-        tensors = load_file(folder / WEIGHTS_FILE)
+        return {int(layer): tensor for layer, tensor in load_file(path).items()}
     except (OSError, SafetensorError) as error:
-        problem = "is missing or damaged. Train the probes again."
-        raise WordprobeError(f"{folder / WEIGHTS_FILE} {problem}") from error
-    return {int(layer): Linear.unpack(tensor) for layer, tensor in tensors.items()}
+        raise WordprobeError(f"{path} is missing or damaged. Train the probes again.") from error
 
 
 def segment_lines(model: "Model", layer: int, probe: Linear, lines: Iterable[str]) -> Iterator[str]:
@@ -96,7 +139,10 @@ def line_logits(
         logits = torch.empty(0, len(TAGS))
         if any(texts):
             vectors = model.vectors([text for text in texts if text], [layer], dtype)[0]
-            logits = probe.logits(vectors)
+            if isinstance(probe, GapProbe):
+                logits = probe.tag_logits(model, [text for text in texts if text], vectors)
+            else:
+                logits = probe.logits(vectors)
         yield from zip(batch, logits.split([len(text) for text in texts]), strict=True)
 
 

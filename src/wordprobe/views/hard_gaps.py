@@ -1,0 +1,287 @@
+"""The gap probe where it is hardest: where tokens and words disagree, and at ambiguous gaps."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from wordprobe.jobs import Origin
+from wordprobe.keys import BASE
+from wordprobe.report.doubts import is_doubted, with_doubts
+from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
+from wordprobe.report.figures import Drawing, draw_curve, picture_name, whole_ticks
+from wordprobe.report.study import Cell, Difference, Sheet, Study
+from wordprobe.scores.intervals import Estimate, simultaneous
+from wordprobe.scores.results import GapResult, GapScores
+from wordprobe.scores.scores import Unit
+from wordprobe.views.shared import NEGLIGIBLE_BITS, layers_listed, no_verdict, vectors_add
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MIN_CASES = 30
+FEW_CASES = f"under {MIN_CASES} of the test gaps that this is about, too few for an interval"
+SHOWN = ("bits", "precision", "recall", "join_precision", "join_recall")
+UNITS = {"bits": Unit.BITS_PER_GAP, "bits_saved": Unit.CHANGE_IN_BITS, "gaps": Unit.COUNT}
+TERMS = {
+    "floor": Term("floor", "n-grams and the tokenizer, without the vectors"),
+    "bits_saved": Term(
+        "bits saved", "against the floor; the intervals hold for all layers at once"
+    ),
+    "precision": Term("precision", "of cuts"),
+    "recall": Term("recall", "of cuts"),
+    "join_precision": Term("precision of joins"),
+    "join_recall": Term("recall of joins"),
+}
+METHOD = (
+    "A tokenizer splits some words, and hides the boundaries of others inside its tokens. The gap "
+    "probe is scored apart at the edges of tokens and inside them, beside the same floor."
+)
+RULE = (
+    f"Yes for a kind of gap if, at the layer that is best on dev, the vectors save more than "
+    f"{NEGLIGIBLE_BITS} bits there, by intervals that hold for all layers and both kinds at once. "
+    f"They must save bits over all gaps too, and the test sentences must have {MIN_CASES} cases."
+)
+CAPTION = (
+    "The gap probe with n-grams, where the tokenizer cuts (above) and where it does not (below). "
+    "Dashes are the floor: n-grams and the tokenizer, without vectors. Bands are 95% intervals."
+)
+
+
+class Repair(NamedTuple):
+    """What it takes to mend the tokenizer at one kind of gap."""
+
+    title: str
+    deed: str
+    scarce: str  # what the tokens do if there is nothing to judge
+    needed: str  # the gaps that the probe must find
+    scores: tuple[str, str]  # of finding them
+
+
+REPAIRS = {
+    "edges": Repair(
+        "at token edges",
+        "put split words together",
+        "split too few words",
+        "joins",
+        ("join_precision", "join_recall"),
+    ),
+    "insides": Repair(
+        "inside units",
+        "bring hidden boundaries back",
+        "hide too few boundaries",
+        "hidden boundaries",
+        ("precision", "recall"),
+    ),
+}
+
+
+def make_cells(study: Study) -> Iterator[Cell]:
+    for origin, result in study.results("gaps", GapResult).items():
+        cells = [*_repair_cells(origin, result), *_ambiguous_cells(origin, result)]
+        caveats = study.caveats(origin.model)
+        yield from with_doubts(study, (replace(c, notes=caveats + c.notes) for c in cells))
+
+
+def _cell(
+    origin: Origin, kind: str, row: int | str, column: str, found: Estimate, cases: int
+) -> Cell:
+    is_few = cases < MIN_CASES and column != "gaps"
+    return Cell(
+        table=kind,
+        part=f"{origin.model}/{origin.corpus}",
+        row=str(row),
+        column=column,
+        measure=f"{kind}/{column}" if isinstance(row, int) else f"{kind}/{row}/{column}",
+        unit=UNITS.get(column, Unit.PERCENT),
+        model=origin.model,
+        corpus=origin.corpus,
+        layer=row if isinstance(row, int) else None,
+        estimate=Estimate(value=found.value) if is_few else found,
+        origins=(origin,),
+        notes=(FEW_CASES,) * is_few,
+    )
+
+
+def _mistakes(result: GapResult, kind: str) -> int:
+    """How many test gaps of this kind the tokenizer has wrong."""
+    gaps, cuts = sum(result.kinds[kind].gaps), sum(result.kinds[kind].cuts)
+    return gaps - cuts if kind == "edges" else cuts
+
+
+def _repair_cells(origin: Origin, result: GapResult) -> Iterator[Cell]:
+    kinds = [kind for kind in REPAIRS if kind in result.kinds and any(result.kinds[kind].gaps)]
+    rows: dict[int | str, GapScores] = {"floor": result.full.floors["ngrams_and_tokenizer"]}
+    rows |= {layer: scores.with_ngrams for layer, scores in result.full.layers.items()}
+    found = {(k, row): result.of_kind(k, s.kinds[k]) for k in kinds for row, s in rows.items()}
+    saved = {
+        (kind, row): found[kind, "floor"]["bits"] - scores["bits"]
+        for (kind, row), scores in found.items()
+        if row != "floor"
+    }
+    joint = {place: Estimate(value=draws[0]) for place, draws in saved.items()}
+    if judged := [place for place in saved if _mistakes(result, place[0]) >= MIN_CASES]:
+        draws = np.array([saved[place] for place in judged])
+        joint |= zip(judged, simultaneous(draws[:, np.isfinite(draws).all(0)]), strict=True)
+    for (kind, row), scores in found.items():
+        cell = partial(_cell, origin, kind, row, cases=_mistakes(result, kind))
+        yield from (cell(column, Estimate.of(scores[column])) for column in SHOWN)
+        if row != "floor":
+            covers = "the test sentences, for all layers and both kinds of gap at once"
+            yield replace(cell("bits_saved", joint[kind, row]), covers=covers)
+
+
+def _ambiguous_cells(origin: Origin, result: GapResult) -> Iterator[Cell]:
+    if not result.lookup:
+        return
+    count = sum(result.kinds["ambiguous"].gaps)
+    cell = partial(_cell, origin, "ambiguous", cases=count)
+    yield cell("lookup", "gaps", Estimate(value=count))
+    if not count:
+        return
+    lookup = result.of_kind("ambiguous", result.lookup)["accuracy"]
+    yield cell("lookup", "accuracy", Estimate.of(lookup))
+    rows: dict[int | str, GapScores] = {"ngrams": result.full.floors["ngrams"]}
+    rows |= {layer: scores.with_ngrams for layer, scores in result.full.layers.items()}
+    for row, scores in rows.items():
+        found = result.of_kind("ambiguous", scores.kinds["ambiguous"])
+        made = [cell(row, column, Estimate.of(found[column])) for column in ("accuracy", "bits")]
+        lead = cell(row, "above_lookup", Estimate.of(found["accuracy"] - lookup))
+        made.append(replace(lead, unit=Unit.CHANGE))
+        yield from (replace(c, is_chosen=row == result.best_layer) for c in made)
+
+
+def _working(sheet: Sheet, cell: Cell) -> Difference | None:
+    def at(row: str, column: str) -> list[Cell]:
+        return [sheet.at(cell.table, f"{cell.part}/{row}", column)]
+
+    if cell.column == "bits_saved":
+        return Difference(at("floor", "bits"), at(cell.row, "bits"))
+    if cell.column == "above_lookup":
+        return Difference(at(cell.row, "accuracy"), at("lookup", "accuracy"))
+    return None
+
+
+def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
+    for origin in study.origins("gaps"):
+        if shown := [c for c in cells if c.origins == (origin,) and c.table in REPAIRS]:
+            notes = dict.fromkeys(
+                f" Note, {REPAIRS[c.table].title}: {n}." for c in shown for n in c.notes
+            )
+            drawing = Drawing(partial(_draw, shown), study.label([origin]) + "".join(notes))
+            yield drawing.of_stage(study, origin._replace(kind="repair"), "Repair", CAPTION)
+
+
+def _draw(cells: list[Cell], figure: "Figure") -> None:
+    kinds = [kind for kind in REPAIRS if any(cell.table == kind for cell in cells)]
+    figure.set_size_inches(10, 1 + 2.6 * len(kinds))
+    spacing = {"left": 0.08, "right": 0.98, "wspace": 0.3, "hspace": 0.5}
+    spacing["top"] = 1 - 0.35 / figure.get_figheight()
+    rows = figure.subplots(len(kinds), 3, squeeze=False, gridspec_kw=spacing)
+    for kind, panels in zip(kinds, rows, strict=True):
+        repair = REPAIRS[kind]
+        labels = {"bits": "bits per gap"}
+        labels |= {s: f"{s.removeprefix('join_')} of {repair.needed}, %" for s in repair.scores}
+        for axes, (column, label) in zip(panels, labels.items(), strict=True):
+            floor, *curve = (c for c in cells if (c.table, c.column) == (kind, column))
+            draw_curve(axes, {cell.layers[0]: cell.estimate for cell in curve}, "", "C0")
+            if floor.estimate.value is not None:
+                axes.axhline(floor.estimate.value, ls="--", color="tan")
+            axes.set(title=repair.title.capitalize(), xlabel="layer", ylabel=label)
+            whole_ticks(axes.xaxis, 7)
+
+
+def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
+    answers, details, evidence = {}, [], dict[str, Cell]()
+    for origin, result in study.results("gaps", GapResult).items():
+        saved = [c for c in cells if (c.origins, c.column) == ((origin,), "bits_saved")]
+        if origin.model != BASE or not saved:
+            continue
+        best = {cell.table: cell for cell in saved if cell.layer == result.best_layer}
+        evidence |= {
+            f"{origin.corpus}: bits saved {REPAIRS[k].title}": best[k] for k in REPAIRS if k in best
+        }
+        is_sound = not is_doubted(saved[0])
+        holding = (
+            [c for c in saved if (c.estimate.low or 0) > NEGLIGIBLE_BITS]
+            if vectors_add(result)
+            else []
+        )
+        shown = [kind for kind in REPAIRS if best.get(kind) in holding]
+        answers[origin] = _answer(result, shown) if is_sound else no_verdict(saved[0])
+        for kind in shown if is_sound else ():
+            layers = layers_listed([cell.layers[0] for cell in holding if cell.table == kind])
+            details.append(f"On {origin.corpus}, they {REPAIRS[kind].deed} in {layers}.")
+    if answers:
+        named = (
+            f"On {o.corpus}: {text}" if len(answers) > 1 else text for o, text in answers.items()
+        )
+        yield Finding(
+            "Does it repair its tokenizer?",
+            " ".join(named),
+            RULE,
+            evidence,
+            detail=" ".join(details),
+            method=METHOD,
+            picture=picture_name(next(iter(answers))._replace(kind="repair")),
+        )
+
+
+def _answer(result: GapResult, shown: list[str]) -> str:
+    judged = [kind for kind in REPAIRS if _mistakes(result, kind) >= MIN_CASES]
+    scarce = " and ".join(REPAIRS[kind].scarce for kind in REPAIRS if kind not in judged)
+    if not judged:
+        return f"No verdict: its tokens {scarce} to judge."
+    does = " and ".join(REPAIRS[kind].deed for kind in shown)
+    lacks = " or ".join(REPAIRS[kind].deed for kind in judged if kind not in shown)
+    if not shown:
+        answer = f"Not shown. Its vectors do not detectably {lacks}, beyond n-grams."
+    elif lacks:
+        answer = f"In part. Its vectors {does}, and are not shown to {lacks}."
+    else:
+        answer = f"Yes. Its vectors {does}."
+    return f"{answer} Its tokens {scarce} to judge." if scarce else answer
+
+
+HARD_GAPS = View(
+    cells=make_cells,
+    tables=(
+        Table(
+            "edges",
+            "The gap probe at token edges",
+            "layer",
+            "With n-grams, on the gaps where the tokenizer cuts. A join there puts a split word "
+            "together.",
+            TERMS,
+            working=_working,
+        ),
+        Table(
+            "insides",
+            "The gap probe inside units",
+            "layer",
+            "With n-grams, on the gaps where the tokenizer does not cut. A cut there is a hidden "
+            "boundary.",
+            TERMS,
+            working=_working,
+        ),
+        Table(
+            "ambiguous",
+            "Ambiguous gaps",
+            "layer",
+            "The gap probe with n-grams, between two characters that are often cut and often "
+            "joined. Only context can tell.",
+            {
+                "lookup": Term("lookup", "the commoner choice, in all text but dev and test"),
+                "ngrams": Term("n-grams"),
+                "above_lookup": Term("above the lookup"),
+            },
+            marks_chosen=True,
+            working=_working,
+        ),
+    ),
+    marks={FEW_CASES: "°"},
+    pictures=make_pictures,
+    findings=make_findings,
+)

@@ -1,0 +1,70 @@
+"""Where do a model's tokens and the words disagree?"""
+
+from collections.abc import Iterator
+
+from wordprobe.jobs import Origin
+from wordprobe.report.doubts import MANY_UNKNOWN, REPEATED, sample_notes, with_doubts
+from wordprobe.report.exhibits import Table, Term, View
+from wordprobe.report.study import Budget, Cell, Sheet, Study
+from wordprobe.scores.scores import Scores
+
+TERMS = {
+    "hidden_boundaries": Term("hidden boundaries", "of word boundaries, those inside a unit"),
+    "split_words": Term("split words", "of words, those with a token edge inside"),
+    "f1": Term("word F1", "the units, scored as words"),
+    "edge_and_boundary": Term(
+        "edge and boundary", "this and the next three are shares of the gaps"
+    ),
+    "edge_inside_word": Term("edge inside a word"),
+    "boundary_inside_unit": Term("boundary inside a unit"),
+}
+
+
+def make_cells(study: Study) -> Iterator[Cell]:
+    for origin, result in study.results("tokens", Scores).items():
+        cells = (
+            Cell(
+                table="tokens",
+                row=f"{origin.model}/{origin.corpus}",
+                column=score.column,
+                measure=f"tokens/{score.column}",
+                model=origin.model,
+                corpus=origin.corpus,
+                estimate=result.estimate(score.row, score.column),
+                origins=(origin,),
+                notes=sample_notes(None, result.different_sentences),
+            )
+            for score in result.scores
+        )
+        yield from with_doubts(study, cells, only=[MANY_UNKNOWN, REPEATED])
+
+
+def budget(study: Study, origin: Origin) -> Budget:
+    result = study.result(origin, Scores)
+    size, subject = sum(result.lengths), f"{origin.corpus} test"
+    text = f"{origin.corpus}: tokens of {size:,} test characters"
+    return Budget(text, size, "test characters", result.tokenization, subject)
+
+
+def _working(sheet: Sheet, cell: Cell) -> str:
+    scores = sheet.study.result(cell.origins[0], Scores).scores
+    score = next(score for score in scores if score.column == cell.column)
+    return f"{sum(score.sums):,.0f} of {sum(score.counts):,.0f}"
+
+
+TOKENS = View(
+    budgets={"tokens": budget},
+    cells=make_cells,
+    tables=(
+        Table(
+            "tokens",
+            "Tokens against words",
+            "percent",
+            "A unit is a shortest run of whole tokens that covers whole characters, and a token "
+            "edge is a gap between two units. Text is split as the model is fed.",
+            TERMS,
+            transposed=True,
+            working=_working,
+        ),
+    ),
+)
