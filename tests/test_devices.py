@@ -84,7 +84,7 @@ def test_the_solvers_factorise_on_the_device(dump, monkeypatch):
     for module in (solver, fitting):
         monkeypatch.setattr(module, "free_bytes", lambda _: 10**9)
     prober = GapProber(SPLITS, dump, toy.each_a_unit(SPLITS), [0.01], Workplace(DEVICE))
-    fitter = fitting.GapFitter(prober._gaps, prober._starts_token, Workplace(DEVICE))
+    fitter = fitting.GapFitter(prober._gaps, prober._starts_unit, 2, Workplace(DEVICE), {})
     for name in ("eigh", "cholesky"):
         monkeypatch.setattr(torch.linalg, name, noting(getattr(torch.linalg, name)))
     with SecondDevice():

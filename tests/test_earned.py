@@ -95,6 +95,13 @@ def test_the_command_gives_the_verdict_of_the_study(known, tmp_path, cli):
     assert lines[0].startswith("layer,effect,low,high,") and lines[-1].startswith("all,")
     few = wordprobe.steer(file, out=tmp_path / "few", model=known["words"], max_chars=150)
     assert few["weight"][0] < 100 and few["verdict"].iloc[-1] == "no verdict"
+    # Lines of one character have no site, and so are no evidence.
+    long = toy.as_words(invented.sentences(1200)[-20:]) + "\n".join(invented.CHARACTERS[:12])
+    (tmp_path / "long").write_text(long)
+    padded = wordprobe.steer(
+        file, tmp_path / "long", tmp_path / "padded", model=known["words"], format="words:unchecked"
+    )
+    assert padded["low"].iloc[-1] > 0.003 and padded["verdict"].iloc[-1] == "no verdict"
 
 
 def test_a_model_that_cannot_read_the_text_gets_no_verdict(known, tmp_path):

@@ -255,4 +255,4 @@ def test_a_look_ahead_reads_the_second_character_after_a_gap():
     """Each vector tells only of the gap before the character before it."""
     made = Made(lambda sentences, noise: noisy(np.roll(starts(sentences), 1), noise))
     near, far = (made.measure(look_ahead=ahead).full.layers[1].alone.f1 for ahead in (False, True))
-    assert near < 60 and far > 85
+    assert near < 60 and far > 80

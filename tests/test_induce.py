@@ -14,6 +14,7 @@ from sklearn.metrics import roc_auc_score
 import wordprobe
 from wordprobe.corpora.records import Sentence
 from wordprobe.measures.induce import Cutter, distances, entropies
+from wordprobe.scores.ngrams import Bigrams
 from wordprobe.scores.results import Threshold
 from wordprobe.views.induce import segmented_lines
 
@@ -123,7 +124,7 @@ def test_a_lead_needs_enough_raw_text_and_tokens_are_a_floor(models, tmp_path):
             model=models["gpt2"],
             settings={"characters": 400},
         )
-        return {"/".join(row.cell.split("/")[-2:]): row for row in found.itertuples()}
+        return {"/".join(row.Index.split("/")[-2:]): row for row in found.itertuples()}
 
     few, many = cells(500), cells(8000)
     assert np.isnan(few["entropy/above_bigrams"].value) and "50,000" in few["bigrams/f1"].note
@@ -146,3 +147,11 @@ def test_the_tokenizers_floor_is_its_tokens_as_words(models, tmp_path):
     )
     expected = wordprobe.score_segmentation(tmp_path / "gold", tmp_path / "tokens")["f1"]
     assert found.set_index("method").f1["tokenizer"] == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_floor_neither_counts_test_text_nor_rests_on_padding():
+    test = [Sentence(("甲乙丙丁", "戊己庚辛")), Sentence(("好",))]
+    kept = Bigrams.apart_from(test, ["子甲乙丙丁 戊己庚辛丑", "好", "很好看", "甲乙丙丁戊"])
+    assert kept.size == len("很好看甲乙丙丁戊")
+    padded = Bigrams(["甲乙丙丁", *(f"line {number}" for number in range(9000))])
+    assert padded.size > 50_000 and "under 60%" in padded.why_weak(test)

@@ -16,6 +16,7 @@ from sklearn.metrics import f1_score
 
 import wordprobe
 from wordprobe.corpora.prepared import Corpus
+from wordprobe.keys import Gaps
 from wordprobe.project.params import load_params
 from wordprobe.project.pipeline import Project
 from wordprobe.project.provenance import Lineage
@@ -58,6 +59,7 @@ def further_models(models, folder):
 
 def make_study(root, models, further):
     small = {"gaps.curve": {"sizes": [], "ngram_sizes": []}, "knockout.characters": 300}
+    small["gaps.c_choices"] = list(Gaps().c_choices)  # as the commands have it
     small["corpus.toy.characters"] = {"train": 150}  # with more, n-grams leave no bit to save
     changes = {"tasks": [], "skip": ["attention", "floors"], "further_models": further}
     return toy.make_project(root, models["bert"], **changes, **small)
@@ -112,7 +114,14 @@ def test_the_leaderboard_by_hand(study):
     cells = toy.cells(study)
     bits = {model: bits_by_sentence(model) for model in RANKED}
     means = {model: total.sum() / gaps.sum() for model, (total, gaps) in bits.items()}
-    saved = {m: float(cells[f"leaderboard/toy/{m}/bits_beyond_ngrams"]["low"]) for m in RANKED}
+    saved = {
+        model: min(
+            float(c["low"])
+            for name, c in cells.items()
+            if f"gapbest/{model}/toy/bits_beyond" in name
+        )
+        for model in RANKED
+    }
     order = sorted(means, key=lambda model: (saved[model] <= 0.001, means[model]))
     rows = [row["row"] for row in cells.values() if row["table"] == "leaderboard"]
     assert list(dict.fromkeys(rows)) == [f"toy/{model}" for model in [*order, "ngrams"]]
@@ -348,7 +357,8 @@ def test_a_pairs_interval_covers_the_choice_of_layer(study):
     )
 
     def with_layers(layers):
-        return result.model_copy(update={"full": result.full.model_copy(update={"layers": layers})})
+        full = result.full.model_copy(update={"layers": layers})
+        return result.model_copy(update={"full": full, "best_layer": 1})
 
     tied = with_layers({1: best, 2: best.model_copy(update={"with_ngrams": rival})})
     (found,) = differences({"tied": tied, "sure": with_layers({1: best})}).values()

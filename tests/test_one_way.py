@@ -233,7 +233,7 @@ def test_a_listed_measure_is_that_models_own(cells, tmp_path):
     )
     assert tuned["value"] != cells.loc["heads/decoder/own/prev/best", "value"]
     assert tuned["model"] == "pos" and "of the first seed" in tuned["note"]
-    assert "no mask token" in cells.loc["erasure/decoder/own/2/tags", "note"]
+    assert cells.loc["erasure/decoder/own/2/tags", "unit"] == "change in bits per unit of tokens"
     assert {
         "gaps/pos/own/1/bits",
         "pos_probe/pos/own/1/gain",

@@ -157,7 +157,7 @@ POS = {"prepare_task@pos", "finetune@pos", "tuned_features@pos-toy", "reprobe@po
                 f"{s}@other"
                 for s in ("prepare_corpus", "attention", "features", "probe", "floors", "gaps")
             }
-            | {"knockout@other", "steering@other"},
+            | {"knockout@other", "steering@other", "tokens@base-other"},
         ),
     ],
 )

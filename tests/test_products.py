@@ -180,7 +180,7 @@ def test_torchs_one_switch_for_tf32_still_works_afterwards(monkeypatch):
 
 def test_the_solvers_do_not_depend_on_the_scale_of_the_vectors():
     def logits(scale):
-        inputs = GapInputs(scale * vectors, torch.arange(1, 200), torch.ones(199, 1))
+        inputs = GapInputs(scale * vectors, torch.arange(200).unfold(0, 2, 1), torch.ones(199, 1))
         gaps = Regression(inputs, tags[1:] > 1).fit([1.0] * inputs.columns).logits(inputs)
         return gaps, solve(lambda: [scale * vectors], tags, 1.0).logits(scale * vectors)
 

@@ -1,5 +1,6 @@
 """Tokens against words, for three kinds of tokenizer, against plain loops over stock models."""
 
+import copy
 import math
 import random
 import re
@@ -19,7 +20,7 @@ from concept_erasure import LeaceEraser
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, precision_score, recall_score
 from sklearn.preprocessing import StandardScaler
-from tokenizers import Tokenizer, models, pre_tokenizers
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 import wordprobe
@@ -75,11 +76,13 @@ def unigram():
 def word_piece():
     pieces = [*LETTERS, RARE, *PAIRS]
     pieces = ["<s>", "<unk>", *pieces, *(f"##{piece}" for piece in pieces)]
-    return Tokenizer(
+    backend = Tokenizer(
         models.WordPiece(
             {p: n for n, p in enumerate(pieces)}, unk_token="<unk>", max_input_chars_per_word=999
         )
     )
+    backend.normalizer = normalizers.BertNormalizer(handle_chinese_chars=False)
+    return backend
 
 
 def bytes_of(token):
@@ -206,6 +209,12 @@ def test_surprisal_equals_a_plain_loop(plain):
 @pytest.mark.parametrize("plain", [word_piece], indirect=True)
 def test_surprisal_is_never_that_of_other_text(plain, models):
     assert wordprobe.word_surprisal(["好 甲"], model=plain.folder).bits.isna().all()
+    clean, marked = (
+        wordprobe.word_surprisal(lines, model=plain.folder).set_index("word")
+        for lines in (["猫 书"], ["\u200b", "\u200b 猫 \u200b 书\u200b"])
+    )
+    assert marked.bits["\u200b"].isna().all() and marked.aligned.sum() == 2
+    assert marked.bits.dropna().tolist() == pytest.approx(clean.bits.tolist())
     with pytest.raises(wordprobe.WordprobeError, match="Split it"):
         wordprobe.word_surprisal(["猫 " * 999], model=models["gpt2"])
     with pytest.raises(wordprobe.WordprobeError, match="Choose a decoder"):
@@ -344,3 +353,31 @@ def test_a_study_of_a_decoder_answers_every_question(plain, tmp_path):
             np.mean([a.split() == b for a, b in zip(segmented, errors["predicted"], strict=True)])
             > 0.97
         )
+
+
+@pytest.mark.parametrize("plain", [word_piece], indirect=True)
+def test_embeddings_alone_earn_no_verdict(plain, tmp_path):
+    """Wide random vectors tell which token stands at a gap, and so beat the floor."""
+    config = copy.deepcopy(plain.network.config)
+    config.update({"hidden_size": 128, "head_dim": 64, "initializer_range": 0.02})
+    torch.manual_seed(0)
+    for part in (transformers.LlamaForCausalLM(config), plain.tokenizer):
+        part.save_pretrained(tmp_path / "wide")
+    skipped = ["attention", "floors", "steering", "knockout"]
+    changes = {"tasks": [], "skip": skipped, "gaps.curve": {"sizes": [], "ngram_sizes": []}}
+    changes |= {"corpus.toy.characters": {"train": 1500}, "gaps.c_choices": [0.003, 0.03]}
+    root = toy.make_project(tmp_path / "study", tmp_path / "wide", **changes)
+    # Words are its tokens, but for half of the pairs, so the floor has to learn each from text.
+    chance, words = random.Random(0), [(p,) if n % 2 else tuple(p) for n, p in enumerate(PAIRS)]
+    words.append(("猫书家",))
+    lines = (" ".join(sum(chance.choices(words, k=8), ())) for _ in range(1500))
+    (root / "toy.txt").write_text("\n".join(lines))
+
+    def answers():
+        toy.run_here(root)
+        return re.findall('<p class="answer">(.*?)</p>', (root / "metrics/report.html").read_text())
+
+    assert [answer[:10] for answer in answers()[:2]] == ["Not shown."] * 2
+    assert float(toy.cells(root)["gapbest/base/toy/bits_beyond_ngrams"]["low"]) > 0.001
+    toy.edit_params(root, {"features.layers": [1, 2]})
+    assert all(answer.startswith("No verdict: layer 0 was not") for answer in answers()[:2])

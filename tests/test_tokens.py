@@ -122,8 +122,8 @@ def plain_loop(folder, published, start):
     for name, distances in offsets.items():
         for distance, place in distances:
             earlier = (others[name, (distance, q)] for q in range(place, -1, -1))
-            nearest = next(filter(None, earlier), [0 * raw[0, 0]])
-            found[f"{name}_matched"].append(np.mean(nearest, 0))
+            if nearest := next(filter(None, earlier), None):
+                found[f"{name}_matched"].append(np.mean(nearest, 0))
     return {name: 100 * np.mean(weights, 0) for name, weights in found.items() if weights}
 
 

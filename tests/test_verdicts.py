@@ -74,7 +74,8 @@ def test_shifts_are_judged_together_and_ranked_only_at_one_rate(study):
     def numbers(cell):
         return [float(cell[key]) for key in ("value", "low", "high")]
 
-    _, cells = study({"tasks": ["pos", "mood"]})
+    words = {"kind": "tagging", "data": {"train": SHARED, "labels": "words"}, "training": TRAINING}
+    _, cells = study({"tasks": ["pos", "mood"], "task.mood": words})
     for task in ("pos", "mood"):
         (alone, low, high), joint = (numbers(cells[f"{t}/{task}/all"]) for t in ("shift", "joint"))
         assert joint[0] == alone and 1.03 < (joint[2] - joint[1]) / (high - low) < 1.3
@@ -90,8 +91,8 @@ def test_a_kept_split_is_shown_both_ways_and_bold_is_devs_choice(study):
     lines = Path("other.txt").read_text().splitlines(keepends=True)
     Path("train.txt").write_text("".join(lines[:100]))
     Path("test.txt").write_text("".join(lines[90:]))
-    corpus = {"train": "train.txt", "test": "test.txt", "dev": "toy.txt"}
-    corpus["characters"] = {"dev": 300}
+    corpus = {"train": "train.txt", "test": "test.txt", "dev": "dev.txt"}
+    Path("dev.txt").write_text(toy.as_words(toy.sentences(30, seed=7)))
     _, clean = study({"corpus.toy": corpus})
     _, kept = study({"corpus.toy.keep_seen": True})
     assert kept["overlap/probes/toy"]["value"] == clean["overlap/probes/toy"]["value"] != "0"

@@ -133,7 +133,7 @@ def word_surprisal(
     sentences: Iterable[str | Sequence[str]],
     *,
     model: StrPath,
-    tokens: TokenChoice = "auto",
+    tokens: TokenChoice = "own",
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> "pandas.DataFrame":
@@ -141,7 +141,7 @@ def word_surprisal(
 
     A sentence is a list of words, or a string with spaces between them, which are not fed. Words
     that share a token are not `aligned`: their joint bits stand on the last, and the others have
-    NaN. So has a word with a character that the model does not know.
+    NaN. So has a word with a character that the model does not know, or that it drops whole.
     """
     import pandas
 

@@ -100,7 +100,8 @@ def prepare_corpus(corpus: CorpusKeys, seed: int, finder: SourceFinder) -> Prepa
     }
     too_long = sum(len(pools[split]) - len(short[split]) for split in SPLITS)
     # By all the training text, so that its budget does not change the test sentences.
-    known = set() if corpus.keep_seen else {identity(sentence.text) for sentence in pools["train"]}
+    training = pools["train"] + ([] if corpus.dev else pools["dev"])
+    known = set() if corpus.keep_seen else {identity(sentence.text) for sentence in training}
     seen = [place for place, s in enumerate(short["test"]) if identity(s.text) in known]
     short["test"] = without(short["test"], seen)
     splits = {s: within_budget(short[s], getattr(corpus.characters, s)) for s in SPLITS}

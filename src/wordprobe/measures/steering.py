@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wordprobe.corpora.records import Sentence, chance, make_shards, within_budget
+from wordprobe.corpora.records import Sentence, chance, identity, make_shards, within_budget
 from wordprobe.jobs import Job
 from wordprobe.keys import Steering
 from wordprobe.models.masking import Batch, Query, read_queries
@@ -95,13 +95,16 @@ def compute(job: Job, *, seed: int, steering: Steering) -> Scores:
         Score(
             row=row,
             column="effect",
-            unit=Unit.CHANGE_IN_LOSS,
+            unit=Unit.CHANGE_PER_UNIT,
             draws=draws[np.isfinite(draws)].round(6),
         )
         for row, draws in effects.items()
     ]
     facts = {"weight": _weight(on_train), "sites": len(on_test), "train": sum(map(len, train))}
-    return result.model_copy(update={"scores": scores, "facts": facts})
+    with_sites = len({identity(test[number].text) for number, _ in on_test})
+    return result.model_copy(
+        update={"scores": scores, "facts": facts, "different_sentences": with_sites}
+    )
 
 
 def _require_steerable(model: Model) -> None:

@@ -36,9 +36,23 @@ def by_word(model: Model, sentences: Sequence[Sentence]) -> Iterator[list[WordBi
     if not model.causal:
         raise CannotMeasureError("the model does not read from left to right", "Choose a decoder.")
     for shard in make_shards(sentences):
-        tokens = [aligner.tokens(sentence.text) for sentence in shard]
-        for found in zip(shard, tokens, _token_bits(model, tokens), strict=True):
-            yield list(_words(aligner, *found))
+        kept = [_as_read(aligner, sentence) for sentence in shard]
+        read = [Sentence(tuple(filter(None, words))) for words in kept if any(words)]
+        tokens = [aligner.tokens(sentence.text) for sentence in read]
+        scored = zip(read, tokens, _token_bits(model, tokens), strict=True)
+        found = (word for sentence in scored for word in _words(aligner, *sentence))
+        for sentence, words in zip(shard, kept, strict=True):
+            yield [
+                WordBits(word, *(next(found) if rest else (math.nan, False)))
+                for word, rest in zip(sentence.words, words, strict=True)
+            ]
+
+
+def _as_read(aligner: Aligner, sentence: Sentence) -> list[str]:
+    """Each word without the characters that the tokenizer drops, which cost no bits."""
+    text, dropped = sentence.text, set(aligner.tokens(sentence.text).dropped)
+    places = (range(span.start, span.end) for span in sentence.word_spans())
+    return ["".join(text[at] for at in word if at not in dropped) for word in places]
 
 
 def _token_bits(model: Model, texts: list[Tokens]) -> list[Floats]:
@@ -49,22 +63,22 @@ def _token_bits(model: Model, texts: list[Tokens]) -> list[Floats]:
         targets = batch.joined(np.array(texts[index].ids) for index in batch.indices)
         return {"bits": model.head.bits(batch.last(), targets)}
 
-    bits = read_queries(model, queries, read)["bits"].double()
+    bits = read_queries(model, queries, read).get("bits", Tensor()).double()
     return [part.numpy() for part in bits.split([len(tokens.ids) for tokens in texts])]
 
 
 def _words(
     aligner: Aligner, sentence: Sentence, tokens: Tokens, bits: Floats
-) -> Iterator[WordBits]:
+) -> Iterator[tuple[float, bool]]:
     """Words that share a unit have their joint bits on the last of them."""
     is_edge = np.append(tokens.starts_unit, True)
     if aligner.unknown is not None:  # its bits would be those of any unknown character
         bits = np.where(np.array(tokens.ids) == aligner.unknown, np.nan, bits)
     spent = 0
-    for word, span in zip(sentence.words, sentence.word_spans(), strict=True):
+    for span in sentence.word_spans():
         if is_edge[span.end]:
             stop = len(bits) if span.end == len(sentence) else tokens.of_character[span.end - 1] + 1
-            yield WordBits(word, float(bits[spent:stop].sum()), bool(is_edge[span.start]))
+            yield float(bits[spent:stop].sum()), bool(is_edge[span.start])
             spent = stop
         else:
-            yield WordBits(word, math.nan, False)
+            yield math.nan, False

@@ -43,6 +43,7 @@ class Tokens:
     unknown: int  # characters that the vocabulary lacks
     # A unit is a shortest run of whole tokens that covers whole characters.
     starts_unit: NDArray[np.bool_]  # for each character
+    dropped: tuple[int, ...] = ()  # the places of characters that no token covers
 
     @property
     def are_characters(self) -> bool:
@@ -236,17 +237,19 @@ class Aligner:
         unknown = self.unknown or 0
         ids = [unknown if token in self._special else token for token in encoding.ids]
         cover = np.zeros(len(text), dtype=np.int64)
-        is_known, is_joined = np.zeros((2, len(text)), dtype=bool)
+        is_known, is_joined, is_read = np.zeros((3, len(text)), dtype=bool)
         spans = zip(encoding.ids, encoding.offsets, strict=True)  # each is a new list when read
         for index, (token, (start, end)) in enumerate(spans):
             cover[start:end] = index
             is_known[start:end] = token not in self._special
-            is_joined[start + 1 : end] = True
+            is_joined[start + 1 : end] = is_read[start:end] = True
         lacking = sum(not text[place].isspace() for place in np.flatnonzero(~is_known))
         # A character that the tokenizer discards, such as U+200B, goes with the one before it.
         cover = np.maximum.accumulate(cover)
         starts_unit = ~is_joined & (np.diff(cover, prepend=-1) > 0)
-        return Tokens(ids or [unknown], cover, lacking, starts_unit)
+        return Tokens(
+            ids or [unknown], cover, lacking, starts_unit, tuple(np.flatnonzero(~is_read))
+        )
 
     def _tokens_alone(self, character: str) -> Tokens:
         if not self.is_like_papers:

@@ -23,7 +23,8 @@ REPEATED = "many test sentences are repeats, which makes the intervals too narro
 MIN_WEIGHT = 100  # of steering's direction
 LITTLE_WEIGHT = "too few training units end a word in one place and not in another"
 MANY_UNKNOWN = f"{WARNING_PERCENT}% or more of the characters are unknown to the model"
-DOUBTS = (TOO_FEW, SEEN, IN_DEV, REPEATED, LITTLE_WEIGHT, MANY_UNKNOWN)
+NO_EMBEDDINGS = "layer 0 was not probed, which a model that is fed its own tokens must beat"
+DOUBTS = (TOO_FEW, SEEN, IN_DEV, REPEATED, LITTLE_WEIGHT, MANY_UNKNOWN, NO_EMBEDDINGS)
 
 
 @lru_cache(maxsize=64)

@@ -139,7 +139,7 @@ def _table(grid: Grid) -> str:
 
 def _entry(entry: Entry | None) -> str:
     if entry is None or not entry.value:
-        return ""
+        return _escape_markdown(entry.marks) if entry else ""
     value = f"**{entry.value}**" if entry.is_bold else entry.value
     interval, paper = entry.interval and f"[{entry.interval}]", entry.paper and f"({entry.paper})"
     return " ".join(

@@ -73,7 +73,7 @@ def _tabular(grid: Grid) -> Iterator[str]:
 
 def _entry(entry: Entry | None) -> str:
     if entry is None or not entry.value:
-        return ""
+        return escape(entry.marks) if entry else ""
     value = rf"\textbf{{{_number(entry.value)}}}" if entry.is_bold else _number(entry.value)
     where = escape(entry.where)
     interval = entry.interval and f"[{_number(entry.interval).replace(' to', ',')}]"

@@ -4,7 +4,7 @@ The objective is scikit-learn's. Counts of n-grams differ a millionfold, which s
 solvers more the longer the text is. Here Newton's method scales each column by its curvature.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import reduce
@@ -23,7 +23,8 @@ from wordprobe.storage import Floats, Ints, Kept
 
 ADDED_TO_BIGRAM = 0.5
 ADDED_TO_CHARACTER = 1
-MIN_SHARE_SEEN = 0.1  # below it, the raw text is too short, or of another language or script
+MIN_SHARE_SEEN = 0.6  # 50,000 characters of like text give two thirds; repeats and others do not
+QUOTED = 8  # a shorter sentence may stand within a line by chance
 MIN_RAW_CHARACTERS = 50_000
 CODE_POINTS = 0x110000
 NGRAM_CS = (1.0, 10.0, 100.0)
@@ -51,9 +52,19 @@ class Bigrams:
 
     @classmethod
     def apart_from(cls, test: Iterable[Sentence], texts: Iterable[str]) -> "Bigrams":
-        """Counted on those of `texts` that are not test sentences."""
-        held_out = {identity(sentence.text) for sentence in test}
-        return cls(text for text in texts if identity(text) not in held_out)
+        """Counted on those of `texts` that neither are test sentences, nor hold one."""
+        held_out, by_start = {identity(sentence.text) for sentence in test}, defaultdict(list)
+        for text in (text for text in held_out if len(text) >= QUOTED):
+            by_start[text[:QUOTED]].append(text)
+
+        def has_test(line: str) -> bool:
+            return line in held_out or any(
+                line.startswith(text, at)
+                for at in range(len(line))
+                for text in by_start.get(line[at : at + QUOTED], ())
+            )
+
+        return cls(text for text in texts if not has_test(identity(text)))
 
     def why_weak(self, test: Iterable[Sentence]) -> str:
         """Why they are no fair floor for these sentences, if they are not."""

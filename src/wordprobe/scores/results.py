@@ -225,13 +225,16 @@ class GapResult(Stored):
     def measures(self, sample: Sample, layer: int) -> dict[str, Floats]:
         scores = sample.layers[layer]
         with_ngrams = self.bits(scores.with_ngrams)
-        return {
+        found = {
             "f1": self.f1(scores.alone),
             "bits": self.bits(scores.alone),
             "f1_with_ngrams": self.f1(scores.with_ngrams),
             "bits_beyond_ngrams": self.bits(sample.floors["ngrams_and_tokenizer"]) - with_ngrams,
             "bits_with_ngrams": with_ngrams,
         }
+        if not self.by_character and 0 in sample.layers:
+            found["bits_beyond_embeddings"] = self.bits(sample.layers[0].with_ngrams) - with_ngrams
+        return found
 
     def of_kind(self, kind: str, tally: Tally) -> dict[str, Floats]:
         """Replicates of its scores. A join is a gap that is not cut."""

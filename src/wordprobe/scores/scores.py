@@ -28,14 +28,27 @@ class Unit(StrEnum):
     CHANGE_IN_BITS = "change in bits per gap"
     BITS_PER_TOKEN = "bits per token"
     CHANGE_IN_LOSS = "change in bits per token"
+    CHANGE_PER_UNIT = "change in bits per unit of tokens"
     VERDICT = "1 for yes"
     RATIO = "ratio"
     CHANGE_IN_RATIO = "change in a ratio"
 
 
-CHANGES = (Unit.CHANGE, Unit.CHANGE_IN_BITS, Unit.CHANGE_IN_LOSS, Unit.CHANGE_IN_RATIO)
+CHANGES = (
+    Unit.CHANGE,
+    Unit.CHANGE_IN_BITS,
+    Unit.CHANGE_IN_LOSS,
+    Unit.CHANGE_PER_UNIT,
+    Unit.CHANGE_IN_RATIO,
+)
 # Small numbers, which need a third decimal.
-MEAN_BITS = (Unit.BITS_PER_GAP, Unit.CHANGE_IN_BITS, Unit.BITS_PER_TOKEN, Unit.CHANGE_IN_LOSS)
+MEAN_BITS = (
+    Unit.BITS_PER_GAP,
+    Unit.CHANGE_IN_BITS,
+    Unit.BITS_PER_TOKEN,
+    Unit.CHANGE_IN_LOSS,
+    Unit.CHANGE_PER_UNIT,
+)
 
 
 UNITS = {

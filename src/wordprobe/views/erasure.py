@@ -69,7 +69,8 @@ def _rises(origin: Origin, result: ErasureResult) -> Iterator[Cell]:
         for column in ("tags", "control", "beyond_control"):
             cell = _cell(origin, "erasure", layer, column, getattr(erased, column))
             notes = (NO_CHANGE,) if column == "beyond_control" and not cell.estimate.sign else ()
-            yield replace(cell, unit=Unit.CHANGE_IN_LOSS, notes=notes)
+            unit = Unit.CHANGE_PER_UNIT if result.causal else Unit.CHANGE_IN_LOSS
+            yield replace(cell, unit=unit, notes=notes)
 
 
 def _recovery(origin: Origin, result: ErasureResult) -> Iterator[Cell]:

@@ -31,6 +31,7 @@ from wordprobe.views.shared import (
     MEASURE_TERMS,
     NEGLIGIBLE_BITS,
     answer_by_corpus,
+    gap_doubts,
     unit_of,
     vectors_add,
 )
@@ -69,7 +70,8 @@ METHOD = (
 RULE = (
     "Yes if the vectors save bits at the gaps between characters, beyond what n-grams and the "
     f"tokenizer give, with the whole paired 95% interval above {NEGLIGIBLE_BITS}. Together they "
-    "must also need fewer bits than n-grams alone. The layer is chosen on dev."
+    "must also need fewer bits than n-grams alone. The layer is chosen on dev. Under a model's own "
+    "tokens, it must beat layer 0 in the same way, as even random embeddings tell tokens apart."
 )
 
 
@@ -118,6 +120,7 @@ def layer_cells(origin: Origin, result: GapResult) -> Iterator[Cell]:
                     row=cell.part,
                     measure=f"gapbest/{measure}",
                     best_layers=(layer,),
+                    notes=gap_doubts(result) if measure == "bits_beyond_ngrams" else (),
                     is_headline=measure in ("f1_with_ngrams", "bits_beyond_ngrams"),
                 )
 
@@ -190,6 +193,9 @@ def _curve_layer(study: Study, cells: list[Cell]) -> Iterator[str]:
 
 
 def _bits_saved(sheet: Sheet, cell: Cell) -> Difference | None:
+    if cell.column == "bits_beyond_embeddings":
+        embeddings = sheet.at("gaps", f"{cell.model}/{cell.corpus}/0", "bits_with_ngrams")
+        return Difference([embeddings], [sheet.at(cell.table, cell.full_row, "bits_with_ngrams")])
     if cell.column != "bits_beyond_ngrams":
         return None
     floor = sheet.measured("gapfloor/ngrams_and_tokenizer/bits", cell.origins[0])
@@ -314,6 +320,7 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     named = {(cell.corpus, cell.measure): cell for cell in cells if cell.model == BASE}
     gains = [named[corpus, "gapbest/bits_beyond_ngrams"] for corpus in results]
     labels = {"gapbest/bits_beyond_ngrams": "bits that the vectors save at a gap"}
+    labels["gapbest/bits_beyond_embeddings"] = "bits saved beyond layer 0"
     if len(results) == 1:
         labels |= {
             "gapbest/f1_with_ngrams": "word F1, vectors and n-grams",

@@ -3,33 +3,43 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
-from wordprobe.report.doubts import is_doubted, with_doubts
+from wordprobe.report.doubts import DOUBTS, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
 from wordprobe.report.figures import Drawing, draw_curve, picture_name, whole_ticks
 from wordprobe.report.study import Cell, Difference, Sheet, Study
 from wordprobe.scores.intervals import Estimate, simultaneous
 from wordprobe.scores.results import GapResult, GapScores
 from wordprobe.scores.scores import Unit
-from wordprobe.views.shared import NEGLIGIBLE_BITS, layers_listed, no_verdict, vectors_add
+from wordprobe.views.shared import (
+    NEGLIGIBLE_BITS,
+    gap_doubts,
+    layers_listed,
+    saves_bits,
+    vectors_add,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MIN_CASES = 30
 FEW_CASES = f"under {MIN_CASES} of the test gaps that this is about, too few for an interval"
+# Each column, and the row that it is counted from.
+GAINS: dict[str, int | str] = {"bits_saved": "floor", "bits_beyond_embeddings": 0}  # over that row
 SHOWN = ("bits", "precision", "recall", "join_precision", "join_recall")
-UNITS = {"bits": Unit.BITS_PER_GAP, "bits_saved": Unit.CHANGE_IN_BITS, "gaps": Unit.COUNT}
+UNITS = {"bits": Unit.BITS_PER_GAP, "gaps": Unit.COUNT} | dict.fromkeys(GAINS, Unit.CHANGE_IN_BITS)
 TERMS = {
     "floor": Term("floor", "n-grams and the tokenizer, without the vectors"),
     "bits_saved": Term(
         "bits saved", "against the floor; the intervals hold for all layers at once"
     ),
+    "bits_beyond_embeddings": Term("beyond layer 0", "the same against the embeddings"),
     "precision": Term("precision", "of cuts"),
     "recall": Term("recall", "of cuts"),
     "join_precision": Term("precision of joins"),
@@ -40,9 +50,10 @@ METHOD = (
     "probe is scored apart at the edges of tokens and inside them, beside the same floor."
 )
 RULE = (
-    f"Yes for a kind of gap if, at the layer that is best on dev, the vectors save more than "
-    f"{NEGLIGIBLE_BITS} bits there, by intervals that hold for all layers and both kinds at once. "
-    f"They must save bits over all gaps too, and the test sentences must have {MIN_CASES} cases."
+    "Yes for a kind of gap if, at the layer that is best on dev, the vectors save more than "
+    f"{NEGLIGIBLE_BITS} bits there beyond both the floor and layer 0, by intervals that hold for "
+    "all layers and both kinds at once. They must save bits over all gaps too, and the test "
+    f"sentences must have {MIN_CASES} cases."
 )
 CAPTION = (
     "The gap probe with n-grams, where the tokenizer cuts (above) and where it does not (below). "
@@ -117,20 +128,21 @@ def _repair_cells(origin: Origin, result: GapResult) -> Iterator[Cell]:
     rows |= {layer: scores.with_ngrams for layer, scores in result.full.layers.items()}
     found = {(k, row): result.of_kind(k, s.kinds[k]) for k in kinds for row, s in rows.items()}
     saved = {
-        (kind, row): found[kind, "floor"]["bits"] - scores["bits"]
-        for (kind, row), scores in found.items()
-        if row != "floor"
+        (kind, layer, column): found[kind, rival]["bits"] - found[kind, layer]["bits"]
+        for kind, layer, (column, rival) in product(kinds, result.full.layers, GAINS.items())
+        if rival in rows
     }
     joint = {place: Estimate(value=draws[0]) for place, draws in saved.items()}
     if judged := [place for place in saved if _mistakes(result, place[0]) >= MIN_CASES]:
         draws = np.array([saved[place] for place in judged])
         joint |= zip(judged, simultaneous(draws[:, np.isfinite(draws).all(0)]), strict=True)
+    covers = "the test sentences, for all layers and both kinds of gap at once"
     for (kind, row), scores in found.items():
         cell = partial(_cell, origin, kind, row, cases=_mistakes(result, kind))
         yield from (cell(column, Estimate.of(scores[column])) for column in SHOWN)
-        if row != "floor":
-            covers = "the test sentences, for all layers and both kinds of gap at once"
-            yield replace(cell("bits_saved", joint[kind, row]), covers=covers)
+        for (*place, column), gain in joint.items():
+            if place == [kind, row]:
+                yield replace(cell(column, gain), covers=covers)
 
 
 def _ambiguous_cells(origin: Origin, result: GapResult) -> Iterator[Cell]:
@@ -157,8 +169,8 @@ def _working(sheet: Sheet, cell: Cell) -> Difference | None:
     def at(row: str, column: str) -> list[Cell]:
         return [sheet.at(cell.table, f"{cell.part}/{row}", column)]
 
-    if cell.column == "bits_saved":
-        return Difference(at("floor", "bits"), at(cell.row, "bits"))
+    if cell.column in GAINS:
+        return Difference(at(str(GAINS[cell.column]), "bits"), at(cell.row, "bits"))
     if cell.column == "above_lookup":
         return Difference(at(cell.row, "accuracy"), at("lookup", "accuracy"))
     return None
@@ -203,16 +215,17 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         evidence |= {
             f"{origin.corpus}: bits saved {REPAIRS[k].title}": best[k] for k in REPAIRS if k in best
         }
-        is_sound = not is_doubted(saved[0])
-        holding = (
-            [c for c in saved if (c.estimate.low or 0) > NEGLIGIBLE_BITS]
-            if vectors_add(result)
-            else []
-        )
-        shown = [kind for kind in REPAIRS if best.get(kind) in holding]
-        answers[origin] = _answer(result, shown) if is_sound else no_verdict(saved[0])
-        for kind in shown if is_sound else ():
-            layers = layers_listed([cell.layers[0] for cell in holding if cell.table == kind])
+        if doubts := [note for note in saved[0].notes if note in DOUBTS] or gap_doubts(result):
+            answers[origin] = f"No verdict: {doubts[0]}."
+            continue
+        gains = [
+            c for c in cells if c.origins == (origin,) and c.table in REPAIRS and c.column in GAINS
+        ]
+        failing = {(cell.table, cell.layer) for cell in gains if not saves_bits(cell.estimate)}
+        shown = [k for k in best if (k, result.best_layer) not in failing and vectors_add(result)]
+        answers[origin] = _answer(result, shown)
+        for kind in shown:
+            layers = layers_listed([n for n in result.full.layers if (kind, n) not in failing])
             details.append(f"On {origin.corpus}, they {REPAIRS[kind].deed} in {layers}.")
     if answers:
         named = (

@@ -23,6 +23,7 @@ from wordprobe.views.shared import (
     DECODER_SEES_ONE,
     DECODER_SEES_TWO,
     MEASURE_TERMS,
+    gap_doubts,
     is_steered,
     readout_notes,
     steering_doubts,
@@ -45,7 +46,7 @@ COLUMNS = {
     "depth": Unit.RATIO,
     "steering": Unit.VERDICT,
 }
-NO_GAIN = "no rank, as its vectors add nothing detectable to n-grams and its tokenizer"
+NO_GAIN = "no rank, as its vectors add nothing detectable to n-grams and its tokens"
 NOT_RANKED = "without a gap probe, a model is not ranked"
 OTHER_SAMPLE = "the probes had different training samples, so the pair has no interval"
 SOME_LAYERS = "not all layers were probed"
@@ -86,7 +87,8 @@ class Contender:
     def why_unranked(self) -> tuple[str, ...]:
         if not self.gaps:
             return (NOT_RANKED,)
-        return feeding_doubts(self.tokenization) or (() if vectors_add(self.gaps) else (NO_GAIN,))
+        doubts = feeding_doubts(self.tokenization) + gap_doubts(self.gaps)
+        return doubts or (() if vectors_add(self.gaps) else (NO_GAIN,))
 
     @property
     def tokenization(self) -> Tokenization | None:

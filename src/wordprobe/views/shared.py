@@ -5,7 +5,14 @@ from dataclasses import replace
 
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.jobs import Origin
-from wordprobe.report.doubts import DOUBTS, LITTLE_WEIGHT, MIN_WEIGHT, is_doubted, sample_notes
+from wordprobe.report.doubts import (
+    DOUBTS,
+    LITTLE_WEIGHT,
+    MIN_WEIGHT,
+    NO_EMBEDDINGS,
+    is_doubted,
+    sample_notes,
+)
 from wordprobe.report.exhibits import Term
 from wordprobe.report.study import Budget, Cell, Sheet, Study
 from wordprobe.scores.intervals import Estimate
@@ -38,6 +45,9 @@ MEASURE_TERMS = {
         "bits with n-grams", "the cross-entropy per gap then; fewer is better"
     ),
     "bits_beyond_ngrams": Term("bits saved", "what the vectors add to n-grams and the tokenizer"),
+    "bits_beyond_embeddings": Term(
+        "beyond layer 0", "the bits with n-grams there, less those here"
+    ),
     "ngram_f1": Term("n-grams' F1"),
     "ngram_bits": Term("n-grams' bits"),
 }
@@ -46,6 +56,7 @@ IN_BITS = {
     "bits_with_ngrams": Unit.BITS_PER_GAP,
     "ngram_bits": Unit.BITS_PER_GAP,
     "bits_beyond_ngrams": Unit.CHANGE_IN_BITS,
+    "bits_beyond_embeddings": Unit.CHANGE_IN_BITS,
 }
 
 
@@ -135,11 +146,26 @@ def no_verdict(cell: Cell) -> str:
 
 
 def vectors_add(result: GapResult) -> bool:
-    """Whether they save bits beyond n-grams and the tokenizer, at the layer that is best on dev."""
+    """Whether they save bits beyond n-grams and the tokenizer, at the layer that is best on dev.
+
+    Even random embeddings tell one token from another, which the floor cannot. So under a model's
+    own tokens, the layer must beat those too.
+    """
     measures = result.measures(result.full, result.best_layer)
+    gains = (rows for name, rows in measures.items() if name.startswith("bits_beyond"))
     # On little text, rescaling can spoil the n-grams, and then even noise wins some of it back.
     beats_ngrams = measures["bits_with_ngrams"][0] < result.bits(result.full.floors["ngrams"])[0]
-    return beats_ngrams and (Estimate.of(measures["bits_beyond_ngrams"]).low or 0) > NEGLIGIBLE_BITS
+    return (
+        beats_ngrams and not gap_doubts(result) and all(saves_bits(Estimate.of(g)) for g in gains)
+    )
+
+
+def saves_bits(gain: Estimate) -> bool:
+    return (gain.low or 0) > NEGLIGIBLE_BITS
+
+
+def gap_doubts(result: GapResult) -> tuple[str, ...]:
+    return () if result.by_character or 0 in result.full.layers else (NO_EMBEDDINGS,)
 
 
 def is_steered(effect: Estimate) -> bool:

@@ -46,7 +46,7 @@ def make_cells(study: Study) -> Iterator[Cell]:
             row=f"{origin.model}/{origin.corpus}",
             column="all",
             measure="steering/all",
-            unit=Unit.CHANGE_IN_LOSS,
+            unit=Unit.CHANGE_PER_UNIT,
             model=origin.model,
             corpus=origin.corpus,
             estimate=Estimate(value=None),
