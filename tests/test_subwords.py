@@ -367,17 +367,18 @@ def test_embeddings_alone_earn_no_verdict(plain, tmp_path):
     changes = {"tasks": [], "skip": skipped, "gaps.curve": {"sizes": [], "ngram_sizes": []}}
     changes |= {"corpus.toy.characters": {"train": 1500}, "gaps.c_choices": [0.003, 0.03]}
     root = toy.make_project(tmp_path / "study", tmp_path / "wide", **changes)
-    # Words are its tokens, but for half of the pairs, so the floor has to learn each from text.
-    chance, words = random.Random(0), [(p,) if n % 2 else tuple(p) for n, p in enumerate(PAIRS)]
-    words.append(("猫书家",))
-    lines = (" ".join(sum(chance.choices(words, k=8), ())) for _ in range(1500))
+    # A word ends with each token of two characters, which n-grams can only guess at.
+    chance, lines = random.Random(0), []
+    for text in ("".join(chance.choices(LETTERS[:7], k=14)) for _ in range(900)):
+        units = pairwise([0, *plain.units(text)[1]])
+        lines.append("".join(text[a:b] + " " * (b - a == 2) for a, b in units))
     (root / "toy.txt").write_text("\n".join(lines))
 
     def answers():
         toy.run_here(root)
         return re.findall('<p class="answer">(.*?)</p>', (root / "metrics/report.html").read_text())
 
-    assert [answer[:10] for answer in answers()[:2]] == ["Not shown."] * 2
+    assert [answer[:10] for answer in answers()[:3:2]] == ["Not shown."] * 2
     assert float(toy.cells(root)["gapbest/base/toy/bits_beyond_ngrams"]["low"]) > 0.001
     toy.edit_params(root, {"features.layers": [1, 2]})
-    assert all(answer.startswith("No verdict: layer 0 was not") for answer in answers()[:2])
+    assert all(answer.startswith("No verdict: layer 0 was not") for answer in answers()[:3:2])

@@ -9,7 +9,7 @@ from wordprobe.report.exhibits import Finding
 from wordprobe.report.grids import Entry, Grid, Typesetter, identifiers, whole_caption
 
 MOST_PARTS = 3  # of one table; the report has the rest
-MOST_EVIDENCE = 4
+MOST_EVIDENCE = 5
 COLUMN_WIDTH = 13
 STACKED = 3  # with more columns, a cell takes several lines, which keeps Table 1 within 80
 

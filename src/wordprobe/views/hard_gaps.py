@@ -39,7 +39,7 @@ TERMS = {
     "bits_saved": Term(
         "bits saved", "against the floor; the intervals hold for all layers at once"
     ),
-    "bits_beyond_embeddings": Term("beyond layer 0", "the same against the embeddings"),
+    "bits_beyond_embeddings": Term("bits beyond layer 0", "the same against the embeddings"),
     "precision": Term("precision", "of cuts"),
     "recall": Term("recall", "of cuts"),
     "join_precision": Term("precision of joins"),
@@ -55,6 +55,7 @@ RULE = (
     "all layers and both kinds at once. They must save bits over all gaps too, and the test "
     f"sentences must have {MIN_CASES} cases."
 )
+RIVALS = "better than n-grams and its embeddings do"
 CAPTION = (
     "The gap probe with n-grams, where the tokenizer cuts (above) and where it does not (below). "
     "Dashes are the floor: n-grams and the tokenizer, without vectors. Bands are 95% intervals."
@@ -212,15 +213,15 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         if origin.model != BASE or not saved:
             continue
         best = {cell.table: cell for cell in saved if cell.layer == result.best_layer}
-        evidence |= {
-            f"{origin.corpus}: bits saved {REPAIRS[k].title}": best[k] for k in REPAIRS if k in best
-        }
-        if doubts := [note for note in saved[0].notes if note in DOUBTS] or gap_doubts(result):
-            answers[origin] = f"No verdict: {doubts[0]}."
-            continue
         gains = [
             c for c in cells if c.origins == (origin,) and c.table in REPAIRS and c.column in GAINS
         ]
+        for cell in (cell for cell in gains if cell.layer == result.best_layer):
+            label = f"{TERMS[cell.column].name}, {REPAIRS[cell.table].title}"
+            evidence[f"{origin.corpus}: {label}"] = cell
+        if doubts := [note for note in saved[0].notes if note in DOUBTS] or gap_doubts(result):
+            answers[origin] = f"No verdict: {doubts[0]}."
+            continue
         failing = {(cell.table, cell.layer) for cell in gains if not saves_bits(cell.estimate)}
         shown = [k for k in best if (k, result.best_layer) not in failing and vectors_add(result)]
         answers[origin] = _answer(result, shown)
@@ -250,9 +251,9 @@ def _answer(result: GapResult, shown: list[str]) -> str:
     does = " and ".join(REPAIRS[kind].deed for kind in shown)
     lacks = " or ".join(REPAIRS[kind].deed for kind in judged if kind not in shown)
     if not shown:
-        answer = f"Not shown. Its vectors do not detectably {lacks}, beyond n-grams."
+        answer = f"Not shown. Its vectors do not detectably {lacks} {RIVALS}."
     elif lacks:
-        answer = f"In part. Its vectors {does}, and are not shown to {lacks}."
+        answer = f"In part. Its vectors {does}, and are not shown to {lacks} {RIVALS}."
     else:
         answer = f"Yes. Its vectors {does}."
     return f"{answer} Its tokens {scarce} to judge." if scarce else answer

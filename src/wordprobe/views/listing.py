@@ -24,11 +24,11 @@ from wordprobe.views.tuning import TUNING
 VIEWS = [
     LEADERBOARD,
     GAPS,
-    HARD_GAPS,
-    TOKENS,
     FLOORS,
     ATTENTION,
     TAGS_VIEW,
+    HARD_GAPS,
+    TOKENS,
     TUNING,
     STEERING,
     KNOCKOUT,
