@@ -21,6 +21,8 @@ EVERYTHING = "*"  # as an entry: all modules, whole
 
 Hashes = dict[str, str]
 Reader = Callable[[str], str | None]  # a module's source, by its path in the package
+# By entries: the sources that a walk read, and its hashes. Reading is far quicker than walking.
+_last_walks: dict[tuple[str, ...], tuple[dict[str, str | None], Hashes]] = {}
 
 
 class Code(Record):
@@ -102,7 +104,13 @@ def code_hashes(entries: Sequence[str], read: Reader = read_module) -> Hashes:
     if EVERYTHING in entries:
         paths = sorted(path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.py"))
         return {path: _whole_hash(read(path) or "") for path in paths}
-    return {path: digest(found) for path, found in sorted(reached(entries, read).items())}
+    sources, hashes = _last_walks.get(tuple(entries), ({}, {}))
+    if not sources or any(read(path) != text for path, text in sources.items()):
+        sources = {}
+        found = reached(entries, lambda path: sources.setdefault(path, read(path)))
+        hashes = {path: digest(names) for path, names in sorted(found.items())}
+        _last_walks[tuple(entries)] = sources, hashes
+    return dict(hashes)
 
 
 def reached(entries: Sequence[str], read: Reader = read_module) -> dict[str, dict[str, list[str]]]:
