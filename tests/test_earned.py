@@ -131,7 +131,7 @@ def test_a_model_that_cannot_read_the_text_gets_no_verdict(known, tmp_path):
 def test_random_weights_seldom_get_a_yes(tmp_path, kind):
     first, *others = (invented.save_model(tmp_path / f"m{n}", kind, seed=n) for n in range(20))
     further = {
-        f"m{n}": {"name": folder, "measures": ["attention"]} for n, folder in enumerate(others)
+        f"m{n}": {"name": folder, "measures": ["attention"]} for n, folder in enumerate(others, 1)
     }
     cells = toy.cells(run_study(tmp_path / "study", first, further_models=further)).values()
     for column in ("rank", "steering"):

@@ -324,15 +324,16 @@ def test_a_released_record_stands_beside_a_new_model(study, tmp_path):
 
 @pytest.mark.slow
 def test_dvc_computes_only_the_model_that_is_added(tmp_path, models):
-    further = further_models(models, tmp_path)
-    root = make_study(tmp_path / "study", models, further)
-    toy.edit_params(root, {"skip": ["attention", "floors", "knockout"]})
+    root = make_study(
+        tmp_path / "study", models, {"gpt2": further_models(models, tmp_path)["gpt2"]}
+    )
+    toy.edit_params(root, {"skip": ["attention", "floors", "steering", "knockout"]})
     toy.shell(root, "dvc", "repro")
     before = toy.cells(root)
     toy.edit_params(root, {"further_models.wordpiece": {"name": str(models["wordpiece"])}})
     toy.edit_params(root, {"further_models.gpt2.display_name": "A decoder"})
     ran = toy.computed(toy.shell(root, "dvc", "repro"))
-    stages = {"snapshot@wordpiece", "probes@wordpiece-toy", "knockout@wordpiece-toy"}
+    stages = {"snapshot@wordpiece", "probes@wordpiece-toy", "tokens@wordpiece-toy"}
     assert ran == {f"further_{stage}" for stage in stages}
     cells = toy.cells(root)
     assert cells["leaderboard/toy/gpt2/f1"] == before["leaderboard/toy/gpt2/f1"]

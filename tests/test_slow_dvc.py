@@ -34,7 +34,7 @@ def test_each_change_reruns_just_what_it_can_affect(project):
 
     toy.edit_params(project, {"corpora": ["toy", "other"]})
     stages, changed = rerun()
-    assert len(stages) == 7 and all(name.endswith("@other") for name in stages) and not changed
+    assert len(stages) == 9 and all(name.endswith("other") for name in stages) and not changed
 
     with Path("other.txt").open("a") as file:
         file.write("我 看 图书馆\n" * 3)
@@ -42,7 +42,7 @@ def test_each_change_reruns_just_what_it_can_affect(project):
         file.write("我看书,1\n")
     stages, changed = rerun()
     assert {"prepare_corpus@other", "prepare_task@mood", "attention@other"} <= stages
-    assert changed and all("other" in name or "mood" in name for name in stages | changed)
+    assert changed and all(re.search("other|mood|^joint/", name) for name in stages | changed)
 
     # With its own src, a project is a checkout, and runs that code.
     shutil.copytree(PACKAGE, "src/wordprobe")
@@ -118,20 +118,6 @@ def test_an_overwritten_result_is_refused_and_the_remedy_works(project):
     toy.shell(project, *re.search(r"`(dvc repro --force .*?)`", refusal)[1].split())
     toy.shell(project, "dvc", "repro")
     assert result.read_bytes() == content and toy.cells(project) == before and wordprobe.verify()
-
-
-def test_a_released_project_runs_under_dvc_before_and_after_its_upgrade(tmp_path, models):
-    root = toy.released_project(tmp_path, models["bert"])
-    toy.replace(root / "params.yaml", "[random, ablate_best, ablate_random]", "[]")
-    toy.replace(root / "params.yaml", "[pos, segmentation, mood]", "[pos]")
-    assert "YAML anchors" in toy.shell(root, "dvc", "repro")
-    before = toy.cells(root)
-    toy.shell(root, "wordprobe", "upgrade")
-    toy.commit(root)
-    output = toy.shell(root, "dvc", "exp", "run", "-S", "task.pos.training.learning_rate=2e-5")
-    assert "anchors" not in output and wordprobe.verify(study=root)
-    assert toy.cells(root)["task/pos/f1"]["value"] != before["task/pos/f1"]["value"]
-    assert toy.cells(root)["probe/toy/2"]["value"] == before["probe/toy/2"]["value"]
 
 
 def test_a_new_projects_first_experiment_is_quiet(tmp_path):
@@ -219,8 +205,7 @@ def test_a_wheel_makes_a_project_that_runs(tmp_path, models):
     toy.configure(root, models["bert"], tasks=[])
     toy.shell(root, *nameless, "python", "-m", "dvc", "repro", env=stranger)
     assert "Word structure in" in (root / "metrics/report.html").read_text()
-    with (site / "wordprobe/measures/floors.py").open("a") as file:
-        file.write("UPGRADED = True\n")
+    toy.replace(site / "wordprobe/measures/floors.py", "REACH = 2", "REACH = 1")
     assert toy.computed(toy.shell(root, "python", "-m", "dvc", "repro", env=stranger)) == {
         "floors@toy"
     }

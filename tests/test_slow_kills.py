@@ -61,10 +61,10 @@ def test_every_kind_of_stage_survives_a_kill(tmp_path, models, monkeypatch):
                 KILL_AT.get(stage.kind, 1 + (stage.kind in RESUMED)),
                 "stage",
                 stage.kind,
-                *stage.origin.arguments,
+                *stage.command.split()[3:],
             )
             toy.shell(broken, sys.executable, "-c", KILLED_STAGE, *words, status=-signal.SIGKILL)
-            assert not stage.provenance.exists()
+            assert not (stage.provenance if stage.computes else Path("metrics/cells.csv")).exists()
             kept = {
                 path: path.stat().st_mtime_ns for path in Path(".wordprobe").rglob("*.safetensors")
             }

@@ -213,7 +213,7 @@ def test_a_phone_keeps_labels_and_legends_in_view(visit):
     expect(table.locator("tbody th").last).to_be_in_viewport(ratio=0.9)
     legend = page.locator("#figure-layers_toy .legend")
     legend.scroll_into_view_if_needed()
-    expect(legend.get_by_text("floor: n-grams")).to_be_in_viewport(ratio=0.9)
+    expect(legend.get_by_text("floor: n-gram tagger")).to_be_in_viewport(ratio=0.9)
 
 
 def test_the_keyboard_reaches_table_4_and_moves_in_it(visit):

@@ -98,6 +98,9 @@ def test_each_sum_that_is_shown_gives_its_cell(crowded):
                 sides = (working.first, working.second)
                 first, second = (mean(c.estimate.value for c in side) for side in sides)
                 found = first - second
+            elif working and cell.table == "tokens":
+                part, whole = map(float, working.replace(",", "").split(" of "))
+                found = 100 * part / whole
             elif working:
                 shares = re.findall(r"2 × (\d+) / (\d+)", re.sub(r",(?=\d)", "", working))
                 found = mean(200 * int(right) / int(total) for right, total in shares)
@@ -105,4 +108,5 @@ def test_each_sum_that_is_shown_gives_its_cell(crowded):
                 continue
             assert found == pytest.approx(cell.estimate.value, abs=1e-6), cell.id
             checked.add(cell.table)
-    assert checked == {name for name, table in tables.items() if table.working} - {"beyond"}
+    assert checked == {cell.table for cell in cells if tables[cell.table].working} - {"beyond"}
+    assert len(checked) > 15

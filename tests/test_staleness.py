@@ -34,6 +34,11 @@ COMPANIONS = {
     "recipe": {"c_choices": []},
     "dev_from": {"dev_from": "tail", "test": "other.txt", "train": "other.txt"},
 }
+NAMED = {
+    "model": ["decoder"],
+    "measures": [{"mine": {"code": "toy.txt"}}, ["attention"]],
+    "more_measures": [{"pos": ["attention"]}],
+}
 
 
 def leaves(values, path=()):
@@ -49,7 +54,7 @@ def changed(values, path, old):
     """Valid parameters in which this key has another value, if there are any."""
     near = [not old] if isinstance(old, bool) else [old + 1] if isinstance(old, int) else []
     for companions in ({}, COMPANIONS.get(path[-1], {})):
-        for new in (*near, *OTHER_VALUES):
+        for new in (*near, *OTHER_VALUES, *NAMED.get(path[-1], [])):
             parent = other = copy.deepcopy(values)
             for key in path[:-1]:
                 parent = parent[key]

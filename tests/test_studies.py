@@ -167,7 +167,8 @@ class TestEverything:
             if (
                 row["value"]
                 and row["table"] not in ("data", "overlap", "spread", "curvespread", "match")
-                and row["column"] != "coverage"
+                and row["column"] not in ("coverage", "gaps")
+                and not re.search("too few for an interval|no interval", row["note"])
             ):
                 assert float(row["low"]) <= float(row["value"]) <= float(row["high"]), row["cell"]
 

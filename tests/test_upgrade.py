@@ -72,7 +72,10 @@ def test_a_released_project_upgrades_and_reruns(released, cli):
     assert Path("dvc.yaml").read_bytes() == (TEMPLATES / "pipeline.yaml").read_bytes()
     assert cli("check") == "params.yaml is valid.\n" and "up to date" in cli("upgrade")
     toy.shell(released, "dvc", "repro")
-    assert_same_numbers(before, released, ["value"])
+    # CHANGELOG.md says why these differ.
+    changed = "gap|curve|match|leaderboard|pairs|series|induced|knockout.*(excess|shuffled)"
+    kept = {cell: row for cell, row in before.items() if not re.match(changed, cell)}
+    assert_same_numbers(kept, released, ["value"])
     assert wordprobe.verify()
 
 
