@@ -36,7 +36,7 @@ COMPANIONS = {
 }
 NAMED = {
     "model": ["decoder"],
-    "measures": [{"mine": {"code": "toy.txt"}}, ["attention"]],
+    "measures": [{"mine": {"code": "mine.py"}}, ["attention"]],
     "more_measures": [{"pos": ["attention"]}],
 }
 
@@ -81,6 +81,7 @@ def test_every_key_makes_the_run_stale_or_changes_no_result(study):
             assert "SHA-256" in str(error) or "is missing" in str(error)
             return False
 
+    Path("mine.py").touch()
     values, passing, fixed = json.loads(load_params().model_dump_json()), set(), set()
     assert passes(values)
     keys = {".".join(map(str, path)): (path, old) for path, old in leaves(values)}
