@@ -16,10 +16,7 @@ if __name__ == "__main__":
         params["corpus"]["pku"]["characters"] = {"train": 60_000, "dev": 10_000, "test": 20_000}
         params["attention"]["characters"] = 100_000
         params["task"]["ner"]["training"]["steps"] = 80
-        params |= {
-            "tasks": ["ner"],
-            "skip": ["steering", "knockout"],
-        }  # they need a language model's head
+        params |= {"tasks": ["ner"], "skip": ["steering", "knockout"]}  # it has no head for those
         params["induce"] = {"pku": {"characters": 1500}}
         measure_stages(root)
         rehearse(root, params)

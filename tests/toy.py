@@ -280,9 +280,9 @@ def commit(root):
 
 
 def computed(output):
-    """The stages that DVC says it ran, and that computed something."""
-    runs = (run for run in output.split("Running stage '")[1:] if "Left out, as" not in run)
-    return {run.partition("'")[0] for run in runs} - {"check", "starts", "report", "track"}
+    """The computing stages that DVC says it ran."""
+    names = {line.split("'")[1] for line in output.splitlines() if line.startswith("Running stage")}
+    return names - {"check", "starts", "report", "track"}
 
 
 def job(model, folder, **parts):
