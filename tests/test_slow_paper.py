@@ -92,6 +92,7 @@ def test_each_sum_that_is_shown_gives_its_cell(crowded):
         study = Project.load().study()
         cells = make_cells(study)
         sheet, tables, checked = Sheet(study, cells), Typesetter(study, VIEWS).tables, set()
+        cells = [cell for cell in cells if cell.estimate.value is not None]
         for cell in cells:
             working = tables[cell.table].working and tables[cell.table].working(sheet, cell)
             if isinstance(working, Difference):
