@@ -92,9 +92,12 @@ def test_probe_scores_are_those_of_its_segmenter(files, models, tmp_path, cli):
     floors = re.findall(r"\d+\.\d\d", output.partition("Floors: ")[2].partition("\n")[0])
     assert scores["floor"].tolist() == pytest.approx([max(map(float, floors))] * 2, abs=0.006)
     assert list(scores.columns[:4]) == ["layer", "precision", "recall", "f1"]
-    lines = (files / "test").read_text().replace(" ", "").splitlines(keepends=True)
+    train, test = ((files / name).read_text().splitlines(True) for name in ("train", "test"))
+    unseen = [line for line in test if line not in train]
+    (tmp_path / "gold").write_text("".join(unseen))
+    lines = [line.replace(" ", "") for line in unseen]
     (tmp_path / "guess").write_text("".join(wordprobe.segment(lines, tmp_path, layer=2)))
-    f1 = wordprobe.score_segmentation(files / "test", tmp_path / "guess")["f1"]
+    f1 = wordprobe.score_segmentation(tmp_path / "gold", tmp_path / "guess")["f1"]
     assert list(scores["layer"]) == [0, 2] and f1 == pytest.approx(scores["f1"][1], abs=1e-3)
 
 
@@ -194,7 +197,8 @@ def test_test_sentences_that_are_in_train_change_no_score(files, models, tmp_pat
     (tmp_path / "both").write_text("".join(train.splitlines(keepends=True)[:7]) + test)
     command = ("probe", "--train", files / "train", "--model", models["bert"], "--layers", "1")
     said = cli(*command, "--test", tmp_path / "both", "--out", tmp_path / "mixed")
-    assert "also in train (7)" in said
+    seen = sum(line in train.splitlines() for line in test.splitlines())
+    assert f"also in train ({7 + seen})" in said
     cli(*command, "--test", files / "test", "--out", tmp_path / "clean")
     mixed, clean = (pandas.read_csv(tmp_path / out / "scores.csv") for out in ("mixed", "clean"))
     pandas.testing.assert_frame_equal(mixed, clean)

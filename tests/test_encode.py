@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 
 import wordprobe
 from wordprobe.api.models import open_model
-from wordprobe.models import checkpoints
+from wordprobe.models.hub import Repository
 
 TEXTS = ["研究生喜欢图书馆。", "猫", "他们常常学习计算机"]
 
@@ -37,10 +37,15 @@ def stock(folder, text):
 @pytest.mark.parametrize("kind", ["bert", "wordpiece", "xlmr", "gpt2"])
 def test_vectors_are_those_of_stock_transformers(models, monkeypatch, kind):
     monkeypatch.setattr("wordprobe.corpora.records.SHARD_CHARACTERS", 10)
-    texts = [*TEXTS, "我 看  书"]
-    for text, vectors in zip(texts, wordprobe.encode(texts, model=models[kind]), strict=True):
+    for text, vectors in zip(TEXTS, wordprobe.encode(TEXTS, model=models[kind]), strict=True):
         assert (vectors.shape, vectors.dtype) == ((4, len(text), 32), np.float32)
         np.testing.assert_allclose(vectors, stock(models[kind], text), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["bert", "wordpiece", "xlmr", "gpt2"])
+def test_spaces_do_not_give_the_boundaries_away(models, kind):
+    spaced, plain = wordprobe.encode(["大 学生\u3000看  书", "大学生看书"], model=models[kind])
+    np.testing.assert_allclose(spaced, plain[:, [0, 0, 1, 2, 2, 3, 3, 3, 4]], atol=1e-5)
 
 
 def test_layers_come_in_the_order_given(models):
@@ -105,7 +110,7 @@ def test_a_model_is_kept_only_for_the_same_request(models, other):
 def test_another_revision_is_another_model(models, tmp_path, monkeypatch):
     for revision in ("one", "two"):  # the hub's cache shares the files that revisions share
         shutil.copytree(models["bert"], tmp_path / revision, copy_function=os.symlink)
-    monkeypatch.setattr(checkpoints, "download", lambda _name, revision, _: tmp_path / revision)
+    monkeypatch.setattr(Repository, "fetch", lambda self, *_: tmp_path / self.revision)
     first = opened("some/model", revision="one")
     assert opened("some/model", revision="one") is first
     assert opened("some/model", revision="two").checkpoint.revision == "two"

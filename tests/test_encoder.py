@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import unicodedata
 
 import pytest
 import torch
@@ -63,7 +64,7 @@ def test_batched_vectors_and_attention_match_stock(models, encoders, kind):
 @pytest.mark.parametrize("kind", KINDS)
 @given(parts=st.lists(st.sampled_from(PARTS), min_size=1, max_size=70))
 def test_every_character_finds_its_token(encoders, kind, parts):
-    aligner, text = encoders[kind].aligner, "".join(parts)
+    aligner, text = encoders[kind].aligner, unicodedata.normalize("NFC", "".join(parts))
     pieces = aligner.pieces(aligner.tokens(text))
     found = [piece.ids[token] for piece in pieces for token in piece.of_character]
     assert len(found) == len(text) and all(len(piece.ids) <= 64 for piece in pieces)

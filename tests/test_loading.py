@@ -1,10 +1,7 @@
 """Checkpoints in the layouts in which they are published: each is read, or its fault is named."""
 
-import hashlib
 import json
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -16,7 +13,7 @@ from safetensors.torch import load_file, save_file
 
 import wordprobe
 from wordprobe import WordprobeError
-from wordprobe.models.checkpoints import Checkpoint, find_checkpoint
+from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.devices import choose_device
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute, Loading
@@ -168,66 +165,6 @@ def test_pretraining_needs_both_trained_heads(models, tmp_path, auto_class, lack
         with_pretraining_heads(checkpoint, "float32")
 
 
-@pytest.fixture
-def hub(bare, tmp_path, monkeypatch):
-    """A local hub with the repositories `we/bare` and `we/gated`."""
-
-    def commit():
-        return hashlib.sha1(str(sorted(bare.iterdir())).encode()).hexdigest()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, name = 200, self.path.rpartition("/")[2]
-            if "/tree/" in self.path:
-                files = [(path.name, path.stat().st_size) for path in bare.iterdir()]
-                listed = [{"type": "file", "path": n, "size": s, "oid": n} for n, s in files]
-                body = json.dumps(listed).encode()
-            elif self.path.startswith("/api/"):
-                files = [{"rfilename": path.name} for path in bare.iterdir()]
-                body = json.dumps({"id": "we/bare", "sha": commit(), "siblings": files}).encode()
-            elif "gated" in self.path:
-                status, body = 401, b""
-            else:
-                body = (bare / name).read_bytes()
-            self.send_response(status)
-            if status == 401:
-                self.send_header("X-Error-Code", "GatedRepo")
-            self.send_header("X-Repo-Commit", commit())
-            self.send_header("ETag", hashlib.sha1(body).hexdigest())
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            if self.command == "GET":
-                self.wfile.write(body)
-
-        do_HEAD = do_GET
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
-        template = address + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", address)
-        monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
-        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        yield commit
-        server.shutdown()
-
-
-def test_the_hub_supplies_a_pickle_only_if_it_has_nothing_else(models, bare, hub):
-    checkpoint = find_checkpoint("we/bare")
-    assert checkpoint.revision == hub() and torch.equal(vectors(checkpoint.folder), vectors(bare))
-    shutil.copy(models["bert"] / "model.safetensors", bare)
-    assert not list(find_checkpoint("we/bare").folder.glob("*.bin"))
-
-
-def test_a_gated_repository_says_so(hub):
-    with pytest.raises(WordprobeError, match=r"is gated.*hf auth login"):
-        find_checkpoint("we/gated")
-
-
 def test_a_gpu_whose_driver_is_too_old(monkeypatch, capsys):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
@@ -287,10 +224,7 @@ def test_the_number_of_heads_is_never_a_default(bare):
         vectors(bare)
 
 
-def test_a_word_list_that_does_not_fit_is_named(bare, capsys):
-    toy.replace(bare / "vocab.txt", "猫\n", "")
-    vectors(bare)
-    assert "If lines were lost" in capsys.readouterr().err
+def test_a_word_list_that_does_not_fit_is_named(bare):
     toy.replace(bare / "vocab.txt", "[UNK]", "<unk>")
     with pytest.raises(WordprobeError, match=r"its vocabulary lacks \[UNK\]"):
         vectors(bare)

@@ -146,7 +146,7 @@ def test_the_commands_show_the_tokens_and_segment_obeys_the_card(models, tmp_pat
     common = ("--out", out, "--overwrite", "--model", folder, "--tokens", "characters")
     for command, table in (
         (("attention", file), "heads.csv"),
-        (("probe", "--train", file, "--test", file, "--layers", "2"), "scores.csv"),
+        (("probe", file, "--layers", "2"), "scores.csv"),
     ):
         assert "Tokens: characters; 0.0% of characters unknown." in cli(
             *command, *common, "--no-start-token"

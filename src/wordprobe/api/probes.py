@@ -164,7 +164,7 @@ def tag_characters(
     tagged, rows = line_logits(opened, trained.layer, trained.linear, given), []
     for number, (sentence, logits) in enumerate(tagged):
         places, tags = tagged_places(sentence), logits.argmax(1)
-        words = word_starts(places, tags).cumsum() - 1
+        words = word_starts(sentence, tags).cumsum() - 1
         for place, word, tag, probabilities in zip(
             places, words, tags.tolist(), logits.double().softmax(1).tolist(), strict=True
         ):

@@ -18,7 +18,7 @@ from wordprobe.corpora.doubts import (
 from wordprobe.corpora.faults import Fault, Notes, sound_records
 from wordprobe.corpora.formats import columns, conllu, lines, spans, tagged, trees, vertical
 from wordprobe.corpora.formats.positions import POSITION_TAG
-from wordprobe.corpora.letters import has_script, share
+from wordprobe.corpora.letters import has_script, nfc, share
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.refusals import UNCHECKED, Reading
 from wordprobe.corpora.strays import doubt_strays
@@ -133,7 +133,7 @@ def read_predicted(document: Document, format: str | None, notes: Notes) -> list
     records = _records(document, format, notes)
     for index, record in enumerate(records):
         if isinstance(record, Fault) and record.decoded is not None:
-            records[index] = record.decoded
+            records[index] = record.decoded.in_nfc()
             notes["sentences with ill-formed tags, decoded by boundary"] += 1
     sentences = sound_records(records, 0.0, notes)
     _require_word_tags(sentences, document.name)
@@ -180,7 +180,8 @@ def _is_unsegmented(sentences: Sequence[Sentence]) -> bool:
 def _records(document: Document, format: str | None, notes: Notes) -> list[Sentence | Fault]:
     notes["lines left out by skip_lines"] += len(document.skipped)
     read = FORMATS[format_name(document, format)].read
-    return list(document.reject_undecoded(read(document, notes)))
+    records = document.reject_undecoded(read(document, notes))
+    return [record.in_nfc() if isinstance(record, Sentence) else record for record in records]
 
 
 def _marks_only_entities(sentences: Sequence[Sentence]) -> bool:
@@ -200,7 +201,7 @@ def read_vocabulary(document: Document, format: str | None, notes: Notes) -> set
     format = UNCHECKED if is_unchecked(format) else None
     if _is_dictionary(document, rows):
         numbered = zip(document.numbered(), rows, strict=True)
-        entries = [Sentence((cells[0],), line=number) for (number, _), cells in numbered]
+        entries = [Sentence((nfc(cells[0]),), line=number) for (number, _), cells in numbered]
     elif share(len(line.split()) == 1 for _, line in document.numbered()) >= NEARLY_ALL:
         # A list is no running text, so it has checks of its own.
         entries = read_documents([document], UNCHECKED, notes)

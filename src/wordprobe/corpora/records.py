@@ -9,10 +9,11 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeVar
 
+from wordprobe.corpora.letters import composed, nfc
 from wordprobe.errors import WordprobeError
 
 SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -53,6 +54,16 @@ class Sentence:
         labels = [span.label for span in self.phrases + (self.entities or ())]
         return character in "".join([*self.words, *self.tags, *labels])
 
+    def in_nfc(self) -> "Sentence":
+        words = tuple(map(nfc, self.words))
+        if words == self.words:
+            return self
+        edges = [0]
+        for word in self.words:
+            edges += [edges[-1] + edge for edge in composed(word)[1][1:]]
+        entities = self.entities and _moved(self.entities, edges)
+        return replace(self, words=words, phrases=_moved(self.phrases, edges), entities=entities)
+
     def word_spans(self) -> list[Span]:
         edges = pairwise(accumulate(map(len, self.words), initial=0))
         tags = self.tags or ("",) * len(self.words)
@@ -80,6 +91,15 @@ class Example:
 
     def holds(self, character: str) -> bool:
         return character in self.text + self.pair + self.label
+
+    def in_nfc(self) -> "Example":
+        text, pair, label = map(nfc, (self.text, self.pair, self.label))
+        spans = self.spans if text == self.text else _moved(self.spans, composed(self.text)[1])
+        return replace(self, text=text, pair=pair, label=label, spans=spans)
+
+
+def _moved(spans: Iterable[Span], edges: Sequence[int]) -> tuple[Span, ...]:
+    return tuple(Span(edges[start], edges[end], nfc(label)) for start, end, label in spans)
 
 
 def locate(text: str, wanted: str, stated: int) -> int | None:

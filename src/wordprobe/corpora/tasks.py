@@ -99,7 +99,7 @@ def _read(
         records += document.reject_undecoded(_records(form, document, source, notes))
     if source.label is None and not is_unchecked(source.format):
         records = reject_unlabelled(records)
-    return sound_records(records, source.skip_malformed, notes)
+    return [example.in_nfc() for example in sound_records(records, source.skip_malformed, notes)]
 
 
 def _records(

@@ -1,7 +1,8 @@
 """Characters to tokens, for any tokenizer. No character is dropped or shifted."""
 
 import json
-from collections.abc import Iterable, Iterator
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import pairwise
@@ -10,12 +11,15 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
+from tokenizers.models import WordLevel
 
+from wordprobe.corpora.letters import composed
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.networks import is_encoder_decoder
 from wordprobe.models.refusals import reading
 from wordprobe.models.settings import Tokenization
-from wordprobe.models.vocabulary import guessed_lower_case
+from wordprobe.models.spelling import Speller
+from wordprobe.models.vocabulary import guessed_settings
 from wordprobe.storage import Ints, digest
 
 MAX_WINDOW = 512
@@ -31,6 +35,7 @@ OFFSET_POSITIONS = {
     "roberta-prelayernorm",
     "xmod",
 }
+WIDTH_FORMS = [chr(code) for code in range(0xFF01, 0xFFEF)]
 COMMON_CHINESE = "的一是不了在人有我他这个们中来上大为和国"
 
 
@@ -78,12 +83,14 @@ class Aligner:
         config, self.tokenizer = checkpoint.config(), checkpoint.tokenizer()
         self._checkpoint = checkpoint
         with reading(checkpoint.folder):
-            self._backend = _plain_backend(self.tokenizer.backend_tokenizer.to_str())
-        self._special = set(self.tokenizer.all_special_ids)
+            self._speller = Speller(self.tokenizer)
+        self._backend, self._special = self._speller.backend, self._speller.special
+        self._embeddings: int = config.vocab_size
         self._look_up = cache(self._tokens_alone)
         self._stands_alone = cache(self._is_always_one_token)
         choice = checkpoint.loading.tokens
-        splits_chinese = getattr(self._backend.normalizer, "handle_chinese_chars", False)
+        normalizer = self._backend and self._backend.normalizer
+        splits_chinese = getattr(normalizer, "handle_chinese_chars", False)
         self.by_character: bool = splits_chinese if choice == "auto" else choice == "characters"
         # The paper's case: fed by character, with a tokenizer that splits Chinese that way itself.
         self.is_like_papers: bool = self.by_character and splits_chinese
@@ -92,10 +99,11 @@ class Aligner:
         stated = _first_id(config, getattr(config, "pad_token_id", None))
         self.padding: int = filler if stated is None else stated
 
-        (self.prefix, self.suffix), _ = self._frame("a")
+        (self.prefix, self.suffix), _ = self._frame(1)
+        self._require_embedded(self.prefix + self.suffix)
         self.has_cls = bool(self.prefix) and self.prefix[0] == self.tokenizer.cls_token_id
         self.has_sep = bool(self.suffix) and self.suffix[0] == self.tokenizer.sep_token_id
-        self._pair_frame, pair_types = self._frame("a", "b")
+        self._pair_frame, pair_types = self._frame(2)
         self._second_type = max(pair_types) if getattr(config, "type_vocab_size", 1) > 1 else 0
         self._pair_frame[1] = self._pair_frame[1] or [filler]
         starts_bare = not self.prefix and not is_encoder_decoder(config)
@@ -119,15 +127,7 @@ class Aligner:
 
     def tokens(self, text: str) -> Tokens:
         """Character by character, or by the tokenizer's own split, as `Loading.tokens` says."""
-        if not self.by_character:
-            return self.own_tokens(text)
-        parts = list(map(self._look_up, text))
-        ids = [token for part in parts for token in part.ids]
-        unknown = sum([part.unknown for part in parts])
-        each = np.ones(len(text), dtype=bool)
-        if len(ids) == len(text):
-            return Tokens(ids, np.arange(len(text)), unknown, each)
-        return Tokens(ids, np.cumsum([len(part.ids) for part in parts]) - 1, unknown, each)
+        return self._as_given(text, self._by_character if self.by_character else self._split)
 
     def text_tokens(self, text: str) -> Tokens:
         """As `tokens`, but the paper's kind of model keeps numbers and Latin words whole."""
@@ -137,14 +137,14 @@ class Aligner:
 
     def own_tokens(self, text: str) -> Tokens:
         """The tokenizer's own split. Of several tokens that cover a character, the last counts."""
-        return self._split(self._backend, text)
+        return self._as_given(text, self._split)
 
     def tokenization(self, texts: Iterable[str]) -> Tokenization:
         unknown, characters, ids = 0, 0, ""
         for text in texts:
             tokens = self.tokens(text)
             unknown += tokens.unknown
-            characters += len(text)
+            characters += len(unicodedata.normalize("NFC", text))
             ids = digest([ids, tokens.ids])
         return Tokenization(
             tokens=self.feeding[0],
@@ -156,20 +156,11 @@ class Aligner:
     def warnings(self) -> list[str]:
         """What a user should know about the tokenizer before trusting a score."""
         folder, found = self._checkpoint.tokenizer_folder, []
-        lower_case = guessed_lower_case(folder, self._checkpoint.config())
-        if lower_case is not None:
+        if guess := guessed_settings(folder, self._checkpoint.config()):
             found.append(
-                f"The tokenizer in {folder} does not say whether to lower-case. Going by its "
-                f"vocabulary, the guess is that it {'does' if lower_case else 'does not'}. To "
-                f'settle it, put "do_lower_case": {json.dumps(lower_case)}, or the opposite, in '
-                "its tokenizer_config.json."
-            )
-        embeddings = self._checkpoint.config().vocab_size
-        if self.is_like_papers and len(self.tokenizer) < embeddings:
-            found.append(
-                f"The vocabulary in {folder} has {len(self.tokenizer):,} tokens, for "
-                f"{embeddings:,} embeddings. If lines were lost from it, or it is another "
-                "model's, every character gets the wrong vector."
+                f"The tokenizer in {folder} does not say whether to lower-case and strip accents. "
+                f"Going by its vocabulary, the guess is {json.dumps(guess)}. To settle it, put "
+                "those keys in its tokenizer_config.json."
             )
         if self.tokens(COMMON_CHINESE).unknown == len(COMMON_CHINESE):
             found.append(
@@ -231,30 +222,56 @@ class Aligner:
         before, between, _ = self._pair_frame
         return len(before), len(before) + len(first) + len(between)
 
-    def _split(self, backend: Any, text: str) -> Tokens:
-        encoding = backend.encode(text, add_special_tokens=False)
-        # SentencePiece finds a literal </s> in its ordinary vocabulary all the same.
+    def _as_given(self, text: str, split: Callable[[str], Tokens]) -> Tokens:
+        """The tokens of the composed text, in widths that are known, by `text`'s own characters."""
+        text = text.translate(self._other_widths)
+        if unicodedata.is_normalized("NFC", text):
+            return split(text)
+        whole, edges = composed(text)
+        tokens, starts, lasts = split(whole), np.array(edges[:-1]), np.array(edges[1:]) - 1
+        starts_unit = (starts <= lasts) & tokens.starts_unit[np.minimum(starts, lasts)]
+        dropped = tuple(np.flatnonzero(np.isin(lasts, tokens.dropped)).tolist())
+        return Tokens(tokens.ids, tokens.of_character[lasts], tokens.unknown, starts_unit, dropped)
+
+    def _by_character(self, text: str) -> Tokens:
+        parts = list(map(self._look_up, text))
+        ids = [token for part in parts for token in part.ids]
+        unknown = sum([part.unknown for part in parts])
+        each = np.ones(len(text), dtype=bool)
+        if len(ids) == len(text):
+            return Tokens(ids, np.arange(len(text)), unknown, each)
+        return Tokens(ids, np.cumsum([len(part.ids) for part in parts]) - 1, unknown, each)
+
+    def _split(self, text: str, speller: Speller | None = None) -> Tokens:
+        spelled = (speller or self._speller).spell(text)
+        if spelled is None:
+            raise self._checkpoint.unsupported(
+                f"its tokens do not spell the text {text[:200]!r}",
+                "Leave that sentence out, or try the tokens `characters`.",
+            )
         unknown = self.unknown or 0
-        ids = [unknown if token in self._special else token for token in encoding.ids]
-        cover = np.zeros(len(text), dtype=np.int64)
-        is_known, is_joined, is_read = np.zeros((3, len(text)), dtype=bool)
-        spans = zip(encoding.ids, encoding.offsets, strict=True)  # each is a new list when read
-        for index, (token, (start, end)) in enumerate(spans):
-            cover[start:end] = index
-            is_known[start:end] = token not in self._special
-            is_joined[start + 1 : end] = is_read[start:end] = True
-        lacking = sum(not text[place].isspace() for place in np.flatnonzero(~is_known))
+        ids = [unknown if token in self._special else token for token in spelled.ids] or [unknown]
+        self._require_embedded(ids)
+        lacking = sum(not text[place].isspace() for place in np.flatnonzero(~spelled.is_known))
         # A character that the tokenizer discards, such as U+200B, goes with the one before it.
-        cover = np.maximum.accumulate(cover)
-        starts_unit = ~is_joined & (np.diff(cover, prepend=-1) > 0)
-        return Tokens(
-            ids or [unknown], cover, lacking, starts_unit, tuple(np.flatnonzero(~is_read))
-        )
+        opening = spelled.first[spelled.first >= 0].min(initial=len(ids)) - 1
+        cover = np.maximum.accumulate(np.maximum(spelled.last, max(opening, 0)))
+        starts_unit = spelled.first > np.append(-1, cover)[:-1]
+        starts_unit[:1] = True
+        return Tokens(ids, cover, lacking, starts_unit, tuple(np.flatnonzero(spelled.last < 0)))
+
+    def _require_embedded(self, ids: list[int]) -> None:
+        if ids and max(ids) >= self._embeddings:
+            raise self._checkpoint.unsupported(
+                f"its token {self.tokenizer.convert_ids_to_tokens(max(ids)).strip()!r} has the "
+                f"id {max(ids):,}, and it has only {self._embeddings:,} embeddings",
+                "Give it the tokenizer that it was trained with.",
+            )
 
     def _tokens_alone(self, character: str) -> Tokens:
         if not self.is_like_papers:
-            return self._split(self._unmarked_backend, character)
-        alone = self.own_tokens(character)  # always one token, as the paper's authors had it
+            return self._split(character, self._unmarked_speller)
+        alone = self._split(character)  # always one token, as the paper's authors had it
         return Tokens(alone.ids[:1], np.zeros(1, dtype=np.int64), alone.unknown, alone.starts_unit)
 
     def _is_always_one_token(self, character: str) -> bool:
@@ -267,12 +284,23 @@ class Aligner:
         return tokens.are_characters and tokens.ids == self.tokens(among_others).ids
 
     @cached_property
-    def _unmarked_backend(self) -> Any:
+    def _unmarked_speller(self) -> Speller:
         """The tokenizer without its word-start mark, which would make each character a word."""
-        description = json.loads(self._backend.to_str())
-        for step in ("normalizer", "pre_tokenizer"):
-            description[step] = json.loads(json.dumps(description[step]), object_hook=_unmarked)
-        return _plain_backend(json.dumps(description))
+        return Speller(self.tokenizer, marks_words=False)
+
+    @cached_property
+    def _other_widths(self) -> dict[int, str]:
+        """For a character that the vocabulary has only in its other width, that one."""
+        knows, others = self._speller.knows, {}
+        for form in WIDTH_FORMS:
+            if code := unicodedata.decomposition(form).partition(" ")[2]:
+                usual = chr(int(code, 16))
+                # A voicing mark need not be known alone, as it will be composed with its letter.
+                if not knows(form) and (knows(usual) or unicodedata.combining(usual)):
+                    others[ord(form)] = usual
+                elif usual.isascii() and knows(form) and not knows(usual):
+                    others[ord(usual)] = form
+        return others
 
     def _start_token(self, config: Any) -> int:
         """The token that begins a document, or else the one that ends the document before."""
@@ -286,37 +314,19 @@ class Aligner:
             )
         return token
 
-    def _frame(self, *texts: str) -> tuple[list[list[int]], Any]:
-        """The runs of special tokens before, between and after `texts`, and the type ids."""
-        encoding = self._backend.encode(*texts)
-        runs: list[list[int]] = [[] for _ in range(len(texts) + 1)]
-        run = 0
-        for token, sequence, is_special in zip(
-            encoding.ids, encoding.sequence_ids, encoding.special_tokens_mask, strict=True
-        ):
-            if is_special:
-                runs[run].append(token)
-            else:
-                run = (sequence or 0) + 1
-        return runs, encoding.type_ids
-
-
-def _plain_backend(description: str) -> Any:
-    backend: Any = Tokenizer.from_str(description)
-    backend.no_truncation()
-    backend.no_padding()
-    backend.encode_special_tokens = True  # a literal [SEP] is text
-    return backend
-
-
-def _unmarked(step: dict[str, Any]) -> dict[str, Any]:
-    if step.get("type") == "Prepend":
-        return {"type": "Sequence", "normalizers": []}
-    if step.get("type") == "Metaspace":
-        return step | {"prepend_scheme": "never"}
-    if "add_prefix_space" in step:
-        return step | {"add_prefix_space": False}
-    return step
+    def _frame(self, count: int) -> tuple[list[list[int]], list[int]]:
+        """The runs of special tokens before, between and after `count` texts, and the type ids."""
+        text = 2**31  # an id that no token has
+        if self._backend:
+            stand_in: Any = Tokenizer(WordLevel({"a": text}, "a"))
+            stand_in.post_processor = self._backend.post_processor
+            encoding = stand_in.encode(*["a"] * count)
+            ids, types = encoding.ids, encoding.type_ids
+        else:
+            ids = self.tokenizer.build_inputs_with_special_tokens(*[[text]] * count)
+            types = self.tokenizer.create_token_type_ids_from_sequences(*[[text]] * count)
+        edges = [-1, *(place for place, token in enumerate(ids) if token == text), len(ids)]
+        return [ids[start + 1 : stop] for start, stop in pairwise(edges)], types
 
 
 def _first_id(config: Any, *candidates: int | None) -> int | None:

@@ -4,39 +4,37 @@ transformers is imported late, since that takes seconds that a probe on a stored
 """
 
 import json
+import re
 import shutil
 import sys
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import WordprobeError
 from wordprobe.models import refusals, weights
+from wordprobe.models.hub import DESCRIPTIONS, NotDownloadedError, Repository, code_references
 from wordprobe.models.settings import Loading, ModelKeys, Precision
-from wordprobe.models.weights import PICKLES, is_complete, weight_files
-from wordprobe.storage import digest, file_hash, is_litter, link_or_copy
+from wordprobe.storage import digest, file_hash, is_litter, link_or_copy, write_bytes
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.tiktoken"]
 ADAPTER_CONFIG = "adapter_config.json"
 SETUP_FILES = [
     *("config.json", ADAPTER_CONFIG, "tokenizer*", "*tokens*.json"),
-    *("vocab.*", "merges.txt", "*.model", "*.tiktoken"),
+    *("vocab.*", "merges.txt", "*.model", "*.tiktoken", "*.py"),
 ]
 PLACES = {"base_model_name_or_path", "_name_or_path"}  # keys that change when a model is moved
 BASE_FOLDER = "base"  # where a copy of an adapter keeps its base model
+CODE_FOLDER = "code"  # where a copy keeps the code that its model takes from another repository
 LARGE_BYTES = 2 * 10**9
 PRETRAINING_PARTS = {
     "masked-LM head": "cls.predictions.",
     "next-sentence head": "cls.seq_relationship.",
     "pooler": "bert.pooler.",
 }
-
-
-class NotDownloadedError(Exception):
-    """A model is needed that only the network could supply."""
 
 
 @dataclass(frozen=True)
@@ -75,14 +73,8 @@ def find_model(
 def _find(name: str, revision: str | None, loading: Loading, places: "Places") -> "Checkpoint":
     if local := places.folder(name):
         return Checkpoint(local, loading, places=places)
-    if places.offline:
-        snapshot = cached_folder(name, revision)
-        if snapshot is None or (loading.trust_remote_code and not any(snapshot.glob("*.py"))):
-            raise NotDownloadedError(f"The model '{name}' has not been downloaded.")
-    elif places.tokenizer_alone:
-        snapshot = _fetch(name, revision, _small_files(loading))
-    else:
-        snapshot = download(name, revision, [*_small_files(loading), *weights.SAFETENSORS])
+    repository = Repository(name, revision, places.offline)
+    snapshot = repository.fetch(not places.tokenizer_alone, loading.trust_remote_code)
     return Checkpoint(snapshot, loading, snapshot.name, places)
 
 
@@ -135,9 +127,43 @@ class Checkpoint:
         """Every file that is read, by its path in a copy. An adapter's include its base's."""
         paths = sorted([*self._small_paths(), *weights.weight_files(self.folder)])
         named = {path.name: path for path in paths}
+        named |= {f"{CODE_FOLDER}/{path.name}": path for path in self._borrowed_code}
         if self.base:
             named |= {f"{BASE_FOLDER}/{n}": path for n, path in self.base.named_files().items()}
         return named
+
+    @cached_property
+    def _borrowed_code(self) -> list[Path]:
+        """Code that the model names in another repository. `revisions` can pin that."""
+        references = code_references(self.folder) if self.loading.trust_remote_code else ()
+        homes = {home for home, _ in references if home}
+        if len(homes) > 1:
+            raise self.unsupported("it takes its code from several other repositories")
+        if not homes or (self.folder / CODE_FOLDER).is_dir():
+            return sorted(self.folder.glob(f"{CODE_FOLDER}/*.py")) if homes else []
+        (name,) = homes
+        if local := self.places.folder(name):
+            return sorted(local.glob("*.py"))
+        repository = Repository(name, self.places.revisions.get(name), self.places.offline)
+        return repository.code([module for home, module in references if home])
+
+    @cached_property
+    def _setup_folder(self) -> Path:
+        """What transformers reads besides the weights, such that it has no code to fetch."""
+        if not self._borrowed_code:
+            return self.folder
+        scratch = vars(self)["_scratch"] = TemporaryDirectory()  # it lasts as long as we do
+        for path in [*self._small_paths(), *self._borrowed_code]:
+            content = path.read_bytes()
+            if path.name in DESCRIPTIONS:
+                content = re.sub(rb'"[^"]+--(\w+\.\w+")', rb'"\1', content)
+            Path(scratch.name, path.name).write_bytes(content)
+        return Path(scratch.name)
+
+    @cached_property
+    def _own_vocabulary(self) -> int | None:
+        with refusals.reading(self.folder):
+            return weights.adapter_vocabulary(self.folder) if self.base else None
 
     @cached_property
     def hashes(self) -> dict[str, str]:
@@ -178,6 +204,8 @@ class Checkpoint:
             if path.suffix == ".safetensors":
                 (link_or_copy if link else shutil.copyfile)(path, folder / path.name)
         weights.convert_pickles(self.folder, folder)
+        for path in self._borrowed_code:
+            write_bytes(folder / CODE_FOLDER / path.name, path.read_bytes())
         if self.base:
             self.base.copy_to(folder / BASE_FOLDER, link)
 
@@ -185,12 +213,14 @@ class Checkpoint:
         from wordprobe.models.networks import read_config
 
         if self.base:
-            return self.base.config()
+            config = self.base.config()
+            config.vocab_size = self._own_vocabulary or config.vocab_size
+            return config
         if self.places.tokenizer_alone and not (self.folder / "config.json").exists():
             from transformers import PreTrainedConfig
 
             return PreTrainedConfig.from_dict({"vocab_size": sys.maxsize})
-        return read_config(self.folder, self.loading.trust_remote_code)
+        return read_config(self._setup_folder, self.loading.trust_remote_code)
 
     def tokenizer(self) -> Any:
         from wordprobe.models.vocabulary import read_tokenizer
@@ -203,7 +233,7 @@ class Checkpoint:
 
         if self.base and not has_vocabulary(self.folder):
             return self.base.tokenizer_folder
-        return self.folder
+        return self._setup_folder
 
     def model(
         self,
@@ -230,9 +260,9 @@ class Checkpoint:
                 self.folder, config, network_class, getattr(torch, precision), device
             )
         if self.has_adapter:
-            from wordprobe.models.networks import apply_adapter
+            from wordprobe.models.adapters import apply_adapter
 
-            apply_adapter(self.folder, network, merge)
+            apply_adapter(self.folder, network, merge, self._own_vocabulary)
         return network
 
     def save_variant(self, model: Any, folder: Path) -> None:
@@ -256,63 +286,11 @@ class Checkpoint:
         return json.loads((self.folder / ADAPTER_CONFIG).read_bytes())
 
 
-def download(name: str, revision: str | None, patterns: list[str]) -> Path:
-    """The folder of a revision in the hub's cache. Its name is the revision's commit."""
-    folder = _fetch(name, revision, patterns)
-    if not weight_files(folder):  # many repositories hold both kinds, and one is enough
-        folder = _fetch(name, folder.name, [*patterns, *PICKLES])
-    return folder
-
-
-def cached_folder(name: str, revision: str | None) -> Path | None:
-    """That folder, if its weights and tokenizer have been downloaded. The network is not asked."""
-    from huggingface_hub import try_to_load_from_cache
-
-    for file in ("config.json", "adapter_config.json"):
-        with suppress(ValueError):  # no name that the hub would take
-            path = try_to_load_from_cache(name, file, revision=revision)
-            if isinstance(path, str) and _is_whole(Path(path).parent):
-                return Path(path).parent
-    return None
-
-
-def _is_whole(folder: Path) -> bool:
-    """Another program may have fetched only a part of the model."""
-    has_tokenizer = any((folder / name).exists() for name in ("tokenizer.json", "vocab.txt"))
-    return has_tokenizer and is_complete(folder)
-
-
-def _fetch(name: str, revision: str | None, patterns: list[str]) -> Path:
-    import huggingface_hub
-    from huggingface_hub.errors import GatedRepoError
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
-    huggingface_hub.logging.set_verbosity_error()
-    if not sys.stderr.isatty():
-        disable_progress_bars()
-    try:
-        folder = huggingface_hub.snapshot_download(
-            name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]
-        )
-    except Exception as error:  # the hub and its HTTP client share no base class
-        if isinstance(error, GatedRepoError) or isinstance(error.__cause__, GatedRepoError):
-            raise WordprobeError(
-                f"The model '{name}' is gated. Accept its terms on its page of the hub, and then "
-                "log in with `hf auth login`, or set HF_TOKEN."
-            ) from error
-        raise WordprobeError(
-            f"Cannot get the model '{name}' ({type(error).__name__}): it is no folder, the hub "
-            "did not supply it, and no copy is cached. Check its name and revision, and the "
-            "network, or give the path of a folder. A private model needs `hf auth login`."
-        ) from error
-    return Path(str(folder))
-
-
 def find_at_hand(model: ModelKeys, loading: Loading, finder: SourceFinder) -> Checkpoint | None:
     """The model, if that takes no network: a folder, or a whole copy in the hub's cache."""
     try:
         checkpoint = find_model(model, loading, finder, offline=True)
-        checkpoint.weight_files()  # which finds an adapter's base
+        checkpoint.named_files()  # which finds an adapter's base, and borrowed code
     except NotDownloadedError:
         return None
     return checkpoint

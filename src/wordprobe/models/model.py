@@ -147,7 +147,7 @@ class Model:
         computed, aligner = self.layers(wanted), self.aligner
         order = [computed.index(layer) for layer in wanted]
         width = self.width - (0 if aligner.by_character else PLACES)
-        fed = [_as_fed(s, number, aligner) for number, s in enumerate(checked_sentences(sentences))]
+        fed = [_as_fed(s, number) for number, s in enumerate(checked_sentences(sentences))]
         texts = [text for text, _ in fed if text]
         _tell_limits(texts, aligner)
         by_text = (
@@ -317,15 +317,13 @@ def _checked_layers(layers: Iterable[int]) -> list[int]:
     return [int(layer) for layer in listed]
 
 
-def _as_fed(sentence: str, number: int, aligner: Aligner) -> tuple[str, list[int]]:
+def _as_fed(sentence: str, number: int) -> tuple[str, list[int]]:
     """The text that the model gets, and the place in it of each character of `sentence`."""
     if sentence.isspace():
         raise WordprobeError(
             f"sentences[{number}] is only white space, which has no vector. Strip it."
         )
-    if not aligner.by_character:
-        return sentence, list(range(len(sentence)))
-    # Alone, a space would be fed as an unknown character, and disturb all the others.
+    # Spaces between words would give the boundaries away.
     kept, rows = [], []
     for character in sentence:
         if not character.isspace():

@@ -1,4 +1,4 @@
-"""Reading config.json, and putting a checkpoint's weights and adapter into its network."""
+"""Reading config.json, and putting a checkpoint's weights into its network."""
 
 import copy
 import inspect
@@ -14,7 +14,7 @@ import transformers
 
 from wordprobe.errors import WordprobeError
 from wordprobe.models.refusals import needs_own_code, reading, unsupported
-from wordprobe.models.weights import adapter_file, model_files, open_weights, weight_names
+from wordprobe.models.weights import model_files, open_weights, weight_names
 
 # Its reports of unused heads are harmless, and `networks.py` judges the rest.
 transformers.logging.set_verbosity_error()
@@ -40,7 +40,9 @@ HARMLESS = re.compile(
     r"\.(position_ids|token_type_ids|inv_freq|masked_bias|causal_mask|version|_weight"
     r"|_float_tensor|attn\.bias|attention\.bias)$"
 )
-WRAPPER = "base_model.model."  # what peft puts before every name
+# Their text stacks read text just as they do when it comes with no image.
+WITH_VISION = {"gemma3", "qwen3_5", "qwen3_5_moe"}
+IN_TEXT_STACK = re.compile(r"^(model\.)?language_model\.(model\.)?(?!lm_head)")
 
 
 def read_config(folder: Path, trusted: bool) -> Any:
@@ -57,6 +59,9 @@ def read_config(folder: Path, trusted: bool) -> Any:
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
         else:
             config = transformers.CONFIG_MAPPING[_evident_type(folder, stated)].from_dict(stated)
+    if config.model_type in WITH_VISION:
+        config.text_config.tie_word_embeddings = config.tie_word_embeddings
+        return config.text_config
     _require_supported(folder, config, trusted)
     # Any other size shows in the shapes of the weights, but this one would just take its default.
     if not any(key.endswith(("_heads", "_head")) and "key_value" not in key for key in stated):
@@ -146,6 +151,7 @@ def load_network(
             )
         # A missing pooler is drawn at random, which must not move the caller's draws.
         with open_weights(files, dtype) as weights, torch.random.fork_rng(devices=[]):
+            weights = _text_weights(weights)
             names = list(weights)
             network, report = network_class.from_pretrained(
                 None,
@@ -158,6 +164,9 @@ def load_network(
                 output_loading_info=True,
             )
     _require_fit(folder, network, report, names)
+    if not network_class.__module__.startswith("transformers."):
+        _restore_unsaved(network)
+    _require_plain(folder, network, dtype)
     _align(network)
     return network.eval()
 
@@ -177,6 +186,39 @@ def encoder_weights(names: Iterable[str], network: Any) -> list[str]:
         if (name.startswith(prefix) or name.split(".")[0] in parts)
         and not HARMLESS.search(name.removeprefix(prefix))
     )
+
+
+def _text_weights(weights: dict[str, Any]) -> dict[str, Any]:
+    """Without a vision tower's, if there is one, and named as in a model of text alone."""
+    if not any(map(IN_TEXT_STACK.match, weights)):
+        return weights
+    return {
+        IN_TEXT_STACK.sub("model.", name).removeprefix("language_model."): weight
+        for name, weight in weights.items()
+        if IN_TEXT_STACK.match(name) or name.endswith("lm_head.weight")
+    }
+
+
+def _restore_unsaved(network: Any) -> None:
+    """Tensors that a model's own code computes as it is built. transformers leaves them empty."""
+    from accelerate import init_empty_weights
+
+    with init_empty_weights(include_buffers=False), torch.random.fork_rng(devices=[]):
+        fresh = type(network)._from_config(copy.deepcopy(network.config), dtype=network.dtype)
+    saved = fresh.state_dict().keys()
+    for place, module in fresh.named_modules():
+        for name, value in (vars(module) | module._buffers).items():
+            is_unsaved = f"{place}.{name}".lstrip(".") not in saved
+            if torch.is_tensor(value) and is_unsaved and not value.is_meta:
+                setattr(network.get_submodule(place), name, value.to(network.device))
+
+
+def _require_plain(folder: Path, network: Any, dtype: torch.dtype) -> None:
+    """Quantised weights must have been expanded, or `precision` would not be what is recorded."""
+    for name, weight in network.named_parameters():
+        if weight.dtype not in (dtype, torch.float32):
+            reason = f"its weight {name} is quantised, and stays {weight.dtype}"
+            raise unsupported(folder, reason, "Give the model as it was before it was quantised.")
 
 
 def _align(network: Any) -> None:
@@ -241,53 +283,3 @@ def _require_fit(folder: Path, network: Any, report: dict[str, Any], names: list
 def _has_unused_code(network: Any) -> bool:
     is_stock = type(network).__module__.startswith("transformers.")
     return is_stock and bool(getattr(network.config, "auto_map", None))
-
-
-def apply_adapter(folder: Path, network: Any, merge: bool) -> None:
-    """Change `network` in place. The adapter may have been trained under any head."""
-    import peft  # slow to import
-
-    path = adapter_file(folder)
-    if path is None:
-        raise WordprobeError(f"{folder} has no adapter_model.safetensors. Get a new copy.")
-    with reading(folder), open_weights([path]) as stored, torch.random.fork_rng(devices=[]):
-        config = peft.PeftConfig.from_pretrained(str(folder))
-        if config.is_prompt_learning:
-            raise unsupported(folder, "its adapter adds virtual tokens, and changes no weight")
-        if getattr(config, "trainable_token_indices", None):
-            remedy = "Merge it with peft's `merge_and_unload`, and give the model that this saves."
-            raise unsupported(folder, "its adapter trains single tokens", remedy)
-        config.task_type, config.base_model_name_or_path = None, None
-        weights = {name: weight[...] for name, weight in stored.items()}
-        holder, prefix = _as_trained(network, [name.removeprefix(WRAPPER) for name in weights])
-        adapted: Any = peft.get_peft_model(holder, config)
-        wanted = peft.get_peft_model_state_dict(adapted, save_embedding_layers=False)
-        # peft passes over both faults, and leaves the base model as it was.
-        missing = sorted(name for name in wanted.keys() - weights.keys() if "pooler" not in name)
-        if not missing:
-            report: Any = peft.set_peft_model_state_dict(adapted, weights)
-            inside = [name for name in report.unexpected_keys if name.startswith(WRAPPER + prefix)]
-            names = [name.removeprefix(WRAPPER + prefix) for name in inside]
-            missing = encoder_weights(names, network)
-        if missing:
-            raise WordprobeError(
-                f"The adapter in {folder} does not fit its base model: only one of them has "
-                f"{missing[0]}. Check `base_model_name_or_path` in adapter_config.json."
-            )
-        if merge:
-            adapted.merge_and_unload()
-    network.requires_grad_().eval()
-
-
-def _as_trained(network: Any, names: list[str]) -> tuple[Any, str]:
-    """A module that holds the encoder where the adapter's `names` expect it, and that prefix."""
-    bare = network.base_model
-    parts = {name for name, _ in bare.named_children()}
-    for first, second, *_ in (name.split(".") for name in names):
-        if first not in parts and second in parts:
-            if getattr(network, first, None) is bare:
-                return network, f"{first}."
-            holder: Any = torch.nn.ModuleDict({first: bare})
-            holder.config, holder.base_model_prefix = bare.config, first  # peft reads both
-            return holder, f"{first}."
-    return bare, ""

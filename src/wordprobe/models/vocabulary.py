@@ -1,6 +1,9 @@
-"""Reading a model's tokenizer, also from a bare vocab.txt."""
+"""Reading a model's tokenizer as its files describe it, whatever transformers would build."""
 
+import inspect
 import json
+import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +15,21 @@ from transformers.models.auto.tokenization_auto import (
 
 from wordprobe.models.refusals import reading, unsupported
 
-WORD_LIST = "vocab.txt"
+WORD_LIST, DESCRIPTION, SPARE = "vocab.txt", "tokenizer.json", "spare_embeddings.txt"
 OTHER_VOCABULARIES = ("vocab.json", "*.model", "*.tiktoken")
 BERT_TOKENS = {"[CLS]", "[SEP]", "[UNK]"}
+# The last token of the vocabulary that most Chinese encoders share, and its id.
+LANDMARK = {"##😎": 21127}
+ROLES = [f"{role}_token" for role in ("unk", "cls", "sep", "pad", "mask", "bos", "eos")]
+# What tokenizer_config.json and BERT's normaliser each call a setting.
+STATED_TWICE = {"do_lower_case": "lowercase", "tokenize_chinese_chars": "handle_chinese_chars"}
 USE_BERTS = 'put "tokenizer_class": "BertTokenizer" in its tokenizer_config.json'
+ITS_OWN = "Give it the tokenizer that it was trained with."
 
 
 def has_vocabulary(folder: Path) -> bool:
-    return _has_any(folder, "tokenizer.json", WORD_LIST, *OTHER_VOCABULARIES)
+    is_bytes = _settings(folder).get("tokenizer_class") == "ByT5Tokenizer"
+    return is_bytes or _has_any(folder, DESCRIPTION, WORD_LIST, *OTHER_VOCABULARIES)
 
 
 def read_tokenizer(folder: Path, config: Any, trusted: bool) -> Any:
@@ -31,21 +41,12 @@ def read_tokenizer(folder: Path, config: Any, trusted: bool) -> Any:
                 "measure jieba",
                 f"To feed it single characters, {USE_BERTS}.",
             )
-        if _is_berts(folder, config):
-            guess = guessed_lower_case(folder, config)
-            options: Any = {} if guess is None else {"do_lower_case": guess}
-            tokenizer = transformers.BertTokenizer.from_pretrained(folder, **options)
-        else:
-            tokenizer = transformers.AutoTokenizer.from_pretrained(
-                folder, config=config, trust_remote_code=trusted
-            )
-    if len(tokenizer) <= len(tokenizer.all_special_ids) or not has_vocabulary(folder):
+        is_there = has_vocabulary(folder) or "auto_map" in _settings(folder)
+        tokenizer = _read(folder, config, trusted) if is_there else None
+    if tokenizer is None or len(tokenizer) <= len(tokenizer.all_special_ids):
         remedy = "Add the tokenizer.json or vocab.txt that it was trained with."
         raise unsupported(folder, "it has no tokenizer", remedy)
-    if not tokenizer.is_fast:
-        reason = f"its {type(tokenizer).__name__} gives no character offsets"
-        raise unsupported(folder, reason, f"If it has BERT's kind of vocab.txt, {USE_BERTS}.")
-    model = tokenizer.backend_tokenizer.model
+    model: Any = tokenizer.backend_tokenizer.model if tokenizer.is_fast else None
     if (unknown := getattr(model, "unk_token", None)) and model.token_to_id(unknown) is None:
         remedy = (
             f"{WORD_LIST} must have one token on each line, and nothing else. If its special "
@@ -54,17 +55,119 @@ def read_tokenizer(folder: Path, config: Any, trusted: bool) -> Any:
         raise unsupported(folder, f"its vocabulary lacks {unknown}", remedy)
     if tokenizer.vocab_size > config.vocab_size:
         reason = f"its tokenizer has {tokenizer.vocab_size:,} tokens, for {config.vocab_size:,} "
-        remedy = "Give it the tokenizer that it was trained with."
-        raise unsupported(folder, f"{reason}embeddings", remedy)
+        raise unsupported(folder, f"{reason}embeddings", ITS_OWN)
+    if (tokenizer.mask_token_id or 0) >= config.vocab_size:
+        tokenizer.mask_token = None
+    if (folder / "config.json").exists():
+        _require_every_line(folder, config.vocab_size)
     return tokenizer
 
 
-def guessed_lower_case(folder: Path, config: Any) -> bool | None:
-    """Whether to lower-case, going by the vocabulary. None if the files settle that themselves."""
-    is_stated = (folder / "tokenizer.json").exists() or "do_lower_case" in _settings(folder)
+def _read(folder: Path, config: Any, trusted: bool) -> Any:
+    is_berts = _is_berts(folder, config)
+    named: Any = tokenizer_class_from_name(_class_name(folder, config))
+    named = transformers.BertTokenizer if is_berts or named is None else named
+    has_code = "auto_map" in _settings(folder)
+    is_described = issubclass(named, transformers.TokenizersBackend) and not has_code
+    if is_described and (folder / DESCRIPTION).exists():
+        return _as_described(folder, named)
+    if is_berts:
+        return named.from_pretrained(folder, **guessed_settings(folder, config))
+    built = transformers.AutoTokenizer.from_pretrained(
+        folder, config=config, trust_remote_code=trusted
+    )
+    pieces = folder / built.vocab_files_names.get("vocab_file", "")
+    return _as_trained(built, pieces) if built.is_fast and pieces.suffix == ".model" else built
+
+
+def _as_described(folder: Path, named: Any) -> Any:
+    """tokenizer.json as it is. The `named` class only says which tokens have which roles."""
+    tokenizer = transformers.TokenizersBackend.from_pretrained(folder)
+    backend, stated = tokenizer.backend_tokenizer, _settings(folder)
+    unknown = getattr(backend.model, "unk_token", None)
+    with suppress(Exception):  # a Unigram model tells its unknown token only by using it
+        (found,) = backend.model.tokenize("\U0010ffff")
+        unknown = backend.id_to_token(found.id)
+    usual = [inspect.signature(c.__init__).parameters for c in (named, transformers.BertTokenizer)]
+    for role in (role for role in ROLES if getattr(tokenizer, role) is None and role not in stated):
+        for token in (given[role].default for given in usual if role in given):
+            if isinstance(token, str) and backend.token_to_id(token) is not None:
+                setattr(tokenizer, role, token)
+                break
+    if unknown and backend.token_to_id(unknown) is not None:
+        tokenizer.unk_token = unknown
+    for key, name in STATED_TWICE.items():
+        if key in stated and stated[key] != getattr(backend.normalizer, name, stated[key]):
+            reason = f'"{key}" in its tokenizer_config.json contradicts "{name}" in {DESCRIPTION}'
+            raise unsupported(folder, reason, "Set both to what the model was trained with.")
+    return tokenizer
+
+
+def _as_trained(built: Any, file: Path) -> Any:
+    """A tokenizer that cuts text as sentencepiece does with `file`. A class may cut otherwise."""
+    from sentencepiece import SentencePieceProcessor
+
+    try:
+        pieces = SentencePieceProcessor(model_file=str(file))
+    except RuntimeError:  # tiktoken's files have the same name
+        return built
+    listed = pieces.id_to_piece(list(range(len(pieces))))
+    # Some classes lower-case and strip accents first, as their makers did.
+    plain = [p for p in listed if p.isalpha() and p == unicodedata.normalize("NFKD", p).lower()]
+    text = "".join(plain[:: len(plain) // 200 + 1])
+    trials = [text, f"１，{text[::-1]}"]
+    wanted = [built.convert_tokens_to_ids(pieces.encode(t, out_type=str)) for t in trials]
+    if built(trials, add_special_tokens=False).input_ids == wanted:
+        return built
+    exact = transformers.TokenizersBackend.from_pretrained(
+        file.parent, vocab_file=str(file), **built.special_tokens_map
+    )
+    exact.backend_tokenizer.post_processor = built.backend_tokenizer.post_processor
+    if exact(trials, add_special_tokens=False).input_ids != wanted:
+        reason = f"its {type(built).__name__} does not cut text as {file.name} does"
+        raise unsupported(file.parent, reason, f"Add a {DESCRIPTION} that does.")
+    return exact
+
+
+def _require_every_line(folder: Path, embeddings: int) -> None:
+    """A token's id in vocab.txt is its line, so a lost line shifts all the ids after it."""
+    if not (folder / WORD_LIST).exists() or _has_any(folder, DESCRIPTION, *OTHER_VOCABULARIES):
+        return
+    words = _words(folder)
+    stated = LANDMARK | _settings(folder, "added_tokens.json")
+    added = _settings(folder).get("added_tokens_decoder", {})
+    stated |= {token["content"]: int(number) for number, token in added.items()}
+    spare = embeddings - len(words)
+    is_last_stated = stated.get(words[-1]) == len(words) - 1
+    is_next_stated = any(
+        n == len(words) for t, n in stated.items() if t not in LANDMARK and t not in words
+    )
+    is_declared = (folder / SPARE).exists() and str(spare).encode() in (
+        folder / SPARE
+    ).read_bytes().split()
+    if spare > 0 and not (is_last_stated or is_next_stated or is_declared):
+        raise unsupported(
+            folder,
+            f"its {WORD_LIST} has {len(words):,} lines, for {embeddings:,} embeddings. If lines "
+            "were lost from it, every later token would get another's vector",
+            f"Get a new copy. If the last {spare:,} embeddings are only spare, write {spare} in a "
+            f"file {SPARE} in that folder.",
+        )
+
+
+def guessed_settings(folder: Path, config: Any) -> dict[str, bool]:
+    """How to normalise, going by the vocabulary. Empty if the files settle that themselves."""
+    is_stated = (folder / DESCRIPTION).exists() or "do_lower_case" in _settings(folder)
     if is_stated or not _is_berts(folder, config):
-        return None
-    return all(word.islower() for word in _words(folder) if word.isascii() and word.isalpha())
+        return {}
+    words = [word.removeprefix("##") for word in _words(folder)]
+    is_lower = all(word.islower() for word in words if word.isascii() and word.isalpha())
+    # Stripping accents also takes the voicing marks from kana, and the vowels from Thai.
+    marks = (unicodedata.category(c) == "Mn" for c in unicodedata.normalize("NFD", "".join(words)))
+    has_marks = any(marks) or not unicodedata.is_normalized("NFD", "".join(words))
+    strips = _settings(folder).get("strip_accents")
+    strips = is_lower and not has_marks if strips is None else strips
+    return {"do_lower_case": is_lower, "strip_accents": strips}
 
 
 def _is_berts(folder: Path, config: Any) -> bool:
@@ -76,7 +179,7 @@ def _is_berts(folder: Path, config: Any) -> bool:
     named: Any = tokenizer_class_from_name(_class_name(folder, config))
     if named is None or named is transformers.BertTokenizer:
         return True
-    if _stated_class(folder, config) and (folder / "tokenizer.json").exists():
+    if _stated_class(folder, config) and (folder / DESCRIPTION).exists():
         return False
     return WORD_LIST not in named.vocab_files_names.values()
 
@@ -90,13 +193,13 @@ def _class_name(folder: Path, config: Any) -> str:
     return name or "BertTokenizer"
 
 
-def _settings(folder: Path) -> dict[str, Any]:
-    path = folder / "tokenizer_config.json"
+def _settings(folder: Path, name: str = "tokenizer_config.json") -> dict[str, Any]:
+    path = folder / name
     return json.loads(path.read_bytes()) if path.exists() else {}
 
 
 def _words(folder: Path) -> list[str]:
-    return (folder / WORD_LIST).read_text(encoding="utf-8").split("\n")
+    return (folder / WORD_LIST).read_text(encoding="utf-8").removesuffix("\n").split("\n")
 
 
 def _has_any(folder: Path, *patterns: str) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,17 +11,30 @@ from typing import Any
 from safetensors import safe_open
 
 from wordprobe.errors import WordprobeError
+from wordprobe.models.refusals import reading
 
+EMBEDDINGS = re.compile(r"\.(embed_tokens|embed_in|word_embeddings|wte|shared)\.(\w+\.)?weight$")
 SAFETENSORS = ["model*.safetensors", "adapter_model.safetensors"]
 PICKLES = ["pytorch_model*.bin", "adapter_model.bin"]
+# Of a model and of an adapter, the files that transformers and peft look for, in that order.
+NAMES = (
+    [
+        name + end
+        for name in ("model.safetensors", "pytorch_model.bin")
+        for end in ("", ".index.json")
+    ],
+    ["adapter_model.safetensors", "adapter_model.bin"],
+)
 
 
 def weight_files(folder: Path) -> list[Path]:
     """The files of a whole model, and then that of an adapter, as far as `folder` has them."""
-    found = []
-    for safe, pickled in zip(SAFETENSORS, PICKLES, strict=True):
-        found += sorted(folder.glob(safe)) or sorted(folder.glob(pickled))
-    return found
+    whole, adapter = (
+        sorted(folder.glob(safe)) or sorted(folder.glob(pickled))
+        for safe, pickled in zip(SAFETENSORS, PICKLES, strict=True)
+    )
+    # An index may give its shards any names.
+    return sorted({*whole, *filter(Path.is_file, model_files(folder))}) + adapter
 
 
 def adapter_file(folder: Path) -> Path | None:
@@ -29,21 +43,23 @@ def adapter_file(folder: Path) -> Path | None:
 
 def model_files(folder: Path) -> list[Path]:
     """The files that transformers would read: a single one, or the shards that an index lists."""
-    for name in ("model.safetensors", "pytorch_model.bin"):
-        if (folder / name).is_file():
-            return [folder / name]
-        index = folder / f"{name}.index.json"
-        if index.is_file():
-            shards = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
-            paths = [folder / Path(shard).name for shard in shards]
-            if any(path.is_file() for path in paths):  # the index of the other kind comes along
-                return paths
+    for path in filter(Path.is_file, (folder / name for name in NAMES[0])):
+        paths = [folder / name for name in shards(path)] if path.suffix == ".json" else [path]
+        if any(path.is_file() for path in paths):  # the index of the other kind comes along
+            return paths
     return []
 
 
-def is_complete(folder: Path) -> bool:
-    files = model_files(folder)
-    return all(path.is_file() for path in files) if files else adapter_file(folder) is not None
+def shards(index: Path) -> list[str]:
+    with reading(index.parent):
+        return sorted({Path(s).name for s in json.loads(index.read_bytes())["weight_map"].values()})
+
+
+def adapter_vocabulary(folder: Path) -> int | None:
+    """How many embeddings an adapter brings in place of its base's, if any."""
+    with open_weights(list(filter(None, [adapter_file(folder)]))) as stored:
+        tables = [weight for name, weight in stored.items() if EMBEDDINGS.search(name)]
+        return next((len(t) if hasattr(t, "shape") else t.get_shape()[0] for t in tables), None)
 
 
 @contextmanager

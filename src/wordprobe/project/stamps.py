@@ -10,7 +10,8 @@ from wordprobe.corpora.settings import Source
 from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.errors import WordprobeError
 from wordprobe.keys import BASE, Params
-from wordprobe.models.checkpoints import BASE_FOLDER, Checkpoint, NotDownloadedError, Places
+from wordprobe.models.checkpoints import BASE_FOLDER, Checkpoint, Places
+from wordprobe.models.hub import NotDownloadedError
 from wordprobe.own_files import measure_files
 from wordprobe.privacy import public_text
 from wordprobe.project.code import EVERYTHING, Hashes, code_hashes

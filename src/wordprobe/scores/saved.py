@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from wordprobe.corpora.letters import composed, nfc
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Job
 from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
@@ -23,7 +24,7 @@ from wordprobe.scores.linear import Linear
 from wordprobe.scores.results import ProbeCard
 from wordprobe.scores.vectors import DumpInfo
 from wordprobe.scores.words import TAGS, decode
-from wordprobe.storage import Floats, atomic, digest, file_hash
+from wordprobe.storage import Floats, Ints, atomic, digest, file_hash
 
 if TYPE_CHECKING:  # transformers takes seconds to import, and a probe on a dump needs none
     from wordprobe.models.model import Model
@@ -78,9 +79,9 @@ def require_same_model(card: ProbeCard, checkpoint: Checkpoint, probes: Path) ->
     changed = ["weights"] if weights_hash(checkpoint) != card.model_hash else []
     if card.setup is not None:
         now = checkpoint.setup_hashes()
-        changed += sorted(
-            name for name in card.setup | now if card.setup.get(name) != now.get(name)
-        )
+        # A card of 0.2 has no hashes of a model's own code.
+        names = card.setup.keys() | {name for name in now if not name.endswith(".py")}
+        changed += sorted(name for name in names if card.setup.get(name) != now.get(name))
     if changed:
         raise WordprobeError(
             f"{checkpoint.folder} is not the model that {probes} was fit to: it differs in its "
@@ -133,9 +134,12 @@ def line_logits(
     lines: Iterable[str],
     dtype: torch.dtype = torch.float32,
 ) -> Iterator[tuple[str, Tensor]]:
-    """Each line with [characters, tags] for all but its white space, which the model never sees."""
+    """Each line with [characters, tags] for all but its white space, which the model never sees.
+
+    A mark that is stored apart from its letter has the composed letter's row.
+    """
     for batch in _batches(lines):
-        texts = ["".join(line.split()) for line in batch]
+        texts = ["".join(nfc(line).split()) for line in batch]
         logits = torch.empty(0, len(TAGS))
         if any(texts):
             vectors = model.vectors([text for text in texts if text], [layer], dtype)[0]
@@ -143,7 +147,17 @@ def line_logits(
                 logits = probe.tag_logits(model, [text for text in texts if text], vectors)
             else:
                 logits = probe.logits(vectors)
-        yield from zip(batch, logits.split([len(text) for text in texts]), strict=True)
+        for line, rows in zip(batch, logits.split([len(text) for text in texts]), strict=True):
+            yield line, rows[_rows(line)]
+
+
+def _rows(line: str) -> Ints:
+    """For each tagged character, its place among those of the composed line."""
+    places = tagged_places(line)
+    if line == nfc(line):
+        return np.arange(len(places))
+    whole, edges = composed(line)
+    return np.searchsorted(tagged_places(whole), [edges[place + 1] - 1 for place in places])
 
 
 def tagged_places(line: str) -> list[int]:
@@ -151,13 +165,13 @@ def tagged_places(line: str) -> list[int]:
     return [place for place, character in enumerate(line) if not character.isspace()]
 
 
-def word_starts(places: list[int], tags: Tensor) -> NDArray[np.bool_]:
+def word_starts(line: str, tags: Tensor) -> NDArray[np.bool_]:
     """For each tagged character, whether a word starts there: by the tags, or after white space."""
-    if not places:
+    if not (places := tagged_places(line)):
         return np.zeros(0, dtype=bool)
     starts = np.diff(places, prepend=places[0]) > 1
     starts[decode(tags.numpy(), np.array([0]), "boundary").starts] = True
-    return starts
+    return starts & (np.diff(_rows(line), prepend=-1) > 0)
 
 
 def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
@@ -174,7 +188,7 @@ def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
 
 def _with_spaces(line: str, tags: Tensor) -> str:
     places, characters = tagged_places(line), list(line)
-    for start in np.flatnonzero(word_starts(places, tags))[1:]:
+    for start in np.flatnonzero(word_starts(line, tags))[1:]:
         if places[start] == places[start - 1] + 1:
             characters[places[start]] = " " + characters[places[start]]
     return "".join(characters)
