@@ -17,6 +17,8 @@ SIZES = {
 }
 GROUPED = {"num_key_value_heads": 2, "head_dim": 8}
 EXPERTS = GROUPED | {"num_experts_per_tok": 2}
+HYBRID = {"layer_types": ["linear_attention", "full_attention"]}
+HYBRID |= {f"linear_{part}_head_dim": 8 for part in ("key", "value")}
 T5 = {"d_kv": 8, "d_ff": 48, "num_decoder_layers": 1, "decoder_start_token_id": 1}
 BART = {
     "decoder_layers": 1,
@@ -46,6 +48,7 @@ DECODERS = {
     "bloom": ("gpt2", {}),
     "falcon": ("gpt2", {}),
     "gemma2": ("gpt2", GROUPED | {"sliding_window": 4, "attn_logit_softcapping": 0.1}),
+    "gemma3_text": ("gpt2", GROUPED | {"sliding_window": 4}),
     "gpt2": ("gpt2", {}),
     "gpt_neox": ("gpt2", {}),
     "llama": ("gpt2", GROUPED),
@@ -60,6 +63,7 @@ OTHERS = {
     "canine": ("bert", {"num_hash_buckets": 80}),
     "convbert": ("bert", {"embedding_size": 32}),
     "gpt_oss": ("gpt2", EXPERTS | {"num_local_experts": 4}),
+    "qwen3_5_text": ("gpt2", GROUPED | HYBRID),
     "xlnet": ("xlmr", {"d_inner": 48, "d_head": 8}),
 }
 FAMILIES = ENCODERS | ENCODER_DECODERS | DECODERS | OTHERS

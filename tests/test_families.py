@@ -30,7 +30,9 @@ REFUSED = {
     "xlnet": "segment ids and padding on the left",
 }
 ATTENTION_REFUSED = {"gpt_oss": "weights do not sum to one"}  # some go to a sink, not a token
+ATTENTION_REFUSED["qwen3_5_text"] = "not every layer attends"
 WITHOUT_HEAD = {("bart", "tagging"), ("gemma2", "qa"), ("opt", "tagging")}
+WITHOUT_HEAD |= {("gemma3_text", "qa"), ("gemma3_text", "tagging")}
 QUICK = {"bart", "bert", "gpt2", "mixtral", "qwen2", "t5"}
 WORKING = [
     pytest.param(family, marks=[] if family in QUICK else [pytest.mark.slow])
@@ -88,7 +90,7 @@ def test_features_attention_and_a_tuning_step(saved, tmp_path, family):
     torch.testing.assert_close(before, torch.cat(expected_vectors, 1), atol=1e-4, rtol=0)
 
     encoder = Model(Checkpoint(folder, toy.BARE), CPU)
-    assert encoder.causal == (family in DECODERS or family == "gpt_oss")
+    assert encoder.causal == (family in DECODERS or family in ATTENTION_REFUSED)
     pieces = [encoder.aligner.pieces(encoder.aligner.tokens(text))[0] for text in TEXTS]
     if family in ATTENTION_REFUSED:
         with pytest.raises(WordprobeError, match=ATTENTION_REFUSED[family]):

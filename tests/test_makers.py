@@ -14,6 +14,7 @@ import toy
 import transformers
 from families import edit_json
 from safetensors.torch import load_file, save_file
+from test_families import tuned
 from tokenizers import Tokenizer
 from tokenizers.models import BPE, Unigram
 
@@ -149,6 +150,12 @@ def assert_read_at(folder, text, network, ids, places, **options):
     np.testing.assert_allclose(found, states(network, ids)[:, places], atol=1e-4)
 
 
+def assert_can_be_tuned(folder):
+    tuned(folder, "classification", folder / "tuned")
+    before, after = (wordprobe.encode(TEXT, model=m)[0] for m in (folder, folder / "tuned"))
+    assert 1e-3 < np.abs(after[0] - before[0]).max() < 0.1  # one small step from the same weights
+
+
 def are_alike(folder, one, other, **options):
     return np.allclose(*wordprobe.encode([one, other], model=folder, **options), atol=1e-5)
 
@@ -191,11 +198,14 @@ def test_byt5_is_read_at_each_characters_last_byte(tmp_path):
     config = transformers.T5Config(
         vocab_size=384, d_model=16, d_kv=8, d_ff=24, num_layers=2, num_heads=2
     )
+    config.decoder_start_token_id = 0
     network = transformers.T5ForConditionalGeneration(config)
     network.save_pretrained(tmp_path)
     transformers.ByT5Tokenizer().save_pretrained(tmp_path)
     ids = [byte + 3 for byte in "猫a好é</s>".encode()] + [1]
     assert_read_at(tmp_path, "猫a好é</s>", network.encoder, ids, [2, 3, 6, 8, 9, 10, 11, 12])
+    assert wordprobe.view_head("猫 看书", "1-1", model=tmp_path).startswith("<?xml")
+    assert_can_be_tuned(tmp_path)
 
 
 def test_a_cased_tokenizer_stays_cased(tmp_path):
@@ -389,6 +399,8 @@ def test_the_text_stack_of_a_model_with_a_vision_tower(tmp_path, family, tied):
     network = transformers.AutoModelForImageTextToText.from_config(config).eval()
     network.save_pretrained(tmp_path)
     assert_equals_peft(tmp_path, network)
+    if family != "qwen3_5_moe":
+        assert_can_be_tuned(tmp_path)
 
 
 def test_tokens_that_do_not_spell_the_text_are_refused_with_it(tmp_path):
