@@ -16,7 +16,6 @@ from wordprobe.keys import Lora, Training
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute, Loading
-from wordprobe.scores.saved import weights_hash
 from wordprobe.tuning.finetune import FineTuner
 from wordprobe.tuning.loop import Trainer
 
@@ -84,9 +83,9 @@ def test_an_adapters_copy_and_hash_cover_its_base(models, tmp_path):
     expected, checkpoint = top_layer(adapter), Checkpoint(adapter)
     checkpoint.copy_to(copy)
     assert all((copy / name).exists() for name in checkpoint.named_files())
-    assert weights_hash(Checkpoint(copy)) == weights_hash(checkpoint)
+    assert Checkpoint(copy).weights_hash() == checkpoint.weights_hash()
     save_family("bert", models, base, initializer_range=0.2)
-    assert weights_hash(Checkpoint(copy)) != weights_hash(checkpoint)
+    assert Checkpoint(copy).weights_hash() != checkpoint.weights_hash()
     shutil.rmtree(base)
     assert torch.equal(top_layer(copy), expected)
     with pytest.raises(WordprobeError, match="Correct `base_model_name_or_path`"):

@@ -126,10 +126,10 @@ def test_tibetan_ends_its_syllables_with_a_mark():
 
 
 def test_no_override_is_offered_where_it_would_fail():
-    content = "แมว|กิน|ปลา|ทุก|วัน|\nฉัน|ชอบ|อ่าน|หนังสือ|มาก|\nเขา|ไป|โรงเรียน|แล้ว|\n"
-    with pytest.raises(WordprobeError, match=r"'\|' recurs.* white space between the words\.$"):
+    content = "แมว¦กิน¦ปลา¦ทุก¦วัน¦\nฉัน¦ชอบ¦อ่าน¦หนังสือ¦มาก¦\nเขา¦ไป¦โรงเรียน¦แล้ว¦\n"
+    with pytest.raises(WordprobeError, match=r"'¦' recurs.* white space between the words\.$"):
         read(content)
-    assert read(content.replace("|", " "))[0] == ("แมว", "กิน", "ปลา", "ทุก", "วัน")
+    assert read(content.replace("¦", " "))[0] == ("แมว", "กิน", "ปลา", "ทุก", "วัน")
 
 
 def test_a_doubt_names_an_encoding_that_may_be_its_cause():
@@ -180,7 +180,7 @@ def test_markup_in_one_of_several_joined_files():
 def test_every_way_in_doubts_and_can_be_overridden(tmp_path):
     file, clean, library = tmp_path / "f", tmp_path / "clean", SourceFinder(tmp_path)
     clean.write_text(toy.as_words(toy.sentences(60)))
-    file.write_text(clean.read_text().replace(" ", " | "))
+    file.write_text(clean.read_text().replace(" ", " ¦ "))
     ways = [
         lambda format: read_corpus(file, format, None),
         lambda format: score_segmentation(file, file, format=format),
@@ -195,7 +195,7 @@ def test_every_way_in_doubts_and_can_be_overridden(tmp_path):
     for way in ways:
         for format in (None, "words"):
             with pytest.raises(
-                WordprobeError, match=r"f, line 1: .*'\|' makes up 4\d% .*unchecked"
+                WordprobeError, match=r"f, line 1: .*'¦' makes up 4\d% .*unchecked"
             ):
                 way(format)
         assert way("unchecked") and way("words:unchecked")

@@ -104,6 +104,17 @@ def test_the_command_gives_the_verdict_of_the_study(known, tmp_path, cli):
     assert padded["low"].iloc[-1] > 0.003 and padded["verdict"].iloc[-1] == "no verdict"
 
 
+def test_models_that_are_tied_are_named(known, tmp_path):
+    root = run_study(
+        tmp_path,
+        known["words"],
+        {"twin": known["words"]},
+        skip=["attention", "steering", "knockout"],
+    )
+    assert "Tied, with no detectable difference: words and twin." in answer(root, "words best?")
+    assert "words: In which layers?" in toy.page(root)
+
+
 def test_a_model_that_cannot_read_the_text_gets_no_verdict(known, tmp_path):
     """It would get each Yes, but for two characters of the text that it lacks."""
     text = toy.as_words(invented.sentences(900))

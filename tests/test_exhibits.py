@@ -36,7 +36,7 @@ def grid_of(rows, columns, caption="Caption.", terms=TERMS):
 
 def test_a_caption_explains_only_the_columns_that_are_there():
     latex = as_latex([grid_of(2, 2)])
-    assert "``first'': is here." in latex and "second" not in latex
+    assert '"first": is here.' in latex and "second" not in latex
     assert '"first" is c0' in latex and r"\label{tab:t}" in latex
 
 
@@ -81,7 +81,9 @@ def test_the_shifts_titles_stay_clear_of_each_other(name):
     estimate = Estimate(value=0, low=-1, high=1)
     cell = Cell(table="t", row="", column="", measure="", estimate=estimate, origins=(), layer=1)
     curves = {f"{name}{number}": [cell] for number in range(6)}
-    with figures.Drawing(partial(shift_figure._draw_shifts, curves), "A note.")._figure() as figure:
+    with figures.Drawing(
+        partial(shift_figure._draw_shifts, curves, dict.fromkeys(curves, "C0")), "A note."
+    )._figure() as figure:
         figure.draw_without_rendering()
         texts = [text for axes in figure.axes for text in (axes.title, axes.xaxis.label)]
         boxes = [text.get_window_extent() for text in texts]
@@ -100,7 +102,7 @@ def test_a_learning_curve_has_round_ticks_however_close_its_sizes(sizes, labels)
     cell = Cell(table="curve", row="", column="ngram_f1", measure="", estimate=estimate, origins=())
     cells = [replace(cell, size=size) for size in sizes]
     cells.append(replace(cell, table="gaps", column="f1", layer=1))
-    with figures.Drawing(partial(gap_figures._draw, cells, 1))._figure() as figure:
+    with figures.Drawing(partial(gap_figures._draw, cells, 1, "C0"))._figure() as figure:
         least, most = figure.axes[2].get_xlim()
         ticks = figure.axes[2].get_xticklabels()
     assert [tick.get_text() for tick in ticks if least < tick.get_position()[0] < most] == labels

@@ -31,6 +31,7 @@ SPECIAL = ["<unk>", "<s>", "</s>"]
 BERTS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 SIZES = {"hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 2}
 SIZES |= {"num_attention_heads": 2, "initializer_range": 0.3}
+BOTH_ENDS = ["embed_tokens", "lm_head"]
 SLOW_TOKENIZER = """
 import os
 import sentencepiece
@@ -327,12 +328,14 @@ def test_an_adapter_on_tied_embeddings(tmp_path, settings):
 
 @pytest.mark.filterwarnings("ignore::UserWarning:peft")
 @pytest.mark.parametrize("tied", [False, True])
-@pytest.mark.parametrize("saved", [["embed_tokens", "lm_head"], None], ids=["trained", "kept"])
-def test_an_adapter_with_a_larger_vocabulary(tmp_path, saved, tied):
+@pytest.mark.parametrize(
+    ("saved", "whole"), [(BOTH_ENDS, False), (BOTH_ENDS, True), (None, True)], ids=str
+)
+def test_an_adapter_with_a_larger_vocabulary(tmp_path, saved, whole, tied):
     size = save_tokenizer(tmp_path / "base", bpe(KNOWN[:3]))
     network = save_llama(tmp_path / "base", size, tie_word_embeddings=tied)
     network.resize_token_embeddings(save_tokenizer(tmp_path, bpe()), mean_resizing=False)
-    model = adapted(tmp_path, network, not saved, target_modules=["q_proj"], modules_to_save=saved)
+    model = adapted(tmp_path, network, whole, target_modules=["q_proj"], modules_to_save=saved)
     assert_equals_peft(tmp_path, model)
 
 
@@ -401,6 +404,10 @@ def test_the_text_stack_of_a_model_with_a_vision_tower(tmp_path, family, tied):
     assert_equals_peft(tmp_path, network)
     if family != "qwen3_5_moe":
         assert_can_be_tuned(tmp_path)
+    if family == "gemma3":
+        model = adapted(tmp_path / "adapter", network, target_modules=["q_proj", "v_proj"])
+        edit_json(tmp_path / "adapter/adapter_config.json", base_model_name_or_path="..")
+        assert_equals_peft(tmp_path / "adapter", model)
 
 
 def test_tokens_that_do_not_spell_the_text_are_refused_with_it(tmp_path):
@@ -413,3 +420,36 @@ def test_tokens_that_do_not_spell_the_text_are_refused_with_it(tmp_path):
     aligner = Aligner(Checkpoint(tmp_path, Loading(tokens="own")))
     with pytest.raises(WordprobeError, match="do not spell the text '看看书'"):
         aligner.tokens("看看书")
+
+
+def test_a_long_sentence_does_not_switch_the_rotation_of_short_ones(tmp_path):
+    factors = {"short_factor": [1.0] * 4, "long_factor": [9.0] * 4, "factor": 4.0}
+    rope = {"rope_type": "longrope", "original_max_position_embeddings": 16} | factors
+    size = save_tokenizer(tmp_path, bpe())
+    save_llama(tmp_path, size, rope_parameters=rope, max_position_embeddings=64)
+    alone, together = (wordprobe.encode([TEXT, *more], model=tmp_path) for more in ([], [TEXT * 9]))
+    np.testing.assert_allclose(together[0], alone[0], atol=1e-4)
+
+
+def test_a_stated_prefix_and_a_start_token_in_the_config_alone(tmp_path):
+    pieces = save_pieces(tmp_path / "tokenizer.model", model_type="bpe")
+    stated = {"tokenizer_class": "LlamaTokenizer", "add_prefix_space": False}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(stated))
+    network = save_llama(tmp_path, len(pieces))
+    assert_read_at(tmp_path, "猫", network, [1, pieces.piece_to_id("猫")], [1])
+    bare, tokenizer = tmp_path / "bare", bpe()
+    tokenizer.add_special_tokens(SPECIAL)
+    network = save_llama(bare, tokenizer.get_vocab_size(), bos_token_id=2)
+    tokenizer.save(str(bare / "tokenizer.json"))
+    edit_json(bare / "config.json", tokenizer_class="PreTrainedTokenizerFast")
+    assert_read_at(bare, "猫", network, [2, tokenizer.token_to_id("猫")], [1])
+
+
+def test_a_tokenizer_in_python_may_expand_a_character_that_it_half_knows(tmp_path):
+    save_bert(tmp_path, "C")
+    stated = {"tokenizer_class": "BertJapaneseTokenizer", "subword_tokenizer_type": "character"}
+    (tmp_path / "tokenizer_config.json").write_text(
+        json.dumps(stated | {"do_word_tokenize": False})
+    )
+    network = transformers.AutoModel.from_pretrained(tmp_path)
+    assert_read_at(tmp_path, "我℃猫", network, [2, 6, 1, 5, 10, 3], [1, 3, 4])

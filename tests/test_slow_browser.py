@@ -37,6 +37,10 @@ def test_ui_opens_the_studies_and_a_cells_link_opens_its_run(project, tmp_path, 
         page.goto("about:blank")
         page.goto(opened.read_text().strip())
         expect(page.get_by_text("workspace-").first).to_be_visible(timeout=60_000)
+        fresh = browser.new_page()  # with no address of ours, and nothing remembered
+        fresh.route("https://**", lambda route: route.abort())
+        fresh.goto(f"http://127.0.0.1:{port}/#/experiments/1")
+        expect(fresh.get_by_text("workspace-").first).to_be_visible(timeout=60_000)
         _use_the_report_inside(page, port, project)
         assert "is in use" in toy.shell(project, "wordprobe", "ui", "--port", port, status=2)
         browser.close()

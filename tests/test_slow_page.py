@@ -4,15 +4,17 @@ import csv
 import io
 import re
 import shutil
+from itertools import combinations
 
 import numpy as np
 import pytest
 import toy
 from playwright.sync_api import expect, sync_playwright
 
+import wordprobe
 from wordprobe.corpora.records import Sentence
 from wordprobe.measures.attention import PAPER_CASES, view
-from wordprobe.scores.results import AttentionResult
+from wordprobe.scores.results import AttentionResult, GapResult
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]
 WIDE, PHONE = {"width": 1200, "height": 900}, {"width": 390, "height": 800}
@@ -64,19 +66,113 @@ def point_at(page, figure, x, y):
     image.hover(position={"x": x * scale, "y": y * scale})
 
 
-def test_it_reads_from_an_example_to_each_answer_with_its_picture(visit, root):
+def test_the_answers_come_first_each_with_one_picture_and_the_rest_is_folded(visit, root):
     page = visit()
     headings = page.locator("main h2").all_inner_texts()
-    assert headings[:2] == ["What was measured", "The answers in short"]
-    expect(page.locator(".example")).to_be_in_viewport()
+    assert headings[0] == "The answers in short"
+    assert headings[-3:-1] == ["The paper’s tables, from this run", "More tables and figures"]
+    expect(page.locator(".overview")).to_be_in_viewport()
     for finding in page.locator("article:has(.answer)").all():
         assert finding.locator("img").evaluate("image => image.naturalWidth") > 0
     shown = page.eval_on_selector_all("[data-cell]", "all => all.map(b => b.dataset.cell)")
     assert set(shown) == set(toy.cells(root))
     figures = page.eval_on_selector_all("[data-figure]", "all => all.map(f => f.dataset.figure)")
     assert sorted(figures) == sorted(path.stem for path in root.glob("metrics/figures/*.svg"))
-    is_crowded = "leaderboard/toy/xlmr/f1" in toy.cells(root)
-    assert page.locator(".fold").first.evaluate("fold => fold.open") != is_crowded
+    assert not page.locator("details[open]").count()
+    outside = page.locator("main > .exhibit h3").all_inner_texts()
+    assert [title[:7] for title in outside] == [f"Table {number}" for number in (1, 2, 3, 4)]
+
+
+def test_the_answers_say_whose_they_are(visit, root):
+    page, cells = visit(), toy.cells(root)
+    questions = page.locator(".overview dt").all_inner_texts()
+    if "leaderboard/toy/xlmr/f1" not in cells:
+        assert not any(question.startswith("bert:") for question in questions)
+        return
+    assert all(question.startswith("bert: ") for question in questions[1:])
+
+
+def test_it_shows_sentences_of_our_own_and_keeps_the_corpus_on_a_local_page(visit, browser, root):
+    page = visit()
+    expect(page.locator("#figure-words_base-toy img")).to_be_visible()
+    assert "研究生" in (root / "metrics/figures/words_base-toy.svg").read_text()
+    page.get_by_role("link", name="Where does the probe go wrong?").click()
+    (cuts,) = GapResult.load(root / "data/results/gaps/base/toy.json").examples
+    rows = page.locator("#mistakes table").first.locator("tbody tr td:nth-child(2)")
+    wrong = {word for text in rows.all_inner_texts() for word in text.split(" | ")}
+    assert wrong >= set(cuts.layers[cuts.best_layer]) - set(cuts.gold)
+    local = browser.new_page()
+    local.goto((root / "data/mistakes.html").as_uri())
+    right, found, times = local.locator("tbody tr").first.locator("td").all_inner_texts()[:3]
+    errors = wordprobe.probe_errors(root / "models/probes/base/toy.gaps")
+    gold, predicted = (errors[column].map(" | ".join).str for column in ("gold", "predicted"))
+    assert (
+        1
+        < int(times)
+        <= min(gold.count(re.escape(right)).sum(), predicted.count(re.escape(found)).sum())
+    )
+    assert "mistakes" in toy.shell(root, "git", "check-ignore", "data/mistakes.html")
+    assert not list(root.glob("mlartifacts/**/mistakes*"))
+
+
+def test_the_paragraph_on_attention_gives_the_number_of_the_head_that_it_names(visit, root):
+    page = visit("#viewer")
+    link = page.locator("#viewer p a").first
+    named = toy.cells(root)[link.get_attribute("href")[1:]]
+    expect(page.locator("#viewer p").first).to_contain_text(
+        f"head {named['layer']}-{named['head']},"
+    )
+    expect(link).to_have_text(f"{float(named['value']):+.1f} points")
+    expect(page.locator("#table-reprobe .caption")).to_contain_text("trust the shift")
+
+
+def test_a_model_has_one_colour_and_no_labels_overlap(browser, root):
+    page, colours = browser.new_page(), {}
+    boxes = """all => all.filter(t => t.textContent.trim()).map(t => {
+        const { left, top, right, bottom } = t.getBoundingClientRect(), slack = (bottom - top) / 5;
+        return [t.textContent, left + 1, top + slack, right - 1, bottom - slack];
+    })"""
+    for path in sorted(root.glob("metrics/figures/*.svg")):
+        page.goto(path.as_uri())
+        for (one, *a), (other, *b) in combinations(page.eval_on_selector_all("text", boxes), 2):
+            is_apart = a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1]
+            assert is_apart, (path.name, one, other)
+        markers = set(re.findall(r'<use [^>]*style="fill: (#\w+); stroke', path.read_text()))
+        if found := re.fullmatch(r"(?:gaps|steering|repair)_(\w+)-toy", path.stem):
+            colours.setdefault(found[1], set()).update(markers - {"#d2b48c"})  # that of floors
+    for name, figure in toy.page_data(root)["pointing"].items():
+        for label, colour, _ in figure["legend"] if name.startswith("layers_") else ():
+            if label == "[猫] & <i>100%_":
+                assert colours["xlmr"] == {colour}
+    assert all(len(used) <= 1 for used in colours.values())
+
+
+def test_a_caption_is_a_sentence_or_two(visit, root):
+    captions = visit().locator(".exhibit > .caption").all_text_contents()
+    for file in root.glob("metrics/tables/*.tex"):
+        captions += re.findall(r"\\caption\[.*?\]\{.*?\. (.*)\}", file.read_text())
+    assert len(captions) > 30 and not [
+        text for text in captions if len(re.findall(r"\. [A-Z]", text)) > 1
+    ]
+
+
+def test_a_link_to_an_unknown_cell_says_so(visit):
+    expect(visit("#probe/toy/99").get_by_role("alert")).to_contain_text("no cell “probe/toy/99”")
+    expect(visit("#probe/toy/1").locator("#unknown")).to_be_hidden()
+
+
+def test_on_a_phone_a_cell_that_the_keyboard_reaches_is_in_sight(visit):
+    page = visit(viewport=PHONE)
+    is_in_sight = """() => {
+        const cell = document.activeElement;
+        const { left, right, top, bottom } = cell.getBoundingClientRect();
+        const corners = [[left + 2, top + 2], [right - 2, bottom - 2]];
+        return corners.every(([x, y]) => cell.contains(document.elementFromPoint(x, y)));
+    }"""
+    cell(page, "attention/toy/1/curr").focus()
+    for key in ["ArrowRight"] * 8 + ["ArrowDown"] * 2 + ["ArrowLeft"] * 8 + ["ArrowUp"] * 2:
+        page.keyboard.press(key)
+        assert page.evaluate(is_in_sight), key
 
 
 def test_no_heading_is_an_identifier_and_table_1_explains_itself(visit, root):
@@ -128,7 +224,10 @@ def test_an_address_names_the_open_cell_and_back_closes_it(visit):
 
 
 def test_a_heat_map_answers_and_its_head_is_drawn_on_the_sentences(visit, root, encoders):
-    page, result = visit(), AttentionResult.load(root / "data/results/attention/base/toy.json")
+    page, result = (
+        visit("#viewer"),
+        AttentionResult.load(root / "data/results/attention/base/toy.json"),
+    )
     svg = (root / "metrics/figures/heads_toy.svg").read_text()
     box = re.search(
         r'<clipPath id="\w+">\s*<rect x="(.*?)" y="(.*?)" width="(.*?)" height="(.*?)"', svg
@@ -161,9 +260,7 @@ def test_a_heat_map_answers_and_its_head_is_drawn_on_the_sentences(visit, root, 
 def test_a_curve_answers_with_its_cells_value(visit, root):
     page = visit()
     svg = (root / "metrics/figures/shift.svg").read_text()
-    markers = re.findall(
-        r'<use [^>]*x="(.*?)" y="(.*?)" style="fill: #1f77b4; stroke: #1f77b4"', svg
-    )
+    markers = re.findall(r'<use [^>]*x="(.*?)" y="(.*?)" style="fill: #\w+; stroke: #', svg)
     point_at(page, "shift", *map(float, markers[2]))
     name, layer, change = page.locator("#tip").inner_text().splitlines()
     assert (name, layer) == ("tuned on part-of-speech tagging (pos)", "layer: 2")
@@ -173,6 +270,7 @@ def test_a_curve_answers_with_its_cells_value(visit, root):
 
 def test_tables_and_figures_are_saved_from_the_page_alone(visit, root):
     page = visit()
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")  # which opens the folds
 
     def saved(name):
         with page.expect_download() as download:
@@ -180,7 +278,8 @@ def test_tables_and_figures_are_saved_from_the_page_alone(visit, root):
         assert download.value.suggested_filename == name
         return download.value.path().read_bytes()
 
-    for path in ("tables/reprobe.tex", "figures/layers_toy.svg", "figures/layers_toy.pdf"):
+    last = page.locator('[data-save$=".pdf"]').last.get_attribute("data-save")
+    for path in ("tables/reprobe.tex", "figures/layers_toy.svg", f"figures/{last}"):
         assert saved(path.partition("/")[2]) == (root / "metrics" / path).read_bytes()
     rows = list(csv.DictReader(io.StringIO(saved("reprobe.csv").decode("utf-8-sig"))))
     cells, numbers = toy.cells(root), ("value", "low", "high")
@@ -200,6 +299,13 @@ def test_print_has_every_table_whole_and_no_dialog(visit, root, tmp_path):
     page.emulate_media(media="print")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert page.evaluate("document.documentElement.scrollWidth") <= 680
+    sizes = re.findall(
+        r'yMin="(.*?)" xMax=".*?" yMax="(.*?)">Floors<',
+        toy.shell(tmp_path, "pdftotext", "-bbox", "page.pdf", "-"),
+    )
+    assert (
+        min(float(bottom) - float(top) for top, bottom in sizes) > 8
+    )  # nothing has shrunk the page
 
 
 def test_a_phone_keeps_labels_and_legends_in_view(visit):
@@ -218,7 +324,7 @@ def test_a_phone_keeps_labels_and_legends_in_view(visit):
 
 def test_the_keyboard_reaches_table_4_and_moves_in_it(visit):
     page = visit()
-    for key in ["Tab"] * 6 + ["Enter"] + ["Tab"] * 3 + ["ArrowDown", "Enter"]:
+    for key in ["Tab"] * 5 + ["Enter"] + ["Tab"] * 3 + ["ArrowDown", "Enter"]:
         page.keyboard.press(key)
     expect(page).to_have_url(re.compile("#reprobe/pos/toy$"))
     page.keyboard.press("Escape")

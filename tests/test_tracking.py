@@ -70,6 +70,31 @@ def test_runs_hold_losses_datasets_the_code_and_references(reproduced):
     assert not list(root.glob("mlartifacts/**/*.safetensors"))
 
 
+def test_runs_have_bounds_durations_datasets_and_their_experiment(reproduced):
+    client, found = runs(reproduced[0])
+    named = {run.info.run_name.split("-")[0]: client.get_run(run.info.run_id) for run in found}
+    metrics, shift = named["workspace"].data.metrics, toy.cells(reproduced[0])["shift/pos/all"]
+    logged = [metrics[f"0_headline/shift/pos/all{end}"] for end in ("", "_low", "_high")]
+    assert logged == [float(shift[key]) for key in ("value", "low", "high")]
+    assert min(metrics).startswith("0_headline/")
+    tuning = named["finetune@pos"]
+    duration = (tuning.info.end_time - tuning.info.start_time) / 1000
+    assert duration == pytest.approx(tuning.data.metrics["seconds"], abs=0.01)
+    assert tuning.data.tags["dvc_experiment"] == "workspace"
+    (read,) = named["reprobe/pos/delta"].inputs.dataset_inputs
+    assert read.dataset.name == "data/prepared/probe/toy"
+
+
+def test_compare_gives_the_shift_of_the_cells(reproduced, project):
+    table = wordprobe.compare([reproduced[0], project]).query(
+        "measure == 'shift' and model == 'pos'"
+    )
+    shift = toy.cells(project)["shift/pos/all"]
+    for column, key in {"f1": "value", "low": "low", "high": "high"}.items():
+        assert table[column].tolist() == pytest.approx([float(shift[key])] * 2, abs=1e-4)
+    assert table["delta_high"].iloc[1] == 0
+
+
 @pytest.mark.parametrize("deleted", [[], ["mlartifacts"], ["mlflow.db", "mlartifacts"]])
 def test_a_moved_project_or_a_deleted_store_is_put_right(reproduced, project, deleted):
     for name in deleted:

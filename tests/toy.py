@@ -288,7 +288,7 @@ def computed(output):
 def job(model, folder, **parts):
     """For a measure's `compute`, on a model that is open already."""
     origin, checkpoint = Origin("test", model="base", corpus="toy"), model.checkpoint
-    given = {"given_model": model, "given_corpus": Corpus.of(**parts)}
+    given = {"given_model": model, "given_corpus": Corpus.of(**parts), "is_alone": True}
     return Job(origin, folder, folder / "work", checkpoint, checkpoint, model.compute, **given)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from wordprobe.api.comparing import compare
     from wordprobe.api.drawing import figures
+    from wordprobe.api.inspecting import inspect_model
     from wordprobe.api.measuring import (
         compare_tokens,
         induce_words,
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
         train_probes,
     )
     from wordprobe.api.models import encode, release_model, view_head, word_surprisal
-    from wordprobe.api.probes import probe_errors, segment, tag_characters
+    from wordprobe.api.probes import probe_errors, segment, tag_characters, view_layers
     from wordprobe.api.text import corpus_sentences, corpus_stats, score_segmentation
     from wordprobe.errors import WordprobeError
     from wordprobe.models.refusals import CannotMeasureError
@@ -44,6 +45,7 @@ __all__ = [
     "figures",
     "induce_words",
     "init_project",
+    "inspect_model",
     "knock_out",
     "measure_attention",
     "plan",
@@ -62,12 +64,14 @@ __all__ = [
     "use_preset",
     "verify",
     "view_head",
+    "view_layers",
     "word_surprisal",
 ]
 # Each name is imported when first used, so that the command can catch Ctrl-C from its start.
 _NAMES = {
     "api.comparing": ["compare"],
     "api.drawing": ["figures"],
+    "api.inspecting": ["inspect_model"],
     "api.measuring": [
         "compare_tokens",
         "induce_words",
@@ -78,7 +82,7 @@ _NAMES = {
         "train_probes",
     ],
     "api.models": ["encode", "release_model", "view_head", "word_surprisal"],
-    "api.probes": ["probe_errors", "segment", "tag_characters"],
+    "api.probes": ["probe_errors", "segment", "tag_characters", "view_layers"],
     "api.text": ["corpus_sentences", "corpus_stats", "score_segmentation"],
     "errors": ["WordprobeError"],
     "models.refusals": ["CannotMeasureError"],

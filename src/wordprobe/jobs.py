@@ -56,6 +56,7 @@ class Job:
     # Outside a project, these stand in place of its files.
     given_model: "Model | None" = None
     given_corpus: Corpus | None = None
+    is_alone: bool = False  # then it is refused, where a study would leave a blank
     device: str = "cpu"  # a job that runs a model says where
     products: str | None = None  # and how it multiplies matrices
 
@@ -112,6 +113,6 @@ class Job:
 
     def refused(self, error: CannotMeasureError, blank: R) -> R:
         """A study leaves a blank, with the reason. Whoever asked for just this is told why not."""
-        if self.given_model:
+        if self.is_alone:
             raise error
         return blank.model_copy(update={"refusal": error.reason})

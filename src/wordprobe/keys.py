@@ -32,6 +32,7 @@ Recipe = Literal["converged", "paper"]
 Control = Literal["random", "ablate_best", "ablate_random"]
 ROWS = {"ngrams", "best_vs_random"}  # that stand among models in a table
 BASE = "base"  # the model that `model.name` gives
+OWN_CORPUS = "own"  # a corpus that was given as a file or a list, and so has no name
 # Ids and paths use these where they otherwise have the name of a corpus or a task.
 RESERVED = {BASE, "probes", "delta", "random", "ablate_best", "ablate_random"}
 CONTROL_NAMES = {

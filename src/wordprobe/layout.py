@@ -19,6 +19,7 @@ RESULTS = Path("data/results")
 PREPARED = Path("data/prepared")
 FEATURES = Path("data/features")
 PROVENANCE = Path("data/provenance")
+MISTAKES = Path("data/mistakes.html")  # it quotes the corpus, so git and DVC leave it out
 SCRATCH = Path(".wordprobe")
 WORK = SCRATCH / "work"
 CARD_FILE, WEIGHTS_FILE = "probe.json", "probes.safetensors"  # in a folder of probes

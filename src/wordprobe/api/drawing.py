@@ -20,7 +20,7 @@ from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.project.reading import opened_report, require_unedited
-from wordprobe.report.figures import Drawing, Svg
+from wordprobe.report.figures import PENS, Drawing, Svg
 from wordprobe.report.study import Cell
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.paired import against_the_best
@@ -30,7 +30,7 @@ from wordprobe.storage import files_in
 from wordprobe.views.attention import draw_heat_maps, draw_offsets
 from wordprobe.views.gaps import draw_by_layer, floor_cells, layer_cells
 from wordprobe.views.shared import probe_cell, readout_notes
-from wordprobe.views.tags import BASE_STYLE, Pen, draw_layers
+from wordprobe.views.tags import Pen, draw_layers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -86,9 +86,7 @@ def _of_tags(folder: Path) -> NamedFigures:
     label = f"{scores.model}. {scores.labels[CORPUS]}{_noted(notes)}"
     yield (
         "layers",
-        Drawing(
-            partial(draw_layers, cells, {BASE: Pen(scores.model, *BASE_STYLE)}), label
-        ).as_svg(),
+        Drawing(partial(draw_layers, cells, {BASE: Pen(scores.model, *PENS[0])}), label).as_svg(),
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from wordprobe import layout
-from wordprobe.api.models import open_model
+from wordprobe.api.models import ModelLike, checkpoint_of, name_of, open_model
 from wordprobe.api.outputs import (
     ATTENTION_FILE,
     CORPUS,
@@ -21,16 +21,14 @@ from wordprobe.api.outputs import (
     output_folder,
     owner,
 )
-from wordprobe.api.text import StrPath, budget, read_corpus
+from wordprobe.api.text import StrPath, Text, as_sources, budget, document_of, read_corpus
 from wordprobe.corpora.faults import Notes
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.reading import is_unchecked, read_documents, tell_notes
 from wordprobe.corpora.records import SPLITS, Sentence, overlap, shuffled, within_budget
 from wordprobe.corpora.refusals import UNCHECKED
 from wordprobe.corpora.settings import CorpusKeys
-from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import as_raw, prepare_corpus
-from wordprobe.corpora.text import read_document
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Job, Origin
 from wordprobe.keys import (
@@ -49,10 +47,8 @@ from wordprobe.keys import (
     SteeringSizes,
 )
 from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
-from wordprobe.models.checkpoints import find_tokenizer
 from wordprobe.models.settings import (
     PAPER_MODEL,
-    PAPER_REVISION,
     Loading,
     TokenChoice,
     Tokenization,
@@ -95,11 +91,11 @@ ONE_CORPUS: dict[str, Any] = {
 
 
 def measure_attention(
-    file: StrPath,
-    out: StrPath,
+    file: Text,
+    out: StrPath | None = None,
     *,
     protocol: Protocol = "published",
-    model: StrPath = PAPER_MODEL,
+    model: ModelLike = PAPER_MODEL,
     device: str = "auto",
     format: str | None = None,
     encoding: str | None = None,
@@ -121,8 +117,8 @@ def measure_attention(
         Corpus.of(raw=as_raw(sentences, seed)),
         [whose.corpus, settings.model_dump(), seed],
     )
-    with output_folder(Path(out), [ATTENTION_FILE, "heads.csv"], whose, overwrite) as scratch:
-        with job_in(Path(out), "attention", opened, corpus, inputs) as job:
+    with output_folder(out, [ATTENTION_FILE, "heads.csv"], whose, overwrite) as scratch:
+        with job_in(scratch, "attention", opened, corpus, inputs) as job:
             result = compute(job, seed=seed, attention=settings)
         result.save(scratch / ATTENTION_FILE)
         notes = counted(result.notes)
@@ -131,15 +127,15 @@ def measure_attention(
 
 
 def train_probes(
-    train: StrPath,
-    test: StrPath | None = None,
+    train: Text,
+    test: Text | None = None,
     out: StrPath | None = None,
     *,
-    dev: StrPath | None = None,
+    dev: Text | None = None,
     layers: Sequence[int] | None = None,
     recipe: Recipe = "converged",
     decoding: Decoding = "boundary",
-    model: StrPath = PAPER_MODEL,
+    model: ModelLike = PAPER_MODEL,
     device: str = "auto",
     dtype: Literal["float16", "float32"] = "float16",
     format: str | None = None,
@@ -159,10 +155,6 @@ def train_probes(
     Without `max_chars`, it uses 100,000 characters of train and of dev.
     `probe_inputs.json` records the hashes of the files and of the model.
     """
-    if out is None:
-        raise WordprobeError(
-            'Give `out`, the folder for the results, as in train_probes(file, out="probes").'
-        )
     if readout not in ("tags", "gap"):
         raise WordprobeError(f"'{readout}' is no readout. Choose tags or gap.")
     if readout == "gap" and (recipe, decoding) != ("converged", "boundary"):
@@ -171,17 +163,17 @@ def train_probes(
         )
     features = validated(Features, {"layers": layers, "dtype": dtype})
     settings = validated(Probe, {"recipe": recipe, "decoding": decoding})
-    keys = _corpus_keys((train, dev, test), format, encoding, max_chars)
+    keys, finder = as_sources((train, dev, test), format, encoding, max_chars)
     if readout == "gap" and max_chars is None:  # which holds these two in memory
         keys["characters"] |= dict.fromkeys(("train", "dev"), Gaps().characters)
-    prepared = prepare_corpus(corpus := validated(CorpusKeys, keys), seed, SourceFinder())
-    text = describe_text(corpus, seed, prepared)
-    require_trainable(Gold(prepared.splits["train"]), str(train))
+    prepared = prepare_corpus(corpus := validated(CorpusKeys, keys), seed, finder)
+    text = describe_text(corpus, seed, prepared, finder)
+    require_trainable(Gold(prepared.splits["train"]), keys["train"]["path"])
     notice(f"{prepared.summary.budget}{counted(prepared.summary.notes)}.")
     _warn_of(text.doubts)
 
     opened = open_model(model, device, trust_remote_code, tokens, start_token)
-    probed = ProbeInputs.of(text, str(model), opened.checkpoint)
+    probed = ProbeInputs.of(text, name_of(model, opened.checkpoint), opened.checkpoint)
     kind, names = "probe", [WEIGHTS_FILE, CARD_FILE, INPUTS_FILE, SCORES_FILE, "scores.csv"]
     if readout == "gap":
         kind, names = (
@@ -189,14 +181,12 @@ def train_probes(
             [WEIGHTS_FILE, PREDICTIONS_FILE, CARD_FILE, INPUTS_FILE, GAPS_FILE, "scores.csv"],
         )
     words = [[sentence.words for sentence in prepared.splits[split]] for split in SPLITS]
-    whose, presumed = (
-        probed.owner(f"probe --readout {readout}", words),
-        _presumed_owner(Path(out), readout),
-    )
+    whose = probed.owner(f"probe --readout {readout}", words)
+    presumed = None if out is None else _presumed_owner(Path(out), readout)
     inputs = [words, features.model_dump(), settings.model_dump(), seed]
     with (
-        output_folder(Path(out), names, whose, overwrite, presumed=presumed) as scratch,
-        job_in(Path(out), kind, opened, prepared.corpus, inputs) as job,
+        output_folder(out, names, whose, overwrite, presumed=presumed) as scratch,
+        job_in(scratch, kind, opened, prepared.corpus, inputs) as job,
     ):
         probed.save(scratch / INPUTS_FILE, indent=2)
         if readout == "gap":
@@ -212,7 +202,7 @@ def _probe_tags(
 
     floors = measure_floors(job, decoding=probe.decoding)
     result = compute(job, seed=probed.text.seed, features=features, probe=probe)
-    _keep_probes(job, layout.probes(BASE, CORPUS), probed, scratch)
+    keep_probes(job, layout.probes(BASE, CORPUS), probed.model.name, scratch)
     assert result.tokenization
     StudyScores(
         model=probed.model.name,
@@ -238,7 +228,7 @@ def _probe_gaps(
     gaps = Gaps(characters=None, curve=Curve(sizes=(), ngram_sizes=()))
     result = compute(job, gaps=gaps, features=features, c=probe.c, c_choices=probe.c_choices)
     result.save(scratch / GAPS_FILE)
-    _keep_probes(job, layout.gap_probes(BASE, CORPUS), probed, scratch)
+    keep_probes(job, layout.gap_probes(BASE, CORPUS), probed.model.name, scratch)
     notice(describe_floors(result))
     if result.causal:
         notice(f"Note: {unseen_by_decoder(result)}.")
@@ -246,10 +236,10 @@ def _probe_gaps(
     return _saved(table, result.tokenization, scratch / "scores.csv")
 
 
-def _keep_probes(job: Job, folder: Path, probed: ProbeInputs, scratch: Path) -> None:
+def keep_probes(job: Job, folder: Path, name: str, scratch: Path) -> None:
     link_or_copy(job.root / folder, scratch)
     if job.checkpoint.revision:  # then it is found by its name on the hub, and not in the cache
-        card = ProbeCard.load(scratch / CARD_FILE).model_copy(update={"model": probed.model.name})
+        card = ProbeCard.load(scratch / CARD_FILE).model_copy(update={"model": name})
         card.save(scratch / CARD_FILE, indent=2)
 
 
@@ -267,10 +257,10 @@ def _presumed_owner(out: Path, readout: str) -> Owner | None:
 
 
 def compare_tokens(
-    file: StrPath,
-    out: StrPath,
+    file: Text,
+    out: StrPath | None = None,
     *,
-    model: StrPath = PAPER_MODEL,
+    model: ModelLike = PAPER_MODEL,
     format: str | None = None,
     encoding: str | None = None,
     max_chars: int | None = None,
@@ -288,11 +278,10 @@ def compare_tokens(
     whole = read_corpus(file, format, encoding)
     sentences = within_budget(shuffled(whole, seed), budget(max_chars))
     loading = {"trust_remote_code": trust_remote_code, "tokens": tokens, "start_token": False}
-    revision = PAPER_REVISION if model == PAPER_MODEL else None
-    checkpoint = find_tokenizer(str(model), revision, validated(Loading, loading))
+    checkpoint = checkpoint_of(model, validated(Loading, loading), tokenizer_alone=True)
     aligner, corpus = Aligner(checkpoint), digest([sentence.words for sentence in whole])
     whose = Owner(command="tokens", model=digest(checkpoint.setup_hashes()), corpus=corpus)
-    with output_folder(Path(out), ["crossing.csv", "tokens.csv"], whose, overwrite) as scratch:
+    with output_folder(out, ["crossing.csv", "tokens.csv"], whose, overwrite) as scratch:
         result, common = compare(aligner, sentences), crossing_units(aligner, sentences)
         rows = [(as_text("".join(p)), as_text(" ".join(p)), n) for p, n in common.most_common()]
         crossing = pandas.DataFrame(rows, columns=["unit", "parts", "count"])
@@ -308,11 +297,11 @@ def compare_tokens(
 
 
 def steer(
-    train: StrPath,
-    test: StrPath | None = None,
+    train: Text,
+    test: Text | None = None,
     out: StrPath | None = None,
     *,
-    model: StrPath = PAPER_MODEL,
+    model: ModelLike = PAPER_MODEL,
     device: str = "auto",
     format: str | None = None,
     encoding: str | None = None,
@@ -327,21 +316,17 @@ def steer(
 
     Without `test`, a fifth of `train` is set aside for it.
     """
-    if out is None:
-        raise WordprobeError(
-            'Give `out`, the folder for the results, as in steer(file, out="steering").'
-        )
-    keys = validated(CorpusKeys, _corpus_keys((train, None, test), format, encoding, max_chars))
-    prepared = prepare_corpus(keys, seed, SourceFinder())
+    keys, finder = as_sources((train, None, test), format, encoding, max_chars)
+    prepared = prepare_corpus(corpus := validated(CorpusKeys, keys), seed, finder)
     from wordprobe.measures.steering import compute
 
     opened = open_model(model, device, trust_remote_code, tokens, start_token)
-    whose = ProbeInputs.of(describe_text(keys, seed, prepared), str(model), opened.checkpoint)
+    whose = ProbeInputs.of(describe_text(corpus, seed, prepared, finder), "", opened.checkpoint)
     words = [[sentence.words for sentence in prepared.splits[split]] for split in SPLITS]
     whole = Steering(characters=SteeringSizes(train=None, test=None))
     names = ["steering.json", "steering.csv"]
-    with output_folder(Path(out), names, whose.owner("steer", words), overwrite) as scratch:
-        with job_in(Path(out), "steering", opened, prepared.corpus, [words, seed]) as job:
+    with output_folder(out, names, whose.owner("steer", words), overwrite) as scratch:
+        with job_in(scratch, "steering", opened, prepared.corpus, [words, seed]) as job:
             result = compute(job, seed=seed, steering=whole)
         result.save(scratch / "steering.json")
         notice(f"Measured {describe_sample(result)}{counted(prepared.summary.notes)}.")
@@ -355,10 +340,10 @@ def steer(
 
 
 def knock_out(
-    file: StrPath,
-    out: StrPath,
+    file: Text,
+    out: StrPath | None = None,
     *,
-    model: StrPath = PAPER_MODEL,
+    model: ModelLike = PAPER_MODEL,
     device: str = "auto",
     format: str | None = None,
     encoding: str | None = None,
@@ -377,8 +362,8 @@ def knock_out(
 
     opened = open_model(model, device, trust_remote_code, tokens, start_token)
     whose, texts = owner("knockout", opened.checkpoint, sentences), [s.text for s in test]
-    with output_folder(Path(out), ["knockout.json", "knockout.csv"], whose, overwrite) as scratch:
-        with job_in(Path(out), "knockout", opened, corpus, [seed, texts], keeps_passes=True) as job:
+    with output_folder(out, ["knockout.json", "knockout.csv"], whose, overwrite) as scratch:
+        with job_in(scratch, "knockout", opened, corpus, [seed, texts], is_kept=True) as job:
             result = compute(job, seed=seed, knockout=Knockout(characters=None))
         result.save(scratch / "knockout.json")
         notice(f"{result.budget}; {result.pairs}.")
@@ -387,13 +372,13 @@ def knock_out(
 
 
 def induce_words(
-    file: StrPath,
-    out: StrPath,
+    file: Text,
+    out: StrPath | None = None,
     *,
-    dev: StrPath | None = None,
+    dev: Text | None = None,
     threshold: float | None = None,
-    raw: StrPath | None = None,
-    model: StrPath = PAPER_MODEL,
+    raw: Text | None = None,
+    model: ModelLike = PAPER_MODEL,
     device: str = "auto",
     format: str | None = None,
     encoding: str | None = None,
@@ -414,9 +399,9 @@ def induce_words(
     sentences = read_corpus(file, format, encoding)
     test, held_out = (
         within_budget(shuffled(read, seed), budget(max_chars))
-        for read in (sentences, read_corpus(dev, format, encoding) if dev else [])
+        for read in (sentences, [] if dev is None else read_corpus(dev, format, encoding, "dev"))
     )
-    text = _read_raw(raw, format, encoding) if raw else sentences
+    text = sentences if raw is None else _read_raw(raw, format, encoding)
     corpus = Corpus.of(test=test, dev=held_out, raw=text)
     from wordprobe.measures.induce import find_words
 
@@ -425,8 +410,8 @@ def induce_words(
     whose = owner("induce", opened.checkpoint, sentences)
     names = ["words.txt", "induced.json", "scores.csv"]
     settings = Induce(characters=None, threshold=None if threshold is None else float(threshold))
-    with output_folder(Path(out), names, whose, overwrite) as scratch:
-        with job_in(Path(out), "induce", opened, corpus, texts, keeps_passes=True) as job:
+    with output_folder(out, names, whose, overwrite) as scratch:
+        with job_in(scratch, "induce", opened, corpus, texts, is_kept=True) as job:
             result, words = find_words(job, settings)
         assert words
         lines = dict(zip(map(id, test), segmented_lines(test, words), strict=True))
@@ -443,13 +428,13 @@ def induce_words(
 
 def run_measure(
     measure: StrPath,
-    file: StrPath,
-    out: StrPath,
+    file: Text,
+    out: StrPath | None = None,
     *,
-    test: StrPath | None = None,
-    dev: StrPath | None = None,
+    test: Text | None = None,
+    dev: Text | None = None,
     settings: dict[str, Any] | None = None,
-    model: StrPath = PAPER_MODEL,
+    model: ModelLike = PAPER_MODEL,
     device: str = "auto",
     format: str | None = None,
     encoding: str | None = None,
@@ -474,19 +459,19 @@ def run_measure(
         )
     for key in reversed(["measures", kind] if "code" in settings else SETTINGS_AT[kind]):
         settings = {key: settings}
-    keys = _corpus_keys((file, dev, test), format, encoding, max_chars)
-    values = {"seed": seed, "model": {"name": str(model)}, "corpus": {CORPUS: keys}}
-    params = parse_params(ONE_CORPUS | values | settings)
-    prepared = prepare_corpus(params.corpus[CORPUS], seed, SourceFinder())
+    keys, finder = as_sources((file, dev, test), format, encoding, max_chars)
     opened = open_model(model, device, trust_remote_code, tokens, start_token)
+    values = {"seed": seed, "model": {"name": name_of(model, opened.checkpoint)}}
+    params = parse_params(ONE_CORPUS | values | {"corpus": {CORPUS: keys}} | settings)
+    prepared = prepare_corpus(params.corpus[CORPUS], seed, finder)
     parts = [prepared.splits[split] for split in SPLITS]
-    whose = owner(f"measure {kind}", opened.checkpoint, read_corpus(file, format, encoding))
+    whose = owner(f"measure {kind}", opened.checkpoint, prepared.raw)
     inputs = [[[s.words for s in part] for part in (*parts, prepared.raw)], settings, seed]
     origins = [Origin("corpus", corpus=CORPUS)]
     origins.append(Origin(kind, model="" if kind == "floors" else BASE, corpus=CORPUS))
     with (
-        output_folder(Path(out), ["cells.csv"], whose, overwrite) as scratch,
-        job_in(Path(out), kind, opened, prepared.corpus, inputs) as job,
+        output_folder(out, ["cells.csv"], whose, overwrite) as scratch,
+        job_in(scratch, kind, opened, prepared.corpus, inputs) as job,
     ):
         job.origin = origins[1]
         keep_corpus(job.root, CORPUS, prepared).save(job.root / origins[0].result)
@@ -497,25 +482,14 @@ def run_measure(
     return cell_frame(rows)
 
 
-def _corpus_keys(
-    files: Sequence[StrPath | None], format: str | None, encoding: str | None, max_chars: int | None
-) -> dict[str, Any]:
-    """For a file of each split, as params.yaml would have them."""
-    keys: dict[str, Any] = {"characters": dict.fromkeys(SPLITS, budget(max_chars))}
-    for split, file in zip(SPLITS, files, strict=True):
-        if file is not None:
-            keys[split] = {"path": str(file), "format": format, "encoding": encoding}
-    return keys
-
-
-def _read_raw(file: StrPath, format: str | None, encoding: str | None) -> list[Sentence]:
+def _read_raw(file: Text, format: str | None, encoding: str | None) -> list[Sentence]:
     """The text of a file that may be segmented or not. Its layout is always detected."""
-    document, notes = read_document(Path(file), encoding), Notes()
+    document, notes = document_of(file, encoding, "raw"), Notes()
     checking = UNCHECKED if is_unchecked(format) else None
     sentences = read_documents([document], checking, notes, needs_words=False)
     tell_notes(document, notes)
     if not sentences:
-        raise WordprobeError(f"{file} holds no text. Give --raw another file.")
+        raise WordprobeError(f"{document.name} holds no text. Give --raw another file.")
     return sentences
 
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wordprobe.api.text import StrPath
+from wordprobe.api.text import StrPath, is_path, word_lists
 from wordprobe.corpora.records import Sentence, checked_sentences
 from wordprobe.errors import WordprobeError
-from wordprobe.models.checkpoints import find_checkpoint
+from wordprobe.models.checkpoints import Checkpoint, find_checkpoint, find_tokenizer
 from wordprobe.models.settings import (
     PAPER_MODEL,
     PAPER_REVISION,
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
     from wordprobe.models.model import Model
 
+ModelLike = StrPath | tuple[Any, Any]  # a name, a folder, or a network and its tokenizer
 SURPRISAL_COLUMNS = {"sentence": "int64", "word": "str", "bits": "float64", "aligned": "bool"}
 
 
@@ -61,8 +62,26 @@ class _Slot(threading.local):
 _slot = _Slot()
 
 
+def checkpoint_of(
+    model: ModelLike, loading: Loading, revision: str | None = None, tokenizer_alone: bool = False
+) -> Checkpoint:
+    if not is_path(model):
+        from wordprobe.models.in_memory import InMemory
+
+        return InMemory.of(model, loading)
+    revision = revision or (PAPER_REVISION if model == PAPER_MODEL else None)
+    checkpoint = (find_tokenizer if tokenizer_alone else find_checkpoint)(
+        str(model), revision, loading
+    )
+    return replace(checkpoint, folder=checkpoint.folder.resolve())  # it outlives a `cd`
+
+
+def name_of(model: ModelLike, checkpoint: Any) -> str:
+    return str(model) if is_path(model) else checkpoint.name
+
+
 def open_model(
-    model: StrPath,
+    model: ModelLike,
     device: str = "auto",
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
@@ -76,9 +95,9 @@ def open_model(
     compute = validated(Compute, {"device": device})
     reading = {"trust_remote_code": trust_remote_code, "precision": precision}
     loading = validated(Loading, reading | {"tokens": tokens, "start_token": start_token})
-    revision = revision or (PAPER_REVISION if model == PAPER_MODEL else None)
-    checkpoint = find_checkpoint(str(model), revision, loading)
-    checkpoint = replace(checkpoint, folder=checkpoint.folder.resolve())  # it outlives a `cd`
+    checkpoint: Any = checkpoint_of(model, loading, revision)
+    if not is_path(model):  # which is never kept, since its owner may change it
+        return Model(checkpoint, compute, checkpoint.network.device if device == "auto" else None)
     files = {name: _state(path) for name, path in checkpoint.named_files().items()}
     request = _Request(checkpoint.folder, checkpoint.revision, files, reading, compute)
     kept = _slot.kept if _slot.kept and _slot.kept.request == request else None
@@ -113,7 +132,7 @@ def _state(path: Path) -> tuple[int, ...]:
 def encode(
     sentences: Iterable[str],
     *,
-    model: StrPath = PAPER_MODEL,
+    model: ModelLike = PAPER_MODEL,
     layers: Iterable[int] | None = None,
     tokens: TokenChoice = "auto",
     start_token: bool = True,
@@ -132,7 +151,7 @@ def encode(
 def word_surprisal(
     sentences: Iterable[str | Sequence[str]],
     *,
-    model: StrPath,
+    model: ModelLike,
     tokens: TokenChoice = "own",
     device: str = "auto",
     trust_remote_code: bool = False,
@@ -148,30 +167,21 @@ def word_surprisal(
     from wordprobe.measures.surprisal import by_word
 
     given = [sentences] if isinstance(sentences, str) else sentences
-    lines = checked_sentences(_as_line(sentence, n) for n, sentence in enumerate(given))
-    words = {n: Sentence(tuple(line.split())) for n, line in enumerate(lines) if line.split()}
+    lists = ([*filter(None, map(str.strip, words))] for words in word_lists(given))
+    words = {number: Sentence(tuple(found)) for number, found in enumerate(lists) if found}
+    for number in (n for n, sentence in words.items() if len(sentence.text.split()) > 1):
+        raise WordprobeError(f"sentences[{number}] has a word with white space in it.")
     opened = open_model(model, device, trust_remote_code, tokens)
     found = zip(words, by_word(opened, list(words.values())), strict=True)
     rows = [(number, *word) for number, sentence in found for word in sentence]
     return pandas.DataFrame(rows, columns=list(SURPRISAL_COLUMNS)).astype(SURPRISAL_COLUMNS)
 
 
-def _as_line(sentence: str | Sequence[str], number: int) -> str:
-    if isinstance(sentence, str):
-        return sentence
-    words = list(sentence) if isinstance(sentence, Iterable) else [None]
-    if not all(isinstance(word, str) and [word] == word.split() for word in words):
-        raise WordprobeError(
-            f"sentences[{number}] must be a list of words, each a string with no white space."
-        )
-    return " ".join(sentence)
-
-
 def view_head(
     sentence: str,
     head: str,
     *,
-    model: StrPath = PAPER_MODEL,
+    model: ModelLike = PAPER_MODEL,
     device: str = "auto",
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",

@@ -6,7 +6,9 @@ It may hold the user's own files too.
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
+from uuid import uuid4
 
 from filelock import FileLock
 
@@ -17,7 +19,7 @@ from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import PreparedCorpus
 from wordprobe.errors import WordprobeError, explaining_memory
 from wordprobe.jobs import Job, Origin
-from wordprobe.keys import BASE
+from wordprobe.keys import BASE, OWN_CORPUS
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.progress import notice
 from wordprobe.project.code import code_hashes, library_versions
@@ -35,7 +37,7 @@ SCORES_FILE = "scores.json"
 GAPS_FILE = "gaps.json"
 ATTENTION_FILE = "attention.json"
 PASSES, UNFINISHED = ".wordprobe.passes", ".wordprobe.unfinished"
-CORPUS = "own"  # what `scores.json` calls the user's files
+CORPUS = OWN_CORPUS
 INPUTS_FILE = "probe_inputs.json"
 
 
@@ -76,7 +78,7 @@ class Manifest(Stored):
 
 @contextmanager
 def output_folder(
-    out: Path,
+    out: str | Path | None,
     names: Sequence[str],
     owner: Owner,
     overwrite: bool,
@@ -87,8 +89,14 @@ def output_folder(
     """Yield a scratch folder, from which `names` move to `out`, in order, if all goes well.
 
     Our earlier files then go, unless their owner `adds` to them. `presumed` owns a folder that
-    does not say whose it is.
+    does not say whose it is. Without `out`, nothing is kept.
     """
+    if out is None:
+        with TemporaryDirectory() as folder, explaining_memory():
+            Path(folder, "out").mkdir()
+            yield Path(folder, "out")
+        return
+    out = Path(out)
     if out.exists() and not out.is_dir():
         raise WordprobeError(f"{out} is a file. Give --out a folder.")
     require_lasting(out)
@@ -148,7 +156,7 @@ def _refuse_foreign(out: Path, names: Sequence[str], manifest: Manifest) -> None
 
 
 class ProbedFile(Record):
-    path: str
+    path: str  # empty for a list
     sha256: str | None  # none for a pipe; for a treebank's folder, a hash of its files' hashes
 
 
@@ -192,16 +200,19 @@ class ProbeInputs(Stored):
         return cls.load(out / INPUTS_FILE) if (out / INPUTS_FILE).exists() else None
 
 
-def describe_text(corpus: CorpusKeys, seed: int, prepared: PreparedCorpus) -> ProbedText:
+def describe_text(
+    corpus: CorpusKeys, seed: int, prepared: PreparedCorpus, finder: SourceFinder
+) -> ProbedText:
     """`corpus` has at most one file for each split, all read alike and with one budget."""
-    paths = {
-        split: Path(source.path).expanduser().resolve()
-        for split in SPLITS
-        for source in getattr(corpus, split)
-    }
+    files = {}
+    for split, source in ((part, s) for part in SPLITS for s in getattr(corpus, part)):
+        path = Path(source.path).expanduser().resolve()
+        files[split] = ProbedFile(path=str(path), sha256=checksum(path))
+        if source.path in finder.given:
+            files[split] = ProbedFile(path="", sha256=finder.checksum(source))
     test, dev = ([s.text for s in prepared.splits[split]] for split in ("test", "dev"))
     return ProbedText(
-        files={s: ProbedFile(path=str(path), sha256=checksum(path)) for s, path in paths.items()},
+        files=files,
         format=corpus.train[0].format,
         encoding=corpus.train[0].encoding,
         max_chars=corpus.characters.test,
@@ -220,27 +231,42 @@ def checksum(path: Path) -> str | None:
 
 
 @contextmanager
-def job_in(
-    out: Path, kind: str, model: "Model", corpus: Corpus, inputs: object, keeps_passes: bool = False
-) -> Iterator[Job]:
-    """A job whose work lies in `out`, which the caller must have to itself, and survives a kill.
+def work_folder(
+    scratch: Path, checkpoints: Sequence[Checkpoint], inputs: object, is_kept: bool = False
+) -> Iterator[Path]:
+    """A folder beside `scratch` that survives a kill, for these very models and `inputs`.
 
-    The work is for this very model, code and `inputs`. It goes when it is done, or other work
-    starts, unless it `keeps_passes`: those are small, and make scoring them another way quick.
+    It goes when the work is done, or other work starts, unless it `is_kept`: a pass's values are
+    small, and make scoring them another way quick.
     """
-    checkpoint, versions = model.checkpoint, library_versions()
-    code = code_hashes(entries_of(kind))
-    key = digest(
-        [checkpoint.hashes, checkpoint.loading.precision, model.aligner.feeding, code, inputs]
-    )
-    root = out / (PASSES if keeps_passes else UNFINISHED) / key
-    for other in set() if keeps_passes else set(root.parent.glob("*/")) - {root}:
+    if not all(checkpoint.weight_files() for checkpoint in checkpoints):
+        inputs, is_kept = uuid4().hex, False  # no hash shows what a hook on a network does
+    key = digest([[[c.hashes, c.loading.precision] for c in checkpoints], inputs])
+    root = scratch.parent / (PASSES if is_kept else UNFINISHED) / key
+    for other in set() if is_kept else set(root.parent.glob("*/")) - {root}:
         notice("Starting again: the unfinished work here is of other text, settings or code.")
         remove(other)
-    origin = Origin(kind, model=BASE, corpus=CORPUS)
-    job = Job(origin, root, root / "work", checkpoint, checkpoint, model.compute, versions=versions)
+    yield root
+    if not is_kept:
+        remove(root.parent)
+
+
+def given_job(origin: Origin, root: Path, model: "Model", corpus: Corpus) -> Job:
+    work, checkpoint = root.joinpath("work", origin.model, origin.kind), model.checkpoint
+    job = Job(
+        origin, root, work, checkpoint, checkpoint, model.compute, versions=library_versions()
+    )
     job.given_model, job.given_corpus = model, corpus
     job.use(model.device)
-    yield job
-    if not keeps_passes:
-        remove(root.parent)
+    return job
+
+
+@contextmanager
+def job_in(
+    scratch: Path, kind: str, model: "Model", corpus: Corpus, inputs: object, is_kept: bool = False
+) -> Iterator[Job]:
+    inputs = [model.aligner.feeding, code_hashes(entries_of(kind)), inputs]
+    with work_folder(scratch, [model.checkpoint], inputs, is_kept) as root:
+        job = given_job(Origin(kind, model=BASE, corpus=CORPUS), root, model, corpus)
+        job.is_alone = True
+        yield job

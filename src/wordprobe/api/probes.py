@@ -1,7 +1,8 @@
 """A trained probe at work: on new text, and on the test sentences that it gets wrong."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -9,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from wordprobe import layout
-from wordprobe.api.models import open_model
+from wordprobe.api.models import ModelLike, checkpoint_of, open_model
 from wordprobe.api.outputs import (
     CORPUS,
     GAPS_FILE,
@@ -19,26 +20,38 @@ from wordprobe.api.outputs import (
     checksum,
     require_as_written,
 )
-from wordprobe.api.text import StrPath
+from wordprobe.api.text import StrPath, Text, document_of, is_path, word_lists
 from wordprobe.corpora.faults import Notes
+from wordprobe.corpora.letters import nfc
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.reading import read_documents, require_segmented
-from wordprobe.corpora.records import Sentence, checked_sentences, pool_of, shuffled, within_budget
+from wordprobe.corpora.records import (
+    Sentence,
+    checked_sentences,
+    pool_of,
+    require_list,
+    shuffled,
+    within_budget,
+)
 from wordprobe.corpora.settings import Source
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import without
 from wordprobe.errors import WordprobeError
 from wordprobe.keys import BASE, Decoding, Params
 from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
+from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.settings import Precision, TokenChoice
 from wordprobe.progress import notice
 from wordprobe.project.dvc import dvc_hash
 from wordprobe.project.params import load_params
 from wordprobe.project.provenance import Provenance
 from wordprobe.project.stamps import make_stamp
+from wordprobe.report.figures import Drawing, Svg
+from wordprobe.scores.examples import Cuts
 from wordprobe.scores.gaps import GoldGaps
 from wordprobe.scores.results import GapResult, ProbeCard, ProbeResult, StudyScores
 from wordprobe.scores.words import TAGS, F1Counts, Gold, Words
+from wordprobe.views.examples import draw_cuts
 
 if TYPE_CHECKING:
     import pandas
@@ -57,6 +70,7 @@ TAG_COLUMNS = {
     "tag": "str",
     **dict.fromkeys(TAGS, "float64"),
 }
+LONGEST_VIEWED = 100
 # Another device rounds otherwise, which can turn a near tie between two tags.
 MOST_SENTENCES_TURNED = 0.01
 
@@ -87,23 +101,43 @@ class TrainedProbe:
 
     def open_model(
         self,
-        model: StrPath | None,
+        model: ModelLike | None,
         device: str,
         trust_remote_code: bool,
         precision: Precision = "float32",
     ) -> "Model":
         """The probe's model, fed as in training. `model` says where it is, if it has moved."""
-        from wordprobe.scores.saved import require_same_model
-
         card = self.card
-        model = model or (card.model if card.revision else self.folder / card.model)
+        if model is None and not card.model:
+            raise WordprobeError(f"{self.folder} was fit to a model in memory. Give it as `model`.")
+        model = self._recorded_model if model is None else model
         feeding = card.tokens, card.start_token
         opened = open_model(model, device, trust_remote_code, *feeding, card.revision, precision)
         matched = _matched_cards.setdefault(opened, [])
         if card not in matched:
-            require_same_model(card, opened.checkpoint, self.folder)
+            self._require_same(opened.checkpoint, is_path(model))
             matched.append(card)
         return opened
+
+    @property
+    def _recorded_model(self) -> StrPath:
+        return self.card.model if self.card.revision else self.folder / self.card.model
+
+    def _require_same(self, checkpoint: Checkpoint, is_in_files: bool) -> None:
+        from wordprobe.models.in_memory import identity
+        from wordprobe.scores.saved import refuse_changed, require_same_model
+
+        card = self.card
+        if is_in_files == bool(card.model):
+            return require_same_model(card, checkpoint, self.folder)
+        # One has files and the other has none, so they are compared as networks.
+        wanted = {"weights": card.model_hash} | (card.setup or {})
+        if card.model:
+            recorded = checkpoint_of(self._recorded_model, checkpoint.loading, card.revision)
+            require_same_model(card, recorded, self.folder)
+            wanted = identity(recorded)
+        changed = [part for part, hashed in identity(checkpoint).items() if hashed != wanted[part]]
+        refuse_changed(changed, checkpoint, self.folder)
 
 
 def segment(
@@ -111,7 +145,7 @@ def segment(
     probe: StrPath,
     *,
     layer: int | None = None,
-    model: StrPath | None = None,
+    model: ModelLike | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
@@ -124,6 +158,7 @@ def segment(
     """
     from wordprobe.scores.saved import segment_lines
 
+    require_list(lines, "lines")
     trained = TrainedProbe.load(Path(probe), layer)
     opened = trained.open_model(model, device, trust_remote_code)
     trained_on, has_start_token = opened.aligner.feeding
@@ -136,9 +171,58 @@ def segment(
             f"{trained.folder} was fit with the tokens `{trained_on}`, not `{tokens}`. "
             "Leave out --tokens."
         )
-    return segment_lines(
-        opened, trained.layer, trained.linear, [lines] if isinstance(lines, str) else lines
+    given = [lines] if isinstance(lines, str) else lines
+    if not isinstance(given, Iterator):  # a stream is answered as it comes
+        given = checked_sentences(given, "lines")
+    return segment_lines(opened, trained.layer, trained.linear, given)
+
+
+def view_layers(
+    sentence: str | Sequence[str],
+    probes: StrPath,
+    *,
+    layers: Iterable[int] | None = None,
+    model: ModelLike | None = None,
+    device: str = "auto",
+    trust_remote_code: bool = False,
+) -> Svg:
+    """One sentence as its tokens cut it, and as each layer's probe does, as SVG.
+
+    A list of words, or spaces in the string, give the right cuts; the model does not see them.
+    A notebook shows it as a picture, and its `save` writes it to a file.
+    """
+    cuts = cut_by_layer(sentence, probes, layers, model, device, trust_remote_code)
+    return Svg(Drawing(partial(draw_cuts, [cuts])).as_svg())
+
+
+def cut_by_layer(
+    sentence: str | Sequence[str],
+    probes: StrPath,
+    layers: Iterable[int] | None,
+    model: ModelLike | None,
+    device: str,
+    trust_remote_code: bool,
+) -> Cuts:
+    import torch
+
+    from wordprobe.scores.saved import cuts_of, load_probes
+
+    (words,) = word_lists([sentence], "sentence")
+    words = nfc(" ".join(words)).split()
+    if not 0 < len("".join(words)) <= LONGEST_VIEWED:
+        raise WordprobeError(f"Give a sentence of 1 to {LONGEST_VIEWED} characters.")
+    trained = TrainedProbe.load(Path(probes), None)
+    opened, linears = (
+        trained.open_model(model, device, trust_remote_code),
+        load_probes(Path(probes)),
     )
+    if layers is not None:
+        linears = {n: TrainedProbe.load(Path(probes), n).linear for n in layers}
+    chosen = opened.layers(list(linears))
+    vectors = opened.vectors(["".join(words)], chosen, torch.float32)
+    by_layer = {n: (linears[n], rows) for n, rows in zip(chosen, vectors, strict=True)}
+    is_gold = len(words) > 1 or not isinstance(sentence, str)
+    return cuts_of(opened.aligner, words, by_layer, trained.layer, is_gold)
 
 
 def tag_characters(
@@ -146,7 +230,7 @@ def tag_characters(
     probe: StrPath,
     *,
     layer: int | None = None,
-    model: StrPath | None = None,
+    model: ModelLike | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> "pandas.DataFrame":
@@ -177,8 +261,8 @@ def probe_errors(
     *,
     layer: int | None = None,
     include_correct: bool = False,
-    test: StrPath | None = None,
-    model: StrPath | None = None,
+    test: Text | None = None,
+    model: ModelLike | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> "pandas.DataFrame":
@@ -195,7 +279,7 @@ def probe_errors(
     from wordprobe.scores.saved import line_logits, load_predictions
 
     trained = TrainedProbe.load(Path(probe), layer)
-    scored = scored_on(trained.folder, None if test is None else Path(test))
+    scored = scored_on(trained.folder, test)
     if trained.card.readout == "gap":
         logits = load_predictions(trained.folder)[trained.layer].numpy()
         predicted = GoldGaps(scored.test.sentences).words(logits > 0)
@@ -216,15 +300,7 @@ def probe_errors(
 
 
 def _columns(test: Gold, predicted: Words) -> dict[str, Any]:
-    gold, text = test.words, "".join(sentence.text for sentence in test.sentences)
-
-    def by_sentence(words: Words) -> list[list[str]]:
-        listed: list[list[str]] = [[] for _ in test.sentences]
-        owners = test.starts.searchsorted(words.starts, side="right") - 1
-        for owner, start, end in zip(owners, words.starts, words.ends, strict=True):
-            listed[owner].append(text[start:end])
-        return listed
-
+    gold, by_sentence = test.words, test.by_sentence
     return {
         "sentence": range(len(test.sentences)),
         "text": [sentence.text for sentence in test.sentences],
@@ -274,7 +350,7 @@ class Scored:
         return cls(test, "boundary", {layer: scores.alone.counts for layer, scores in layers})
 
 
-def scored_on(folder: Path, test: Path | None) -> Scored:
+def scored_on(folder: Path, test: Text | None) -> Scored:
     """For a folder that `train_probes` wrote, or one of a project. Changed files are refused."""
     if (folder / SCORES_FILE).exists() or (folder / GAPS_FILE).exists():
         return _of_output(folder, test)
@@ -293,7 +369,7 @@ def scored_on(folder: Path, test: Path | None) -> Scored:
     )
 
 
-def _of_output(folder: Path, test: Path | None) -> Scored:
+def _of_output(folder: Path, test: Text | None) -> Scored:
     require_as_written(folder, SCORES_FILE, GAPS_FILE, CARD_FILE, WEIGHTS_FILE, PREDICTIONS_FILE)
     result = (
         GapResult.load(folder / GAPS_FILE)
@@ -301,9 +377,9 @@ def _of_output(folder: Path, test: Path | None) -> Scored:
         else StudyScores.load(folder / SCORES_FILE).probes[BASE][CORPUS]
     )
     if inputs := ProbeInputs.find(folder):
-        test = test or _recorded_test_file(inputs.text, folder)
+        test = _recorded_test_file(inputs.text, folder) if test is None else test
         sentences = _test_sentences(test, inputs.text)
-    elif test:  # the defaults are a guess, which the hash of the sentences confirms
+    elif test is not None:  # the defaults are a guess, which the hash of the sentences confirms
         sentences = shuffled(_read(test, None, None), seed=0)
     else:
         raise WordprobeError(
@@ -312,14 +388,16 @@ def _of_output(folder: Path, test: Path | None) -> Scored:
         )
     if not sentences or Gold(sentences).identity != result.test_set:
         raise WordprobeError(
-            f"{test} does not give the test sentences that {folder} was scored on. Give that "
-            "file as `test`, or train the probes again."
+            f"{test if is_path(test) else 'That list'} does not give the test sentences that "
+            f"{folder} was scored on. Give that file as `test`, or train the probes again."
         )
     return Scored.of(Gold(sentences), result)
 
 
 def _recorded_test_file(text: ProbedText, folder: Path) -> Path:
     for file in text.files.values():
+        if not file.path:
+            raise WordprobeError(f"{folder} was made from a list. Give its sentences as `test`.")
         now = checksum(Path(file.path))
         if now is None:
             raise WordprobeError(
@@ -334,7 +412,7 @@ def _recorded_test_file(text: ProbedText, folder: Path) -> Path:
     return Path(text.files.get("test", text.files["train"]).path)
 
 
-def _test_sentences(file: Path, text: ProbedText) -> list[Sentence]:
+def _test_sentences(file: Text, text: ProbedText) -> list[Sentence]:
     """As `prepare_corpus` draws them, but without reading the training file."""
     sentences = _read(file, text.format, text.encoding)
     if "test" not in text.files:
@@ -342,10 +420,11 @@ def _test_sentences(file: Path, text: ProbedText) -> list[Sentence]:
     return within_budget(without(shuffled(sentences, text.seed), text.seen), text.max_chars)
 
 
-def _read(file: Path, format: str | None, encoding: str | None) -> list[Sentence]:
-    documents = SourceFinder().documents(Source(path=str(file), encoding=encoding))
+def _read(file: Text, format: str | None, encoding: str | None) -> list[Sentence]:
+    source = Source(path=str(file), encoding=encoding) if is_path(file) else None
+    documents = SourceFinder().documents(source) if source else [document_of(file, None, "test")]
     sentences = read_documents(documents, format, Notes())  # training has told of any repairs
-    require_segmented(sentences, str(file))
+    require_segmented(sentences, documents[0].name)
     return sentences
 
 

@@ -1,8 +1,11 @@
 """Reading and counting a corpus, and scoring a segmentation."""
 
+import json
+import os
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from wordprobe.corpora.faults import Notes
 from wordprobe.corpora.reading import (
@@ -14,20 +17,73 @@ from wordprobe.corpora.reading import (
     require_segmented,
     tell_notes,
 )
-from wordprobe.corpora.records import Sentence, within_budget
+from wordprobe.corpora.records import SPLITS, Sentence, checked_sentences, listed, within_budget
+from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import count
-from wordprobe.corpora.text import read_document
+from wordprobe.corpora.text import Document, read_document, require_text
 from wordprobe.errors import WordprobeError, line_error
 
 StrPath = str | Path
+Text = StrPath | Iterable[str | Sequence[str]]  # a file, or its sentences
 SENTENCES_SHOWN = 3
 WORDS_SHOWN = 30
 
 
-def read_corpus(file: StrPath, format: str | None, encoding: str | None) -> list[Sentence]:
-    sentences = read_sentences(read_document(Path(file), encoding), format)
-    require_segmented(sentences, str(file))
+def is_path(given: object) -> TypeGuard[StrPath]:
+    return isinstance(given, str | os.PathLike)
+
+
+def word_lists(sentences: Any, name: str = "sentences") -> list[list[str]]:
+    """Of sentences that are each a list of words, or a string with spaces between them."""
+    found = []
+    for number, sentence in enumerate(listed(sentences, name)):
+        place = f"{name}[{number}]"
+        words = sentence.split() if isinstance(sentence, str) else listed(sentence, place)
+        if not all(isinstance(word, str) for word in words):
+            raise WordprobeError(f"{place} must be a list of words, each a string.")
+        found.append(checked_sentences(words, place))
+    return found
+
+
+def document_of(text: Text, encoding: str | None, name: str = "corpus") -> Document:
+    """A list is read just as the file that holds its items as lines."""
+    if is_path(text):
+        return read_document(Path(text), encoding)
+    items = listed(text, name)
+    if all(isinstance(item, str) for item in items):
+        lines = checked_sentences(items, name)
+    else:
+        lines = [json.dumps({"words": w}, ensure_ascii=False) for w in word_lists(items, name)]
+    document = Document(f"the list `{name}`", "utf_8", lines)
+    require_text(document)
+    return document
+
+
+def read_corpus(
+    text: Text, format: str | None, encoding: str | None, name: str = "corpus"
+) -> list[Sentence]:
+    return _sentences(document_of(text, encoding, name), format)
+
+
+def _sentences(document: Document, format: str | None) -> list[Sentence]:
+    sentences = read_sentences(document, format)
+    require_segmented(sentences, document.name)
     return sentences
+
+
+def as_sources(
+    texts: Sequence[Text | None], format: str | None, encoding: str | None, max_chars: int | None
+) -> tuple[dict[str, Any], SourceFinder]:
+    """A corpus's keys for a text of each split, as params.yaml would have them."""
+    keys: dict[str, Any] = {"characters": dict.fromkeys(SPLITS, budget(max_chars))}
+    finder = SourceFinder()
+    for split, text in zip(SPLITS, texts, strict=True):
+        if text is not None:
+            path = str(text) if is_path(text) else f"the list `{split}`"
+            keys[split] = {"path": path, "format": format, "encoding": encoding}
+            if not is_path(text):
+                finder.given[path] = document_of(text, encoding, split)
+    return keys, finder
 
 
 def budget(max_chars: int | None) -> int | None:
@@ -37,24 +93,22 @@ def budget(max_chars: int | None) -> int | None:
 
 
 def corpus_sentences(
-    file: StrPath, *, format: str | None = None, encoding: str | None = None
+    file: Text, *, format: str | None = None, encoding: str | None = None
 ) -> list[list[str]]:
     """A segmented corpus in any format: its sentences in order, each as a list of words."""
     return [list(sentence.words) for sentence in read_corpus(file, format, encoding)]
 
 
 def corpus_stats(
-    file: StrPath,
+    file: Text,
     *,
     format: str | None = None,
     encoding: str | None = None,
     max_chars: int | None = None,
 ) -> dict[str, Any]:
     """A file's counts, the format and the encoding used, and its first sentences as read."""
-    document = read_document(Path(file), encoding)
-    sentences = read_sentences(document, format)
-    require_segmented(sentences, str(file))
-    sentences = within_budget(sentences, budget(max_chars))
+    document = document_of(file, encoding)
+    sentences = within_budget(_sentences(document, format), budget(max_chars))
     return {
         **count(sentences),
         "word_types": len({word for sentence in sentences for word in sentence.words}),
@@ -70,10 +124,10 @@ def _shown(sentence: Sentence) -> str:
 
 
 def score_segmentation(
-    gold: StrPath,
-    predicted: StrPath,
+    gold: Text,
+    predicted: Text,
     *,
-    vocabulary: StrPath | None = None,
+    vocabulary: Text | None = None,
     format: str | None = None,
     encoding: str | None = None,
     max_chars: int | None = None,
@@ -81,21 +135,22 @@ def score_segmentation(
     """Word precision, recall and F1 in percent; with a list of words, recall in and out of it."""
     from wordprobe.scores.words import Gold, Words, estimates
 
-    wanted = read_corpus(gold, format, encoding)
-    output, notes = read_document(Path(predicted), encoding), Notes()
+    right = document_of(gold, encoding, "gold")
+    wanted = _sentences(right, format)
+    output, notes = document_of(predicted, encoding, "predicted"), Notes()
     found = read_predicted(output, format, notes)
     tell_notes(output, notes)
     # Output that spells the gold text holds no markup, however oddly it is cut.
     if [sentence.text for sentence in found] != [sentence.text for sentence in wanted]:
         refuse_markup(output, format, found)
-        _require_same_text(wanted, found, str(gold), str(predicted))
+        _require_same_text(wanted, found, right.name, output.name)
     reference = Gold(within_budget(wanted, budget(max_chars)))
     words = Words.of(found[: len(reference.sentences)])
     ratios = reference.ratios(words)
     if vocabulary is not None:
-        listed, notes = read_document(Path(vocabulary), encoding), Notes()
-        ratios |= reference.recalls(words, read_vocabulary(listed, format, notes))
-        tell_notes(listed, notes)
+        known, notes = document_of(vocabulary, encoding, "vocabulary"), Notes()
+        ratios |= reference.recalls(words, read_vocabulary(known, format, notes))
+        tell_notes(known, notes)
     scores = estimates([ratios], reference.identity)
     interval = {"f1_low": scores["f1"].low, "f1_high": scores["f1"].high}
     return {name: estimate.value for name, estimate in scores.items()} | interval

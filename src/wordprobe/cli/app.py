@@ -5,8 +5,9 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
+from functools import partial
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Annotated, Any, Literal, cast
@@ -18,7 +19,8 @@ from typer import Argument, Exit, Option
 import wordprobe
 from wordprobe.api.measuring import SETTINGS_AT
 from wordprobe.api.models import open_model
-from wordprobe.api.outputs import output_folder, owner
+from wordprobe.api.outputs import Owner, output_folder, owner
+from wordprobe.api.probes import cut_by_layer
 from wordprobe.cli.show import (
     say,
     show_comparison,
@@ -42,6 +44,10 @@ from wordprobe.project.pipeline import Project, workspace
 from wordprobe.project.runner import run_stage
 from wordprobe.project.starting import Preset
 from wordprobe.project.store import Store, serve_ui
+from wordprobe.report.figures import Drawing
+from wordprobe.scores.examples import Cuts
+from wordprobe.storage import write_text
+from wordprobe.views.examples import cut_rows, draw_cuts
 
 SAID_ONCE = ["tokens", "unknown_percent"]  # the same in every row, and given in a notice
 
@@ -81,6 +87,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "dtype": (Literal["float16", "float32"], "How vectors are stored."),
     "readout": (Literal["tags", "gap"], "Tag each character, or judge each gap between two."),
     "threshold": (float | None, "Join from this distance up; for a decoder, cut above these bits."),
+    "also": (list[str], "A further model, for a leaderboard. Repeat it for more."),
     "study": (str | None, "A DVC experiment, a commit or a folder, in place of the workspace."),
     "recompute": (bool, "Also make the cell again, with today's code."),
     "tolerance": (float | None, "For --recompute, in the cell's unit; else by its interval."),
@@ -94,23 +101,38 @@ app = typer.Typer(
 )
 
 
-def command(panel: str, calls: Callable[..., Any] | None = None) -> Callable[[Any], Any]:
+def command(
+    panel: str, calls: Callable[..., Any] | None = None, name: str | None = None
+) -> Callable[[Any], Any]:
     """Register a command. Its `**flags` are the keyword arguments of the function that it calls."""
 
     def register(function: Any) -> Any:
         own = inspect.signature(function).parameters
         parameters = [p for p in own.values() if p.kind != p.VAR_KEYWORD]
-        for name, parameter in inspect.signature(calls or function).parameters.items():
-            if parameter.kind == parameter.KEYWORD_ONLY and name not in own:
-                kind, text = FLAGS[name]
-                spelling = [f"--{name.replace('_', '-')}"] if parameter.default is False else []
-                option = Option(*spelling, help=text, min=0 if name == "seed" else None)
+        for key, parameter in inspect.signature(calls or function).parameters.items():
+            if parameter.kind == parameter.KEYWORD_ONLY and key not in own:
+                kind, text = FLAGS[key]
+                spelling = [f"--{key.replace('_', '-')}"] if parameter.default is False else []
+                option = Option(*spelling, help=text, min=0 if key == "seed" else None)
                 parameters.append(parameter.replace(annotation=Annotated[kind, option]))
         function.__signature__ = inspect.Signature(parameters)
         function.__annotations__ = {p.name: p.annotation for p in parameters}
-        return app.command(rich_help_panel=panel)(function)
+        return app.command(name, rich_help_panel=panel)(function)
 
     return register
+
+
+@command(ON_FILES, wordprobe.inspect_model, name="inspect")
+def inspect_model(
+    model: Annotated[str, Argument(help=FLAGS["model"][1])],
+    out: Out,
+    corpus: Annotated[
+        Path | None, Argument(help="A segmented corpus; else People's Daily.")
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Does a model know words, in which layers, and does it use them?"""
+    wordprobe.inspect_model(model, corpus, out, **flags)
 
 
 @command(ON_FILES, wordprobe.corpus_stats)
@@ -140,14 +162,40 @@ def segment(
     probe: Annotated[Path, Option(help="A folder of probes.")],
     model: Annotated[str | None, Option(help="The probe's model, if it has moved.")] = None,
     encoding: Annotated[str | None, Option(help=FLAGS["encoding"][1])] = None,
+    layers: Annotated[str | None, Option(help="all, or such as 4,7: cut by each of these.")] = None,
+    out: Annotated[Path | None, Option(help="With --layers: a folder for pictures.")] = None,
     **flags: Any,
 ) -> None:
     """Segment standard input into UTF-8, each line as it comes."""
     lines = stream_lines(cast(BufferedIOBase, sys.stdin.buffer), "standard input", encoding)
+    if layers:
+        chosen = None if layers == "all" else _numbers(layers)
+        how = chosen, model, flags["device"], flags["trust_remote_code"]
+        return _show_cuts((cut_by_layer(s, probe, *how) for s in lines if s.strip()), out)
+    if out:
+        raise WordprobeError("--out is for the pictures of --layers. Redirect the text with >.")
     for line in wordprobe.segment(lines, probe, model=model, **flags):
         sys.stdout.buffer.write(line.encode())
         if line == PAUSE:
             sys.stdout.buffer.flush()
+
+
+def _show_cuts(sentences: Iterable[Cuts], out: Path | None) -> None:
+    pictures = dict[str, str]()
+    for cuts in sentences:
+        say("".join(f"{name:>10}  {' '.join(words)}\n" for name, words in cut_rows(cuts).items()))
+        if out:
+            svg = Drawing(partial(draw_cuts, [cuts])).as_svg()
+            pictures[f"layers_{len(pictures) + 1}.svg"] = svg
+    with output_folder(out, list(pictures), Owner(command="segment"), False) as scratch:
+        for name, svg in pictures.items():
+            write_text(scratch / name, svg)
+
+
+def _numbers(layers: str) -> list[int]:
+    if not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)*", layers):
+        raise WordprobeError("Give --layers as numbers with commas, such as 4,7.")
+    return [int(layer) for layer in layers.split(",")]
 
 
 @command(ON_FILES, wordprobe.measure_attention)
@@ -172,9 +220,7 @@ def probe(
     **flags: Any,
 ) -> None:
     """Fit a linear word segmenter to each layer."""
-    if layers is not None and not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)*", layers):
-        raise WordprobeError("Give --layers as numbers with commas, such as 4,7.")
-    numbers = [int(layer) for layer in layers.split(",")] if layers else None
+    numbers = None if layers is None else _numbers(layers)
     training = _training_file(file, train, test)
     scores = wordprobe.train_probes(training, test, out, layers=numbers, **flags)
     scores = scores.drop(columns=SAID_ONCE)
@@ -283,13 +329,18 @@ def compare(
         show_comparison(table)
 
 
-@command(IN_A_PROJECT)
+@command(IN_A_PROJECT, wordprobe.init_project)
 def init(
     directory: Annotated[Path, Argument(help="A new folder.")],
-    preset: Annotated[Preset, Option(help="The params.yaml to start from.")] = "quick",
+    preset: Annotated[
+        Preset | None, Option(help="quick; or with a model or a corpus, inspect.")
+    ] = None,
+    model: Annotated[str | None, Option(help=FLAGS["model"][1])] = None,
+    corpus: Annotated[Path | None, Option(help="A segmented corpus.")] = None,
+    **flags: Any,
 ) -> None:
     """Make a git and DVC project."""
-    wordprobe.init_project(directory, preset=preset)
+    wordprobe.init_project(directory, preset=preset, model=model, corpus=corpus, **flags)
     say(f"Made {directory}. Go there, look over params.yaml, and run `dvc repro`.")
 
 

@@ -76,6 +76,8 @@ def show_lineage(trace: dict[str, Any]) -> None:
 def show_comparison(table: Any) -> None:
     def text(row: Any) -> str:
         parts = [f"{row.f1:.2f}" + (f" L{row.layer}" if str(row.layer).isdigit() else "")]
+        if row.measure == "shift":
+            parts = [f"{row.f1:+.2f} [{row.low:+.2f}, {row.high:+.2f}]"]
         if as_text(row.delta_low):
             mark = " ≈" if row.delta_low <= 0 <= row.delta_high else ""
             parts.append(f"{row.delta:+.2f} [{row.delta_low:+.2f}, {row.delta_high:+.2f}]{mark}")
@@ -96,7 +98,7 @@ def show_comparison(table: Any) -> None:
     for study, label in table[["study", "label"]].drop_duplicates().to_numpy():
         say(f"{study}: {label}")
     say(
-        "Word F1, and its change from the first with a paired 95% interval. "
+        "Word F1 or its shift, and the change from the first with a paired 95% interval. "
         "≈ no detectable change. With other test or training sentences there is no interval."
     )
 

@@ -24,6 +24,12 @@ DATE = re.compile(r"\d+[年月日]")
 NUMBER = r"[\d〇○零一二三四五六七八九十]{1,4}"
 WHOLE_DATE = re.compile(rf"({NUMBER}年)?{NUMBER}月{NUMBER}[日号號]")
 SEPARATOR_AT_END = re.compile(r"([,;]|[。！？][，；、：:])$")
+JOINER = re.compile(r"(?<=[^\s\d_~^|])([_~^|])(?=[^\W\d_])")
+# Thai, Lao, Tibetan, Myanmar, Khmer, the Tai scripts, Balinese, kana, Han, Yi and Javanese.
+UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u1950-\u1b7f\u3005-\u312f\u3400-\ua4cf\ua980-\uaadf\uf900-\ufaff"
+    "\uff66-\uff9f\U00020000-\U0003ffff]"
+)
 
 
 class Doubt(NamedTuple):
@@ -79,6 +85,33 @@ def doubt_single_characters(sentences: Sequence[Sentence]) -> Doubt | None:
         return None
     seen = "the words are all one character, so the text is not segmented"
     return Doubt(words[0].sentence, seen, "Give a segmented corpus.")
+
+
+def doubt_spaced_script(sentences: Sequence[Sentence]) -> Doubt | None:
+    """A language whose spaces would be lost, so that a model would be fed what it never saw."""
+    words = [word for word in _Sample(sentences).words if any(map(str.isalpha, word.text))]
+    if not words or share(UNSPACED.search(word.text) for word in words) >= 0.1:
+        return None
+    seen = f"the words, such as {words[0].text[:40]!r}, are in a script that is written with spaces"
+    return Doubt(words[0].sentence, seen, "Those would be lost, and the scores would mean nothing.")
+
+
+def doubt_joiners(sentences: Sequence[Sentence]) -> Doubt | None:
+    """`_`, `~`, `^` or `|` between the parts of a word, which would give the answer away."""
+    words = _Sample(sentences).words
+    joined = [
+        (word, found[1])
+        for word in words
+        if not word.text.isascii() and (found := JOINER.search(word.text))
+        # A Latin letter after the mark, on a word of another script, begins a tag.
+        if not (has_script(word.text) and word.text[found.end()].isascii())
+    ]
+    if len(joined) < max(2, 0.01 * len(words)):
+        return None
+    marks = " and ".join(map(repr, dict.fromkeys(mark for _, mark in joined)))
+    (text, sentence), _ = joined[0]
+    seen = f"{marks} joins the parts of words, as in {text[:40]!r}"
+    return Doubt(sentence, seen, "Read as a letter, a joiner gives the answer away. Remove it.")
 
 
 def doubt_single_words(sentences: Sequence[Sentence]) -> Doubt | None:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -10,13 +11,15 @@ from wordprobe.corpora.doubts import (
     NEARLY_ALL,
     Doubt,
     doubt_fields,
+    doubt_joiners,
     doubt_markup,
     doubt_single_characters,
     doubt_single_words,
+    doubt_spaced_script,
     doubt_title,
 )
 from wordprobe.corpora.faults import Fault, Notes, sound_records
-from wordprobe.corpora.formats import columns, conllu, lines, spans, tagged, trees, vertical
+from wordprobe.corpora.formats import columns, conllu, lines, lists, spans, tagged, trees, vertical
 from wordprobe.corpora.formats.positions import POSITION_TAG
 from wordprobe.corpora.letters import has_script, nfc, share
 from wordprobe.corpora.records import Sentence
@@ -44,13 +47,15 @@ def _looks_tagged(document: Document) -> bool:
 
 # The first that recognises a file reads it, so the most particular come first.
 FORMATS = {
+    "spans": Format(spans.looks_like_spans, spans.read_spans),
+    "lists": Format(lambda document: document.is_json, lists.read_lists),
     "conllu": Format(conllu.looks_like_conllu, conllu.read_conllu),
     "sinica": Format(trees.looks_like_sinica, trees.read_sinica),
     "penn": Format(trees.looks_like_penn, trees.read_penn),
-    "spans": Format(spans.looks_like_spans, spans.read_spans),
     "columns": Format(columns.looks_like_columns, columns.read_columns),
     "tagged": Format(_looks_tagged, tagged.read_tagged),
     "slashed": Format(lines.looks_slashed, lines.read_slashed),
+    "barred": Format(lines.looks_barred, lines.read_barred),
     "vertical": Format(vertical.looks_vertical, vertical.read_vertical),
     "words": Format(lambda _: True, lines.read_words),
 }
@@ -65,10 +70,10 @@ def is_unchecked(format: str | None) -> bool:
 
 
 def format_name(document: Document, format: str | None) -> str:
-    """The format to read with. `format` is a name, `name:unchecked`, `unchecked` or nothing."""
+    """The format to read with. `format` may end in `:unchecked`, and `lists:` in its columns."""
     if not format or format == UNCHECKED:
         return detect_format(document)
-    name = format.removesuffix(f":{UNCHECKED}")
+    name = "lists" if format.startswith("lists:") else format.removesuffix(f":{UNCHECKED}")
     if name not in FORMATS:
         known = ", ".join(FORMATS)
         raise WordprobeError(f"{document.name}: '{format}' is no format. Choose from {known}.")
@@ -102,8 +107,13 @@ def read_documents(
         doubt_markup(sentences) or doubt_strays(sentences, notes) or doubt_single_words(sentences)
     )
     has_words = needs_words and not _marks_only_entities(sentences)
+    if not _is_unsegmented(sentences):
+        doubt = doubt_joiners(sentences) or doubt
     if not doubt and len(documents) == 1:
         doubt = doubt_fields(sentences, documents[0].lines)
+    # In the plain format, whoever parts the words has put the spaces there, and knows they go.
+    if not doubt and format_name(documents[0], format) != "words":
+        doubt = doubt_spaced_script(sentences)
     if not doubt and has_words:
         doubt = doubt_single_characters(sentences)
     if not doubt:
@@ -179,9 +189,11 @@ def _is_unsegmented(sentences: Sequence[Sentence]) -> bool:
 
 def _records(document: Document, format: str | None, notes: Notes) -> list[Sentence | Fault]:
     notes["lines left out by skip_lines"] += len(document.skipped)
-    read = FORMATS[format_name(document, format)].read
-    records = document.reject_undecoded(read(document, notes))
-    return [record.in_nfc() if isinstance(record, Sentence) else record for record in records]
+    if not is_unchecked(format):
+        vertical.refuse_parses(document)
+    if named := re.fullmatch(rf"lists:(?!{UNCHECKED}$)(.+?)(:{UNCHECKED})?", format or ""):
+        document = replace(document, columns=tuple(named[1].casefold().split(",")))
+    return list(document.checked(FORMATS[format_name(document, format)].read(document, notes)))
 
 
 def _marks_only_entities(sentences: Sequence[Sentence]) -> bool:

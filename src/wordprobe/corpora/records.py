@@ -8,10 +8,10 @@ budget extends a smaller one.
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, Sized
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from wordprobe.corpora.letters import composed, nfc
 from wordprobe.errors import WordprobeError
@@ -161,25 +161,37 @@ def overlap(seen: Iterable[str], held_out: Sequence[str]) -> int:
     return sum(identity(text) in known for text in held_out)
 
 
-def checked_sentences(sentences: Iterable[str]) -> list[str]:
+def require_list(given: object, name: str = "sentences") -> None:
+    """Going through a table would give its columns' names, and a set has no order."""
+    is_table = getattr(given, "ndim", 1) != 1 or hasattr(given, "column_names")
+    is_list = isinstance(given, Iterable) or hasattr(given, "__getitem__")
+    if is_table or not is_list or isinstance(given, Mapping | Set | bytes):
+        raise WordprobeError(
+            f"`{name}` has the type {type(given).__name__}. Give a list of strings, or one column "
+            "of a table."
+        )
+
+
+def listed(given: Any, name: str = "sentences") -> list[Any]:
+    require_list(given, name)
+    return given.to_pylist() if hasattr(given, "to_pylist") else list(given)
+
+
+def checked_sentences(sentences: Iterable[str], name: str = "sentences") -> list[str]:
     """A caller's sentences as a list. A bare string is one sentence."""
-    if isinstance(sentences, str):
-        sentences = [sentences]
-    if not isinstance(sentences, Iterable):
-        raise WordprobeError("Give `sentences` as a list of strings.")
-    listed = list(sentences)
-    for number, sentence in enumerate(listed):
+    given = [sentences] if isinstance(sentences, str) else listed(sentences, name)
+    for number, sentence in enumerate(given):
         if not isinstance(sentence, str):
             raise WordprobeError(
-                f"sentences[{number}] has the type {type(sentence).__name__}. Give each sentence "
+                f"{name}[{number}] has the type {type(sentence).__name__}. Give each sentence "
                 'as a string, such as "".join(words).'
             )
         if SURROGATE.search(sentence):
             raise WordprobeError(
-                f"sentences[{number}] holds bytes that were not decoded. Read its file with the "
+                f"{name}[{number}] holds bytes that were not decoded. Read its file with the "
                 "right encoding."
             )
-    return listed
+    return given
 
 
 def make_shards(texts: Iterable[Text], passes: int = 1) -> Iterator[list[Text]]:

@@ -8,6 +8,7 @@ from wordprobe.errors import WordprobeError
 
 # Stating a format says how to read, not that all is text, so the doubts have their own switch.
 UNCHECKED = "unchecked"
+ALWAYS_READ = "A list of lists of words always works, in Python or as JSON."
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Reading:
         remedy = doubt.remedy
         if used != self.detected:
             remedy += f" Or try the format `{self.detected}`."
+        elif remedy == Doubt._field_defaults["remedy"]:
+            remedy += f" If it is a layout that is not read: {ALWAYS_READ}"
         if not self.document.encoding.lower().startswith("utf"):
             # The wrong encoding turns text into marks, so it is the first thing to rule out.
             remedy = (

@@ -44,7 +44,7 @@ class Source(Settings):
     def _has_one_location(self) -> Self:
         if (self.url is None) == (self.path is None) or (self.url and self.package):
             raise ValueError("give `url`, or `path`, or `package` with `path`")
-        if not self.is_local and self.sha256 is None:
+        if self.url and self.sha256 is None:
             raise ValueError("give the `sha256` of a file that is not your own")
         if self.url and "@" in urlsplit(self.url).netloc:
             raise ValueError("git would keep these credentials; put them in ~/.netrc")

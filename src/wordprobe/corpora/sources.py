@@ -6,7 +6,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -42,22 +42,28 @@ class SourceFinder:
 
     home: Path = Path()
     root: Path = Path()
+    given: dict[str, Document] = field(default_factory=dict)  # in place of the files at these paths
 
     def local(self, path: str) -> Path:
         given = Path(path).expanduser()
         return self.root / given if (self.root / given).exists() else self.home / given
 
     def is_missing(self, source: Source) -> bool:
-        return source.is_local and not self.local(str(source.path)).exists()
+        is_file = source.is_local and source.path not in self.given
+        return is_file and not self.local(str(source.path)).exists()
 
     def checksum(self, source: Source) -> str:
         """What identifies a source's content. Nothing is downloaded for it."""
-        if not source.is_local:
-            return str(source.sha256)
+        if source.path in self.given:
+            return digest(self.given[source.path].lines)
+        if source.sha256 and not source.is_local:
+            return source.sha256
         hashes = [file_hash(path) for path in self._files(source)]
         return hashes[0] if len(hashes) == 1 else digest(hashes)
 
     def documents(self, source: Source) -> list[Document]:
+        if source.path in self.given:
+            return [self.given[source.path]]
         paths = self._files(source)
         if source.skip_lines and len(paths) > 1:
             raise WordprobeError(
@@ -121,6 +127,8 @@ def _open(path: Path, source: Source) -> Document:
         document = decode_document(_unpack(path, source.member), describe(source), source.encoding)
     else:
         document = decode_document(read_bytes(path), str(path), source.encoding)
+    named = (source.columns.text, source.columns.label)
+    document = replace(document, columns=tuple(str(name or "").casefold() for name in named))
     if source.skip_lines:
         document = document.without(_among(source.skip_lines))
     require_text(document, allow_undecoded=source.skip_malformed > 0)

@@ -96,10 +96,10 @@ def _read(
     records: list[Example | Fault] = []
     for document in documents:
         notes["lines left out by skip_lines"] += len(document.skipped)
-        records += document.reject_undecoded(_records(form, document, source, notes))
+        records += document.checked(_records(form, document, source, notes))
     if source.label is None and not is_unchecked(source.format):
         records = reject_unlabelled(records)
-    return [example.in_nfc() for example in sound_records(records, source.skip_malformed, notes)]
+    return sound_records(records, source.skip_malformed, notes)
 
 
 def _records(
@@ -129,7 +129,10 @@ def _from_sentences(
         Example(s.text, spans=_spans(s, labels, data), file=name, line=s.line) for s in sentences
     ]
     if not any(example.spans for example in examples):
-        raise WordprobeError(f"{name} holds no {labels}. Set the task's `labels` to what it has.")
+        raise WordprobeError(
+            f"{name} holds no {labels}. Set the task's `labels` to what it has. Tags that are "
+            "stored as numbers must be given by their names."
+        )
     return examples
 
 
@@ -137,7 +140,7 @@ def _spans(sentence: Sentence, labels: str, data: TaskData) -> tuple[Span, ...]:
     if labels == "words":
         return tuple(span._replace(label="word") for span in sentence.word_spans())
     if labels == "pos":
-        return tuple(sentence.word_spans()) if sentence.tags else ()
+        return tuple(sentence.word_spans()) if any(sentence.tags) else ()
     if labels == "chunks":
         return sentence.phrases
     if sentence.entities is not None:

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import json
 import math
 import re
 import zlib
@@ -20,13 +21,17 @@ from wordprobe.corpora.faults import Fault, Item, fault_error
 from wordprobe.errors import WordprobeError, line_error
 
 MAX_FILE_BYTES = 2**30  # also for a gzip file or an archive's member, once unpacked
-MAX_LINE_CHARACTERS = 10_000_000
+MAX_LINE_CHARACTERS = 1_000_000  # but JSON may be all on one line
+MAX_SENTENCE_CHARACTERS = 100_000
+TOO_LONG = f"a sentence or a text of over {MAX_SENTENCE_CHARACTERS:,} characters. Split it."
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "big5hkscs", "cp950", "cp932", "euc_jp"]
 LINE_END = re.compile(r"\r\n|\r|\n")
+JSON_START = re.compile(r'\s*(\[\s*)?(\{\s*("|$)|\[\s*"[^"]*"\s*[,\]]|\[\s*\[\s*\[)')
 # Bytes that do not decode become half a surrogate pair, which no valid text holds.
 UNDECODED = "\udcff"
 MARK_UNDECODED = "wordprobe.mark_undecoded"
 codecs.register_error(MARK_UNDECODED, lambda error: (UNDECODED, error.end))
+TABLE_STARTS = PARQUET, ARROW_FILE, _ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 NumberedLine = tuple[int, str]
 CHUNK_BYTES = 2**16
 PAUSE = ""  # stands where all that has arrived has been given; a real line is never empty
@@ -38,6 +43,7 @@ class Document:
     encoding: str
     lines: list[str]
     skipped: frozenset[int] = frozenset()  # lines made blank, so that others keep their numbers
+    columns: tuple[str, ...] = ()  # that the user named: of the words, and perhaps of their tags
 
     def error(self, line: int, problem: str) -> WordprobeError:
         return line_error(self.name, line, problem)
@@ -54,12 +60,19 @@ class Document:
         kept = (item for item in enumerate(self.lines, 1) if item[0] not in self.skipped)
         for is_blank, block in groupby(kept, key=lambda item: not item[1].strip()):
             if not is_blank:
-                yield list(block)
+                rows = list(islice(block, MAX_SENTENCE_CHARACTERS + 1))
+                if len(rows) > MAX_SENTENCE_CHARACTERS:
+                    raise self.error(rows[0][0], TOO_LONG)
+                yield rows
 
     @cached_property
     def sample(self) -> list[str]:
         """The first lines that are not blank: enough to tell a layout by."""
         return list(islice((line[:2000] for line in self.lines if line.strip()), 200))
+
+    @cached_property
+    def is_json(self) -> bool:
+        return any(JSON_START.match("".join(self.sample[first:][:4])) for first in range(3))
 
     @cached_property
     def undecoded_lines(self) -> list[int]:
@@ -70,13 +83,17 @@ class Document:
         lines = ["" if number in skipped else line for number, line in enumerate(self.lines, 1)]
         return replace(self, lines=lines, skipped=skipped)
 
-    def reject_undecoded(self, records: Iterable[Item | Fault]) -> Iterator[Item | Fault]:
-        """`records`, with a fault in place of each that holds bytes which did not decode."""
+    def checked(self, records: Iterable[Item | Fault]) -> Iterator[Item | Fault]:
+        """`records` in NFC, with a fault in place of each that is too long, or did not decode."""
         for record in records:
-            if self.undecoded_lines and not isinstance(record, Fault) and record.holds(UNDECODED):
-                yield Fault(self.name, record.line, f"this is not {self.encoding}.")
-            else:
+            if isinstance(record, Fault):
                 yield record
+            elif self.undecoded_lines and record.holds(UNDECODED):
+                yield Fault(self.name, record.line, f"this is not {self.encoding}.")
+            elif len(record.text + getattr(record, "pair", "")) > MAX_SENTENCE_CHARACTERS:
+                yield Fault(self.name, record.line, TOO_LONG)
+            else:
+                yield record.in_nfc()
 
 
 def read_document(path: Path, encoding: str | None = None) -> Document:
@@ -96,11 +113,47 @@ def decode_document(data: bytes, name: str, encoding: str | None) -> Document:
             data = read_bounded(gzip.GzipFile(fileobj=io.BytesIO(data)), name)  # type: ignore[arg-type]
         except (OSError, EOFError, zlib.error):
             raise WordprobeError(f"{name} is a damaged gzip file. Get a new copy.") from None
+    if data.startswith(TABLE_STARTS):
+        return Document(name, "utf_8", list(_table_lines(data, name)))
     encoding = encoding or detect_encoding(data)
     require_encoding(encoding, name)
     text = data.decode(encoding, MARK_UNDECODED)
     # Files that were joined with `cat` have a byte-order mark at each seam.
     return Document(name, encoding, [line.lstrip("\ufeff") for line in LINE_END.split(text)])
+
+
+def _table_lines(data: bytes, name: str) -> Iterator[str]:
+    """A Parquet or Arrow file as JSON Lines, so that a row's number is its line."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        if data.startswith(PARQUET):
+            file = pq.ParquetFile(pa.BufferReader(data))
+            schema, batches = file.schema_arrow, file.iter_batches(256)
+        else:
+            stream = pa.ipc.open_stream(data[8:] if data.startswith(ARROW_FILE) else data)
+            schema, batches = stream.schema, stream
+        # `datasets` stores a list of tags as numbers, and their names here.
+        described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+        tag_names = {
+            column: names
+            for column, kind in described.get("info", {}).get("features", {}).items()
+            if (
+                names := (kind[0] if isinstance(kind, list) else kind.get("feature", {})).get(
+                    "names"
+                )
+            )
+        }
+        size = 0
+        for row in (row for batch in batches for row in batch.to_pylist()):
+            for column in tag_names.keys() & row.keys():
+                row[column] = [tag_names[column][n] if n >= 0 else None for n in row[column] or ()]
+            line = json.dumps(row, ensure_ascii=False, default=lambda _: None)
+            check_size(size := size + len(line.encode()), name)
+            yield line
+    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
+        raise WordprobeError(f"{name} is a damaged Parquet or Arrow file ({error}).") from None
 
 
 def require_text(document: Document, allow_undecoded: bool = False) -> None:
@@ -110,7 +163,8 @@ def require_text(document: Document, allow_undecoded: bool = False) -> None:
         if "\0" in line:
             problem = "this is binary data. Give a text file, or state its encoding."
             raise document.error(number, problem)
-        check_line_length(line, document.name, number)
+        if not document.is_json:
+            check_line_length(line, document.name, number)
     if document.undecoded_lines and not allow_undecoded:
         problem = f"this is not {document.encoding}."
         raise fault_error(

@@ -36,23 +36,9 @@ def by_word(model: Model, sentences: Sequence[Sentence]) -> Iterator[list[WordBi
     if not model.causal:
         raise CannotMeasureError("the model does not read from left to right", "Choose a decoder.")
     for shard in make_shards(sentences):
-        kept = [_as_read(aligner, sentence) for sentence in shard]
-        read = [Sentence(tuple(filter(None, words))) for words in kept if any(words)]
-        tokens = [aligner.tokens(sentence.text) for sentence in read]
-        scored = zip(read, tokens, _token_bits(model, tokens), strict=True)
-        found = (word for sentence in scored for word in _words(aligner, *sentence))
-        for sentence, words in zip(shard, kept, strict=True):
-            yield [
-                WordBits(word, *(next(found) if rest else (math.nan, False)))
-                for word, rest in zip(sentence.words, words, strict=True)
-            ]
-
-
-def _as_read(aligner: Aligner, sentence: Sentence) -> list[str]:
-    """Each word without the characters that the tokenizer drops, which cost no bits."""
-    text, dropped = sentence.text, set(aligner.tokens(sentence.text).dropped)
-    places = (range(span.start, span.end) for span in sentence.word_spans())
-    return ["".join(text[at] for at in word if at not in dropped) for word in places]
+        tokens = [aligner.tokens(sentence.text) for sentence in shard]
+        for scored in zip(shard, tokens, _token_bits(model, tokens), strict=True):
+            yield list(_words(aligner, *scored))
 
 
 def _token_bits(model: Model, texts: list[Tokens]) -> list[Floats]:
@@ -69,16 +55,19 @@ def _token_bits(model: Model, texts: list[Tokens]) -> list[Floats]:
 
 def _words(
     aligner: Aligner, sentence: Sentence, tokens: Tokens, bits: Floats
-) -> Iterator[tuple[float, bool]]:
-    """Words that share a unit have their joint bits on the last of them."""
-    is_edge = np.append(tokens.starts_unit, True)
+) -> Iterator[WordBits]:
+    """Words that share a unit have their joint bits on the last. A dropped character has none."""
+    read = np.setdiff1d(np.arange(len(sentence)), tokens.dropped)
+    is_edge = np.append(tokens.starts_unit[read], True)
+    is_edge[0] = True
     if aligner.unknown is not None:  # its bits would be those of any unknown character
         bits = np.where(np.array(tokens.ids) == aligner.unknown, np.nan, bits)
     spent = 0
-    for span in sentence.word_spans():
-        if is_edge[span.end]:
-            stop = len(bits) if span.end == len(sentence) else tokens.of_character[span.end - 1] + 1
-            yield float(bits[spent:stop].sum()), bool(is_edge[span.start])
+    for word, span in zip(sentence.words, sentence.word_spans(), strict=True):
+        start, end = read.searchsorted(span[:2])
+        if start < end and is_edge[end]:
+            stop = len(bits) if end == len(read) else tokens.of_character[read[end - 1]] + 1
+            yield WordBits(word, float(bits[spent:stop].sum()), bool(is_edge[start]))
             spent = stop
         else:
-            yield math.nan, False
+            yield WordBits(word, math.nan, False)

@@ -1,5 +1,6 @@
 """Putting a peft adapter into a network, so that it computes what peft computes unmerged."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,21 @@ import peft
 import torch
 
 from wordprobe.errors import WordprobeError
-from wordprobe.models.networks import MissingHeadError, encoder_weights
+from wordprobe.models.networks import MissingHeadError, encoder_weights, text_weights
 from wordprobe.models.refusals import reading, unsupported
 from wordprobe.models.weights import adapter_file, open_weights
 
 WRAPPER = "base_model.model."  # what peft puts before every name
+BESIDE_VISION = ".language_model."
+COPY = re.compile(r"\.(modules_to_save|original_module)\.")  # of a weight that is there anyway
+REFUSED = {
+    "is_prompt_learning": "adds virtual tokens, and changes no weight",
+    "alora_invocation_tokens": "acts only after certain tokens",
+    "trainable_token_indices": "trains single tokens",
+    "layer_replication": "repeats layers",
+    "lora_bias": "adds biases",
+}
+MERGE_IT = "If peft's `merge_and_unload` takes it, give the model that this saves."
 
 
 def apply_adapter(folder: Path, network: Any, merge: bool, vocabulary: int | None) -> None:
@@ -22,13 +33,13 @@ def apply_adapter(folder: Path, network: Any, merge: bool, vocabulary: int | Non
         raise WordprobeError(f"{folder} has no adapter_model.safetensors. Get a new copy.")
     with reading(folder), open_weights([path]) as stored, torch.random.fork_rng(devices=[]):
         config = peft.PeftConfig.from_pretrained(str(folder))
-        if config.is_prompt_learning:
-            raise unsupported(folder, "its adapter adds virtual tokens, and changes no weight")
-        if getattr(config, "trainable_token_indices", None):
-            remedy = "Merge it with peft's `merge_and_unload`, and give the model that this saves."
-            raise unsupported(folder, "its adapter trains single tokens", remedy)
+        for key, deed in REFUSED.items():
+            if getattr(config, key, None):
+                raise unsupported(folder, f"its adapter {deed}", MERGE_IT)
         config.task_type, config.base_model_name_or_path = None, None
-        weights = {name: weight[...] for name, weight in stored.items()}
+        weights = {name: weight[...] for name, weight in stored.items() if not COPY.search(name)}
+        if any(BESIDE_VISION in name for name in weights):
+            weights = _of_text_stack(weights, config)
         if vocabulary and vocabulary != network.config.vocab_size:
             _resize(folder, network, vocabulary, list(weights))
         holder, prefix = _as_trained(network, [name.removeprefix(WRAPPER) for name in weights])
@@ -53,6 +64,19 @@ def apply_adapter(folder: Path, network: Any, merge: bool, vocabulary: int | Non
     if head is not None and head.weight is not network.get_input_embeddings().weight:
         network.config.tie_word_embeddings = False  # or a saved copy would tie them again
     network.requires_grad_().eval()
+
+
+def _of_text_stack(weights: dict[str, Any], config: Any) -> dict[str, Any]:
+    """Without what adapts a vision tower, and named, in `config` too, as for text alone."""
+    kept = {
+        name.removeprefix(WRAPPER): weight
+        for name, weight in weights.items()
+        if BESIDE_VISION in name or ".lm_head." in name
+    }
+    kept = text_weights(kept)
+    adapted = (name.partition(".lora_")[0] for name in kept if ".lora_" in name)
+    config.target_modules = {name.removeprefix("model.") for name in adapted}
+    return {WRAPPER + name: weight for name, weight in kept.items()}
 
 
 def _resize(folder: Path, network: Any, vocabulary: int, names: list[str]) -> None:

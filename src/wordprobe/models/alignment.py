@@ -113,6 +113,9 @@ class Aligner:
 
         self.first_position = self.padding + 1 if config.model_type in OFFSET_POSITIONS else 0
         positions = getattr(config, "max_position_embeddings", None) or 0
+        rope = getattr(config, "rope_parameters", None) or {}
+        if rope.get("rope_type") == "longrope":  # one longer input would change its whole batch
+            positions = rope.get("original_max_position_embeddings", positions)
         # A model without a limit gives none, or -1.
         self.positions: int | None = positions - self.first_position if positions > 0 else None
         # Attention takes memory by the square of the length, so long windows are not used whole.
@@ -305,7 +308,8 @@ class Aligner:
     def _start_token(self, config: Any) -> int:
         """The token that begins a document, or else the one that ends the document before."""
         stated = getattr(config, "bos_token_id", None)
-        stated = stated if stated in self._special else None  # not a default left in the config
+        special = {n for n, token in self.tokenizer.added_tokens_decoder.items() if token.special}
+        stated = stated if stated in special else None  # not a default left in the config
         token = _first_id(config, self.tokenizer.bos_token_id, stated, self.tokenizer.eos_token_id)
         if token is None:
             raise self._checkpoint.unsupported(

@@ -98,6 +98,11 @@ class Checkpoint:
     def has_adapter(self) -> bool:
         return (self.folder / ADAPTER_CONFIG).is_file()
 
+    @property
+    def is_stock(self) -> bool:
+        """Whether only transformers' own layers run, with any adapter merged into them."""
+        return self.loading.precision == "float32" or not self.has_adapter
+
     @cached_property
     def base_name(self) -> str | None:
         """What an adapter calls its base. None if the folder has a whole model's weights."""
@@ -189,6 +194,9 @@ class Checkpoint:
         inherited = self.base.weight_files() if self.base else []
         return weights.weight_files(self.folder) + inherited
 
+    def weights_hash(self) -> str:
+        return digest([file_hash(path) for path in self.weight_files()])
+
     def weight_names(self) -> list[str]:
         if self.base:
             return self.base.weight_names()
@@ -234,6 +242,11 @@ class Checkpoint:
         if self.base and not has_vocabulary(self.folder):
             return self.base.tokenizer_folder
         return self._setup_folder
+
+    def head_class(self) -> Any:
+        from wordprobe.models.networks import head_class
+
+        return head_class(self.config(), self.loading.trust_remote_code)
 
     def model(
         self,

@@ -1,6 +1,5 @@
 """The head with which a model was pretrained: from its last layer to its vocabulary."""
 
-import copy
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,10 +7,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoModelForCausalLM, AutoModelForMaskedLM
 
 from wordprobe.models.checkpoints import Checkpoint
-from wordprobe.models.networks import MissingHeadError, is_encoder_decoder
+from wordprobe.models.networks import MissingHeadError
 from wordprobe.models.products import fast_linear_maps
 from wordprobe.models.refusals import CannotMeasureError
 from wordprobe.models.settings import Precision
@@ -26,7 +24,7 @@ def with_language_head(
     device: torch.device | None = None,
 ) -> Any:
     """The network under its masked-LM or next-token head. No weight of that is ever drawn."""
-    network_class = _class_with_head(checkpoint)
+    network_class = checkpoint.head_class()
     if network_class:
         with suppress(MissingHeadError):
             return checkpoint.model(network_class, precision, merge, device)
@@ -34,19 +32,6 @@ def with_language_head(
         "the checkpoint has no masked-LM or next-token head on these layers",
         "Choose one that was saved with its head.",
     )
-
-
-def _class_with_head(checkpoint: Checkpoint) -> Any:
-    config, trusted = checkpoint.config(), checkpoint.loading.trust_remote_code
-    if is_encoder_decoder(config):  # its head reads the decoder
-        return None
-    autos: list[Any] = [AutoModelForMaskedLM, AutoModelForCausalLM]
-    if getattr(config, "is_decoder", False):
-        autos.reverse()
-    for auto in autos:
-        with suppress(ValueError), torch.device("meta"):  # transformers has no such head for it
-            return type(auto.from_config(copy.deepcopy(config), trust_remote_code=trusted))
-    return None
 
 
 class LanguageHead:
@@ -115,7 +100,7 @@ class LanguageHead:
     def stock_logits(self, ids: list[int]) -> Tensor:
         inputs = torch.tensor([ids], device=self._network.device)
         with fast_linear_maps(inputs.device):
-            return self._network(input_ids=inputs).logits[0].float()
+            return self._network(input_ids=inputs)[0][0].float()
 
     def _blocks(self, rows: Tensor) -> tuple[Tensor, ...]:
         return rows.split(LOGITS_AT_ONCE // self._network.config.vocab_size)

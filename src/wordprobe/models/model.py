@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from wordprobe.corpora.records import Sentence, checked_sentences, make_shards
+from wordprobe.corpora.records import Sentence, checked_sentences, listed, make_shards
 from wordprobe.errors import WordprobeError, explaining_memory, is_out_of_memory
 from wordprobe.models import soundness
 from wordprobe.models.alignment import Aligner, Piece
@@ -50,7 +50,7 @@ class Model:
         self.width: int = config.hidden_size + (0 if self.aligner.by_character else PLACES)
         # bfloat16 would round much of an adapter away if it were added into the weights.
         self._merges = self.precision == "float32"
-        self._packable = is_packable(config) and (self._merges or not checkpoint.has_adapter)
+        self._packable = is_packable(config) and checkpoint.is_stock
         self._batch_tokens = compute.batch_tokens
         self._attention_checked = False
         for warning in self.aligner.warnings():
@@ -142,7 +142,7 @@ class Model:
     ) -> list[NDArray[np.float32]]:
         """For each sentence [layers, characters, width], with `layers` in the order given."""
         if not isinstance(sentences, str):
-            sentences = [s.text if isinstance(s, Sentence) else s for s in sentences]
+            sentences = [s.text if isinstance(s, Sentence) else s for s in listed(sentences)]
         wanted = self.layers(None) if layers is None else _checked_layers(layers)
         computed, aligner = self.layers(wanted), self.aligner
         order = [computed.index(layer) for layer in wanted]
@@ -311,10 +311,10 @@ def try_model(checkpoint: Checkpoint, load_large: bool = False) -> None:
 
 
 def _checked_layers(layers: Iterable[int]) -> list[int]:
-    listed = list(layers) if isinstance(layers, Iterable) else []
-    if not listed or not all(isinstance(layer, Integral) for layer in listed):
+    given = list(layers) if isinstance(layers, Iterable) else []
+    if not given or not all(isinstance(layer, Integral) for layer in given):
         raise WordprobeError("Give `layers` as a list of numbers, such as [4, 7], or leave it out.")
-    return [int(layer) for layer in listed]
+    return [int(layer) for layer in given]
 
 
 def _as_fed(sentence: str, number: int) -> tuple[str, list[int]]:

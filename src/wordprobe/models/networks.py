@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -59,14 +60,20 @@ def read_config(folder: Path, trusted: bool) -> Any:
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
         else:
             config = transformers.CONFIG_MAPPING[_evident_type(folder, stated)].from_dict(stated)
-    if config.model_type in WITH_VISION:
-        config.text_config.tie_word_embeddings = config.tie_word_embeddings
-        return config.text_config
-    _require_supported(folder, config, trusted)
+    config = text_config(folder, config, trusted)
     # Any other size shows in the shapes of the weights, but this one would just take its default.
-    if not any(key.endswith(("_heads", "_head")) and "key_value" not in key for key in stated):
+    heads = (key for key in stated if key.endswith(("_heads", "_head")) and "key_value" not in key)
+    if not any(heads) and "text_config" not in stated:
         key = config.attribute_map.get("num_attention_heads", "num_attention_heads")
         raise WordprobeError(f'{path} does not give the number of heads. Add the line "{key}".')
+    return config
+
+
+def text_config(folder: Path, config: Any, trusted: bool) -> Any:
+    if config.model_type in WITH_VISION:
+        config.text_config.tie_word_embeddings = config.tie_word_embeddings
+        config = config.text_config
+    _require_supported(folder, config, trusted)
     return config
 
 
@@ -139,6 +146,17 @@ def bare_class(folder: Path, config: Any, trusted: bool, with_decoder: bool = Fa
         return type(auto.from_config(copy.deepcopy(config), trust_remote_code=trusted))
 
 
+def head_class(config: Any, trusted: bool) -> Any:
+    """The class of the network under its masked-LM or next-token head, if it can have one."""
+    if is_encoder_decoder(config):  # its head reads the decoder
+        return None
+    autos: list[Any] = [transformers.AutoModelForMaskedLM, transformers.AutoModelForCausalLM]
+    for auto in autos[:: -1 if getattr(config, "is_decoder", False) else 1]:
+        with suppress(ValueError), torch.device("meta"):  # transformers has no such head for it
+            return type(auto.from_config(copy.deepcopy(config), trust_remote_code=trusted))
+    return None
+
+
 def load_network(
     folder: Path, config: Any, network_class: Any, dtype: torch.dtype, device: torch.device | None
 ) -> Any:
@@ -151,7 +169,7 @@ def load_network(
             )
         # A missing pooler is drawn at random, which must not move the caller's draws.
         with open_weights(files, dtype) as weights, torch.random.fork_rng(devices=[]):
-            weights = _text_weights(weights)
+            weights = text_weights(weights)
             names = list(weights)
             network, report = network_class.from_pretrained(
                 None,
@@ -159,7 +177,7 @@ def load_network(
                 state_dict=_renamed(weights, config, network_class),
                 dtype=dtype,
                 device_map=device,
-                attn_implementation="eager" if _needs_eager(config, network_class) else None,
+                attn_implementation="eager" if needs_eager(config, network_class) else None,
                 ignore_mismatched_sizes=True,  # so that they are in the report
                 output_loading_info=True,
             )
@@ -188,14 +206,14 @@ def encoder_weights(names: Iterable[str], network: Any) -> list[str]:
     )
 
 
-def _text_weights(weights: dict[str, Any]) -> dict[str, Any]:
+def text_weights(weights: dict[str, Any]) -> dict[str, Any]:
     """Without a vision tower's, if there is one, and named as in a model of text alone."""
     if not any(map(IN_TEXT_STACK.match, weights)):
         return weights
     return {
         IN_TEXT_STACK.sub("model.", name).removeprefix("language_model."): weight
         for name, weight in weights.items()
-        if IN_TEXT_STACK.match(name) or name.endswith("lm_head.weight")
+        if IN_TEXT_STACK.match(name) or "lm_head." in name
     }
 
 
@@ -229,7 +247,7 @@ def _align(network: Any) -> None:
             parameter.data = parameter.data.clone()
 
 
-def _needs_eager(config: Any, network_class: Any) -> bool:
+def needs_eager(config: Any, network_class: Any) -> bool:
     """Fused attention gives no weights and leaves out Gemma 2's cap. Some cannot switch later."""
     is_capped = getattr(config, "attn_logit_softcapping", None) is not None
     return is_capped or not network_class._can_set_attn_implementation()

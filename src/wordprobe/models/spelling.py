@@ -105,7 +105,10 @@ class Speller:
     def _form_of(self, text: str) -> bytes:
         """As the tokenizer spells `text` alone or, if it cannot, as its normaliser leaves it."""
         spelled = b"".join(map(self._token_bytes, self._encode(text)[0]))
-        return self._normal_form(text) if UNKNOWN in spelled else self._blank.sub(b"", spelled)
+        spelled = self._blank.sub(b"", spelled)
+        if UNKNOWN in spelled and (self.backend or not spelled.strip(UNKNOWN)):
+            return self._normal_form(text)
+        return spelled.replace(UNKNOWN, "\ufffd".encode())  # one in Python hides its normaliser
 
     def _normal_form(self, text: str) -> bytes:
         return self._blank.sub(b"", self._normalised(text).encode())

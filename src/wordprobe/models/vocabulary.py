@@ -2,9 +2,11 @@
 
 import inspect
 import json
+import shutil
 import unicodedata
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import transformers
@@ -106,11 +108,16 @@ def _as_described(folder: Path, named: Any) -> Any:
 def _as_trained(built: Any, file: Path) -> Any:
     """A tokenizer that cuts text as sentencepiece does with `file`. A class may cut otherwise."""
     from sentencepiece import SentencePieceProcessor
+    from transformers.convert_slow_tokenizer import import_protobuf
 
     try:
         pieces = SentencePieceProcessor(model_file=str(file))
     except RuntimeError:  # tiktoken's files have the same name
         return built
+    if (marks := _settings(file.parent).get("add_prefix_space")) is not None:
+        described = import_protobuf().ModelProto.FromString(file.read_bytes())
+        described.normalizer_spec.add_dummy_prefix = marks
+        pieces = SentencePieceProcessor(model_proto=described.SerializeToString())
     listed = pieces.id_to_piece(list(range(len(pieces))))
     # Some classes lower-case and strip accents first, as their makers did.
     plain = [p for p in listed if p.isalpha() and p == unicodedata.normalize("NFKD", p).lower()]
@@ -119,9 +126,13 @@ def _as_trained(built: Any, file: Path) -> Any:
     wanted = [built.convert_tokens_to_ids(pieces.encode(t, out_type=str)) for t in trials]
     if built(trials, add_special_tokens=False).input_ids == wanted:
         return built
-    exact = transformers.TokenizersBackend.from_pretrained(
-        file.parent, vocab_file=str(file), **built.special_tokens_map
-    )
+    with TemporaryDirectory() as scratch:
+        Path(scratch, "tokenizer.model").write_bytes(pieces.serialized_model_proto())
+        for path in file.parent.glob("*token*.json"):
+            shutil.copy(path, scratch)
+        exact = transformers.TokenizersBackend.from_pretrained(
+            scratch, **built.special_tokens_map
+        )
     exact.backend_tokenizer.post_processor = built.backend_tokenizer.post_processor
     if exact(trials, add_special_tokens=False).input_ids != wanted:
         reason = f"its {type(built).__name__} does not cut text as {file.name} does"

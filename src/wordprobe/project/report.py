@@ -23,36 +23,28 @@ from wordprobe.project.stamps import cell_entries, stamped_model
 from wordprobe.project.store import Store, link
 from wordprobe.project.tracking import metric_name, run_contents
 from wordprobe.report.files import as_markdown, cell_row, headline, picture_files, table_files
-from wordprobe.report.grids import Typesetter
 from wordprobe.report.latex import as_latex
-from wordprobe.report.page import Page, render_page
-from wordprobe.report.study import Cell, Sheet, Study, origins_of
-from wordprobe.report.terminal import print_findings, print_grids
-from wordprobe.storage import Row, as_csv, digest, link_or_copy, replacing, write_bytes
-from wordprobe.views.listing import VIEWS, make_cells
+from wordprobe.report.page import render_page, template
+from wordprobe.report.study import Cell, Study
+from wordprobe.report.terminal import print_findings
+from wordprobe.storage import Row, as_csv, digest, link_or_copy, replacing, write_bytes, write_text
+from wordprobe.views.examples import real_mistakes
+from wordprobe.views.listing import VIEWS, make_cells, make_page
 
 
 def report(project: Project) -> None:
     stages, study = gather(project), project.study()
     cells = make_cells(study)
     lineage, rows = _trace(project, study, cells, stages)
-    typesetter = Typesetter(study, VIEWS)
     store = Store(project.finder.home, project.params.tracking.experiment)
-    page = Page(
-        code="; ".join(map(str, lineage.codes(stages))),
-        findings=[finding for view in VIEWS for finding in view.findings(study, cells)],
-        grids=typesetter.grids(cells),
-        pictures=[picture for view in VIEWS for picture in view.pictures(study, cells)],
-        widgets=[widget for view in VIEWS for widget in view.widgets(study)],
-        notes=[note for view in VIEWS for note in view.notes(study)],
-        origins=outline(lineage, rows, project.params, store),
-    )
+    code = "; ".join(map(str, lineage.codes(stages)))
+    page = make_page(study, cells, code, outline(lineage, rows, project.params, store))
     texts = {
         layout.CELLS: as_csv(rows),
         layout.SUMMARY: json.dumps(headline(cells), indent=2) + "\n",
         layout.METRICS / "tables.md": as_markdown(page.grids, study.in_full()),
         layout.METRICS / "tables.tex": as_latex(page.grids),
-        layout.METRICS / "report.html": render_page(page, Sheet(study, cells), typesetter),
+        layout.METRICS / "report.html": render_page(page),
         **{path: text for view in VIEWS for path, text in view.files(study, cells)},
     }
     files = {path: text.encode() for path, text in texts.items()}
@@ -60,9 +52,8 @@ def report(project: Project) -> None:
     files |= {layout.TABLES / name: content for name, content in table_files(page.grids)}
     require_own_report(project.pipeline)
     _replace_report(files, lineage)
-    print_grids(page.grids)
-    evidence = (cell for finding in page.findings for cell in finding.evidence.values())
-    print_findings(page.findings, typesetter, study.label(origins_of(evidence)))
+    write_text(layout.MISTAKES, template("local.html").render(mistakes=real_mistakes(study)))
+    print_findings(page, ["The report, with the caveats and all tables, is metrics/report.html."])
 
 
 def _trace(

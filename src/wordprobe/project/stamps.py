@@ -48,9 +48,9 @@ def make_stamp(path: str, params: Params, finder: SourceFinder) -> Hashes:
             origin = origin_of(" ".join([kind, *arguments]))
             return {"settings": digest(resolved_settings(origin, params))}
         case ("corpus", name) if name in params.corpus:
-            return _source_hashes(params.corpus[name].sources, finder)
+            return source_hashes(params.corpus[name].sources, finder)
         case ("task", name) if name in params.task:
-            return _source_hashes(params.task[name].data.sources, finder)
+            return source_hashes(params.task[name].data.sources, finder)
         case ("model",):
             return _model_hashes(params.model.name, finder)
         case ("further_models", name) if name in params.further_models:
@@ -105,7 +105,7 @@ def local_sources(params: Params, finder: SourceFinder) -> Iterator[tuple[str, P
             yield from ((f"{key}.name", path) for path in (folder, *links))
 
 
-def _source_hashes(sources: tuple[Source, ...], finder: SourceFinder) -> Hashes:
+def source_hashes(sources: tuple[Source, ...], finder: SourceFinder) -> Hashes:
     present = (source for source in sources if not finder.is_missing(source))
     return {public_text(describe(source)): finder.checksum(source) for source in present}
 

@@ -3,23 +3,28 @@
 import re
 import shutil
 import subprocess
-from pathlib import Path
-from typing import Literal, get_args
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+from typing import Any, Literal, get_args
 
 from ruamel.yaml import YAML
 
 from wordprobe import layout
+from wordprobe.corpora.records import SPLITS
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import WordprobeError
+from wordprobe.keys import OWN_CORPUS, RESERVED, ROWS
 from wordprobe.layout import TEMPLATES
+from wordprobe.models.settings import PAPER_MODEL, Loading, TokenChoice
 from wordprobe.progress import notice
 from wordprobe.project.dvc import NOT_RUN, read_lock
+from wordprobe.project.params import parse_params, parse_yaml, validated
 from wordprobe.project.pipeline import Project
 from wordprobe.project.records import is_record
-from wordprobe.project.upgrading import USUAL_PARAMS, upgrade, without_anchors
+from wordprobe.project.upgrading import USUAL_PARAMS, upgrade, with_values, without_anchors
 from wordprobe.storage import write_text
 
-Preset = Literal["quick", "open", "paper", "survey", "survey-japanese", "survey-thai"]
+Preset = Literal["quick", "inspect", "open", "paper", "survey", "survey-japanese", "survey-thai"]
 PROJECT_FILES = {
     "dvc.yaml": "pipeline.yaml",
     ".dvc/config": "dvc_config",
@@ -31,21 +36,90 @@ PROJECT_FILES = {
 }
 
 
-def init_project(directory: str | Path, *, preset: Preset = "quick") -> Path:
-    """Make a git and DVC project that is ready for `dvc repro`."""
+def init_project(
+    directory: str | Path,
+    *,
+    preset: Preset | None = None,
+    model: str | Path | None = None,
+    corpus: str | Path | None = None,
+    also: Sequence[str | Path] = (),
+    format: str | None = None,
+    encoding: str | None = None,
+    max_chars: int | None = None,
+    seed: int = 0,
+    trust_remote_code: bool = False,
+    tokens: TokenChoice = "auto",
+    start_token: bool = True,
+) -> Path:
+    """Make a git and DVC project that is ready for `dvc repro`.
+
+    The preset is `quick`; or with a model or a corpus, `inspect`: the study of `inspect_model`.
+    """
     root = Path(directory)
     files = {name: TEMPLATES / source for name, source in PROJECT_FILES.items()}
-    params = preset_text(preset)
+    if not all(isinstance(given or "", str | Path) for given in (model, corpus, *also)):
+        raise WordprobeError("A project needs files. Save the model or the sentences first.")
+    if corpus and not Path(corpus).expanduser().exists():
+        raise WordprobeError(f"{corpus} is missing. Check the path.")
+    models = [_from_anywhere(name) if name else None for name in (model, *also)]
+    source = {"path": corpus and _from_anywhere(corpus), "format": format, "encoding": encoding}
+    reading = {"trust_remote_code": trust_remote_code, "tokens": tokens, "start_token": start_token}
+    loading = validated(Loading, reading)
+    preset = preset or ("inspect" if model or corpus or also else "quick")
+    params = study_text(preset, models, source, loading, max_chars, seed)
     for name in (*files, "params.yaml", "dvc.lock", ".git"):
         if (root / name).exists():
             raise WordprobeError(f"{root / name} exists already. Choose a new folder.")
-    for name, source in files.items():
+    for name, template in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, root / name)
+        shutil.copyfile(template, root / name)
     write_text(root / layout.PARAMS, params)
     start_lock(root)
     start_repository(root, *files, "params.yaml", "dvc.lock")
     return root
+
+
+def _from_anywhere(name: str | Path) -> str:
+    path = Path(name).expanduser()
+    return str(path.absolute()) if path.exists() else str(name)
+
+
+def study_text(
+    preset: Preset,
+    models: Sequence[str | None],
+    source: dict[str, Any],
+    loading: Loading,
+    max_chars: int | None,
+    seed: int,
+) -> str:
+    """A preset's params.yaml for these models, of which the first is the base, and this corpus."""
+    text, reading = preset_text(preset), loading.model_dump(exclude_defaults=True)
+    usual = parse_yaml(text, preset)
+    changes: dict[str, Any] = {f"model.{key}": value for key, value in reading.items()}
+    changes |= {"seed": seed} if seed else {}
+    if models[0]:
+        changes |= {"model.name": models[0], "model.display_name": None}
+    ids, names = {*RESERVED, *ROWS, *usual["task"]}, {PurePath(models[0] or PAPER_MODEL).name}
+    for number, name in enumerate(map(str, models[1:]), 2):
+        shown = PurePath(name).name[:50].strip()
+        key = "_".join(re.findall("[a-z0-9]+", shown.lower()))[:40]
+        key = key if key[:1].isalpha() and key not in ids else f"model{number}"
+        shown = f"{shown} ({number})" if shown in names else shown
+        ids, names = ids | {key}, names | {shown}
+        changes[f"further_models.{key}"] = {"name": name, "display_name": shown} | reading
+    corpora = usual["corpora"]
+    if source["path"]:
+        train = {key: value for key, value in source.items() if value}
+        characters = usual["corpus"][corpora[0]]["characters"]
+        corpora = [OWN_CORPUS]
+        changes["corpus"] = {OWN_CORPUS: {"train": train, "characters": characters}}
+        changes |= {"corpora": [OWN_CORPUS], "ablation.corpus": OWN_CORPUS}
+        changes["reprobe"] = [OWN_CORPUS] if usual["reprobe"] else []
+    for name in corpora if max_chars is not None else ():
+        changes[f"corpus.{name}.characters"] = dict.fromkeys(SPLITS, max_chars)
+    text = with_values(text, changes) if changes else text
+    parse_params(parse_yaml(text, preset))
+    return text
 
 
 def use_preset(preset: Preset) -> None:

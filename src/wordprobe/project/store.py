@@ -27,6 +27,7 @@ LOCAL_UI = "http://127.0.0.1:5000"
 USUAL_IDS = ("1", "2")
 # Without this, MLflow's interface opens on its page for traces.
 SHOW_RUNS = "workflowType=machine_learning"
+KIND = {"mlflow.experimentKind": "custom_model_development"}  # or it may guess that of traces
 HOST = "127.0.0.1"
 # This process becomes the server, so another waits for it and opens the browser.
 OPEN_WHEN_READY = """
@@ -135,7 +136,9 @@ class Store:
         if found is None:
             keeps_artifacts = self.is_server or self.uri.startswith("databricks")
             location = None if keeps_artifacts else self._artifacts.as_uri()
-            return str(client.create_experiment(name, location))
+            return str(client.create_experiment(name, location, KIND))
+        if not self.remote and not KIND.keys() & found.tags.keys():  # one that 0.2 made
+            client.set_experiment_tag(found.experiment_id, *next(iter(KIND.items())))
         if found.lifecycle_stage != "active":
             client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)

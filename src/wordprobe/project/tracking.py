@@ -5,6 +5,7 @@ No run is ever deleted, since it may be a colleague's.
 
 import json
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -36,7 +37,11 @@ BUSY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 Metrics = dict[tuple[str, int], float]  # by name and step
 CURVES = "A metric under `vs_layer/` is a curve, of which a table shows only the last layer."
 STAGE_NOTE = f"Each cell is a metric here, and is in the artifact cells.csv. {CURVES}"
-STUDY_NOTE = f"The headline metrics are at the best layer. {CURVES}"
+HEADLINE = "0_headline"  # so that they sort first
+STUDY_NOTE = (
+    f"The metrics under `{HEADLINE}/` are at the best layer, and `_low` and `_high` bound their "
+    f"95% intervals. `wordprobe compare` gives the paired interval of a difference. {CURVES}"
+)
 MAX_PARAM_CHARACTERS = 6000
 
 
@@ -46,7 +51,10 @@ def track(project: Project) -> None:
         raise WordprobeError("The report is from an earlier release. Run `dvc repro`.")
     for path, fault in edited_report(lineage).items():
         raise WordprobeError(f"{path} {fault}, so it is not sent to MLflow. Run `dvc repro`.")
-    stages, study = stage_runs(lineage, rows), study_run(lineage, rows, os.getenv("DVC_EXP_NAME"))
+    experiment = os.getenv("DVC_EXP_NAME")
+    stages, study = stage_runs(lineage, rows), study_run(lineage, rows, experiment)
+    for run in (*stages, study):  # a run that is there already keeps the name that first made it
+        run.tags["dvc_experiment"] = experiment or "workspace"
     store = Store(project.finder.home, as_written(lineage.experiment))
     try:
         added = mirror(store, stages, study)
@@ -99,6 +107,7 @@ class Run:
     content: str  # a hash of what it holds, which rounding may change where the fingerprint stays
     params: dict[str, Any]
     tags: dict[str, str]
+    seconds: float  # that its stages took
     is_named: bool = False  # by the user, who will look for that name
     metrics: Metrics = field(default_factory=dict)
     datasets: dict[str, str] = field(default_factory=dict)
@@ -129,7 +138,9 @@ def stage_runs(lineage: Lineage, rows: list[Row]) -> list[Run]:
             content=lineage.contents[fingerprint],
             params=_params(lineage, stages),
             tags={"mlflow.note.content": STAGE_NOTE} if cells else {},
+            seconds=sum(lineage.stages[name].seconds for name in stages),
             metrics=_cell_metrics(lineage, cells),
+            datasets=_datasets(lineage, stages),
             texts={"cells.csv": as_csv(cells)} if cells else {},
         )
         run.tags |= _code_tags(lineage.stages[name].made_by for name in stages)
@@ -151,12 +162,13 @@ def study_run(lineage: Lineage, rows: list[Row], name: str | None) -> Run:
         content=digest(lineage.files),
         params=dict(lineage.selection),
         tags=_stage_tags(lineage, lineage.stages) | _code_tags(lineage.codes(lineage.stages)),
+        seconds=sum(stage.seconds for stage in lineage.stages.values()),
+        datasets=_datasets(lineage, lineage.stages),
         files=[layout.LINEAGE, *map(Path, lineage.files)],
     )
     run.tags["mlflow.note.content"] = STUDY_NOTE
     for stage in lineage.stages.values():
         run.params |= stage.shown_settings()
-        run.datasets |= _datasets(stage.inputs)
     for key, value in flatten(json.loads(layout.SUMMARY.read_bytes())).items():
         run.metrics[key, 0] = value
     for row in rows:
@@ -164,6 +176,10 @@ def study_run(lineage: Lineage, rows: list[Row], name: str | None) -> Run:
         if row["value"] and cell.is_headline and cell.step is not None:
             curve = f"vs_layer/{row['measure']}/{row['model']}/{row['corpus']}"
             run.metrics[curve, cell.step] = float(row["value"])
+        elif cell.is_headline:
+            for key in (key for key in ("value", "low", "high") if row[key]):
+                suffix = "" if key == "value" else f"_{key}"
+                run.metrics[f"{HEADLINE}/{row['cell']}{suffix}", 0] = float(row[key])
     return run
 
 
@@ -221,7 +237,6 @@ def _add_provenance(run: Run, lineage: Lineage, name: str) -> None:
     run.tags |= {"command": stage.command, "device": stage.device}
     run.tags |= {"products": stage.products} if stage.products else {}
     run.metrics["seconds", 0] = stage.seconds
-    run.datasets = _datasets(stage.inputs)
     run.texts["provenance.json"] = stage.as_json(indent=2)
     result = origin.result
     if result.exists() and dvc_hash(result) == stage.outputs.get(result.as_posix()):
@@ -244,8 +259,9 @@ def _code_tags(codes: Iterable[Code | None]) -> dict[str, str]:
     return tags
 
 
-def _datasets(inputs: dict[str, str]) -> dict[str, str]:
-    return {path: md5 for path, md5 in inputs.items() if Path(path).is_relative_to(layout.PREPARED)}
+def _datasets(lineage: Lineage, stages: Iterable[str]) -> dict[str, str]:
+    inputs = (item for name in stages for item in lineage.stages[name].inputs.items())
+    return {path: md5 for path, md5 in inputs if Path(path).is_relative_to(layout.PREPARED)}
 
 
 def mirror(store: Store, stages: list[Run], study: Run) -> int:
@@ -271,7 +287,8 @@ def _ensure(client: Any, experiment: str, run: Run) -> bool:
         _fill(client, alike[0], run)
     else:
         tags = run.tags | {"fingerprint": run.fingerprint, "content": run.content}
-        _fill(client, client.create_run(experiment, tags=tags, run_name=run.name).info, run)
+        start = int(1000 * (time.time() - run.seconds))
+        _fill(client, client.create_run(experiment, start, tags, run.name).info, run)
     return True
 
 
@@ -295,7 +312,8 @@ def _fill(client: Any, info: Any, run: Run) -> None:
     for path in run.files:
         folder = path.parent.name if path.parent in (layout.FIGURES, layout.TABLES) else None
         client.log_artifact(info.run_id, str(path), folder)
-    client.set_terminated(info.run_id)  # last, so that it marks a whole run
+    end = info.start_time + int(1000 * run.seconds)
+    client.set_terminated(info.run_id, end_time=end)  # last, so that it marks a whole run
 
 
 def _as_text(value: Any) -> str:

@@ -1,8 +1,10 @@
 """Bringing a project that an earlier release made up to date."""
 
 import io
+import operator
 import re
 import sys
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -156,6 +158,15 @@ def anchor_lines(text: str) -> list[int]:
 def without_anchors(text: str) -> str:
     """The same values, each written where it applies, since `dvc exp run -S` gets anchors wrong."""
     return _dumped(_written_out(_yaml().load(text), set())) if anchor_lines(text) else text
+
+
+def with_values(text: str, changes: dict[str, Any]) -> str:
+    """YAML with these dotted keys set, and its comments kept."""
+    content = _yaml().load(text)
+    for key, value in changes.items():
+        *parents, last = key.split(".")
+        reduce(operator.getitem, parents, content)[last] = value
+    return _dumped(_written_out(content, set()))
 
 
 def _written_out(node: Any, seen: set[int]) -> Any:

@@ -26,7 +26,7 @@ class Table:
     name: str
     title: str
     corner: str  # the heading over the rows' names
-    caption: str
+    caption: str  # a sentence or two, for a paper
     terms: Mapping[str, Term] = field(default_factory=dict)  # models and corpora need none
     number: int | None = None  # in the paper; those tables come first
     transposed: bool = False
@@ -34,9 +34,7 @@ class Table:
     shows_layer: bool = True  # beside a value that was found at the best layer
     marks_highest: bool = False  # in each column
     marks_chosen: bool = False
-    in_terminal: bool = False
-    crowded: bool = False  # so that a terminal leaves out the heads
-    remarks: Callable[[Study, list[Cell]], Iterable[str]] | None = None  # more of the caption
+    remarks: Callable[[Study, list[Cell]], Iterable[str]] | None = None  # behind its cells
     borrows: Callable[[Study, list[Cell]], Placed] | None = None  # from other tables
     working: Callable[[Sheet, Cell], Working | None] | None = None  # a cell's arithmetic
 
@@ -76,6 +74,7 @@ class Finding:
     method: str = ""  # what was done, for someone who has read only the page's introduction
     picture: str = ""  # the name of the one that shows it
     table: str = ""  # the file name of one to show in place of the evidence
+    is_of_base: bool = True  # and not of all the models
 
 
 def nothing(*_: Any) -> Any:

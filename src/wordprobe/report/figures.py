@@ -7,11 +7,14 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from wordprobe.jobs import Origin
+from wordprobe.keys import BASE
 from wordprobe.report.exhibits import Picture
 from wordprobe.report.pointing import Pointing
 from wordprobe.report.study import Study
@@ -42,6 +45,8 @@ WIDE_FONTS = (
     *("WenQuanYi Zen Hei", "Noto Sans Thai"),
 )
 GROUP_WIDTH = 0.8
+# More than ten colours cannot be told apart, so further models differ in their lines.
+PENS = [("o-", "black"), *product(["o-", "s--", "^:"], [f"C{number}" for number in range(10)])]
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,17 @@ class Drawing:
                 figure.subplots_adjust(bottom=(0.55 + 0.14 * len(lines)) / figure.get_figheight())
                 figure.text(0.01, 0.01, "\n".join(lines), fontsize=7.5, color="0.35")
             yield figure
+
+
+def pen_of(study: Study, model: str) -> tuple[str, str]:
+    """A model's line and colour, which are the same in every figure."""
+    params = study.params
+    models = [BASE, *params.further_models, *params.tasks, *params.controls]
+    return PENS[models.index(model) % len(PENS)] if model in models else ("o-", "0.5")
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else "·" for character in text)
 
 
 def picture_name(origin: Origin) -> str:
@@ -170,12 +186,17 @@ class Svg(str):
     def _repr_svg_(self) -> str:
         return str(self)
 
+    def save(self, path: str | Path) -> None:
+        Path(path).write_bytes(self.encode())
+
     def __repr__(self) -> str:  # or a dict of pictures would print pages of markup
         return f"<SVG of {len(self):,} characters>"
 
 
-def draw_curve(axes: Any, points: Mapping[int, Estimate], label: str, colour: str) -> None:
+def draw_curve(
+    axes: Any, points: Mapping[int, Estimate], label: str, colour: str, line: str = "o-"
+) -> None:
     """A line through the values, in the band of their intervals."""
     values, low, high = values_and_bounds(list(points.values()))
-    axes.plot(list(points), values, "o-", ms=3, lw=1.3, color=colour, label=label)
+    axes.plot(list(points), values, line, ms=3, lw=1.3, color=colour, label=label)
     axes.fill_between(list(points), low, high, color=colour, alpha=0.15, lw=0)

@@ -9,7 +9,7 @@ from typing import Any
 from wordprobe.errors import WordprobeError
 from wordprobe.progress import notice
 from wordprobe.report.exhibits import Picture
-from wordprobe.report.grids import Entry, Grid, identifiers, whole_caption
+from wordprobe.report.grids import Entry, Grid, explanation, footnote
 from wordprobe.report.latex import as_latex, beyond_pdflatex
 from wordprobe.report.study import Cell, Study
 from wordprobe.scores.scores import MEAN_BITS
@@ -133,7 +133,9 @@ def _table(grid: Grid) -> str:
     rows = [list(map(_escape_markdown, header)), ["---:"] * len(header)]
     rows += [[_escape_markdown(row.name), *map(_entry, grid.line(row))] for row in grid.rows]
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    caption = _escape_markdown(f"{whole_caption(grid)} {identifiers(grid)}")
+    parts = (f"{grid.table.caption} {footnote(grid)}", explanation(grid))
+    caption, more = map(_escape_markdown, parts)
+    caption += f"\n\n<details><summary>Details</summary>{more}</details>"
     return f"## {_escape_markdown(grid.title)}\n\n{table}\n\n{caption}\n"
 
 

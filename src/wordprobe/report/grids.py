@@ -11,8 +11,8 @@ from wordprobe.scores.scores import CHANGES, MEAN_BITS, Unit
 WHOLE_NUMBERS = (Unit.COUNT, Unit.BITS)
 MOST_COLUMNS = 10  # that fit across a printed page
 Place = tuple[str, str]
-INTERVALS = "Square brackets hold 95% intervals, over the sample scored unless more is said."
-PAPER = "Round brackets hold the values of Wang, Cui and Zhang (2020)."
+INTERVALS = "Square brackets: 95% intervals."
+PAPER = "Round brackets: Wang, Cui and Zhang (2020)."
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,8 @@ class Grid:
     table: Table
     part: str
     name: str  # the title without its number, which LaTeX gives itself
-    caption: str
+    key: str  # to the bold type and the marks
+    details: str  # on the method, and on what the intervals cover
     label: str  # the budgets and stand-ins
     rows: list[Heading]
     columns: list[Heading]
@@ -196,27 +197,25 @@ class Typesetter:
             entries[row_key, column_key] = replace(self.entry(cell), where=measure.name)
         part, cells = own[0].part, [*own, *borrowed.values()]
         subject = subject_name(self._study, own[0], part) or part
+        remarks = table.remarks(self._study, cells) if self._study and table.remarks else ()
         return Grid(
             table=table,
             part=part,
             name=f"{table.title}: {subject}" if part else table.title,
-            caption=" ".join(self._caption(table, cells)),
+            key=" ".join(self._key(table, cells)),
+            details=" ".join([*remarks, *self._coverage(cells)]),
             label=self._study.label(origins_of(cells)) if self._study else "",
             rows=list(rows.values()),
             columns=list(columns.values()),
             entries=entries | (_highest(entries) if table.marks_highest else {}),
         )
 
-    def _caption(self, table: Table, cells: list[Cell]) -> Iterator[str]:
-        yield table.caption
+    def _key(self, table: Table, cells: list[Cell]) -> Iterator[str]:
         if table.marks_chosen:
-            yield "The layer that is best on dev is in bold; it need not be the highest here."
+            yield "Bold: the layer that is best on dev."
         if table.marks_highest:
-            yield "The highest of each column is in bold."
-        if self._study and table.remarks:
-            yield from table.remarks(self._study, cells)
+            yield "Bold: the highest of each column."
         yield from self.notes(cells)
-        yield from self._coverage(cells)
 
     def _coverage(self, cells: list[Cell]) -> Iterator[str]:
         """What the intervals cover, by columns if whole columns agree, and otherwise by rows."""
@@ -254,13 +253,15 @@ def _even_parts(headings: list[Heading], most: int) -> list[list[Heading]]:
     return [headings[start : start + size] for start in range(0, len(headings), size)]
 
 
-def whole_caption(grid: Grid, shows_intervals: bool = True) -> str:
-    parts = [grid.caption, *(f"“{h.name}”: {h.meaning}." for h in grid.explained), grid.label]
-    if shows_intervals and grid.has_intervals:
-        parts.append(INTERVALS)
-    if grid.has_paper:
-        parts.append(PAPER)
-    return " ".join(filter(None, parts))
+def footnote(grid: Grid) -> str:
+    """What must stand under the table wherever it goes."""
+    brackets = [INTERVALS] * grid.has_intervals + [PAPER] * grid.has_paper
+    return " ".join(filter(None, [*brackets, grid.key, grid.label]))
+
+
+def explanation(grid: Grid) -> str:
+    terms = (f"“{heading.name}”: {heading.meaning}." for heading in grid.explained)
+    return " ".join(filter(None, [grid.details, *terms, identifiers(grid)]))
 
 
 def identifiers(grid: Grid) -> str:

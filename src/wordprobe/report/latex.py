@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from wordprobe.report.grids import Entry, Grid, identifiers, whole_caption
+from wordprobe.report.grids import Entry, Grid, explanation, footnote
 
 MOST_ROWS = 15
 NARROW = 3  # the most columns of numbers that fit a page's single column
@@ -39,10 +39,10 @@ def as_latex(grids: list[Grid]) -> str:
 
 def _floats(grid: Grid) -> Iterator[str]:
     """One float, unless the table is too large for a page."""
-    yield "% " + re.sub("[“”]", '"', " ".join(identifiers(grid).split()))
+    yield "% " + re.sub("[“”]", '"', " ".join(explanation(grid).split()))
     for number, piece in enumerate(grid.pieces(MOST_ROWS), 1):
         if number == 1:
-            caption, label = escape(f"{grid.name}. {whole_caption(grid)}"), grid.slug
+            caption, label = escape(f"{grid.name}. {grid.table.caption}"), grid.slug
         else:
             caption, label = rf"Table~\ref{{tab:{grid.slug}}}, continued.", f"{grid.slug}:{number}"
         lines = [
@@ -50,6 +50,7 @@ def _floats(grid: Grid) -> Iterator[str]:
             r"\begin{adjustbox}{max width=\linewidth,max totalheight=0.55\textheight}",
             *_tabular(piece),
             r"\end{adjustbox}",
+            rf"\par\smallskip{{\scriptsize {escape(footnote(grid))}\par}}",
             rf"\caption[{escape(grid.table.title)}]{{{caption}}}",
             rf"\label{{tab:{label}}}",
         ]

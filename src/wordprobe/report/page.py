@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field
 from statistics import mean
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from wordprobe.keys import BASE
 from wordprobe.privacy import public_text
@@ -20,14 +20,14 @@ from wordprobe.report.latex import as_latex
 from wordprobe.report.study import Cell, Difference, Sheet, Study, origins_of
 from wordprobe.scores.scores import MEAN_BITS
 
-MOST_PDF_BYTES = 600_000  # they do not compress, so further ones are only beside the page
 OVERALL = "Across the study"
-MOST_OPEN = 2  # with more folds than this, all start closed
 MOST_OPERANDS = 4  # that are listed on each side of a difference
 
 
 @dataclass(frozen=True)
 class Page:
+    sheet: Sheet
+    typesetter: Typesetter
     code: str  # which commits made the numbers
     findings: list[Finding]
     grids: list[Grid]
@@ -37,7 +37,8 @@ class Page:
     origins: dict[str, Any]  # where each cell came from
 
 
-def render_page(page: Page, sheet: Sheet, typesetter: Typesetter) -> str:
+def render_page(page: Page) -> str:
+    sheet, typesetter = page.sheet, page.typesetter
     study, numbered = sheet.study, papers_tables(page.grids)
     featured = {finding.picture for finding in page.findings} | {w.picture for w in page.widgets}
     placed = {finding.table for finding in page.findings} | {grid.slug for grid in numbered}
@@ -46,11 +47,10 @@ def render_page(page: Page, sheet: Sheet, typesetter: Typesetter) -> str:
         (grid for grid in page.grids if grid.slug not in placed),
         (picture for picture in page.pictures if picture.name not in featured),
     )
-    in_order = sorted(page.pictures, key=lambda picture: picture.name not in featured)
     return _render(
         "report.html",
         {
-            "files": _files(page.grids, in_order, "tables/", "figures/"),
+            "files": _files(page.grids, page.pictures, "tables/", "figures/"),
             "cells": Explainer(sheet, typesetter).explain(page.grids),
             "origins": page.origins,
         },
@@ -65,7 +65,7 @@ def render_page(page: Page, sheet: Sheet, typesetter: Typesetter) -> str:
         grids={grid.slug: grid for grid in page.grids},
         numbered=numbered,
         folds=rest,
-        is_small=len(rest) <= MOST_OPEN,
+        is_tracked=any("link" in run for run in page.origins["runs"].values()),
     )
 
 
@@ -82,7 +82,7 @@ def _files(
     grids: list[Grid], pictures: list[Picture], tables: str, figures: str
 ) -> dict[str, dict[str, str]]:
     """What the page can save, by name: its `text` or `bytes`, and its `path` beside the page."""
-    files, room = {}, MOST_PDF_BYTES
+    files = {}
     for grid in grids:
         files[f"{grid.slug}.csv"] = {"text": table_as_csv(grid)}
         files[f"{grid.slug}.tex"] = {"text": as_latex([grid]), "path": f"{tables}{grid.slug}.tex"}
@@ -90,9 +90,7 @@ def _files(
         svg, pdf = f"{picture.name}.svg", f"{picture.name}.pdf"
         files[svg] = {"text": picture.svg, "path": figures + svg}
         if picture.pdf:
-            files[pdf], room = {"path": figures + pdf}, room - len(picture.pdf)
-            if room >= 0:
-                files[pdf]["bytes"] = b64encode(picture.pdf).decode()
+            files[pdf] = {"bytes": b64encode(picture.pdf).decode(), "path": figures + pdf}
     return files
 
 
@@ -100,6 +98,14 @@ def _render(name: str, data: dict[str, Any], pictures: list[Picture], **values: 
     """`data` is for the page's scripts. It repeats itself a lot, and so is compressed."""
     pointing = {picture.name: asdict(picture.pointing) for picture in pictures}
     packed = gzip.compress(json.dumps(data | {"pointing": pointing}).encode(), mtime=0)
+    return template(name).render(
+        data=b64encode(packed).decode(),
+        pictures={picture.name: picture for picture in pictures},
+        **values,
+    )
+
+
+def template(name: str) -> Template:
     templates = Environment(
         loader=PackageLoader("wordprobe.report"),
         autoescape=True,
@@ -108,11 +114,7 @@ def _render(name: str, data: dict[str, Any], pictures: list[Picture], **values: 
         lstrip_blocks=True,
     )
     templates.globals["no_font"] = NO_FONT
-    return templates.get_template(name).render(
-        data=b64encode(packed).decode(),
-        pictures={picture.name: picture for picture in pictures},
-        **values,
-    )
+    return templates.get_template(name)
 
 
 @dataclass

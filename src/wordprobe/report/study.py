@@ -159,12 +159,15 @@ class Study:
         parts = (part for budget in self._budgets(origins) for part in budget.parts)
         return "; ".join(dict.fromkeys(parts))
 
-    def label(self, origins: Sequence[Origin]) -> str:
+    def label(self, origins: Sequence[Origin], with_feeding: bool = True) -> str:
         """The budgets and stand-ins in brief, to be shown wherever numbers from `origins` are."""
         named = self._stand_ins(origins)
         if (more := len(named) - STAND_INS_NAMED) > 1:
             named[STAND_INS_NAMED:] = [f"and {more} more"]
-        parts = {"Budget": list(in_brief(self._budgets(origins))), "Stand-ins": named}
+        budgets = [
+            b if with_feeding else replace(b, tokenization=None) for b in self._budgets(origins)
+        ]
+        parts = {"Budget": list(in_brief(budgets)), "Stand-ins": named}
         return " ".join(f"{name}: {'; '.join(texts)}." for name, texts in parts.items() if texts)
 
     def in_full(self) -> dict[str, list[str]]:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from wordprobe.keys import Decoding, Protocol, Recipe
 from wordprobe.models.settings import Precision, TokenChoice, Tokenization
+from wordprobe.scores.examples import Cuts
 from wordprobe.scores.intervals import Estimate, ratio_replicates
 from wordprobe.scores.patterns import BOUNDARY_PATTERNS, excess_name
 from wordprobe.scores.scores import Scores
@@ -214,6 +215,7 @@ class GapResult(Stored):
     look_ahead: bool = False
     kinds: dict[str, GapsOfKind] = {}  # `ambiguous`; under its own tokens, `edges` and `insides`
     lookup: Tally | None = None  # on the ambiguous gaps
+    examples: list[Cuts] = []  # sentences of our own, as the probes alone cut them
 
     def f1(self, scores: GapScores) -> Floats:
         return f1_replicates([scores.counts], self.test_set)
@@ -441,13 +443,14 @@ class StudyScores(Stored):
     gaps: dict[str, dict[str, GapResult]] = {}  # without their curves
     knockouts: dict[str, dict[str, KnockoutResult]] = {}
     steering: dict[str, dict[str, Scores]] = {}  # with the mean over layers alone
+    parents: dict[str, str] = {}  # of the tuned models
     ranked: dict[str, str] = {}  # the display names of the models for a leaderboard
     caveats: dict[str, tuple[str, ...]] = {}  # by model
     doubts: dict[str, tuple[str, ...]] = {}  # by corpus
 
 
 class ProbeCard(Stored):
-    model: str  # a name on the hub, or a folder, which may be relative to this card's
+    model: str  # a name on the hub, or a folder, which may be relative; empty if in memory
     revision: str | None = None
     model_hash: str
     setup: dict[str, str] | None = None  # hashes of its config and tokenizer; older cards lack them

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,14 +20,16 @@ from wordprobe.jobs import Job
 from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.settings import PLACES
+from wordprobe.scores.examples import Cuts
 from wordprobe.scores.gaps import UNIT_PLACES, side_rows, unit_places
 from wordprobe.scores.linear import Linear
 from wordprobe.scores.results import ProbeCard
 from wordprobe.scores.vectors import DumpInfo
 from wordprobe.scores.words import TAGS, decode
-from wordprobe.storage import Floats, Ints, atomic, digest, file_hash
+from wordprobe.storage import Floats, Ints, atomic
 
 if TYPE_CHECKING:  # transformers takes seconds to import, and a probe on a dump needs none
+    from wordprobe.models.alignment import Aligner
     from wordprobe.models.model import Model
 
 BATCH_CHARACTERS = 8192
@@ -35,9 +38,8 @@ BATCH_CHARACTERS = 8192
 class GapProbe(Linear):
     """It reads a gap's vectors and `unit_places`, and has a logit for edges and for insides."""
 
-    def tag_logits(self, model: "Model", texts: list[str], vectors: Tensor) -> Tensor:
+    def tag_logits(self, aligner: "Aligner", texts: list[str], vectors: Tensor) -> Tensor:
         """[characters, tags], from the chances of a cut before each character and after it."""
-        aligner = model.aligner
         vectors = vectors if aligner.by_character else vectors[:, :-PLACES]
         sides = (len(self.weight) - UNIT_PLACES) // vectors.shape[1]
         rows = side_rows(np.array([len(text) for text in texts]), sides)
@@ -51,21 +53,17 @@ class GapProbe(Linear):
         return torch.stack(by_tag, 1)
 
 
-def weights_hash(checkpoint: Checkpoint) -> str:
-    return digest([file_hash(path) for path in checkpoint.weight_files()])
-
-
 def make_card(
     job: Job, checkpoint: Checkpoint, folder: Path, dump: DumpInfo, best_layer: int
 ) -> ProbeCard:
     """For probes that will lie in `folder`."""
-    model = str(checkpoint.folder)
+    model = str(checkpoint.folder) if checkpoint.weight_files() else ""
     if not job.given_model:  # a project may be moved
         model = os.path.relpath(model, folder).replace(os.sep, "/")
     return ProbeCard(
         model=model,
         revision=checkpoint.revision,
-        model_hash=weights_hash(checkpoint),
+        model_hash=checkpoint.weights_hash(),
         setup=checkpoint.setup_hashes(),
         best_layer=best_layer,
         tokens="characters" if dump.by_character else "own",
@@ -76,16 +74,20 @@ def make_card(
 
 
 def require_same_model(card: ProbeCard, checkpoint: Checkpoint, probes: Path) -> None:
-    changed = ["weights"] if weights_hash(checkpoint) != card.model_hash else []
+    changed = ["weights"] if checkpoint.weights_hash() != card.model_hash else []
     if card.setup is not None:
         now = checkpoint.setup_hashes()
         # A card of 0.2 has no hashes of a model's own code.
         names = card.setup.keys() | {name for name in now if not name.endswith(".py")}
         changed += sorted(name for name in names if card.setup.get(name) != now.get(name))
+    refuse_changed(changed, checkpoint, probes)
+
+
+def refuse_changed(changed: list[str], checkpoint: Checkpoint, probes: Path) -> None:
     if changed:
         raise WordprobeError(
-            f"{checkpoint.folder} is not the model that {probes} was fit to: it differs in its "
-            f"{', '.join(changed)}. Give --model, or train the probes again."
+            f"The model in {checkpoint.folder} is not the model that {probes} was fit to: it "
+            f"differs in its {', '.join(changed)}. Give --model, or train the probes again."
         )
 
 
@@ -141,12 +143,8 @@ def line_logits(
     for batch in _batches(lines):
         texts = ["".join(nfc(line).split()) for line in batch]
         logits = torch.empty(0, len(TAGS))
-        if any(texts):
-            vectors = model.vectors([text for text in texts if text], [layer], dtype)[0]
-            if isinstance(probe, GapProbe):
-                logits = probe.tag_logits(model, [text for text in texts if text], vectors)
-            else:
-                logits = probe.logits(vectors)
+        if filled := [text for text in texts if text]:
+            logits = _logits(model.aligner, probe, filled, model.vectors(filled, [layer], dtype)[0])
         for line, rows in zip(batch, logits.split([len(text) for text in texts]), strict=True):
             yield line, rows[_rows(line)]
 
@@ -158,6 +156,32 @@ def _rows(line: str) -> Ints:
         return np.arange(len(places))
     whole, edges = composed(line)
     return np.searchsorted(tagged_places(whole), [edges[place + 1] - 1 for place in places])
+
+
+def cuts_of(
+    aligner: "Aligner",
+    words: list[str],
+    by_layer: dict[int, tuple[Linear, Tensor]],
+    best_layer: int,
+    is_gold: bool = True,
+) -> Cuts:
+    """`by_layer` has each layer's probe, and its vectors for the text of `words`."""
+    text, layers = "".join(words), {}
+    for layer, (probe, vectors) in by_layer.items():
+        layers[layer] = _with_spaces(
+            text, _logits(aligner, probe, [text], vectors).argmax(1)
+        ).split()
+    edges = [*np.flatnonzero(aligner.tokens(text).starts_unit), len(text)]
+    tokens = [text[start:end] for start, end in pairwise(edges)]
+    return Cuts(
+        gold=words if is_gold else None, tokens=tokens, layers=layers, best_layer=best_layer
+    )
+
+
+def _logits(aligner: "Aligner", probe: Linear, texts: list[str], vectors: Tensor) -> Tensor:
+    if isinstance(probe, GapProbe):
+        return probe.tag_logits(aligner, texts, vectors)
+    return probe.logits(vectors)
 
 
 def tagged_places(line: str) -> list[int]:

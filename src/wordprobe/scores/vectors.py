@@ -16,12 +16,13 @@ from wordprobe.jobs import Job
 from wordprobe.keys import Features
 from wordprobe.models.settings import Tokenization
 from wordprobe.models.shards import Shard, run_shards
+from wordprobe.scores.examples import examples_like
 from wordprobe.storage import Stored, require_space
 
 if TYPE_CHECKING:
     from wordprobe.models.model import Model
 
-INFO_FILE = "dump.json"
+INFO_FILE, EXAMPLES = "dump.json", "examples"
 
 
 class DumpInfo(Stored):
@@ -35,6 +36,7 @@ class DumpInfo(Stored):
     shards: dict[str, list[int]]  # the number of sentences in each shard of each split
     unknown: list[int]  # [UNK] characters in each test sentence
     tokenization: Tokenization | None = None  # of the test sentences
+    examples: list[list[str]] = []  # sentences of our own, in one more shard
 
 
 class Vectors(Protocol):
@@ -80,6 +82,7 @@ def write_dump(model: "Model", splits: Splits, settings: Features, folder: Path)
     """Shards that `folder` holds already are kept, so a dump that was killed can go on."""
     aligner = model.aligner
     shards = _split_shards(splits)
+    examples = [s for s in examples_like(splits["train"]) if not aligner.tokens(s.text).unknown]
     test_texts = [sentence.text for sentence in splits["test"]]
     info = DumpInfo(
         layers=model.layers(settings.layers),
@@ -92,8 +95,10 @@ def write_dump(model: "Model", splits: Splits, settings: Features, folder: Path)
         shards={split: [len(shard) for shard in parts] for split, parts in shards.items()},
         unknown=[aligner.tokens(text).unknown for text in test_texts],
         tokenization=aligner.tokenization(test_texts),
+        examples=[list(sentence.words) for sentence in examples],
     )
     if settings.store:
+        shards[EXAMPLES] = [examples] if examples else []
         files = {
             folder / _shard_file(split, index): shard
             for split, parts in shards.items()

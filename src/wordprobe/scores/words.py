@@ -102,6 +102,14 @@ class Gold:
         """How many of `characters` lie in each sentence."""
         return np.bincount(self.sentence_of(characters), minlength=len(self.starts))
 
+    def by_sentence(self, words: Words) -> list[list[str]]:
+        text = "".join(sentence.text for sentence in self.sentences)
+        listed: list[list[str]] = [[] for _ in self.sentences]
+        owners = self.starts.searchsorted(words.starts, side="right") - 1
+        for owner, start, end in zip(owners, words.starts, words.ends, strict=True):
+            listed[owner].append(text[start:end])
+        return listed
+
     def ratios(self, predicted: Words) -> dict[str, Ratio]:
         correct = self.per_sentence(self.words.starts[self.words.among(predicted)])
         gold, guessed = self.per_sentence(self.words.starts), self.per_sentence(predicted.starts)

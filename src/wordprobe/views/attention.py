@@ -7,13 +7,13 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE, Protocol
 from wordprobe.progress import counted
 from wordprobe.report.exhibits import Picture, Table, Term, View, Widget
-from wordprobe.report.figures import Drawing, values_and_bounds, whole_ticks
+from wordprobe.report.figures import Drawing, printable, values_and_bounds, whole_ticks
+from wordprobe.report.page import template
 from wordprobe.report.study import (
     Budget,
     Cell,
@@ -185,7 +185,6 @@ TABLES = (
         number=1,
         decimals=1,
         marks_highest=True,
-        crowded=True,
         remarks=_protocol,
     ),
     Table(
@@ -195,7 +194,6 @@ TABLES = (
         f"The head that gives the largest percentage of its attention to each pattern. {HEADS}",
         BASELINE_TERMS,
         decimals=1,
-        in_terminal=True,
         remarks=_protocol,
         working=_excess,
     ),
@@ -231,8 +229,8 @@ def make_pictures(study: Study, _cells: list[Cell]) -> Iterator[Picture]:
         yield Drawing(partial(draw_heat_maps, result), label).as_picture(
             f"heads_{name}",
             f"Every head, by pattern: {subject}",
-            "Each square is a head, and darker is more of its attention. "
-            f"{PROTOCOLS[result.protocol]}",
+            "Each square is a head, and darker is more of its attention, under the protocol "
+            f"“{result.protocol}”.",
             model=model,
             corpus=corpus,
         )
@@ -240,8 +238,7 @@ def make_pictures(study: Study, _cells: list[Cell]) -> Iterator[Picture]:
             f"offsets_{name}",
             f"The best head at each offset: {subject}",
             "How much a character attends to what lies some words or characters before or after "
-            "it. The head stands above its bar, and lines are 95% intervals. This is the paper's "
-            "Figure 2.",
+            "it. The head stands above its bar, and lines are 95% intervals.",
             model=model,
             corpus=corpus,
         )
@@ -265,7 +262,7 @@ def _cases(result: AttentionResult, is_papers: bool) -> Iterator[Picture]:
             "cases",
             f"The paper's sentences, under {whose}",
             "A line from left to right is the attention that one token pays to another; darker is "
-            "more. Red lines part the words. This is the paper's Figure 3.",
+            "more. Red lines part the words.",
         )
 
 
@@ -336,7 +333,7 @@ def _draw_view(axes: Any, view: HeadView) -> None:
     colours = [("#1f5fbf", min(weight, 1)) for weight in weights[queries, keys]]
     axes.add_collection(LineCollection(lines, colors=colours, lw=1.5, gid="weights"))
     for place, text in enumerate(view.labels):
-        label = _printable(text) + ("?" if place in view.unknown else "")
+        label = printable(text) + ("?" if place in view.unknown else "")
         axes.text(-0.06, place, label, ha="right", va="center", fontsize=11)
         axes.text(1.06, place, label, ha="left", va="center", fontsize=11)
     cuts = [place + 0.5 for place, (a, b) in enumerate(pairwise(view.words)) if a != b]
@@ -344,21 +341,20 @@ def _draw_view(axes: Any, view: HeadView) -> None:
         axes.hlines(cuts, start, end, color="#d62728", lw=0.8, gid=f"{side}_boundaries")
 
 
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else "·" for character in text)
-
-
 def make_widgets(study: Study) -> Iterator[Widget]:
     for origin, result in _first_of_base(study):
+        heads = {pattern: result.best_head(excess_name(pattern)) for pattern in BOUNDARY_PATTERNS}
+        leads = {p: result.at(excess_name(p), head) for p, head in heads.items() if head}
         if result.examples:
             layers = result.heads[next(iter(PATTERNS))]
-            templates = Environment(
-                loader=PackageLoader("wordprobe.report"), autoescape=True, undefined=StrictUndefined
-            )
-            html = templates.get_template("viewer.html").render(
+            pattern = max(leads, key=lambda name: leads[name].value or 0, default="")
+            html = template("viewer.html").render(
                 depth=len(layers),
                 width=len(layers[0]),
-                first=next(iter(result.boundary_heads()), (1, 1)),
+                first=heads.get(pattern) or (1, 1),
+                pattern=PATTERN_TERMS[pattern].meaning if pattern else "",
+                lead=leads.get(pattern),
+                cell=f"wordheads/{origin.corpus}/{pattern}/excess",
                 examples=[example.model_dump() for example in result.examples],
             )
             title = "Which attention heads follow words?"

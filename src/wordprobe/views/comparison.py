@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from wordprobe import layout
 from wordprobe.jobs import Origin
-from wordprobe.keys import BASE
+from wordprobe.keys import BASE, CONTROL_NAMES
 from wordprobe.privacy import public_text
 from wordprobe.report.doubts import DOUBTS, corpus_doubts
 from wordprobe.report.exhibits import View
@@ -51,6 +51,7 @@ def _scores_file(study: Study, _cells: list[Cell]) -> Iterator[tuple[Path, str]]
                 for origin, result in study.results("steering", Scores).items()
             }
         ),
+        parents={model: params.parent(model) for model in params.tasks},
         ranked={model: params.display_name(model) for model in params.ranked_models()},
         caveats={model: study.caveats(model) for model in params.ranked_models()},
         doubts={corpus: corpus_doubts(study, corpus) for corpus in params.corpora},
@@ -77,6 +78,34 @@ def compare_scores(studies: dict[str, StudyScores]) -> Iterator[dict[str, Any]]:
     """Each of the first study's scores, and its counterpart in each other study."""
     yield from _tag_rows(studies)
     yield from _gap_rows(studies)
+    yield from _shift_rows(studies)
+
+
+def _shift_rows(studies: dict[str, StudyScores]) -> Iterator[dict[str, Any]]:
+    """Each tuned model's change from its parent, as a mean over the layers and the corpora."""
+
+    def pairs(study: StudyScores, model: str) -> dict[str, paired.Pair]:
+        parents = study.probes[study.parents.get(model, BASE)]  # 0.2 tuned only the base
+        return {c: paired.Pair(r, parents[c]) for c, r in study.probes.get(model, {}).items()}
+
+    first = next(iter(studies.values()))
+    others = {BASE, *first.ranked, *CONTROL_NAMES}
+    for model in first.parents or [name for name in first.probes if name not in others]:
+        reference = pairs(first, model) if model in first.probes else {}
+        baseline = paired.shift_replicates([*reference.values()], "all", 0) if reference else None
+        for stream, (name, study) in enumerate(studies.items()):
+            own = pairs(study, model) if model in study.probes else {}
+            if baseline is None or own.keys() != reference.keys():
+                continue
+            if (shift := paired.shift_replicates([*own.values()], "all", stream)) is None:
+                continue
+            caveats = (
+                _why_unpaired(first, c, reference[c].model, study, c, own[c].model) for c in own
+            )
+            score, caveat = _F1(None, shift), next(filter(None, caveats), "")
+            delta = _change(score, _F1(None, baseline), caveat) if stream else Estimate(value=None)
+            label = _label(study, model, next(iter(own)))
+            yield _row((model, "+".join(own), "shift", name), score, delta, label, caveat)
 
 
 def _tag_rows(studies: dict[str, StudyScores]) -> Iterator[dict[str, Any]]:

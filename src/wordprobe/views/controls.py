@@ -146,7 +146,6 @@ TABLES = (
         "The model's own loss in bits, on masked characters or a decoder's next tokens. No probe "
         "takes part.",
         CONTRASTS | {"intact": Term("with all heads"), "ablated": Term("without them")},
-        in_terminal=True,
         remarks=_removed_heads,
         working=_rise,
     ),

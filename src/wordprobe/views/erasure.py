@@ -141,7 +141,6 @@ ERASURE = View(
                 "control": Term("control", "random tags erased, by an edit of the same length"),
                 "beyond_control": Term("beyond the control"),
             },
-            in_terminal=True,
             remarks=_intact_loss,
             working=_beyond_control,
         ),

@@ -77,7 +77,6 @@ TABLES = (
         "Word F1 without the model's context, from one training sample.",
         TAG_FLOOR_TERMS,
         transposed=True,
-        in_terminal=True,
     ),
     Table(
         "margin",

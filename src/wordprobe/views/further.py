@@ -116,7 +116,7 @@ def _draw(cells: list[Cell], figure: "Figure") -> None:
     for axes, (column, label) in zip(panels, PANELS.items(), strict=True):
         curve = [cell for cell in cells if cell.column == column]
         steps = [cell.size or 0 for cell in curve]
-        draw_curve(axes, {cell.size or 0: cell.estimate for cell in curve}, "", "C0")
+        draw_curve(axes, {cell.size or 0: cell.estimate for cell in curve}, "", "0.35")
         axes.set(xlabel="step", ylabel=label)
         first = min(filter(None, steps), default=1)
         if steps[-1] > WIDE_RANGE * first:

@@ -18,6 +18,7 @@ from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
 from wordprobe.report.figures import (
     Drawing,
     draw_curve,
+    pen_of,
     picture_name,
     whole_ticks,
 )
@@ -53,14 +54,13 @@ FLOOR_TERMS = {
     ),
 }
 LINES = {
-    "f1_with_ngrams": ("gap probe with n-grams", "C0"),
-    "f1": ("gap probe", "black"),
-    "ngram_f1": ("n-grams", "tan"),
+    "f1_with_ngrams": ("gap probe with n-grams", "o-"),
+    "f1": ("gap probe", "x--"),
+    "ngram_f1": ("n-grams", "o-"),
 }
 CAPTION = (
-    "Left: what each layer's vectors add to n-grams; above zero, they know more. Middle: how well "
-    "each layer cuts words. Right: the same for less and more training text. Bands are 95% "
-    "intervals; on the right they include the spread over training samples, if there are several."
+    "What each layer's vectors add to n-grams (left), how well each layer cuts words (middle), "
+    "and the same for less and more training text (right). Bands are 95% intervals."
 )
 METHOD = (
     "At each gap between two characters, a probe says cut or no cut. It is given the n-grams' "
@@ -211,7 +211,6 @@ TABLES = (
         "n-grams.",
         MEASURE_TERMS,
         transposed=True,
-        in_terminal=True,
         working=_bits_saved,
     ),
     Table(
@@ -253,31 +252,33 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
     for origin, result in study.results("gaps", GapResult).items():
         shown = [cell for cell in cells if cell.origins == (origin,)]
         doubts = "".join(f" Note: {note}." for note in shown[0].notes)
-        drawing = Drawing(partial(_draw, shown, result.curve_layer), study.label([origin]) + doubts)
+        draw = partial(_draw, shown, result.curve_layer, pen_of(study, origin.model)[1])
+        drawing = Drawing(draw, study.label([origin]) + doubts)
         yield drawing.of_stage(study, origin, "The gap probe", CAPTION)
 
 
-def _draw(cells: list[Cell], curve_layer: int, figure: "Figure") -> None:
+def _draw(cells: list[Cell], curve_layer: int, colour: str, figure: "Figure") -> None:
     figure.set_size_inches(10, 3.9)
     bits, f1, curve = figure.subplots(
         1, 3, gridspec_kw={"left": 0.07, "right": 0.98, "top": 0.92, "wspace": 0.27}
     )
-    draw_by_layer(cells, bits, f1)
-    for column, (label, colour) in LINES.items():
-        _line(curve, _series(cells, "curve", column), label, colour)
+    draw_by_layer(cells, bits, f1, colour)
+    for column, (label, line) in LINES.items():
+        own = "tan" if column == "ngram_f1" else colour
+        _line(curve, _series(cells, "curve", column), label, own, line)
     curve.set(title=f"Learning curve, layer {curve_layer}", xlabel="training characters")
     curve.set(ylabel="word F1 on test")
     _mark_sizes(curve)
     _finish_f1(curve)
 
 
-def draw_by_layer(cells: list[Cell], bits: Any, f1: Any) -> None:
+def draw_by_layer(cells: list[Cell], bits: Any, f1: Any, colour: str = "black") -> None:
     """The bits beyond n-grams on one pair of axes, and F1 with its floors on another."""
     bits.axhline(0, color="0.6", lw=0.8)
-    _line(bits, _series(cells, "gaps", "bits_beyond_ngrams"), "", "C0")
-    for column, (label, colour) in LINES.items():
+    _line(bits, _series(cells, "gaps", "bits_beyond_ngrams"), "", colour)
+    for column, (label, line) in LINES.items():
         if series := _series(cells, "gaps", column):
-            _line(f1, series, label, colour)
+            _line(f1, series, label, colour, line)
     for floor in _series(cells, "gapfloor", "f1"):
         if dashes := {"ngrams": "--", "tokenizer": ":"}.get(floor.row):
             label = f"floor: {FLOOR_TERMS[floor.row].name}"
@@ -309,8 +310,9 @@ def _finish_f1(axes: Any) -> None:
     axes.set_ylim(max(axes.get_ylim()[0], 0), min(axes.get_ylim()[1], 100.5))
 
 
-def _line(axes: Any, cells: list[Cell], label: str, colour: str) -> None:
-    draw_curve(axes, {cell.size or cell.layers[0]: cell.estimate for cell in cells}, label, colour)
+def _line(axes: Any, cells: list[Cell], label: str, colour: str, line: str = "o-") -> None:
+    points = {cell.size or cell.layers[0]: cell.estimate for cell in cells}
+    draw_curve(axes, points, label, colour, line)
 
 
 def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:

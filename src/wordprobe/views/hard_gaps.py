@@ -12,7 +12,7 @@ from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.doubts import DOUBTS, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
-from wordprobe.report.figures import Drawing, draw_curve, picture_name, whole_ticks
+from wordprobe.report.figures import Drawing, draw_curve, pen_of, picture_name, whole_ticks
 from wordprobe.report.study import Cell, Difference, Sheet, Study
 from wordprobe.scores.intervals import Estimate, simultaneous
 from wordprobe.scores.results import GapResult, GapScores
@@ -58,7 +58,7 @@ RULE = (
 RIVALS = "better than n-grams and its embeddings do"
 CAPTION = (
     "The gap probe with n-grams, where the tokenizer cuts (above) and where it does not (below). "
-    "Dashes are the floor: n-grams and the tokenizer, without vectors. Bands are 95% intervals."
+    "Dashes are n-grams and the tokenizer without vectors, and bands are 95% intervals."
 )
 
 
@@ -183,11 +183,14 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
             notes = dict.fromkeys(
                 f" Note, {REPAIRS[c.table].title}: {n}." for c in shown for n in c.notes
             )
-            drawing = Drawing(partial(_draw, shown), study.label([origin]) + "".join(notes))
+            drawing = Drawing(
+                partial(_draw, shown, pen_of(study, origin.model)[1]),
+                study.label([origin]) + "".join(notes),
+            )
             yield drawing.of_stage(study, origin._replace(kind="repair"), "Repair", CAPTION)
 
 
-def _draw(cells: list[Cell], figure: "Figure") -> None:
+def _draw(cells: list[Cell], colour: str, figure: "Figure") -> None:
     kinds = [kind for kind in REPAIRS if any(cell.table == kind for cell in cells)]
     figure.set_size_inches(10, 1 + 2.6 * len(kinds))
     spacing = {"left": 0.08, "right": 0.98, "wspace": 0.3, "hspace": 0.5}
@@ -199,7 +202,7 @@ def _draw(cells: list[Cell], figure: "Figure") -> None:
         labels |= {s: f"{s.removeprefix('join_')} of {repair.needed}, %" for s in repair.scores}
         for axes, (column, label) in zip(panels, labels.items(), strict=True):
             floor, *curve = (c for c in cells if (c.table, c.column) == (kind, column))
-            draw_curve(axes, {cell.layers[0]: cell.estimate for cell in curve}, "", "C0")
+            draw_curve(axes, {cell.layers[0]: cell.estimate for cell in curve}, "", colour)
             if floor.estimate.value is not None:
                 axes.axhline(floor.estimate.value, ls="--", color="tan")
             axes.set(title=repair.title.capitalize(), xlabel="layer", ylabel=label)

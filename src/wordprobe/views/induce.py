@@ -162,7 +162,6 @@ INDUCE = View(
                 "above_bigrams": Term("F1 above bigrams"),
             },
             decimals=1,
-            in_terminal=True,
             remarks=_thresholds,
             working=_above_bigrams,
         ),

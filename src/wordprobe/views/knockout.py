@@ -129,7 +129,6 @@ KNOCKOUT = View(
                 "within": Term("within a word"),
                 "across": Term("across a boundary"),
             },
-            in_terminal=True,
         ),
         Table("intact", "Loss with nothing cut", "model", "Bits for each masked character."),
     ),

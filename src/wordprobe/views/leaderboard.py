@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import cycle, product
+from itertools import cycle
 from math import inf
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from wordprobe.jobs import Origin
 from wordprobe.models.settings import Tokenization
 from wordprobe.report.doubts import DOUBTS, corpus_doubts, feeding_doubts, is_doubted, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
-from wordprobe.report.figures import Drawing
+from wordprobe.report.figures import PENS, Drawing, pen_of
 from wordprobe.report.study import NO_CHANGE, Cell, Difference, Sheet, Study, origins_of
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.paired import Differences, best_depth, bits_with_ngrams, differences, rank
@@ -50,7 +50,6 @@ NO_GAIN = "no rank, as its vectors add nothing detectable to n-grams and its tok
 NOT_RANKED = "without a gap probe, a model is not ranked"
 OTHER_SAMPLE = "the probes had different training samples, so the pair has no interval"
 SOME_LAYERS = "not all layers were probed"
-PENS = list(product(["o-", "s--", "^:"], [f"C{number}" for number in range(10)]))
 INCHES_PER_LETTER = 0.075
 CAPTION = (
     "Fewer bits are better. Bars are 95% intervals of single scores, and may overlap where the "
@@ -77,6 +76,7 @@ class Contender:
     steering: Scores | None = None
     origins: Mapping[str, Origin] = field(default_factory=dict)  # by kind; none outside a study
     notes: tuple[str, ...] = ()
+    pen: tuple[str, str] | None = None  # its line and colour in its study's figures
 
     @property
     def test_set(self) -> str:
@@ -108,6 +108,7 @@ def contenders(study: Study, corpus: str) -> Iterator[Contender]:
             steering=study.result(steering, Scores) if study.has(steering) else None,
             origins={origin.kind: origin for origin in origins if study.has(origin)},
             notes=study.caveats(model) + corpus_doubts(study, corpus),
+            pen=pen_of(study, model),
         )
 
 
@@ -248,18 +249,22 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
 
 def board_picture(corpus: str, models: Sequence[Contender], footnote: str) -> Picture:
     results = {model.label: model.gaps for model in in_order(models) if model.gaps}
-    drawing = Drawing(partial(_draw, results), footnote)
+    pens = {model.label: model.pen or pen for model, pen in zip(models, cycle(PENS))}
+    drawing = Drawing(partial(_draw, results, pens), footnote)
     name, title = f"leaderboard_{corpus}", f"The leaderboard: {corpus}"
     return drawing.as_picture(name, title, CAPTION, corpus=corpus)
 
 
-def _draw(results: dict[str, GapResult], figure: "Figure") -> None:
+def _draw(
+    results: dict[str, GapResult], pens: dict[str, tuple[str, str]], figure: "Figure"
+) -> None:
     figure.set_size_inches(10, max(3.8, 2.2 + 0.3 * len(results)))
     left = min(0.03 + INCHES_PER_LETTER * max(map(len, results)) / 10, 0.45)
     best, by_depth = figure.subplots(
         1, 2, gridspec_kw={"left": left, "right": 0.98, "top": 0.92, "wspace": 0.22}
     )
-    for place, ((name, result), (line, colour)) in enumerate(zip(results.items(), cycle(PENS))):
+    for place, (name, result) in enumerate(results.items()):
+        line, colour = pens[name]
         _draw_best(best, place, result, line[0], colour)
         layers = list(result.full.layers)
         bits = [bits_with_ngrams(result, layer)[0] for layer in layers]
@@ -310,6 +315,12 @@ def _findings(_study: Study, cells: list[Cell]) -> Iterator[Finding]:
     for corpus in dict.fromkeys(cell.corpus for cell in board):
         ranks = [cell for cell in board if (cell.corpus, cell.column) == (corpus, "rank")]
         sentences.append(_winner(corpus, ranks, [c for c in board if c.corpus == corpus]))
+        ranked = {cell.row for cell in ranks if cell.estimate.value}
+        pairs = (c for c in cells if (c.table, c.corpus) == ("pairs", corpus))
+        tied = [c for c in pairs if NO_CHANGE in c.notes and {c.row, c.column} <= ranked]
+        if tied:
+            named = "; ".join(f"{cell.row_label} and {cell.column_label}" for cell in tied)
+            sentences.append(f"Tied, with no detectable difference: {named}.")
         evidence |= {
             f"{corpus}: {cell.row_label}, bits": cell
             for cell in board
@@ -324,6 +335,7 @@ def _findings(_study: Study, cells: list[Cell]) -> Iterator[Finding]:
             method=METHOD,
             picture=f"leaderboard_{board[0].corpus}",
             table=f"leaderboard_{board[0].corpus}",
+            is_of_base=False,
         )
 
 
@@ -357,7 +369,6 @@ LEADERBOARD = View(
                 "depth": Term("best depth", "that layer over the number of layers"),
                 "steering": Term("steering", "Yes if its predictions are shown to follow words"),
             },
-            in_terminal=True,
             working=_bits_saved,
         ),
         Table(

@@ -1,12 +1,18 @@
 """The views, in the order in which the report shows them."""
 
 from dataclasses import replace
+from typing import Any
 
-from wordprobe.report.study import Cell, Study
+from wordprobe.keys import BASE
+from wordprobe.report.exhibits import Widget
+from wordprobe.report.grids import Typesetter
+from wordprobe.report.page import Page
+from wordprobe.report.study import Cell, Sheet, Study
 from wordprobe.views.attention import ATTENTION
 from wordprobe.views.comparison import COMPARISON
 from wordprobe.views.controls import CONTROLS
 from wordprobe.views.erasure import ERASURE
+from wordprobe.views.examples import EXAMPLES, WRONG, real_mistakes
 from wordprobe.views.floors import FLOORS
 from wordprobe.views.further import FURTHER
 from wordprobe.views.gaps import GAPS
@@ -23,14 +29,15 @@ from wordprobe.views.tuning import TUNING
 
 VIEWS = [
     LEADERBOARD,
+    TOKENS,
     GAPS,
+    EXAMPLES,
     FLOORS,
     ATTENTION,
     TAGS_VIEW,
     HARD_GAPS,
-    TOKENS,
-    TUNING,
     STEERING,
+    TUNING,
     KNOCKOUT,
     ERASURE,
     INDUCE,
@@ -48,6 +55,32 @@ FIRST_RUN = "of the first seed or draw alone"
 
 def make_cells(study: Study) -> list[Cell]:
     return [with_caveats(study, cell) for view in VIEWS for cell in view.cells(study)]
+
+
+def make_page(
+    study: Study, cells: list[Cell], code: str, origins: dict[str, Any], shows_corpus: bool = False
+) -> Page:
+    findings = [finding for view in VIEWS for finding in view.findings(study, cells)]
+    if study.params.further_models:
+        findings = [
+            replace(f, question=f"{study.name(BASE)}: {f.question}") if f.is_of_base else f
+            for f in findings
+        ]
+    widgets = {widget.name: widget for view in VIEWS for widget in view.widgets(study)}
+    if shows_corpus:
+        widgets["mistakes"] = Widget("mistakes", WRONG, real_mistakes(study))
+    typesetter = Typesetter(study, VIEWS)
+    return Page(
+        sheet=Sheet(study, cells),
+        typesetter=typesetter,
+        code=code,
+        findings=findings,
+        grids=typesetter.grids(cells),
+        pictures=[picture for view in VIEWS for picture in view.pictures(study, cells)],
+        widgets=list(widgets.values()),
+        notes=[note for view in VIEWS for note in view.notes(study)],
+        origins=origins,
+    )
 
 
 def with_caveats(study: Study, cell: Cell) -> Cell:

@@ -87,9 +87,7 @@ def make_tables(study: Study) -> Iterator[Table]:
         for scores in sorted(results, key=lambda scores: bool(scores.refusal))[:1]:
             has_layers = any(isinstance(score.row, int) for score in scores.scores)
             corner = "layer" if has_layers else "row"
-            yield Table(
-                name, scores.title, corner, scores.caption, in_terminal=True, working=_working
-            )
+            yield Table(name, scores.title, corner, scores.caption, working=_working)
 
 
 def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:

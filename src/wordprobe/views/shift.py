@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.exhibits import Picture, Term
-from wordprobe.report.figures import Drawing, draw_curve, whole_ticks
+from wordprobe.report.figures import Drawing, draw_curve, pen_of, whole_ticks
 from wordprobe.report.study import NO_CHANGE, Cell, Difference, Sheet, Study, Working, origins_of
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.paired import (
@@ -139,11 +139,11 @@ def shift(sheet: Sheet, cell: Cell) -> Difference:
 
 def shift_picture(study: Study, cells: list[Cell]) -> Picture:
     """`cells` are the shifts at single layers."""
-    curves = defaultdict(list)
+    curves, colours = defaultdict(list), {}
     for cell in cells:
-        curves[CONTRASTS[cell.row].name if cell.row in CONTRASTS else study.name(cell.row)].append(
-            cell
-        )
+        name = CONTRASTS[cell.row].name if cell.row in CONTRASTS else study.name(cell.row)
+        curves[name].append(cell)
+        _, colours[name] = pen_of(study, cell.row)
     notes = dict.fromkeys(
         f"{name}: {note}."
         for name, curve in curves.items()
@@ -152,15 +152,15 @@ def shift_picture(study: Study, cells: list[Cell]) -> Picture:
         if note != NO_CHANGE
     )
     footnote = " ".join([study.label(origins_of(cells)), *notes])
-    return Drawing(partial(_draw_shifts, curves), footnote).as_picture(
+    return Drawing(partial(_draw_shifts, curves, colours), footnote).as_picture(
         "shift",
         "The shift: change in word F1 at the same layer",
         "Above zero, words are easier to read from that layer than in the original model. Bands "
-        "are paired 95% intervals, each for one layer. The panels' scales differ.",
+        "are paired 95% intervals, each for one layer, and the panels' scales differ.",
     )
 
 
-def _draw_shifts(curves: dict[str, list[Cell]], figure: "Figure") -> None:
+def _draw_shifts(curves: dict[str, list[Cell]], colours: dict[str, str], figure: "Figure") -> None:
     columns, rows = min(len(curves), PER_ROW), -(-len(curves) // PER_ROW)
     titles = [textwrap.wrap(name, LETTERS_PER_ROW // columns) for name in curves]
     extra = INCHES_PER_LINE * (max(map(len, titles)) - 1)
@@ -170,6 +170,6 @@ def _draw_shifts(curves: dict[str, list[Cell]], figure: "Figure") -> None:
     for index, (title, (name, curve)) in enumerate(zip(titles, curves.items(), strict=True)):
         axes = figure.add_subplot(rows, columns, index + 1)
         axes.axhline(0, color="0.6", lw=0.8)
-        draw_curve(axes, {cell.layers[0]: cell.estimate for cell in curve}, name, "C0")
+        draw_curve(axes, {cell.layers[0]: cell.estimate for cell in curve}, name, colours[name])
         axes.set(title="\n".join(title), xlabel="layer", ylabel="change in F1")
         whole_ticks(axes.xaxis, 7)

@@ -10,7 +10,7 @@ from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.doubts import MANY_UNKNOWN, REPEATED, SEEN, is_doubted, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
-from wordprobe.report.figures import Drawing, draw_curve, picture_name, whole_ticks
+from wordprobe.report.figures import Drawing, draw_curve, pen_of, picture_name, whole_ticks
 from wordprobe.report.study import Budget, Cell, Study
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.scores import Scores, Unit
@@ -117,16 +117,16 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
     for origin in study.origins("steering"):
         if curve := [c for c in cells if c.origins == (origin,) and c.layer is not None]:
             footnote = study.label([origin]) + "".join(f" Note: {n}." for n in curve[0].notes)
-            yield Drawing(partial(_draw, curve), footnote).of_stage(
+            yield Drawing(partial(_draw, curve, pen_of(study, origin.model)[1]), footnote).of_stage(
                 study, origin, "Steering", CAPTION
             )
 
 
-def _draw(curve: list[Cell], figure: "Figure") -> None:
+def _draw(curve: list[Cell], colour: str, figure: "Figure") -> None:
     figure.set_size_inches(10, 3.4)
     axes = figure.subplots(gridspec_kw={"left": 0.08, "right": 0.98, "top": 0.95})
     axes.axhline(0, color="0.6", lw=0.8)
-    draw_curve(axes, {cell.layers[0]: cell.estimate for cell in curve}, "", "C0")
+    draw_curve(axes, {cell.layers[0]: cell.estimate for cell in curve}, "", colour)
     axes.set(xlabel="layer pushed", ylabel="effect on the next unit, in bits")
     whole_ticks(axes.xaxis, 12)
 

@@ -14,7 +14,7 @@ from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.doubts import DOUBTS, corpus_doubts, is_doubted, seen_by_probes, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
-from wordprobe.report.figures import Drawing, legend_beside, values_and_bounds, whole_ticks
+from wordprobe.report.figures import Drawing, legend_beside, pen_of, values_and_bounds, whole_ticks
 from wordprobe.report.study import (
     NO_CHANGE,
     Budget,
@@ -72,14 +72,10 @@ ERROR_TERMS = {
     "unknown_rate": Term("unknown characters", "the share that the model's vocabulary lacks"),
 }
 TAG_TERMS = {"B": Term("begins"), "M": Term("middle"), "E": Term("ends"), "S": Term("single")}
-BASE_STYLE = ("o-", "black")
-# More than ten colours cannot be told apart, so further models differ in their lines.
-STYLES = list(product(["o-", "s--", "^:"], [f"C{number}" for number in range(10)]))
 FLOOR_DASHES = (":", "--", "-.", (0, (1, 4)))
 CAPTION = (
-    "How well a probe on each layer cuts the test sentences into words. Layer 0 is the "
-    "embeddings, and a floor is what can be had without the model's context. The right panel "
-    "enlarges the left. This is the paper's Figure 5."
+    "How well a probe on each layer cuts the test sentences into words, beside what can be had "
+    "without the model's context. Layer 0 is the embeddings, and the right panel enlarges the left."
 )
 PARTS = "The middle runs from a quarter to three quarters of the model's depth."
 RULE = (
@@ -194,7 +190,6 @@ TABLES = (
         "As Table 3, without the test sentences that the probe's training text holds too.",
         transposed=True,
         marks_chosen=True,
-        in_terminal=True,
     ),
     Table(
         "behind",
@@ -304,9 +299,8 @@ class Pen(NamedTuple):
 
 
 def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
-    others = dict.fromkeys(o.model for o in study.origins("probe") if o.model != BASE)
-    styles = {BASE: BASE_STYLE} | dict(zip(others, cycle(STYLES)))
-    pens = {model: Pen(study.name(model), *style) for model, style in styles.items()}
+    models = dict.fromkeys(origin.model for origin in study.origins("probe"))
+    pens = {model: Pen(study.name(model), *pen_of(study, model)) for model in models}
     for corpus in study.params.corpora:
         shown = [cell for cell in cells if cell.corpus == corpus]
         label = study.label(origins_of(cell for cell in shown if cell.table == "layers"))

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 
 from wordprobe.jobs import Origin
-from wordprobe.report.doubts import MANY_UNKNOWN, REPEATED, sample_notes, with_doubts
-from wordprobe.report.exhibits import Table, Term, View
+from wordprobe.keys import BASE
+from wordprobe.report.doubts import MANY_UNKNOWN, REPEATED, is_doubted, sample_notes, with_doubts
+from wordprobe.report.exhibits import Finding, Table, Term, View
+from wordprobe.report.figures import picture_name
 from wordprobe.report.study import Budget, Cell, Sheet, Study
 from wordprobe.scores.scores import Scores
+from wordprobe.views.shared import no_verdict
 
 TERMS = {
     "hidden_boundaries": Term("hidden boundaries", "of word boundaries, those inside a unit"),
@@ -18,6 +21,11 @@ TERMS = {
     "edge_inside_word": Term("edge inside a word"),
     "boundary_inside_unit": Term("boundary inside a unit"),
 }
+SHOWN = ("f1", "hidden_boundaries", "split_words")
+METHOD = (
+    "A model reads tokens, and not words. A token that spans two words hides their boundary, and "
+    "a word of several tokens is split."
+)
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
@@ -46,6 +54,32 @@ def budget(study: Study, origin: Origin) -> Budget:
     return Budget(text, size, "test characters", result.tokenization, subject)
 
 
+def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
+    own = {(c.corpus, c.column): c for c in cells if (c.table, c.model) == ("tokens", BASE)}
+    corpora, answers = list(dict.fromkeys(corpus for corpus, _ in own)), []
+    for corpus in corpora:
+        hidden, split = (own[corpus, column] for column in SHOWN[1:])
+        answer = (
+            f"They hide {hidden.estimate.value or 0:.1f}% of the word boundaries, and split "
+            f"{split.estimate.value or 0:.1f}% of the words."
+        )
+        answer = no_verdict(hidden) if is_doubted(hidden) else answer
+        answers.append(f"On {corpus}: {answer}" if len(corpora) > 1 else answer)
+    if answers:
+        yield Finding(
+            "How do its tokens meet the words?",
+            " ".join(answers),
+            "These are counts on the test sentences, and no test.",
+            {
+                f"{c}: tokens' {TERMS[column].name}": own[c, column]
+                for c in corpora
+                for column in SHOWN
+            },
+            method=METHOD,
+            picture=picture_name(Origin("words", model=BASE, corpus=corpora[0])),
+        )
+
+
 def _working(sheet: Sheet, cell: Cell) -> str:
     scores = sheet.study.result(cell.origins[0], Scores).scores
     score = next(score for score in scores if score.column == cell.column)
@@ -55,6 +89,7 @@ def _working(sheet: Sheet, cell: Cell) -> str:
 TOKENS = View(
     budgets={"tokens": budget},
     cells=make_cells,
+    findings=make_findings,
     tables=(
         Table(
             "tokens",

@@ -388,7 +388,8 @@ TABLES = (
         "reprobe",
         "Word F1 after fine-tuning",
         "model",
-        "On each corpus, at the layer that is best on dev.",
+        "On each corpus, at the layer that is best on dev. Where its change and the shift differ, "
+        "trust the shift, which compares like layers.",
         {
             "delta": DELTA._replace(meaning=f"{DELTA.meaning}. {NOISY}"),
             "task's score": TASK_SCORE,
@@ -499,7 +500,16 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         ):
             groups["no verdict, as tuned elsewhere:"].append(cell.row_label)
             evidence[f"{cell.row_label}: {LABELS['all']}"] = cell
-    sentences = []
+    if not groups:
+        return
+    sentences, values = [], {(c.table, c.row, c.column): c.estimate.value or 0 for c in cells}
+    exceptions = [f"In the top third of the layers alone, {text}." for text in exceptions]
+    exceptions += [
+        f"For {_tuning_name(study, model)}, the change in Table 4 points the other way. It "
+        "compares two single layers, and is noisier: trust the shift."
+        for model in tuned
+        if values["reprobe", model, "delta"] * values["joint", model, "all"] < 0
+    ]
     for verdict, tasks in groups.items():
         opening = (
             "in this run, " if verdict in VERDICTS.values() and study.params.repeats == 1 else ""
@@ -507,11 +517,11 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         sentences.append(f"{(opening + verdict).capitalize()} {', '.join(tasks)}.")
     yield Finding(
         "What does fine-tuning do to it?",
-        " ".join(sentences) or "No fine-tuned model was probed.",
+        " ".join(sentences),
         RULE,
         evidence,
         caveats=tuple(dict.fromkeys(text for model in tuned for text in _caveats(study, model))),
-        detail=" ".join(f"In the top third of the layers alone, {text}." for text in exceptions),
+        detail=" ".join(exceptions),
         method=METHOD,
         picture="shift",
     )

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from wordprobe.corpora.doubts import NEARLY_ALL, Doubt
@@ -23,12 +24,13 @@ class _Layout(NamedTuple):
 
 
 def looks_like_columns(document: Document) -> bool:
-    rows = _sample_rows(document)
+    rows = _sample_rows(_without_features(document))
     short = [cells for cells in rows if sum(map(has_script, cells)) <= 3]  # not sentences
     return 2 * max(_tag_columns(short).values(), default=0) > len(rows)
 
 
 def read_columns(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
+    document = _without_features(document)
     layout = _layout(document)
     if layout.other_tag_columns:
         note = f"rows whose columns of tags differ, read by column {layout.tag_column + 1}"
@@ -53,6 +55,16 @@ def doubt_rival_tags(document: Document) -> Doubt | None:
             remedy = f"Keep only the gold one, since column {layout.tag_column + 1} would be read."
             return Doubt(Sentence((), line=line), seen, remedy)
     return None
+
+
+def _without_features(document: Document) -> Document:
+    """Between a word and its last tag, a tagger's features may fill a varying number of columns."""
+    rows = [line.split("\t") for line in document.sample]
+    if share(len(row) > 4 and POSITION_TAG.fullmatch(row[-1].strip()) for row in rows) <= 0.9 or (
+        share(any(map(has_script, row[2:])) for row in rows) <= 0.5
+    ):
+        return document
+    return replace(document, lines=[re.sub(r"\t.*\t", "\t", line) for line in document.lines])
 
 
 def _sample_rows(document: Document) -> list[list[str]]:

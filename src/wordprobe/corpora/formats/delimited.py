@@ -69,10 +69,15 @@ def _header(document: Document, rows: list[_Row], columns: Columns) -> list[str]
 
 
 def _unnamed_columns(document: Document, rows: list[_Row], columns: Columns) -> list[str]:
-    """Without a header, the columns are the text, perhaps its pair, and the label."""
+    """Without a header, the label is last or first, and the others are the text and its pair."""
     if isinstance(columns.label, int):
         return []
     by_column = list(zip(*(row.cells for row in rows), strict=True))
+    first, last = by_column[0], by_column[-1]
+    is_shorter = len("".join(first)) < len("".join(last)) and len(set(first)) < len(set(last))
+    starts_with_label = is_shorter and 2 * len(set(first)) <= len(rows)
+    if starts_with_label:
+        by_column.append(by_column.pop(0))
     labels = [plain_label(label) for label in by_column[-1]]
     remedy = "Add the header `text,label`, or name the columns with `columns`."
     is_numbered = share(cell.strip().isdigit() for cell in by_column[0]) > 0.5
@@ -84,7 +89,8 @@ def _unnamed_columns(document: Document, rows: list[_Row], columns: Columns) -> 
     if repeats > 1 and all(cells == alike[0] for cells in alike):
         problem = f"no other row has the label '{labels[0]}', so this may be a header. {remedy}"
         raise document.error(rows[0].line, problem)
-    return ["text", "label"] if len(by_column) == 2 else ["text", "pair", "label"]
+    texts = ["text", "pair"][: len(by_column) - 1]
+    return ["label", *texts] if starts_with_label else [*texts, "label"]
 
 
 def _split(document: Document, notes: Notes) -> list[_Row]:

@@ -6,10 +6,14 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from wordprobe.corpora.faults import Fault
+from wordprobe.corpora.records import SURROGATE
 from wordprobe.corpora.text import Document
+from wordprobe.errors import WordprobeError
 
-OBJECT_START = re.compile(r'\s*\[?\s*\{\s*("|$)')
-BETWEEN_ITEMS = re.compile(r"[\s,]*")
+BETWEEN_ITEMS = re.compile(r"\s*(,|(\]\s*\Z)|(?<=\[))\s*")
+ARRAY_OF_ITEMS = re.compile(r"\s*\[\s*(\{|\[)")
+TOO_DEEP = "this JSON is nested too deeply. Give each record's values as plain lists."
+WORDS = "words"  # the name that a bare list gets
 
 
 class Fields(NamedTuple):
@@ -19,45 +23,40 @@ class Fields(NamedTuple):
     values: dict[str, Any]
 
 
-def looks_like_json(document: Document) -> bool:
-    return any(OBJECT_START.match(line) for line in document.sample[:3])
-
-
 def read_objects(document: Document) -> Iterator[Fields | Fault]:
-    is_array = document.sample[0].lstrip().startswith("[")
-    for line, value in _array_items(document) if is_array else _line_items(document):
-        if not isinstance(value, dict):
-            yield document.fault(line, "expected one JSON object.")
-            continue
-        try:
-            json.dumps(value, ensure_ascii=False).encode()
-        except UnicodeEncodeError:
-            yield document.fault(line, "this holds half a character, which is no text.")
-        else:
-            yield Fields(line, {key.strip().casefold(): item for key, item in value.items()})
+    is_array = ARRAY_OF_ITEMS.match("".join(document.sample[:2]))
+    try:
+        for line, value in _array_items(document) if is_array else _line_items(document):
+            value = {WORDS: value} if isinstance(value, list) else value
+            if not isinstance(value, dict):
+                yield document.fault(line, "expected one JSON object.")
+            elif SURROGATE.search(json.dumps(value, ensure_ascii=False)):
+                yield document.fault(line, "this holds half a character, which is no text.")
+            else:
+                yield Fields(line, {key.strip().casefold(): item for key, item in value.items()})
+    except RecursionError:
+        raise WordprobeError(f"{document.name}: {TOO_DEEP}") from None
 
 
 def _line_items(document: Document) -> Iterator[tuple[int, object]]:
     for line, text in document.numbered():
         try:
             yield line, json.loads(text)
-        except (ValueError, RecursionError):
+        except ValueError:
             yield line, None
 
 
 def _array_items(document: Document) -> Iterator[tuple[int, object]]:
     """Each item with the line that it starts on, which `json.loads` does not tell."""
-    text = "\n".join(document.lines)
-    try:
-        count = len(json.loads(text))
-    except (ValueError, RecursionError) as error:
-        problem = f"{getattr(error, 'msg', error)}. Mend the JSON array."
-        raise document.error(getattr(error, "lineno", 1), problem) from None
-    decoder = json.JSONDecoder()
+    text, decoder = "\n".join(document.lines), json.JSONDecoder()
     line, start, end = 1, 0, text.index("[") + 1
-    for _ in range(count):
-        gap = BETWEEN_ITEMS.match(text, end)
-        assert gap is not None  # it may be empty
-        line, start = line + text.count("\n", start, gap.end()), gap.end()
-        item, end = decoder.raw_decode(text, start)
-        yield line, item
+    try:
+        while (gap := BETWEEN_ITEMS.match(text, end)) and not gap[2]:
+            line, start = line + text.count("\n", start, gap.end()), gap.end()
+            item, end = decoder.raw_decode(text, start)
+            yield line, item
+        if not gap:
+            raise json.JSONDecodeError("Expecting ',' or the array's end", text, end)
+    except ValueError as error:
+        problem = f"{getattr(error, 'msg', error)}. Mend the JSON array."
+        raise document.error(getattr(error, "lineno", line), problem) from None

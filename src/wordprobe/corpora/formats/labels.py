@@ -6,7 +6,17 @@ import unicodedata
 from wordprobe.corpora.settings import Columns
 
 USUAL_NAMES = {
-    "text": ("text", "sentence", "sentence1", "text_a", "premise", "abst", "review"),
+    "text": (
+        "text",
+        "sentence",
+        "sentence1",
+        "text_a",
+        "premise",
+        "abst",
+        "review",
+        "tokens",
+        "words",
+    ),
     "pair": ("pair", "text_pair", "sentence2", "text2", "text_b", "hypothesis", "keyword"),
     "label": ("label",),
 }

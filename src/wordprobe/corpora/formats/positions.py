@@ -55,6 +55,13 @@ def read_positions(
         yield replace(document.fault(*problem), decoded=sentence) if problem else sentence
 
 
+def with_entities(sentence: Sentence, tokens: Sequence[Token], notes: Notes) -> Sentence:
+    """`tokens` are the sentence's words, with their entity tags."""
+    entities, problem = decode_positions(tokens, any(t.place in "ES" for t in tokens), notes)
+    notes["sentences with ill-formed tags, decoded by boundary"] += problem is not None
+    return replace(sentence, entities=entities)
+
+
 def decode_positions(tokens: Sequence[Token], marks_ends: bool, notes: Notes) -> Decoded:
     """The spans that `tokens` mark, cut before B or S and after E or S, whether well formed or not.
 

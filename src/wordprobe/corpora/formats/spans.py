@@ -1,26 +1,40 @@
-"""Entities as spans in JSON, as CLUENER writes them: type, name, first and last character."""
+"""Entities as JSON spans: CLUENER's, or a list beside the text."""
 
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, islice
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, TypeAdapter
 
 from wordprobe.corpora.faults import Fault, Notes
-from wordprobe.corpora.formats.json_objects import Fields, looks_like_json, read_objects
+from wordprobe.corpora.formats.json_objects import Fields, read_objects
 from wordprobe.corpora.records import Sentence, Span, locate
 from wordprobe.corpora.text import Document
 
-EXPECTED = 'expected entities as {"text": ..., "label": {type: {name: [[first, last]]}}}.'
+EXPECTED = (
+    'expected a "text", and "entities" that each have a "type" and a "span" of their start and '
+    'end; or CLUENER\'s "label": {type: {name: [[first, last]]}}.'
+)
+LISTS = ("entities", "spans", "label", "labels")
+BY_TYPE = TypeAdapter(dict[str, dict[str, list[tuple[int, int]]]])
 
 
-class _Annotated(BaseModel):
-    text: str
-    label: dict[str, dict[str, list[tuple[int, int]]]]
+def _any_of(*names: str | AliasPath, **default: Any) -> Any:
+    return Field(validation_alias=AliasChoices(*names), **default)
+
+
+class _Entity(BaseModel):
+    start: int = _any_of("start", "start_offset", "start_idx", AliasPath("span", 0))
+    end: int = _any_of("end", "end_offset", "end_idx", AliasPath("span", 1))
+    label: str = _any_of("type", "label")
+    name: str | None = _any_of("name", "text", "entity", default=None)
 
 
 def looks_like_spans(document: Document) -> bool:
-    """Any JSON comes here, so that none is ever read as words."""
-    return looks_like_json(document)
+    rows = islice(read_objects(document), 200) if document.is_json else ()
+    found = (row.values.get(name) for row in rows if isinstance(row, Fields) for name in LISTS)
+    firsts = (value[0] if value and isinstance(value, list) else value for value in found)
+    return any(first and isinstance(first, dict | list) for first in firsts)
 
 
 def read_spans(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
@@ -32,25 +46,44 @@ def read_spans(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
             notes["skipped: empty text"] += 1
 
 
+def _entities(values: dict[str, Any]) -> Iterator[_Entity]:
+    lists = (values[name] for name in LISTS if isinstance(values.get(name), list | dict))
+    listed = next(lists, [None])  # which is refused below
+    if isinstance(listed, dict):
+        for label, names in BY_TYPE.validate_python(listed).items():
+            for name, places in names.items():
+                yield from (_Entity(start=a, end=b + 1, label=label, name=name) for a, b in places)
+        return
+    for item in listed:
+        if isinstance(item, list):  # as spaCy and doccano write it
+            item = dict(zip(("start", "end", "type"), item, strict=True))
+        yield _Entity.model_validate(item)
+
+
 def _sentence(document: Document, fields: Fields, notes: Notes) -> Sentence | Fault:
+    text = fields.values.get("text")
     try:
-        annotated = _Annotated.model_validate(fields.values)
-    except ValidationError:
+        annotated = list(_entities(fields.values))
+    except ValueError:
+        text = None
+    if not isinstance(text, str):
         return document.fault(fields.line, EXPECTED)
     # No sentence keeps white space, so offsets count the other characters.
-    offsets = list(accumulate((not c.isspace() for c in annotated.text), initial=0))
+    offsets = list(accumulate((not c.isspace() for c in text), initial=0))
     spans = set()
-    for label, names in annotated.label.items():
-        for name, places in names.items():
-            for first, last in places:
-                start = locate(annotated.text, name, first) if name.strip() else None
-                if start is None:
-                    return document.fault(fields.line, f"'{name[:40]}' is not in the text.")
-                notes["span offsets repaired"] += (first, last + 1) != (start, start + len(name))
-                spans.add(Span(offsets[start], offsets[start + len(name)], label))
+    for entity in annotated:
+        if entity.name is None and not 0 <= entity.start < entity.end <= len(text):
+            problem = f"{entity.start} to {entity.end} is no span. Its end must be exclusive."
+            return document.fault(fields.line, problem)
+        name = text[entity.start : entity.end] if entity.name is None else entity.name
+        start = locate(text, name, entity.start) if name.strip() else None
+        if start is None:
+            return document.fault(fields.line, f"'{name[:40]}' is not in the text.")
+        notes["span offsets repaired"] += (entity.start, entity.end) != (start, start + len(name))
+        spans.add(Span(offsets[start], offsets[start + len(name)], entity.label))
     entities = _outermost(spans)
     notes["entities dropped: they overlap another"] += len(spans) - len(entities)
-    characters = tuple("".join(annotated.text.split()))
+    characters = tuple("".join(text.split()))
     return Sentence(characters, phrases=entities, line=fields.line, entities=entities)
 
 

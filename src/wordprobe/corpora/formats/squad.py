@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from wordprobe.corpora.faults import Fault, Notes
+from wordprobe.corpora.formats.json_objects import TOO_DEEP
 from wordprobe.corpora.records import Example, Span, locate
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError
 
-WRONG_SHAPE = (KeyError, TypeError, ValueError, OverflowError, RecursionError)
+WRONG_SHAPE = (KeyError, TypeError, ValueError, OverflowError)
 
 
 def read_squad(document: Document, notes: Notes) -> list[Example | Fault]:
@@ -17,6 +18,8 @@ def read_squad(document: Document, notes: Notes) -> list[Example | Fault]:
         return list(_questions(json.loads("\n".join(document.lines)), document.name, notes))
     except json.JSONDecodeError as error:
         raise document.error(error.lineno, f"{error.msg}. Mend the JSON.") from None
+    except RecursionError:
+        raise WordprobeError(f"{document.name}: {TOO_DEEP}") from None
     except WRONG_SHAPE as error:
         raise WordprobeError(
             f"{document.name} is not in SQuAD's form ({error!r}). It needs data, paragraphs, "

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.formats.delimited import read_delimited
-from wordprobe.corpora.formats.json_objects import Fields, looks_like_json, read_objects
+from wordprobe.corpora.formats.json_objects import Fields, read_objects
 from wordprobe.corpora.formats.labels import USUAL_NAMES, column_names, plain_label
 from wordprobe.corpora.letters import has_script, share
 from wordprobe.corpora.records import Example, Span, locate
@@ -25,7 +25,7 @@ FASTTEXT_LAST = re.compile(r"(?P<text>[^\t]*)\s__label__(?P<label>\S+)\s*")
 
 
 def read_table(document: Document, columns: Columns, notes: Notes) -> Iterator[Example | Fault]:
-    if looks_like_json(document):
+    if document.is_json:
         rows = list(read_objects(document))
     elif columns == Columns() and share(map(_match_fasttext, document.sample)) > 0.5:
         rows = list(_read_fasttext(document))

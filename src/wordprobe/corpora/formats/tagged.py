@@ -5,7 +5,6 @@ The tags are parts of speech, position tags (`字/b 字/e`), or both (`word/n/B-
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -15,19 +14,23 @@ from wordprobe.corpora.formats.lines import looks_slashed, split_at_slashes
 from wordprobe.corpora.formats.positions import (
     POSITION_TAG,
     Token,
-    decode_positions,
     read_positions,
+    with_entities,
 )
 from wordprobe.corpora.letters import share
 from wordprobe.corpora.records import Sentence, Span
 from wordprobe.corpora.text import Document
 
 TAG = r"[A-Za-z][A-Za-z0-9_$-]*"
+OWN_TAG = r"[\u3040-\u9fff][^/_]*"  # in Chinese or Japanese
 # The word is greedy, so `1/2/m` is the word `1/2`. It is empty where a space was tagged.
 NOTATIONS = {
     "word/TAG": re.compile(rf"(.*)/({TAG}(?:\.[A-Z]{{3}})?)"),
     "word_TAG": re.compile(rf"(.*)_({TAG})"),
     "word(TAG)": re.compile(r"(.*)\(([A-Za-z][A-Za-z0-9_,+\[\]]*)\)"),
+    "word/品詞": re.compile(rf"([^/]*|[\d/]+)/({OWN_TAG})"),
+    "word/品詞/reading": re.compile(rf"([^/]*|[\d/]+|\\/)/({OWN_TAG})/(?:[^/]*|[\d\\/]+)"),
+    "word_品詞": re.compile(rf"([^_]*|_)_({OWN_TAG})"),
 }
 COMPOUND_END = re.compile(r"(.+)\]/?([A-Za-z][A-Za-z0-9]*)")  # `]nt` or `]/nt`
 MAX_COMPOUND_END = 200  # characters; it bounds the depth of nesting
@@ -47,7 +50,12 @@ class _Line(NamedTuple):
 
 def looks_tagged(document: Document) -> bool:
     tokens = _sample_tokens(document)
-    return any(_share_in(notation, tokens) > 0.5 for notation in NOTATIONS)
+    notation = max(NOTATIONS, key=lambda name: _share_in(name, tokens))
+    tags = [word.tag for token in tokens if (word := _parse(token, notation))]
+    if notation.isascii():
+        return len(tags) > 0.5 * len(tokens)
+    # These could be words that the mark parts, so nearly all must fit, and the tags must recur.
+    return len(tags) > 0.9 * len(tokens) > len(document.sample) and len(set(tags)) < 0.8 * len(tags)
 
 
 def read_tagged(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
@@ -84,7 +92,7 @@ def _parse(token: str, notation: str) -> _Word | None:
         if inner and inner.text:
             return inner._replace(closes=(*inner.closes, compound[2]))
     match = NOTATIONS[notation].fullmatch(token)
-    return _Word(match[1], match[2], ()) if match else None
+    return _Word(match[1].replace("\\/", "/"), match[2], ()) if match else None
 
 
 def _lines(document: Document, notation: str, notes: Notes) -> Iterator[_Line | Fault]:
@@ -146,10 +154,7 @@ def _with_entities(
     tokens = _position_tokens(document, line.number, tagged)
     if isinstance(tokens, Fault):
         return tokens
-    marks_ends = any(token.place in "ES" for token in tokens)
-    entities, problem = decode_positions(tokens, marks_ends, notes)
-    notes["sentences with ill-formed tags, decoded by boundary"] += problem is not None
-    return replace(_without_brackets(line._replace(words=words)), entities=entities)
+    return with_entities(_without_brackets(line._replace(words=words)), tokens, notes)
 
 
 def _without_brackets(line: _Line) -> Sentence:

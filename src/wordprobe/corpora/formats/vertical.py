@@ -9,16 +9,24 @@ from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.formats.positions import POSITION_TAG
 from wordprobe.corpora.letters import has_script, share
 from wordprobe.corpora.records import Sentence
+from wordprobe.corpora.refusals import ALWAYS_READ
 from wordprobe.corpora.text import Document
+from wordprobe.errors import WordprobeError
 
 TAG = re.compile(r"[A-Za-z][A-Za-z0-9_$-]*")
 WITH_TAG = re.compile(rf"\s*(\S+)[/_]({TAG.pattern})\s*")
 END_OF_SENTENCE = "EOS"  # as MeCab writes it, in place of a blank line
+# MeCab's dictionaries put the part of speech in different columns, parted by tabs or commas.
+FEATURES = re.compile(
+    r"[^\t]*\t(?:.*?[\t,])??([\u4e00-\u9fff]{1,3}[詞辞]|(?:補助)?記号|空白|フィラー)(?:[-\t,].*)?"
+)
+JUMAN = re.compile(r"(\S+ ){4}\d+ \S+ \d+ \S+ \d+ ")
+BUNSETSU = re.compile(r"[*+] (\d+ )?-?\d+[DPAI]\b")  # a line of KNP or CaboCha
 
 
 def looks_vertical(document: Document) -> bool:
     rows = [line.split() for line in document.sample if not _starts_document(line)]
-    if has_attached_rows(document):
+    if has_attached_rows(document) or _has_features(document):
         return True
     if _has_end_marks(document):
         return share(len(cells) <= 2 for cells in rows) > 0.9
@@ -42,7 +50,7 @@ def read_vertical(document: Document, notes: Notes) -> Iterator[Sentence | Fault
         document, lines=["" if _starts_document(row) else row for row in document.lines]
     )
     has_features = False  # MeCab's, whose tags are in Japanese
-    if _has_end_marks(document):
+    if _has_end_marks(document) or _has_features(document):
         document = replace(document, lines=list(map(_from_mecab, document.lines)))
         has_features = share("\t" in line.strip() for line in document.sample) > 0.5
     has_attached_tags = _has_attached_tags(document)
@@ -71,10 +79,27 @@ def _has_end_marks(document: Document) -> bool:
     return last.strip() == END_OF_SENTENCE
 
 
+def _has_features(document: Document) -> bool:
+    rows = (line for line in document.sample if line.strip() != END_OF_SENTENCE)
+    return share(map(FEATURES.fullmatch, rows)) > 0.9
+
+
+def refuse_parses(document: Document) -> None:
+    """Rows of a parser, or of JUMAN, which parts its features by spaces as if they were words."""
+    rows = [line for line in document.sample if line.strip() != END_OF_SENTENCE]
+    is_juman = share(map(JUMAN.match, rows)) > 0.5
+    if seen := next(filter(BUNSETSU.match, rows), rows[0] if is_juman else None):
+        raise WordprobeError(
+            f"{document.name} has lines like {seen[:40]!r}, as KNP, JUMAN and CaboCha write them. "
+            f"That layout is not read. {ALWAYS_READ}"
+        )
+
+
 def _from_mecab(line: str) -> str:
-    """Of the features after the tab, the first is the part of speech."""
+    """A word and its part of speech: a Japanese one, or else the first of the features."""
     word, tab, features = line.partition("\t")
-    return "" if line.strip() == END_OF_SENTENCE else word + tab + features.split(",")[0]
+    tag = found[1] if (found := FEATURES.fullmatch(line)) else features.split(",")[0]
+    return "" if line.strip() == END_OF_SENTENCE else word + tab + tag
 
 
 def _cells(line: str) -> list[str]:
@@ -108,4 +133,5 @@ def _has_tags(document: Document) -> bool:
 
 
 def _is_space(line: str, width: int) -> bool:
-    return width == 2 and line[0].isspace() and TAG.fullmatch(line.strip()) is not None
+    is_tag = TAG.fullmatch(line.strip()) or FEATURES.fullmatch(line)
+    return width == 2 and line[0].isspace() and len(line.split()) == 1 and bool(is_tag)

@@ -28,8 +28,8 @@ from wordprobe.progress import progress_bar
 from wordprobe.scores.gaps import Flags, GoldGaps
 from wordprobe.scores.linear import Linear, Workplace
 from wordprobe.scores.results import GapResult, GapsOfKind, LayerScores, Sample
-from wordprobe.scores.saved import make_card, save_predictions, save_probes
-from wordprobe.scores.vectors import Dump, Vectors, layer_blocks, write_dump
+from wordprobe.scores.saved import cuts_of, load_probes, make_card, save_predictions, save_probes
+from wordprobe.scores.vectors import EXAMPLES, Dump, Vectors, layer_blocks, write_dump
 from wordprobe.scores.words import F1Counts
 from wordprobe.storage import Floats, Ints, Record, digest
 
@@ -57,7 +57,15 @@ def compute(
     card = make_card(job, job.checkpoint, target, dump.info, result.best_layer)
     save_probes(target, card.model_copy(update={"readout": "gap"}), prober.probes)
     save_predictions(target, prober.predictions)
-    return result
+    examples, start = [], 0
+    for words in dump.info.examples:
+        rows = slice(start, start := start + len("".join(words)))
+        by_layer = {
+            layer: (probe, dump.shard(EXAMPLES, 0, [layer])[0][rows])
+            for layer, probe in load_probes(target).items()
+        }
+        examples.append(cuts_of(aligner, words, by_layer, result.best_layer))
+    return result.model_copy(update={"examples": examples})
 
 
 def ambiguous_gaps(corpus: Corpus) -> tuple[Flags, Flags]:

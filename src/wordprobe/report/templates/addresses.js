@@ -11,12 +11,16 @@ function reveal(node) {
 
 function go(id) {
   if (!isFramed) history.pushState(null, "", `#${id}`);
+  byId("unknown").hidden = true;
   if (isCell(id)) showCell(id);
   else reveal(byId(id));
 }
 
 function follow() {
   const id = addressed();
+  byId("unknown").hidden = !id || isCell(id) || Boolean(byId(id));
+  byId("unknown").textContent = `This report has no cell “${id}”. The link may be to another run's.`;
+  if (!byId("unknown").hidden) reveal(byId("unknown"));
   if (!isCell(id)) return byId("cell").close("by its address");
   if (!byId("cell").open) reveal(byId(`table-${data.cells[id].table}`).querySelector(`[data-cell="${id}"]`));
   showCell(id);

@@ -58,8 +58,8 @@ function showCell(id) {
   byId("cell-details").replaceChildren(
     ...facts({
       id: element("code", id),
-      "make it again": element("code", `wordprobe verify ${id} --recompute`),
-      MLflow: mlflowOf(run, `the metric ${metric}`),
+      "make it again": run.link && element("code", `wordprobe verify ${id} --recompute`),
+      MLflow: run.link && mlflowOf(run, `the metric ${metric}`),
       stages: "The last comes first.",
     }),
   );
@@ -67,6 +67,7 @@ function showCell(id) {
   byId("cell-head").hidden = !cell.head || !document.querySelector("[data-draws-heads]");
   byId("cell-head").onclick = () => {
     byId("cell").close();
+    reveal(byId("viewer"));
     chooseHead(cell.head);
   };
   byId("cell").returnValue = "";

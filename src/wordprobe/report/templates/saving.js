@@ -1,8 +1,7 @@
-function download(name, { text, bytes, path }) {
+function download(name, { text, bytes }) {
   // Without the mark, a spreadsheet misreads Chinese in a CSV file.
-  const content = bytes ? bytesOf(bytes) : text && (name.endsWith(".csv") ? `\ufeff${text}` : text);
-  const href = content ? URL.createObjectURL(new Blob([content])) : path;
-  Object.assign(element("a"), { href, download: name, target: content ? "" : "_blank" }).click();
+  const content = bytes ? bytesOf(bytes) : name.endsWith(".csv") ? `\ufeff${text}` : text;
+  Object.assign(element("a"), { href: URL.createObjectURL(new Blob([content])), download: name }).click();
 }
 
 function offerToCopy(name, { text, path }) {

@@ -1,0 +1,168 @@
+"""A network and its tokenizer that the caller holds, in place of a folder."""
+
+import copy
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from wordprobe.errors import WordprobeError
+from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.networks import (
+    WITH_VISION,
+    head_class,
+    is_encoder_decoder,
+    needs_eager,
+    text_config,
+    text_stack,
+)
+from wordprobe.models.settings import Loading, Precision
+from wordprobe.storage import digest
+
+WRAPPED = ("_orig_mod", "module")  # where torch.compile and data parallelism keep a network
+# Keys of a config that saving, a trainer or a task's head changes, and that move no vector.
+INCIDENTAL = {
+    *("_name_or_path", "architectures", "dtype", "transformers_version", "use_cache"),
+    *("id2label", "label2id", "problem_type", "tie_word_embeddings"),
+    *("pad_token_id", "bos_token_id", "eos_token_id"),
+}
+
+
+@dataclass(frozen=True)
+class InMemory(Checkpoint):
+    """It runs a twin that shares the network's tensors, so the network itself is never changed."""
+
+    network: Any = None
+    given_tokenizer: Any = None
+
+    @classmethod
+    def of(cls, pair: Any, loading: Loading) -> "InMemory":
+        is_pair = isinstance(pair, tuple | list) and len(pair) == 2
+        network, tokenizer = pair if is_pair else (pair, None)
+        for name in WRAPPED * 2:
+            if not isinstance(network, PreTrainedModel):
+                network = getattr(network, "_modules", {}).get(name, network)
+        if hasattr(network, "get_base_model") and not network.active_peft_config.is_prompt_learning:
+            network = network.get_base_model()  # which holds the adapter's layers
+        if not (
+            isinstance(network, PreTrainedModel) and isinstance(tokenizer, PreTrainedTokenizerBase)
+        ):
+            given = ", ".join(
+                type(part).__name__ for part in (network, tokenizer) if part is not None
+            )
+            raise WordprobeError(
+                "Give `model` as a name, a folder, or the pair (network, tokenizer) of "
+                f"transformers, and not as {given or None}."
+            )
+        if len({weight.device for weight in network.parameters()}) > 1:
+            raise WordprobeError("The network lies on several devices. Put it on one.")
+        precision = "bfloat16" if network.dtype == torch.bfloat16 else "float32"
+        loading = loading.model_copy(update={"precision": precision})
+        return cls(Path("memory"), loading, network=network, given_tokenizer=tokenizer)
+
+    @property
+    def name(self) -> str:
+        return self.network.name_or_path or type(self.network).__name__
+
+    @property
+    def has_adapter(self) -> bool:
+        return False
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether nothing but transformers' own code runs: no hook, adapter or replaced method."""
+        for module in self.network.base_model.modules():
+            homes = [getattr(hook, "__module__", "") for hook in _hooks(module)]
+            homes.append(type(module).__module__.replace("torch.nn.modules", "transformers"))
+            if "forward" in vars(module) or not all(h.startswith("transformers") for h in homes):
+                return False
+        return True
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        return self.identity | {"all weights": _tensors_hash(self.network.named_parameters())}
+
+    @cached_property
+    def identity(self) -> dict[str, str]:
+        return identity(self)
+
+    def weights_hash(self) -> str:
+        return self.identity["weights"]
+
+    def setup_hashes(self) -> dict[str, str]:
+        return {part: hashed for part, hashed in self.identity.items() if part != "weights"}
+
+    def weight_files(self) -> list[Path]:
+        return []
+
+    def config(self) -> Any:
+        return text_config(self.folder, copy.deepcopy(self.network.config), trusted=True)
+
+    def tokenizer(self) -> Any:
+        return self.given_tokenizer
+
+    def head_class(self) -> Any:
+        has_head = self.network.get_output_embeddings() is not None
+        return type(self.network) if has_head and not is_encoder_decoder(self.config()) else None
+
+    def model(
+        self,
+        network_class: Any = None,
+        precision: Precision = "float32",
+        merge: bool = True,
+        device: Any = None,
+    ) -> Any:
+        twin = _twin(self.network, getattr(torch, self.loading.precision))
+        if twin.config.model_type in WITH_VISION:
+            with torch.device("meta"):
+                text = head_class(self.config(), trusted=False)(twin.config.text_config)
+            text.model, text.lm_head = twin.base_model.language_model, twin.get_output_embeddings()
+            twin = text
+        if needs_eager(twin.config, type(twin)):
+            twin.set_attn_implementation("eager")
+        return (twin if network_class else twin.base_model).eval()
+
+
+def identity(checkpoint: Checkpoint) -> dict[str, str]:
+    """Hashes of what gives the vectors, which are the same in memory and from any files."""
+    weights = text_stack(checkpoint.model()).named_parameters()
+    settings = {k: v for k, v in checkpoint.config().to_dict().items() if k not in INCIDENTAL}
+    tokenizer = checkpoint.tokenizer()
+    return {
+        "weights": _tensors_hash(item for item in weights if "pooler" not in item[0]),
+        "config": digest(json.loads(json.dumps(settings, default=str))),
+        "tokenizer": digest([tokenizer.get_vocab(), tokenizer("Ａa É 猫が１，")["input_ids"]]),
+    }
+
+
+def _tensors_hash(tensors: Iterable[tuple[str, torch.Tensor]]) -> str:
+    hashed = hashlib.sha256()
+    for name, tensor in sorted(tensors):
+        hashed.update(name.encode())
+        hashed.update(tensor.detach().cpu().float().contiguous().numpy().data)
+    return hashed.hexdigest()
+
+
+def _twin(network: Any, dtype: torch.dtype) -> Any:
+    """New modules, config and gradients, around the same tensors and hooks."""
+    shared: dict[int, Any] = {}
+    for module in network.modules():
+        held = (*vars(module).values(), *module.buffers(recurse=False))
+        shared |= {id(part): part for part in (*filter(torch.is_tensor, held), *_hooks(module))}
+    for weight in network.parameters():
+        is_plain = type(weight) is torch.nn.Parameter and weight.is_floating_point()
+        shared[id(weight)] = torch.nn.Parameter(weight.detach()) if is_plain else weight
+    twin = copy.deepcopy(network, shared)
+    for module in twin.modules():
+        vars(module).pop("_compiled_call_impl", None)  # which would run the original
+    return twin if twin.dtype == dtype else twin.to(dtype)
+
+
+def _hooks(module: torch.nn.Module) -> list[Any]:
+    return [*module._forward_pre_hooks.values(), *module._forward_hooks.values()]

@@ -1,0 +1,216 @@
+"""A first answer with no project, and models and sentences that are in memory."""
+
+import copy
+import io
+import json
+import re
+import shlex
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas
+import peft
+import pyarrow
+import pytest
+import torch
+import toy
+import transformers
+
+import wordprobe
+from wordprobe import WordprobeError
+
+pytestmark = pytest.mark.xdist_group("inspect")
+SENTENCES = [list(sentence.words) for sentence in toy.sentences(260)]
+NUMBERS = ["value", "low", "high"]
+HEADS = {"bert": transformers.AutoModelForPreTraining, "gpt2": transformers.AutoModelForCausalLM}
+
+
+def pair(models, kind):
+    folder = models[kind]
+    return HEADS[kind].from_pretrained(folder), transformers.AutoTokenizer.from_pretrained(folder)
+
+
+def state(network, tokenizer):
+    modules = [
+        (m.training, len(m._forward_hooks), len(m._forward_pre_hooks), sorted(vars(m)))
+        for m in network.modules()
+    ]
+    weights = [
+        (w.data_ptr(), w.requires_grad, w.tolist(), None if w.grad is None else w.grad.tolist())
+        for w in network.parameters()
+    ]
+    config = network.config.to_dict(), network.config._attn_implementation
+    return (
+        modules,
+        weights,
+        config,
+        tokenizer.backend_tokenizer.to_str(),
+        torch.get_rng_state().tolist(),
+    )
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    file = tmp_path_factory.mktemp("inspect") / "my corpus.txt"
+    file.write_text("".join(" ".join(words) + "\n" for words in SENTENCES))
+    return file
+
+
+@pytest.fixture(scope="module")
+def first(corpus, models):
+    wordprobe.inspect_model(models["bert"], corpus, corpus.with_name("first"), max_chars=900)
+    return corpus.with_name("first")
+
+
+def test_the_command_answers_briefly_and_its_last_line_makes_the_same_study(
+    corpus, models, tmp_path, cli
+):
+    flags = ("--also", models["gpt2"], "--max-chars", 900, "--seed", 3)
+    said = cli("inspect", models["bert"], corpus, "--out", tmp_path / "out", *flags)
+    questions = [
+        "knows words best",
+        "tokens meet the words",
+        "encode word",
+        "which layers",
+        "use them",
+    ]
+    places = [said.index(question) for question in questions]
+    assert places == sorted(places) and len(said.splitlines()) < 25 and "bert: steering." in said
+    command = re.search("wordprobe (init DIR .*)", said)[1].replace("DIR", str(tmp_path / "study"))
+    cli(*shlex.split(command))
+    toy.run_here(tmp_path / "study")
+    found, tracked = (pandas.read_csv(tmp_path / f / "cells.csv") for f in ("out", "study/metrics"))
+    assert "leaderboard/own/gpt2/rank" in set(found["cell"])
+    columns = found.columns.drop("fingerprint")
+    pandas.testing.assert_frame_equal(found[columns], tracked[columns])
+
+
+@pytest.mark.parametrize("kind", HEADS)
+def test_an_object_in_training_gives_its_folders_cells_and_is_unchanged(corpus, models, kind):
+    network, tokenizer = pair(models, kind)
+    network.train()(torch.tensor([[5, 6, 7]]))[0].sum().backward()
+    network.get_input_embeddings().requires_grad_(False)
+    before = state(network, tokenizer)
+    found = wordprobe.inspect_model((network, tokenizer), SENTENCES, max_chars=900)
+    heads = wordprobe.measure_attention(SENTENCES[:9], model=(network, tokenizer))
+    assert state(network, tokenizer) == before
+    saved = wordprobe.inspect_model(models[kind], corpus, max_chars=900)
+    assert kind == "gpt2" or saved["value"].notna()["steering/base/own/all"]
+    pandas.testing.assert_frame_equal(found[NUMBERS], saved[NUMBERS], atol=1e-3)
+    expected = wordprobe.measure_attention(SENTENCES[:9], model=models[kind])
+    pandas.testing.assert_frame_equal(heads, expected, atol=1e-4)
+
+
+def test_an_object_is_used_as_it_is_with_its_hooks_and_adapter(models):
+    network, tokenizer = pair(models, "bert")
+    (plain,) = wordprobe.encode("看书", model=(network, tokenizer))
+    with network.bert.encoder.layer[0].output.register_forward_hook(lambda _, __, out: 2 * out):
+        (hooked,) = wordprobe.encode("看书", model=(network, tokenizer))
+    np.testing.assert_allclose(hooked[1], 2 * plain[1], atol=1e-5)
+    settings = peft.LoraConfig(target_modules=["query"], init_lora_weights=False)
+    adapted = torch.nn.DataParallel(peft.get_peft_model(network, settings).eval())
+    expected = network.bert(**tokenizer("看书", return_tensors="pt"))[0][0, 1:-1].detach()
+    (found,) = wordprobe.encode("看书", model=(adapted, tokenizer))
+    np.testing.assert_allclose(found[3], expected, atol=1e-5)
+    assert not np.allclose(found[3], plain[3], atol=1e-3)
+
+
+def test_probes_know_their_weights_in_memory_and_in_files(first, models, tmp_path):
+    model, out = pair(models, "bert"), tmp_path / "probes"
+    wordprobe.train_probes(SENTENCES, out=out, model=model, layers=[1])
+    for probes in (first, out):
+        cut = [
+            list(wordprobe.segment(["他们看书"], probes, model=m)) for m in (model, models["bert"])
+        ]
+        assert cut[0] == cut[1]
+    assert len(wordprobe.probe_errors(out, model=model, test=SENTENCES))
+    with pytest.raises(WordprobeError, match="fit to a model in memory"):
+        wordprobe.segment(["猫"], out)
+    model[0].bert.encoder.layer[2].output.dense.weight.data[0, 0] += 1e-3
+    for probes in (first, out):
+        with pytest.raises(WordprobeError, match="differs in its weights"):
+            wordprobe.segment(["猫"], probes, model=model)
+    with pytest.raises(WordprobeError, match="results for another model"):
+        wordprobe.train_probes(SENTENCES, out=out, model=model, layers=[1])
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        copy.copy,
+        lambda lists: pandas.Series([" ".join(words) for words in lists], range(9, 9 + len(lists))),
+        lambda lists: pandas.Series([np.array(words) for words in lists]),
+        lambda lists: pyarrow.table({"tokens": lists})["tokens"],
+    ],
+    ids=["lists", "a series of strings", "a series of arrays", "an arrow column"],
+)
+def test_a_list_is_read_as_its_file(corpus, convert):
+    assert wordprobe.corpus_sentences(convert(SENTENCES)) == SENTENCES
+    assert wordprobe.score_segmentation(corpus, convert(SENTENCES))["f1"] == 100
+
+
+@pytest.mark.parametrize(
+    "given",
+    [pandas.DataFrame({"猫 看 书": ["我 看"]}), {"猫 看 书": 1}, {"猫 看"}, b"a b", 7],
+    ids=type,
+)
+def test_anything_else_is_refused_by_name(first, models, given):
+    for call in (
+        wordprobe.corpus_stats,
+        lambda text: wordprobe.encode(text, model=models["bert"]),
+        lambda text: wordprobe.segment(text, first),
+        lambda text: wordprobe.word_surprisal(text, model=models["gpt2"]),
+    ):
+        with pytest.raises(WordprobeError, match=f"has the type {type(given).__name__}"):
+            call(given)
+
+
+def test_a_missing_sentence_and_a_network_alone_are_named(models):
+    with pytest.raises(WordprobeError, match=r"corpus\[1\]` has the type float"):
+        wordprobe.corpus_stats(pandas.Series(["我 看", float("nan")]))
+    with pytest.raises(WordprobeError, match=r"\(network, tokenizer\).*not as BertForPreTraining"):
+        wordprobe.encode("猫", model=pair(models, "bert")[0])
+
+
+def test_each_layer_is_shown_as_segment_cuts_it(first, tmp_path, cli, monkeypatch):
+    gold = "研究生 喜欢 <图书馆>"
+    text = gold.replace(" ", "")
+    rows = [
+        list(text),
+        *(next(wordprobe.segment([text], first, layer=n)).split() for n in range(4)),
+    ]
+    picture = wordprobe.view_layers(gold, first)
+    picture.save(tmp_path / "cuts.svg")
+    drawn = [node.text for node in ElementTree.parse(tmp_path / "cuts.svg").findall(".//{*}text")]
+    names = ["tokens", "layer 0", "layer 1", "layer 2", "layer 3", "right"]
+    expected = [[name, *words] for name, words in zip(names, [*rows, gold.split()], strict=True)]
+    assert drawn[:-1] == [part for row in expected for part in row] and picture._repr_svg_()
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(f"{gold}\n".encode())))
+    said = cli("segment", "--probe", first, "--layers", "all", "--out", tmp_path / "pictures")
+    assert [line.split() for line in said.splitlines()[:6]] == [
+        " ".join(r).split() for r in expected
+    ]
+    assert (tmp_path / "pictures/layers_1.svg").read_text() == picture
+
+
+def test_init_writes_two_screens_and_has_every_key_that_the_docs_vary(tmp_path):
+    text = (wordprobe.init_project(tmp_path) / "params.yaml").read_text()
+    assert len(text.splitlines()) <= 100
+    docs = "".join(page.read_text() for page in toy.ROOT.glob("docs/*.md"))
+    for key in set(re.findall(r"-S '?([a-z][\w.]*)=", docs)):
+        values = toy.read_yaml(tmp_path / "params.yaml")
+        for part in key.split("."):
+            values = values[part]
+
+
+def test_the_notebook_runs(corpus, models, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cells, variables = (
+        json.loads((toy.ROOT / "examples/first_look.ipynb").read_bytes())["cells"],
+        {},
+    )
+    for code in ("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"):
+        code = re.sub("(?m)^name = .*", f"name = {str(models['bert'])!r}", code)
+        exec(re.sub("(?m)^corpus = .*", f"corpus = {str(corpus)!r}", code), variables)
+    curve = variables["curve"]
+    assert list(curve) == [0, 5, 10] and curve[0] != curve[10] and variables["network"].training
