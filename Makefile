@@ -23,7 +23,7 @@ install: .venv/installed
 replicate-%: replication/%/params.yaml install
 	test -d $(RUNS)/$* || $(BIN)/wordprobe init $(RUNS)/$*
 	cp dvc.yaml $< $(RUNS)/$*
-	cd $(RUNS)/$* && wordprobe upgrade && dvc repro && wordprobe publish "$(CURDIR)/replication/$*"
+	cd $(RUNS)/$* && wordprobe upgrade && dvc repro && wordprobe publish --slim "$(CURDIR)/replication/$*"
 
 # DVC needs a repository with a commit, and a downloaded zip has neither.
 .git: | install

@@ -125,3 +125,14 @@ def cli(monkeypatch, capsys):
         return output.out if "--json" in arguments else output.out + output.err
 
     return run
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Reports have only their first figure, since drawing takes most of a tiny study's time."""
+    from wordprobe.views import listing
+
+    def first(study, cells):
+        return [next(p for view in listing.VIEWS for p in view.pictures(study, cells))]
+
+    monkeypatch.setattr(listing, "make_pictures", first)

@@ -194,9 +194,7 @@ def test_every_way_in_doubts_and_can_be_overridden(tmp_path):
     ]
     for way in ways:
         for format in (None, "words"):
-            with pytest.raises(
-                WordprobeError, match=r"f, line 1: .*'¦' makes up 4\d% .*unchecked"
-            ):
+            with pytest.raises(WordprobeError, match=r"f, line 1: .*'¦' makes up 4\d% .*unchecked"):
                 way(format)
         assert way("unchecked") and way("words:unchecked")
     with pytest.raises(WordprobeError, match=r"f, line 1: .*looks like markup"):

@@ -95,16 +95,16 @@ def test_the_shifts_titles_stay_clear_of_each_other(name):
     [
         ([500, 100_000, 300_307, 1_000_000], ["1k", "10k", "100k", "1M"]),
         ([2000, 20_000, 20_078], ["2k", "5k", "10k", "20k"]),
+        ([200, 410], ["100", "200"]),
     ],
 )
 def test_a_learning_curve_has_round_ticks_however_close_its_sizes(sizes, labels):
-    estimate = Estimate(value=50, low=49, high=51)
-    cell = Cell(table="curve", row="", column="ngram_f1", measure="", estimate=estimate, origins=())
-    cells = [replace(cell, size=size) for size in sizes]
-    cells.append(replace(cell, table="gaps", column="f1", layer=1))
-    with figures.Drawing(partial(gap_figures._draw, cells, 1, "C0"))._figure() as figure:
-        least, most = figure.axes[2].get_xlim()
-        ticks = figure.axes[2].get_xticklabels()
+    def draw(figure):
+        figure.subplots().plot(sizes, sizes)
+        gap_figures._mark_sizes(figure.axes[0])
+
+    with figures.Drawing(draw)._figure() as figure:
+        (least, most), ticks = figure.axes[0].get_xlim(), figure.axes[0].get_xticklabels()
     assert [tick.get_text() for tick in ticks if least < tick.get_position()[0] < most] == labels
 
 

@@ -1,14 +1,14 @@
 """The manual's figures are those of the published cells, and its links lead somewhere."""
 
-import importlib.util
+import importlib
 import re
+import sys
 
 import pytest
 import toy
 
-specification = importlib.util.spec_from_file_location("fill", toy.ROOT / "docs/fill.py")
-fill = importlib.util.module_from_spec(specification)
-specification.loader.exec_module(fill)
+sys.path.append(str(toy.ROOT / "docs"))
+fill = importlib.import_module("fill")
 
 each_page = pytest.mark.parametrize("page", fill.PAGES, ids=lambda page: page.name)
 
@@ -34,3 +34,11 @@ def test_links_lead_to_a_file_and_a_heading(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", path.read_text().lower())
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_git_keeps_only_the_figures_that_are_shown_and_no_page_quotes_the_excess():
+    text = "".join(page.read_text() for page in fill.PAGES)
+    shown = {f"{record}.{name}.svg" for record, name in fill.FIGURE.findall(text)}
+    assert shown == {path.name for path in toy.ROOT.glob("docs/figures/*")}
+    assert not list(toy.ROOT.glob("replication/**/*.svg"))
+    assert "knockout/" not in (toy.ROOT / "docs/tables.jinja").read_text()

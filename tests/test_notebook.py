@@ -87,14 +87,26 @@ def test_the_page_runs_and_loads_its_model_once(models, tmp_path, monkeypatch):
     wordprobe.release_model()
     loads, load = [], Checkpoint.model
     monkeypatch.setattr(Checkpoint, "model", lambda *a, **k: loads.append(1) or load(*a, **k))
-    made, shown = run_page(page_halves()[0], {"google-bert/bert-base-chinese": str(models["bert"])})
+    page, surprisal = page_halves()[0].split("## Surprisal")
+    made, shown = run_page(page, {"google-bert/bert-base-chinese": str(models["bert"])})
     assert len(loads) == 1
     assert made["sentences"] == [list(sentence.words) for sentence in CORPUS]
     assert made["f1"] == pytest.approx(made["scores"].query("best")["f1"].item())
-    titles = ["floor: n-gram tagger", "gap probe with n-grams", "head", "Head 3-4"]
-    for title, svg in zip(titles, pictures(shown), strict=True):
+    for title, svg in zip(
+        ["floor: n-gram tagger", "layer 3", "Head 3-4"], pictures(shown), strict=True
+    ):
         assert title in texts_in(svg)
-    assert Path("layers.svg").read_text() == pictures(shown)[0]
+    made, _ = run_page(surprisal, {"HuggingFaceTB/SmolLM2-135M-Instruct": str(models["gpt2"])})
+    assert list(made["bits"]["word"]) == ["我们", "学习"]
+
+
+def test_each_kind_of_folder_has_its_figures(models, tmp_path):
+    given = {"model": models["bert"], "max_chars": 1500}
+    sentences = [sentence.words for sentence in CORPUS]
+    wordprobe.train_probes(sentences, out=tmp_path / "gaps", layers=[1, 3], readout="gap", **given)
+    assert "gap probe with n-grams" in texts_in(wordprobe.figures(tmp_path / "gaps")["gaps"])
+    wordprobe.measure_attention(sentences, tmp_path / "attention", **given)
+    assert "head" in texts_in(wordprobe.figures(tmp_path / "attention")["heads"])
 
 
 def test_the_page_runs_on_a_project(project, monkeypatch):
@@ -128,8 +140,9 @@ def test_tags_keep_their_places_and_give_the_words_of_segment(probes):
 def test_weights_are_hashed_once_but_a_changed_model_is_refused(
     probes, models, tmp_path, monkeypatch
 ):
-    folder, hashed, hash_file = shutil.copytree(models["bert"], tmp_path / "m"), [], saved.file_hash
-    monkeypatch.setattr(saved, "file_hash", lambda path: hashed.append(path) or hash_file(path))
+    folder, hashed = shutil.copytree(models["bert"], tmp_path / "m"), []
+    real = Checkpoint.weights_hash
+    monkeypatch.setattr(Checkpoint, "weights_hash", lambda self: hashed.append(self) or real(self))
     for _ in range(2):
         wordprobe.tag_characters("猫", probes, model=folder)
     assert len(hashed) == 1
@@ -241,9 +254,9 @@ def test_probe_takes_one_file_or_two(cli, files):
     assert "either one FILE" in cli("probe", *files, "--out", "out", status=2)
 
 
-def test_a_folder_given_in_the_place_of_test_is_refused():
-    with refused("Give `out`"):
-        wordprobe.train_probes("corpus.txt", "probes")
+def test_a_folder_given_in_the_place_of_test_is_refused(tmp_path):
+    with refused("probes is missing"):
+        wordprobe.train_probes([sentence.words for sentence in CORPUS], tmp_path / "probes")
 
 
 def test_cells_are_the_sheets_with_types(project, capsys):

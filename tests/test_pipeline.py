@@ -24,9 +24,8 @@ from wordprobe.storage import require_space
 
 def test_the_run_ends_with_the_findings_and_no_noise(reproduced):
     _, output = reproduced
-    assert all(f"Table {number}." in output for number in "1234")
-    _, ending = output.split("\nFindings\n")
-    assert "Table 4." not in ending and "Does it use them?" in ending
+    ending = output.split("> wordprobe stage report\n")[1].split("Updating lock")[0]
+    assert "Does it use them?" in ending and len(ending.splitlines()) < 20
     assert ending.index("In which layers?") < ending.index("metrics/report.html")
     assert "Stand-ins: toy: a toy" in output and "Budget:" in output
     assert "warn" not in output.lower() and "UNEXPECTED" not in output

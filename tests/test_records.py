@@ -66,7 +66,7 @@ def test_without_the_history_a_record_says_what_was_not_checked(
 
 
 @pytest.fixture
-def finished(package, models, tmp_path, monkeypatch):
+def finished(package, models, tmp_path, monkeypatch, undrawn):
     """A run by committed code."""
     root = toy.make_project(tmp_path / "study", models["bert"], tasks=[])
     toy.run_here(root)
@@ -131,3 +131,35 @@ def test_a_run_by_uncommitted_code_says_so_until_that_is_committed(finished, pac
     assert "That commit holds the code" in cli("verify", "--study", "record")
     commit = toy.shell(package, "git", "rev-parse", "HEAD").strip()
     assert commit in wordprobe.trace_cell("floor/toy/ngram", study="record")["code"]
+
+
+def test_a_slim_record_is_drawn_as_its_report_was(whole_study, tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(whole_study)
+    record, out = tmp_path / "record", tmp_path / "drawn"
+    cli("publish", record, "--slim")
+    kept = {path.name for path in files(record / "metrics")}
+    assert kept == {"cells.csv", "lineage.json", "scores.json"} and wordprobe.verify(study=record)
+    assert "record's own files" in cli("draw", record, "--out", record / "metrics/x", status=2)
+    assert "is no record" in cli("draw", whole_study, "--out", out, status=2)
+    cli("draw", record, "--out", out)
+
+    def numbers(path):
+        """With their bold type, and without those of the notes."""
+        bodies = re.findall(r"(?s)midrule(.*?)bottomrule", path.read_text())
+        return re.findall(r"(?:textbf.)?[+$-]*\d[\d,.]*", " ".join(bodies))
+
+    for table in Path("metrics/tables").glob("*.tex"):
+        ours, theirs = (numbers(path) for path in (out / table.name, table))
+        assert ours and (ours == theirs or table.stem == "reprobe"), table  # which borrows columns
+    drawn = {path.stem for path in out.glob("*.svg")}
+    lost = {path.stem.split("_")[0] for path in Path("metrics/figures").glob("*.svg")}
+    assert lost - {name.split("_")[0] for name in drawn} == {"heads", "offsets", "cases"}
+
+
+@pytest.mark.slow
+def test_a_slim_record_of_the_last_release_has_its_figures_and_no_excess(tmp_path):
+    record = toy.ROOT / "replication/open"
+    assert "knockout/base/ctb9/1to4/excess" in toy.cells(record)
+    page = wordprobe.draw(record, tmp_path).read_text()
+    assert "knockout/base/ctb9/1to4/within" in page and "1to4/excess" not in page
+    assert wordprobe.figures(record)["shift"] == (tmp_path / "shift.svg").read_text()

@@ -2,6 +2,9 @@
 
 import re
 import shlex
+import shutil
+import sys
+from pathlib import Path
 
 import pytest
 import toy
@@ -9,36 +12,55 @@ import toy
 pytestmark = pytest.mark.slow
 
 
-def test_a_study_of_ones_own_takes_the_documented_experiments(tmp_path, models):
+def stand_in(folder, name, model):
+    """A folder of a hub's name is taken for that model, so the docs' commands run unchanged."""
+    shutil.copytree(model, folder / name)
+
+
+def test_the_readme(tmp_path, models):
+    make, inspect = toy.blocks("../README.md", "sh")
+    root = tmp_path / "download"  # as from a zip, without git's history
+    for name in toy.shell(
+        toy.ROOT, "git", "ls-files", "--", ":!metrics", ":!dvc.lock"
+    ).splitlines():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(toy.ROOT / name, root / name)
+    (root / ".venv").mkdir()
+    (root / ".venv/bin").symlink_to(Path(sys.executable).parent)
+    (root / ".venv/installed").touch()  # with this environment's libraries
+    toy.configure(root, models["bert"], tasks=[], skip=["attention", "knockout"])
+    # `make test` would run this very suite, so it only collects.
+    output = toy.shell(root, "sh", "-ec", make, env={"PYTEST_ADDOPTS": "--collect-only -q"})
+    assert "Does it use them?" in output and "test_manual.py" in output
+
+    stand_in(root, "google-bert/bert-base-chinese", models["bert"])
+    assert "first/report.html" in toy.shell(root, "bash", "-ec", inspect)
+    (code,) = toy.blocks("../README.md", "python")
+    assert "bits_beyond_ngrams" in toy.shell(root, sys.executable, "-c", code)
+    assert "layer 3" in (root / "layers.svg").read_text()
+
+
+def test_the_tutorial_and_the_documented_experiments(tmp_path, models):
     (tmp_path / "corpus.txt").write_text(toy.as_words(toy.sentences(300)))
     (tmp_path / "reviews.csv").write_text(toy.as_table(toy.reviews(200, 2)))
-    start, study, commit = toy.blocks("own-study.md", "sh")
-    root = tmp_path / "study"
-    toy.shell(tmp_path, "sh", "-ec", start.replace("pip install ./wordprobe\n", ""))
-    lists, ablation, corpus, task = toy.blocks("own-study.md", "yaml")
-    params = (root / "params.yaml").read_text()
-    for line in lists.splitlines():
-        params = re.sub(rf"(?m)^{line.split()[0]} .*", line, params)
-    params = params.replace("\n  corpus: pku", "\n" + ablation.splitlines()[1])
-    params = params.replace("\ncorpus:\n", f"\ncorpus:\n{corpus}").replace(
-        "\ntask:\n", f"\ntask:\n{task}"
-    )
-    params = params.replace("name: google-bert/bert-base-chinese", f"name: {models['bert']}")
-    (root / "params.yaml").write_text(params)
-    assert "No file hash" not in toy.shell(root, "sh", "-ec", study + commit)
+    stand_in(tmp_path, "FacebookAI/xlm-roberta-base", models["xlmr"])
+    inspect, segment, init, run, vary, publish = toy.blocks("tutorial.md", "sh")
+    assert "layer 3" in toy.shell(tmp_path, "sh", "-ec", inspect + segment + init)
+    root, (keys,) = tmp_path / "study", toy.blocks("tutorial.md", "yaml")
+    params = re.sub("(?m)^(tasks|reprobe|task):.*\n", "", (root / "params.yaml").read_text())
+    (root / "params.yaml").write_text(params + keys)
+    toy.shell(root, "sh", "-ec", run)
+    assert "base/own" in toy.shell(root, "sh", "-ec", vary)
+    (root / "paper.tex").write_text(toy.blocks("tutorial.md", "latex")[0])
+    toy.shell(root, "pdflatex", "-interaction=batchmode", "-halt-on-error", "paper.tex")
+    assert "Cells verified" in toy.shell(root, "sh", "-ec", publish)
 
-    vary = (
-        toy.blocks("experiments.md", "sh")[0]
-        .replace("wordprobe ui", "")
-        .replace("dvc plots show", "")
-    )
-    assert "base/mine" in toy.shell(root, "sh", "-ec", vary)
-    table = (toy.ROOT / "docs/parameters.md").read_text()
-    ablate = re.search(r"\| the ablation \| `(.*)` \|", table)[1]
+    table = (toy.ROOT / "docs/experiments.md").read_text()
+    ablate = shlex.split(re.search(r"\| the ablation \| `(.*)` \|", table)[1])
     # The tiny model has too few heads to remove eight.
-    toy.shell(root, "dvc", "exp", "run", *shlex.split(ablate), "-S", "ablation.heads=2")
+    more = ["-S", "ablation.heads=2", "-S", "skip=[knockout]", "-S", "tasks=[]"]
+    toy.shell(root, "dvc", "exp", "run", *ablate, *more)
     assert toy.cells(root)["ablation/best_vs_random/delta"]["value"]
-    toy.shell(root, "sh", "-ec", toy.blocks("experiments.md", "sh")[2])
 
 
 def test_models_are_compared_on_a_treebank(tmp_path, models):

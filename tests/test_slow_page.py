@@ -330,4 +330,4 @@ def test_the_keyboard_reaches_table_4_and_moves_in_it(visit):
     page.keyboard.press("Escape")
     expect(cell(page, "reprobe/pos/toy")).to_be_focused()
     page.keyboard.press("Tab")
-    assert page.evaluate("!document.activeElement.closest('#table-reprobe')")
+    assert page.evaluate("!document.activeElement.closest('table')")

@@ -53,7 +53,7 @@ def test_the_released_file_of_all_tables_compiles(reproduced, tmp_path):
 
 
 def test_the_example_in_the_docs_compiles(reproduced, tmp_path):
-    page = (toy.ROOT / "docs/report.md").read_text()
+    page = (toy.ROOT / "docs/tutorial.md").read_text()
     (tmp_path / "paper.tex").write_text(re.search("(?s)```latex\n(.*?)```", page)[1])
     (tmp_path / "metrics").symlink_to(reproduced[0] / "metrics")
     toy.shell(tmp_path, "pdflatex", "-interaction=batchmode", "-halt-on-error", "paper.tex")

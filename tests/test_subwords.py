@@ -337,7 +337,7 @@ def test_a_study_of_a_decoder_answers_every_question(plain, tmp_path):
     (root / "toy.txt").write_text(toy.as_tagged(tagged))
     toy.run_here(root)
     answers = re.findall('<p class="answer">(.*?)</p>', (root / "metrics/report.html").read_text())
-    assert len(answers) == 5 and not any("not measured" in answer.lower() for answer in answers)
+    assert len(answers) == 6 and not any("not measured" in answer.lower() for answer in answers)
     assert not any(answer.startswith(("Yes", "In part")) for answer in answers)  # it is random
     cells = toy.cells(root)
     for cell in ("tokens/base/toy/f1", "erasure/base/toy/1/tags", "insides/base/toy/2/recall"):
@@ -378,7 +378,7 @@ def test_embeddings_alone_earn_no_verdict(plain, tmp_path):
         toy.run_here(root)
         return re.findall('<p class="answer">(.*?)</p>', (root / "metrics/report.html").read_text())
 
-    assert [answer[:10] for answer in answers()[:3:2]] == ["Not shown."] * 2
+    assert [answer[:10] for answer in answers()[1:4:2]] == ["Not shown."] * 2
     assert float(toy.cells(root)["gapbest/base/toy/bits_beyond_ngrams"]["low"]) > 0.001
     toy.edit_params(root, {"features.layers": [1, 2]})
-    assert all(answer.startswith("No verdict: layer 0 was not") for answer in answers()[:3:2])
+    assert all(answer.startswith("No verdict: layer 0 was not") for answer in answers()[1:4:2])

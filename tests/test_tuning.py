@@ -172,7 +172,9 @@ def test_long_pairs_are_cut_on_the_longer_side_and_counted(encoders):
     aligner, example = encoders["bert"].aligner, Example("猫" * 40, "看书", "x")
     objective = Classification(aligner, [example], Training(steps=1, max_tokens=16))
     (item,) = objective.items([example])
-    stock = aligner.tokenizer(example.text, example.pair, truncation=True, max_length=16)
+    stock = aligner.tokenizer(
+        example.text, example.pair, truncation=True, max_length=16, return_token_type_ids=True
+    )
     assert (item["input_ids"], item["token_type_ids"]) == (stock.input_ids, stock.token_type_ids)
     assert objective.notes == {"truncated": 1}
 

@@ -33,8 +33,8 @@ SMALL["skip"] = ["attention"]  # which bears no verdict, and whose figures are s
 
 
 @pytest.fixture
-def study(tmp_path, models, monkeypatch):
-    """Run a small study in which every task counts as learned, and return its four answers."""
+def study(tmp_path, models, monkeypatch, undrawn):
+    """Run a small study in which every task counts as learned, and return its four verdicts."""
     monkeypatch.setattr("wordprobe.scores.results.TaskResult.learned", True)
     monkeypatch.chdir(toy.make_project(tmp_path, models["bert"], **SMALL))
 
@@ -42,7 +42,7 @@ def study(tmp_path, models, monkeypatch):
         toy.edit_params(tmp_path, changes)
         toy.run_here(tmp_path)
         page = Path("metrics/report.html").read_text()
-        return re.findall('<p class="answer">(.*?)</p>', page), toy.cells(tmp_path)
+        return re.findall('<p class="answer">(.*?)</p>', page)[1:], toy.cells(tmp_path)
 
     return run
 
@@ -104,7 +104,7 @@ def test_a_kept_split_is_shown_both_ways_and_bold_is_devs_choice(study):
 
 
 def test_one_layer_says_nothing_of_where_or_of_the_whole_model(study):
-    (_, where, tuned, _), cells = study({"features.layers": [3], "tasks": ["pos"]})
+    (_, where, _, tuned), cells = study({"features.layers": [3], "tasks": ["pos"]})
     assert where == "No verdict: only layer 3 was probed."
     assert tuned == "No verdict, as not all layers were probed: part-of-speech tagging (pos)."
     assert cells["shift/pos/top"]["value"] and not cells["shift/pos/all"]["value"]
@@ -125,7 +125,9 @@ def test_one_layer_says_nothing_of_where_or_of_the_whole_model(study):
 def test_one_test_sentence_or_a_seen_test_set_gives_no_verdict(study, corpus, note):
     answers, cells = study({"corpus.toy": corpus, "tasks": ["pos"]})
     assert len(answers) == 4
-    judged = answers[:3] if "dev" in corpus else answers  # steering chooses nothing on dev
+    judged = (
+        [*answers[:2], answers[3]] if "dev" in corpus else answers
+    )  # steering chooses nothing on dev
     assert all(answer.startswith("No verdict") for answer in judged)
     for cell in ("margin/toy/ngram", "gaps/base/toy/1/bits_beyond_ngrams", "shift/pos/all"):
         assert note in cells[cell]["note"]
@@ -138,7 +140,7 @@ def test_overlap_with_a_task_is_judged_by_content(study):
         for name, train in (("pos", "./toy.txt"), ("half", "half.txt"))
     }
     changes = {"task": tasks, "tasks": list(tasks), "corpus.toy.characters.test": None}
-    (_, _, tuned, _), cells = study(changes)
+    (*_, tuned), cells = study(changes)
     assert "No verdict from these test sentences: part-of-speech tagging (pos)." in tuned
     assert "(half)." in tuned
     assert (

@@ -1,4 +1,4 @@
-"""Does a Chinese language model encode word structure? See docs/commands.md.
+"""Does a Chinese language model encode word structure? See docs/reference.md.
 
 The names in `__all__` are the public interface. Every submodule is private.
 """
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from wordprobe.api.comparing import compare
-    from wordprobe.api.drawing import figures
+    from wordprobe.api.drawing import draw, figures
     from wordprobe.api.inspecting import inspect_model
     from wordprobe.api.measuring import (
         compare_tokens,
@@ -41,6 +41,7 @@ __all__ = [
     "compare_tokens",
     "corpus_sentences",
     "corpus_stats",
+    "draw",
     "encode",
     "figures",
     "induce_words",
@@ -70,7 +71,7 @@ __all__ = [
 # Each name is imported when first used, so that the command can catch Ctrl-C from its start.
 _NAMES = {
     "api.comparing": ["compare"],
-    "api.drawing": ["figures"],
+    "api.drawing": ["draw", "figures"],
     "api.inspecting": ["inspect_model"],
     "api.measuring": [
         "compare_tokens",

@@ -1,4 +1,4 @@
-"""The keys of `params.yaml`, typed. All are in docs/parameters.md."""
+"""The keys of `params.yaml`, typed. Their comments are the manual's reference."""
 
 from itertools import pairwise
 from pathlib import PurePath
@@ -55,28 +55,29 @@ CAN_BE_LISTED = ("attention", "gaps", "steering", "knockout", "erasure", "induce
 
 class Attention(Settings):
     protocol: Protocol = "published"
-    characters: PositiveInt | None = None
+    characters: PositiveInt | None = None  # the most that are read
 
 
 class Features(Settings):
+    # To probe; else all.
     layers: Annotated[Items[NonNegativeInt], Field(min_length=1)] | None = None
     dtype: Literal["float16", "float32"] = "float16"
-    store: bool = True
+    store: bool = True  # false keeps no vectors, and serves only the recipe `paper`
 
 
 class PaperRecipe(Settings):
     learning_rate: PositiveFloat = 2e-5
-    decay: NonNegativeFloat = 0.05
+    decay: NonNegativeFloat = 0.05  # the rate is divided by 1 + this × epoch
     dropout: Fraction = 0.1
     epochs: PositiveInt = 3
     batch_size: PositiveInt = 8
-    updates: PositiveInt | None = None
+    updates: PositiveInt | None = None  # in place of `epochs`
 
 
 class Probe(Settings):
     recipe: Recipe = "converged"
     decoding: Decoding = "boundary"
-    c: PositiveFloat = 0.01
+    c: PositiveFloat = 0.01  # scikit-learn's C
     c_choices: Items[PositiveFloat] = ()  # if any, each layer takes the best on dev, in place of c
     paper: PaperRecipe = PaperRecipe()
     selectivity: bool = False
@@ -86,8 +87,8 @@ class Probe(Settings):
 class Curve(Settings):
     layer: NonNegativeInt | None = None  # else the best on dev
     sizes: Items[PositiveInt] = (500, 2000, 5000)  # in training characters
-    samples: PositiveInt = 3
-    ngram_sizes: Items[PositiveInt] = (100_000,)  # for n-grams alone, which need no dump
+    samples: PositiveInt = 3  # of each size
+    ngram_sizes: Items[PositiveInt] = (100_000,)  # further sizes, for n-grams alone
 
 
 class Gaps(Settings):
@@ -114,7 +115,7 @@ class Steering(Settings):
 
 class Knockout(Settings):
     characters: PositiveInt | None = 8000  # the most of the test sentences
-    windows: PositiveInt = 3
+    windows: PositiveInt = 3  # even parts of the depth, cut one at a time
 
     def layers(self, depth: int) -> list[range]:
         """Each window's layers: even parts of the depth, or single layers if there are fewer."""
@@ -131,6 +132,7 @@ class Sizes(Settings):
 
 
 class Erasure(Settings):
+    # Else those at ¼, ½ and ¾.
     layers: Annotated[Items[PositiveInt], Field(min_length=1)] | None = None
     characters: Sizes = Sizes()
 
@@ -145,9 +147,9 @@ class Induce(Settings):
 
 
 class Ablation(Settings):
-    corpus: Name
-    heads: PositiveInt = 8
-    draws: PositiveInt = 3
+    corpus: Name  # on which heads are ranked
+    heads: PositiveInt = 8  # to remove
+    draws: PositiveInt = 3  # of random heads
     loss_characters: PositiveInt | None = 8000  # the most of the test sentences
 
 
@@ -160,15 +162,15 @@ class Lora(Settings):
 
 
 class Training(Settings):
-    steps: PositiveInt | None = None
+    steps: PositiveInt | None = None  # or else `epochs`
     epochs: PositiveInt | None = None
     batch_size: PositiveInt = 32
     learning_rate: PositiveFloat = 2e-5
-    head_learning_rate: PositiveFloat | None = None
-    warmup: Fraction = 0.1
+    head_learning_rate: PositiveFloat | None = None  # else the same
+    warmup: Fraction = 0.1  # the share of the steps
     weight_decay: NonNegativeFloat = 0.01
-    max_tokens: Annotated[int, Field(ge=16)] = 128
-    masking: Literal["character", "word"] = "character"
+    max_tokens: Annotated[int, Field(ge=16)] = 128  # longer inputs are cut, or read in windows
+    masking: Literal["character", "word"] = "character"  # for pretraining
     micro_batch_size: PositiveInt | None = None  # gradients add up over parts of this size
     lora: Lora | None = None
     probe_steps: Items[PositiveInt] = ()  # after these steps too, the model is scored and probed
@@ -189,12 +191,13 @@ class Tracking(Settings):
 
 
 class Task(Settings):
+    # Tagging, classification, qa or pretraining.
     kind: Annotated[str, Field(pattern=f"^({'|'.join(TASK_KINDS)})$")]
     data: TaskData
     training: Training
     model: Name = BASE  # the one that is tuned
     stand_in: Label | None = None
-    paper_row: str | None = None
+    paper_row: str | None = None  # the row of the paper's Table 4 to show beside it
 
 
 class FurtherModel(Settings):
@@ -207,10 +210,10 @@ class FurtherModel(Settings):
     start_token: bool = True
     precision: Precision | None = None  # else the study's
     display_name: DisplayName | None = None
-    measures: Items[Name] = ()  # beyond the probes, steering and knockout
-    series: Name | None = None
+    measures: Items[Name] = ()  # beyond the tokens, the probes and steering
+    series: Name | None = None  # with `step`, its place on a curve
     step: NonNegativeInt | None = None
-    tuned_from_base: bool = False
+    tuned_from_base: bool = False  # also give its shift from the base model
 
     @model_validator(mode="after")
     def _is_placed(self) -> Self:
@@ -232,13 +235,13 @@ class Params(Settings):
     model: ModelKeys
     further_models: dict[Name, FurtherModel] = {}
     corpora: Annotated[Items[Name], Field(min_length=1)]
-    tasks: Items[Name]
-    reprobe: Items[Name]
+    tasks: Items[Name]  # the fine-tunings
+    reprobe: Items[Name]  # the corpora to probe again after those
     controls: Items[Control]
-    skip: Items[str] = ()
+    skip: Items[str] = ()  # any of attention, floors, gaps, steering and knockout
     measures: dict[Name, OwnMeasure] = {}
     more_measures: dict[Name, Items[Name]] = {}  # by tuned or control model
-    repeats: PositiveInt
+    repeats: PositiveInt  # seeds for each task
     precision: Precision
     attention: Attention
     features: Features

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 from uuid import uuid4
 
 import numpy as np
@@ -21,6 +21,10 @@ from safetensors.numpy import load_file, save_file
 
 from wordprobe.errors import WordprobeError
 
+if TYPE_CHECKING:
+    import pandas
+
+Frame: TypeAlias = "pandas.DataFrame"
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 # What file managers leave in any folder that they show. `.dvcignore` has the same patterns.
@@ -183,6 +187,12 @@ def number_as_text(value: float | None) -> str:
         if text != "0" and not text.endswith("5"):
             break
     return text
+
+
+def frame(rows: Any, **options: Any) -> Frame:
+    import pandas  # which is slow to import, and no stage needs
+
+    return pandas.DataFrame(rows, **options)
 
 
 def as_csv(rows: list[Row]) -> str:

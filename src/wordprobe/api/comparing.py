@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from wordprobe import layout
 from wordprobe.api.outputs import (
@@ -14,33 +14,32 @@ from wordprobe.api.outputs import (
     Manifest,
     Owner,
     ProbeInputs,
-    output_folder,
     require_as_written,
+    write_folder,
 )
 from wordprobe.errors import WordprobeError
 from wordprobe.keys import BASE
 from wordprobe.progress import notice
 from wordprobe.project.provenance import Lineage
 from wordprobe.project.reading import opened, require_unedited, stale_causes
+from wordprobe.report.figures import PENS
 from wordprobe.report.files import as_text, picture_files, table_files
 from wordprobe.report.grids import Typesetter
-from wordprobe.report.page import render_comparison
+from wordprobe.report.page import render_exhibits
 from wordprobe.report.study import Cell
 from wordprobe.scores.results import GapResult, StudyScores
-from wordprobe.storage import Row, as_csv, number_as_text
+from wordprobe.storage import Frame, Row, as_csv, frame, number_as_text
 from wordprobe.views.comparison import Board, compare_scores, make_boards
-from wordprobe.views.leaderboard import board_cells, board_picture
+from wordprobe.views.leaderboard import board_cells, board_picture, in_order
 from wordprobe.views.listing import VIEWS
 
-if TYPE_CHECKING:
-    import pandas
-
 COMPARISON_FORMAT = 1
+ABOUT = "Models share a table only if they had the same sentences. Each study traces its numbers."
 
 
 def compare(
     studies: Sequence[str | Path], *, out: str | Path | None = None, overwrite: bool = False
-) -> "pandas.DataFrame":
+) -> Frame:
     """Word F1 by relative depth, with each study's difference from the first.
 
     A study is a DVC experiment or commit, a project, its `metrics`, or a folder that
@@ -50,8 +49,6 @@ def compare(
 
     With `out`, all their models are also ranked there, as a page, CSV, LaTeX and figures.
     """
-    import pandas
-
     names = list(dict.fromkeys(map(str, studies)))
     if len(names) < 2:
         raise WordprobeError("Give two or more different experiments or folders to compare.")
@@ -62,7 +59,7 @@ def compare(
         scores[name], stale[name] = _load(name)
         if stale[name]:
             notice(f"Warning: {name} is stale: {stale[name]}. Its scores are from before that.")
-    table = pandas.DataFrame(compare_scores(scores))
+    table = frame(compare_scores(scores))
     unshared = [name for name in names if name not in table["study"].to_numpy()]
     if unshared and out is None:
         raise WordprobeError(
@@ -132,18 +129,17 @@ def write_comparison(
         remarks = " ".join([board.budgets, *(f"Warning: {text}" for text in warnings)])
         grids += [replace(grid, label=remarks) for grid in typesetter.grids(cells)]
         rows += [_row(board, cell, warnings) for cell in cells]
-        if any(model.gaps for model in board.models):
+        if results := {model.label: model.gaps for model in in_order(board.models) if model.gaps}:
+            pens = dict(zip((model.label for model in board.models), cycle(PENS)))
             notes = (f" {model.label}: {note}." for model in board.models for note in model.notes)
-            pictures.append(board_picture(board.corpus, board.models, remarks + "".join(notes)))
+            pictures.append(board_picture(board.corpus, results, pens, remarks + "".join(notes)))
     files = dict([*table_files(grids), *picture_files(pictures)])
     files["comparison.csv"] = as_csv(rows).encode()
-    files["comparison.html"] = render_comparison(studies, warnings, grids, pictures).encode()
+    page = render_exhibits(", ".join(studies), ABOUT, warnings, grids, pictures)
+    files["comparison.html"] = page.encode()
     owner, earlier = Owner(command="compare"), Manifest.of(out).sha256
     is_ours = all(name.startswith(("comparison.", "leaderboard_", "pairs_")) for name in earlier)
-    presumed = owner if is_ours else None
-    with output_folder(out, list(files), owner, overwrite, presumed=presumed) as scratch:
-        for name, content in files.items():
-            (scratch / name).write_bytes(content)
+    write_folder(out, files, owner, overwrite, presumed=owner if is_ours else None)
 
 
 def _row(board: Board, cell: Cell, warnings: list[str]) -> Row:

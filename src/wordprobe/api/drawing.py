@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from wordprobe import layout
 from wordprobe.api.outputs import (
@@ -12,28 +11,35 @@ from wordprobe.api.outputs import (
     CORPUS,
     GAPS_FILE,
     SCORES_FILE,
+    Owner,
     ProbeInputs,
     require_as_written,
+    write_folder,
 )
 from wordprobe.api.text import StrPath
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
-from wordprobe.project.reading import opened_report, require_unedited
-from wordprobe.report.figures import PENS, Drawing, Svg
+from wordprobe.project.params import load_params
+from wordprobe.project.provenance import Lineage
+from wordprobe.project.reading import checked_rows, opened_report, require_unedited
+from wordprobe.project.records import is_record
+from wordprobe.report.figures import PENS, Drawing, Figure, Svg, panels
+from wordprobe.report.files import as_markdown, picture_files, table_files
+from wordprobe.report.grids import Typesetter
+from wordprobe.report.page import render_exhibits
 from wordprobe.report.study import Cell
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.paired import against_the_best
 from wordprobe.scores.results import AttentionResult, GapResult, StudyScores
 from wordprobe.scores.words import f1_replicates
-from wordprobe.storage import files_in
+from wordprobe.storage import digest, files_in, lies_in
 from wordprobe.views.attention import draw_heat_maps, draw_offsets
 from wordprobe.views.gaps import draw_by_layer, floor_cells, layer_cells
-from wordprobe.views.shared import probe_cell, readout_notes
+from wordprobe.views.listing import VIEWS, make_pictures
+from wordprobe.views.recorded import Recorded
+from wordprobe.views.shared import readout_notes, stage_cell
 from wordprobe.views.tags import Pen, draw_layers
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 NamedFigures = Iterator[tuple[str, str]]
 
@@ -53,8 +59,40 @@ def figures(study: StrPath | None = None) -> dict[str, str]:
     return {name: Svg(text) for file in stored for name, text in DRAWERS[file](folder)}
 
 
+def draw(record: StrPath, out: StrPath, *, overwrite: bool = False) -> Path:
+    """Draw a record's tables and figures from its cells: a page, LaTeX, SVG and PDF.
+
+    Returns the page, which is `report.html` in `out`.
+    """
+    with opened_report(record) as (root, lineage):
+        if not is_record(root):  # whose params.yaml may have changed since its run
+            raise WordprobeError(f"{record} is no record. A project has all this in metrics/.")
+        if lies_in(Path(out), root / layout.METRICS):
+            raise WordprobeError(f"{out} is among the record's own files. Choose another --out.")
+        recorded, cells = _recorded(root, lineage)
+    grids, pictures = Typesetter(recorded, VIEWS).grids(cells), make_pictures(recorded, cells)
+    made_by = "; ".join(map(str, lineage.codes(lineage.stages)))
+    about = f"Drawn from the cells of {made_by}. `wordprobe lineage CELL` traces each."
+    files = dict([*table_files(grids), *picture_files(pictures)])
+    files["tables.md"] = as_markdown(grids, {}).encode()
+    files["report.html"] = render_exhibits(recorded.name(BASE), about, [], grids, pictures).encode()
+    write_folder(out, files, Owner(command="draw", model=digest(lineage.model)), overwrite)
+    return Path(out, "report.html")
+
+
+def _recorded(root: Path, lineage: Lineage) -> tuple[Recorded, list[Cell]]:
+    if lineage.format == 1:
+        raise WordprobeError("The cells of format 1 cannot be drawn. See its metrics/report.html.")
+    require_unedited(lineage, layout.SCORES, root)
+    params, scores = load_params(root / layout.PARAMS), StudyScores.load(root / layout.SCORES)
+    recorded = Recorded(params, scores, checked_rows(root, lineage))
+    return recorded, list(recorded.cells({name: c.step for name, c in lineage.cells.items()}))
+
+
 def _of_report(study: StrPath | None) -> list[tuple[str, str]]:
     with opened_report(study) as (root, lineage):
+        if is_record(root) and not (root / layout.FIGURES).exists():
+            return [(p.name, p.svg) for p in make_pictures(*_recorded(root, lineage))]
         listed = [path for path in map(Path, lineage.files) if path.parent == layout.FIGURES]
         # Format 1 lists no files.
         paths = listed or [layout.FIGURES / name for name in files_in(root / layout.FIGURES)]
@@ -75,7 +113,7 @@ def _of_attention(folder: Path) -> NamedFigures:
     if result.tokenization:
         label += f" {result.tokenization.describe()}"
     yield "heads", Drawing(partial(draw_heat_maps, result), label).as_svg()
-    yield "offsets", Drawing(partial(draw_offsets, result), label).as_svg()
+    yield "offsets", Drawing(partial(draw_offsets, result, PENS[0][1]), label).as_svg()
 
 
 def _of_tags(folder: Path) -> NamedFigures:
@@ -98,7 +136,7 @@ def _tag_cells(scores: StudyScores) -> Iterator[Cell]:
 
     def cell(table: str, column: str, estimate: Estimate) -> Cell:
         origin = Origin("probe", model=BASE, corpus=CORPUS)
-        return probe_cell(origin, table, CORPUS, column, "f1", estimate)
+        return stage_cell(origin, table, CORPUS, column, "f1", estimate)
 
     for layer, estimates in result.layers.items():
         yield replace(cell("layers", str(layer), estimates["f1"]), layer=layer)
@@ -113,17 +151,16 @@ def _of_gaps(folder: Path) -> NamedFigures:
     origin = Origin("gaps", model=BASE, corpus=CORPUS)
     cells = [*layer_cells(origin, result), *floor_cells(origin, result)]
 
-    def draw(figure: "Figure") -> None:
-        figure.set_size_inches(10, 3.9)
-        spacing = {"left": 0.07, "right": 0.98, "top": 0.92}
-        draw_by_layer(cells, *figure.subplots(1, 2, gridspec_kw=spacing))
+    def draw_gaps(figure: Figure) -> None:
+        bits, f1 = panels(figure, 3.9, 2)
+        draw_by_layer(cells, bits, f1, PENS[0][1])
 
     label = "Bands are 95% intervals."
     if result.tokenization:
         label += f" {result.tokenization.describe()}"
     if inputs:
         label = f"{inputs.model.name}. {inputs.text.budget}. {label}{_noted(inputs.text.doubts)}"
-    yield "gaps", Drawing(draw, label).as_svg()
+    yield "gaps", Drawing(draw_gaps, label).as_svg()
 
 
 def _noted(notes: tuple[str, ...]) -> str:

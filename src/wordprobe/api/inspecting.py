@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wordprobe import layout
 from wordprobe.api.measuring import keep_probes
@@ -36,11 +36,8 @@ from wordprobe.report.page import render_page
 from wordprobe.report.study import Study
 from wordprobe.report.terminal import print_findings
 from wordprobe.scores.words import Gold, require_trainable
-from wordprobe.storage import as_csv, digest, write_text
+from wordprobe.storage import Frame, as_csv, digest, write_text
 from wordprobe.views.listing import BUDGETS, make_cells, make_page
-
-if TYPE_CHECKING:
-    import pandas
 
 # The kinds of job that each model gets, with what is said as they start.
 STEPS = {"tokens": "", "further_probes": "probing each layer", "steering": "steering"}
@@ -62,7 +59,7 @@ def inspect_model(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     overwrite: bool = False,
-) -> "pandas.DataFrame":
+) -> Frame:
     """Print whether a model knows words, in which layers, and whether it uses them.
 
     Writes `report.html`, the gap probes, and `cells.csv`, which it returns as `read_cells` would.

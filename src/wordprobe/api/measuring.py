@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from wordprobe import layout
 from wordprobe.api.models import ModelLike, checkpoint_of, name_of, open_model
@@ -63,8 +63,8 @@ from wordprobe.report.files import as_text, cell_row
 from wordprobe.report.study import Study
 from wordprobe.scores.results import ProbeCard, StudyScores
 from wordprobe.scores.words import Gold, f1_replicates, require_trainable
-from wordprobe.storage import as_csv, digest, link_or_copy, number_as_text, write_text
-from wordprobe.views.attention import head_table
+from wordprobe.storage import Frame, as_csv, digest, frame, link_or_copy, number_as_text, write_text
+from wordprobe.views.attention import head_rows
 from wordprobe.views.gaps import describe_floors, gap_table
 from wordprobe.views.induce import induced_table, segmented_lines
 from wordprobe.views.knockout import window_table
@@ -72,9 +72,6 @@ from wordprobe.views.listing import BUDGETS, make_cells
 from wordprobe.views.shared import TAG_FLOOR_TERMS, is_steered, steering_doubts, unseen_by_decoder
 from wordprobe.views.steering import describe_sample, steering_table
 from wordprobe.views.tags import tag_table
-
-if TYPE_CHECKING:
-    import pandas
 
 # Where params.yaml has the settings of each measure that `run_measure` takes by name.
 SETTINGS_AT = {
@@ -105,7 +102,7 @@ def measure_attention(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     overwrite: bool = False,
-) -> "pandas.DataFrame":
+) -> Frame:
     """Every pattern in every head. Writes `heads.csv`, which it returns, and `attention.json`."""
     settings = validated(Attention, {"protocol": protocol, "characters": budget(max_chars)})
     sentences = read_corpus(file, format, encoding)
@@ -123,7 +120,7 @@ def measure_attention(
         result.save(scratch / ATTENTION_FILE)
         notes = counted(result.notes)
         notice(f"Read {result.sentences:,} sentences, {result.characters:,} characters{notes}.")
-        return _saved(head_table(result), result.tokenization, scratch / "heads.csv")
+        return _saved(frame(head_rows(result)), result.tokenization, scratch / "heads.csv")
 
 
 def train_probes(
@@ -147,7 +144,7 @@ def train_probes(
     start_token: bool = True,
     readout: Literal["tags", "gap"] = "tags",
     overwrite: bool = False,
-) -> "pandas.DataFrame":
+) -> Frame:
     """Fit a probe per layer. Writes `scores.csv`, which it returns, the floors and the probes.
 
     Without `test`, a fifth of `train` is set aside for it, and without `dev`, a tenth to choose
@@ -196,7 +193,7 @@ def train_probes(
 
 def _probe_tags(
     job: Job, features: Features, probe: Probe, probed: ProbeInputs, scratch: Path
-) -> "pandas.DataFrame":
+) -> Frame:
     from wordprobe.measures.floors import compute as measure_floors
     from wordprobe.measures.tags import compute
 
@@ -222,7 +219,7 @@ def _probe_tags(
 
 def _probe_gaps(
     job: Job, features: Features, probe: Probe, probed: ProbeInputs, scratch: Path
-) -> "pandas.DataFrame":
+) -> Frame:
     from wordprobe.measures.gaps import compute
 
     gaps = Gaps(characters=None, curve=Curve(sizes=(), ngram_sizes=()))
@@ -268,10 +265,8 @@ def compare_tokens(
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
     overwrite: bool = False,
-) -> "pandas.DataFrame":
+) -> Frame:
     """A tokenizer against the words. Writes `tokens.csv`, which it returns, and `crossing.csv`."""
-    import pandas
-
     from wordprobe.measures.tokens import compare, crossing_units
     from wordprobe.models.alignment import Aligner
 
@@ -284,16 +279,14 @@ def compare_tokens(
     with output_folder(out, ["crossing.csv", "tokens.csv"], whose, overwrite) as scratch:
         result, common = compare(aligner, sentences), crossing_units(aligner, sentences)
         rows = [(as_text("".join(p)), as_text(" ".join(p)), n) for p, n in common.most_common()]
-        crossing = pandas.DataFrame(rows, columns=["unit", "parts", "count"])
+        crossing = frame(rows, columns=["unit", "parts", "count"])
         crossing.to_csv(scratch / "crossing.csv", index=False, encoding="utf-8-sig")
         if listed := ", ".join(f"{'|'.join(parts)} ({n:,})" for parts, n in common.most_common(10)):
             notice(f"The commonest tokens that cross a boundary: {listed}.")
         found = {score.column: result.estimate("all", score.column) for score in result.scores}
         row = {column: estimate.value for column, estimate in found.items()}
         row |= {f"{c}_{end}": getattr(found[c], end) for c in found for end in ("low", "high")}
-        return _saved(
-            pandas.DataFrame([row], dtype=float), result.tokenization, scratch / "tokens.csv"
-        )
+        return _saved(frame([row], dtype=float), result.tokenization, scratch / "tokens.csv")
 
 
 def steer(
@@ -311,7 +304,7 @@ def steer(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     overwrite: bool = False,
-) -> "pandas.DataFrame":
+) -> Frame:
     """Do the model's predictions follow word ends? Writes `steering.csv`, which it returns.
 
     Without `test`, a fifth of `train` is set aside for it.
@@ -353,7 +346,7 @@ def knock_out(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     overwrite: bool = False,
-) -> "pandas.DataFrame":
+) -> Frame:
     """Cut the attention between neighbours. Writes `knockout.csv`, which it returns."""
     sentences = read_corpus(file, format, encoding)
     test = within_budget(shuffled(sentences, seed), budget(max_chars))
@@ -388,7 +381,7 @@ def induce_words(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     overwrite: bool = False,
-) -> "pandas.DataFrame":
+) -> Frame:
     """Segment with no probe. Writes `scores.csv`, which it returns, and the words.
 
     Without `threshold`, bert-base-chinese has its published one, and for any other model one is
@@ -444,7 +437,7 @@ def run_measure(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     overwrite: bool = False,
-) -> "pandas.DataFrame":
+) -> Frame:
     """Any measure, by its name or its Python file, just as a study on this corpus would run it.
 
     `settings` are its keys of params.yaml. Writes `cells.csv`, which it returns as `read_cells`
@@ -493,7 +486,7 @@ def _read_raw(file: Text, format: str | None, encoding: str | None) -> list[Sent
     return sentences
 
 
-def _saved(table: "pandas.DataFrame", fed: Tokenization | None, path: Path) -> "pandas.DataFrame":
+def _saved(table: Frame, fed: Tokenization | None, path: Path) -> Frame:
     assert fed
     table = table.assign(**fed.columns())
     table.to_csv(path, index=False, float_format=number_as_text)

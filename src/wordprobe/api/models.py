@@ -25,11 +25,10 @@ from wordprobe.models.settings import (
 )
 from wordprobe.project.params import validated
 from wordprobe.report.figures import Drawing, Svg
+from wordprobe.storage import Frame, frame
 from wordprobe.views.attention import draw_heads
 
 if TYPE_CHECKING:
-    import pandas
-
     from wordprobe.models.model import Model
 
 ModelLike = StrPath | tuple[Any, Any]  # a name, a folder, or a network and its tokenizer
@@ -155,15 +154,13 @@ def word_surprisal(
     tokens: TokenChoice = "own",
     device: str = "auto",
     trust_remote_code: bool = False,
-) -> "pandas.DataFrame":
+) -> Frame:
     """A row for each word, with the `bits` that a decoder spends on it after a start token.
 
     A sentence is a list of words, or a string with spaces between them, which are not fed. Words
     that share a token are not `aligned`: their joint bits stand on the last, and the others have
     NaN. So has a word with a character that the model does not know, or that it drops whole.
     """
-    import pandas
-
     from wordprobe.measures.surprisal import by_word
 
     given = [sentences] if isinstance(sentences, str) else sentences
@@ -174,7 +171,7 @@ def word_surprisal(
     opened = open_model(model, device, trust_remote_code, tokens)
     found = zip(words, by_word(opened, list(words.values())), strict=True)
     rows = [(number, *word) for number, sentence in found for word in sentence]
-    return pandas.DataFrame(rows, columns=list(SURPRISAL_COLUMNS)).astype(SURPRISAL_COLUMNS)
+    return frame(rows, columns=list(SURPRISAL_COLUMNS)).astype(SURPRISAL_COLUMNS)
 
 
 def view_head(

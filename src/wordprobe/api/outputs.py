@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from filelock import FileLock
@@ -126,6 +126,14 @@ def output_folder(
                 (scratch / name).replace(out / name)
         finally:
             remove(scratch)
+
+
+def write_folder(
+    out: str | Path | None, files: dict[str, bytes], owner: Owner, overwrite: bool, **how: Any
+) -> None:
+    with output_folder(out, list(files), owner, overwrite, **how) as scratch:
+        for name, content in files.items():
+            (scratch / name).write_bytes(content)
 
 
 def require_as_written(out: Path, *names: str) -> None:

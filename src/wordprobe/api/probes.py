@@ -51,11 +51,10 @@ from wordprobe.scores.examples import Cuts
 from wordprobe.scores.gaps import GoldGaps
 from wordprobe.scores.results import GapResult, ProbeCard, ProbeResult, StudyScores
 from wordprobe.scores.words import TAGS, F1Counts, Gold, Words
+from wordprobe.storage import Frame, frame
 from wordprobe.views.examples import draw_cuts
 
 if TYPE_CHECKING:
-    import pandas
-
     from wordprobe.models.model import Model
     from wordprobe.scores.linear import Linear
 
@@ -233,14 +232,12 @@ def tag_characters(
     model: ModelLike | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
-) -> "pandas.DataFrame":
+) -> Frame:
     """A row for each character, with the probe's `tag` and the probabilities `B`, `M`, `E`, `S`.
 
     The character is `sentences[sentence][position]`, and `word` numbers the words that `segment`
     gives. White space parts words, and has no row. The other arguments are as in `segment`.
     """
-    import pandas
-
     from wordprobe.scores.saved import line_logits, tagged_places, word_starts
 
     given, trained = checked_sentences(sentences), TrainedProbe.load(Path(probe), layer)
@@ -253,7 +250,7 @@ def tag_characters(
             places, words, tags.tolist(), logits.double().softmax(1).tolist(), strict=True
         ):
             rows.append((number, place, sentence[place], word, TAGS[tag], *probabilities))
-    return pandas.DataFrame(rows, columns=list(TAG_COLUMNS)).astype(TAG_COLUMNS)
+    return frame(rows, columns=list(TAG_COLUMNS)).astype(TAG_COLUMNS)
 
 
 def probe_errors(
@@ -265,7 +262,7 @@ def probe_errors(
     model: ModelLike | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
-) -> "pandas.DataFrame":
+) -> Frame:
     """The test sentences that a probe gets wrong, each with its `gold` and `predicted` words.
 
     `missed` are the gold words that it did not find, and `spurious` its words that are not gold.
@@ -273,7 +270,6 @@ def probe_errors(
     checked against the stored scores. `test` and `model` say where the test sentences' file and
     the model are, if they have moved.
     """
-    import pandas
     import torch
 
     from wordprobe.scores.saved import line_logits, load_predictions
@@ -293,7 +289,7 @@ def probe_errors(
     found = F1Counts.of(scored.test.ratios(predicted)["f1"])
     _require_stored_scores(found, scored.counts[trained.layer], trained.folder)
 
-    table = pandas.DataFrame(_columns(scored.test, predicted))
+    table = frame(_columns(scored.test, predicted))
     if include_correct:
         return table
     return table[table["missed"].map(len) > 0].reset_index(drop=True)

@@ -19,7 +19,7 @@ from typer import Argument, Exit, Option
 import wordprobe
 from wordprobe.api.measuring import SETTINGS_AT
 from wordprobe.api.models import open_model
-from wordprobe.api.outputs import Owner, output_folder, owner
+from wordprobe.api.outputs import Owner, owner, write_folder
 from wordprobe.api.probes import cut_by_layer
 from wordprobe.cli.show import (
     say,
@@ -46,7 +46,6 @@ from wordprobe.project.starting import Preset
 from wordprobe.project.store import Store, serve_ui
 from wordprobe.report.figures import Drawing
 from wordprobe.scores.examples import Cuts
-from wordprobe.storage import write_text
 from wordprobe.views.examples import cut_rows, draw_cuts
 
 SAID_ONCE = ["tokens", "unknown_percent"]  # the same in every row, and given in a notice
@@ -89,6 +88,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "threshold": (float | None, "Join from this distance up; for a decoder, cut above these bits."),
     "also": (list[str], "A further model, for a leaderboard. Repeat it for more."),
     "study": (str | None, "A DVC experiment, a commit or a folder, in place of the workspace."),
+    "slim": (bool, "Leave out the page, tables and figures, which `draw` makes again."),
     "recompute": (bool, "Also make the cell again, with today's code."),
     "tolerance": (float | None, "For --recompute, in the cell's unit; else by its interval."),
 }
@@ -181,15 +181,13 @@ def segment(
 
 
 def _show_cuts(sentences: Iterable[Cuts], out: Path | None) -> None:
-    pictures = dict[str, str]()
+    pictures = dict[str, bytes]()
     for cuts in sentences:
         say("".join(f"{name:>10}  {' '.join(words)}\n" for name, words in cut_rows(cuts).items()))
         if out:
             svg = Drawing(partial(draw_cuts, [cuts])).as_svg()
-            pictures[f"layers_{len(pictures) + 1}.svg"] = svg
-    with output_folder(out, list(pictures), Owner(command="segment"), False) as scratch:
-        for name, svg in pictures.items():
-            write_text(scratch / name, svg)
+            pictures[f"layers_{len(pictures) + 1}.svg"] = svg.encode()
+    write_folder(out, pictures, Owner(command="segment"), overwrite=False)
 
 
 def _numbers(layers: str) -> list[int]:
@@ -252,8 +250,7 @@ def view(
     """Draw one head's attention on a sentence, with its word boundaries."""
     svg, name = wordprobe.view_head(sentence, head, **flags), f"head_{head}.svg"
     whose = owner("view", open_model(**flags).checkpoint)
-    with output_folder(out, [name], whose, overwrite, adds=True) as scratch:
-        (scratch / name).write_bytes(svg.encode())
+    write_folder(out, {name: svg.encode()}, whose, overwrite, adds=True)
     say(f"Wrote {out / name}. Open it in a browser.")
 
 
@@ -327,6 +324,12 @@ def compare(
         print(table.to_json(orient="records", indent=2))
     else:
         show_comparison(table)
+
+
+@command(ON_FILES, wordprobe.draw)
+def draw(record: Annotated[Path, Argument(help="A record.")], out: Out, **flags: Any) -> None:
+    """Draw a record's tables and figures from its cells."""
+    say(f"See {wordprobe.draw(record, out, **flags)}.")
 
 
 @command(IN_A_PROJECT, wordprobe.init_project)
@@ -414,12 +417,12 @@ def verify(
         raise Exit(1)
 
 
-@command(IN_A_PROJECT)
+@command(IN_A_PROJECT, wordprobe.publish)
 def publish(
-    directory: Annotated[Path, Argument(help="A new folder, or an earlier record.")],
+    directory: Annotated[Path, Argument(help="A new folder, or an earlier record.")], **flags: Any
 ) -> None:
     """Write the run as a record that can go with a paper. It holds no corpus text."""
-    wordprobe.publish(directory)
+    wordprobe.publish(directory, **flags)
     say(f"Published {directory}. `wordprobe verify`, run there, checks it.")
 
 

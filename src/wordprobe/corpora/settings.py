@@ -23,22 +23,22 @@ class Columns(Settings):
 
 
 class Source(Settings):
-    path: str | None = None
-    url: str | None = None
-    # With any name, someone else's params.yaml could send any of your secrets to its URL.
+    path: str | None = None  # a file or a CTB folder; with `package`, a file of that
+    url: str | None = None  # downloaded once into data/raw
+    # Names the variable with the URL's secret query. Its prefix keeps other secrets out of reach.
     query_variable: Annotated[str, Field(pattern=r"^WORDPROBE_[A-Z0-9_]+$")] | None = None
     package: str | None = None
-    sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None = None
-    member: str | None = None
-    files: Ranges | None = None
-    skip_lines: Ranges | None = None
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None = None  # needed with `url`
+    member: str | None = None  # a file inside a zip or tar archive
+    files: Ranges | None = None  # of a CTB folder, such as `1-270, 400-931`
+    skip_lines: Ranges | None = None  # such as `12-40, 97`
     skip_malformed: Fraction = 0.0  # the largest share of the records that may be left out
     format: str | None = None
     encoding: str | None = None
     columns: Columns = Columns()
-    label: str | int | None = None
-    shared: bool = False
-    obtain: str | None = None
+    label: str | int | None = None  # every line is one text with this label
+    shared: bool = False  # a corpus and a task both read it
+    obtain: str | None = None  # where to get it, shown when it is missing
 
     @model_validator(mode="after")
     def _has_one_location(self) -> Self:
@@ -73,14 +73,14 @@ class Budgets(Settings):
 
 class CorpusKeys(Settings):
     train: Annotated[Sources, Field(min_length=1)]
-    dev: Sources = ()
+    dev: Sources = ()  # else drawn from `train`, as `test` is
     test: Sources = ()
-    dev_from: Literal["pool", "tail"] = "pool"
-    keep_seen: bool = False  # test sentences that the training text holds too
-    full_width: bool = False
-    max_length: PositiveInt | None = None
+    dev_from: Literal["pool", "tail"] = "pool"  # `tail` is train's last tenth, as in the paper
+    keep_seen: bool = False  # score test sentences that are in train too
+    full_width: bool = False  # convert ASCII to full-width forms
+    max_length: PositiveInt | None = None  # longer lines are left out of the probes
     characters: Budgets = Budgets()
-    stand_in: Label | None = None
+    stand_in: Label | None = None  # what the data really is, if it replaces the paper's
 
     @model_validator(mode="after")
     def _tail_leaves_pools_alone(self) -> Self:
@@ -96,13 +96,13 @@ class CorpusKeys(Settings):
 class TaskData(Settings):
     train: Annotated[Sources, Field(min_length=1)]
     dev: Sources = ()
-    labels: Literal["pos", "entities", "chunks", "words"] = "pos"
-    entity_tags: Items[str] = ("nr", "ns", "nt")
+    labels: Literal["pos", "entities", "chunks", "words"] = "pos"  # for tagging
+    entity_tags: Items[str] = ("nr", "ns", "nt")  # the parts of speech that are entities
     join_names: bool = True  # a family name and a given name, both `nr`, are one person
-    min_length: PositiveInt = 1
+    min_length: PositiveInt = 1  # of the first text; others are skipped
     max_length: PositiveInt | None = None
-    deduplicate: bool = False
-    dev_examples: PositiveInt | None = None
+    deduplicate: bool = False  # drop repeats, and texts with several labels
+    dev_examples: PositiveInt | None = None  # the most to score
 
     @property
     def sources(self) -> tuple[Source, ...]:

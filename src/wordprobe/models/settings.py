@@ -21,8 +21,8 @@ PAPER_WEIGHTS = "3404a1ffd8da507042e8161013ba2a4fc49858b4e3f8fbf5ce5724f94883aec
 
 
 class ModelKeys(Settings):
-    name: Annotated[str, Field(min_length=1)]
-    revisions: dict[str, str] = Field(default_factory=dict)
+    name: Annotated[str, Field(min_length=1)]  # a model or an adapter, on the hub or in a folder
+    revisions: dict[str, str] = Field(default_factory=dict)  # by name on the hub
     revision: ClassVar[None] = None  # only a further model has one beside `revisions`
     trust_remote_code: bool = False
     tokens: TokenChoice = "auto"
@@ -47,10 +47,11 @@ def pinned(name: str, revision: str | None, revisions: dict[str, str]) -> ModelK
 class Compute(Settings):
     """Where and how work runs. No fingerprint depends on it."""
 
+    # Auto, cpu, mps, cuda or cuda:N.
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     batch_tokens: PositiveInt | None = None
     ray_address: str | None = None
-    checkpoint_seconds: NonNegativeInt = 300
+    checkpoint_seconds: NonNegativeInt = 300  # between saved states of a training
 
 
 class Tokenization(Record):

@@ -130,9 +130,7 @@ def _as_trained(built: Any, file: Path) -> Any:
         Path(scratch, "tokenizer.model").write_bytes(pieces.serialized_model_proto())
         for path in file.parent.glob("*token*.json"):
             shutil.copy(path, scratch)
-        exact = transformers.TokenizersBackend.from_pretrained(
-            scratch, **built.special_tokens_map
-        )
+        exact = transformers.TokenizersBackend.from_pretrained(scratch, **built.special_tokens_map)
     exact.backend_tokenizer.post_processor = built.backend_tokenizer.post_processor
     if exact(trials, add_special_tokens=False).input_ids != wanted:
         reason = f"its {type(built).__name__} does not cut text as {file.name} does"

@@ -32,11 +32,9 @@ from wordprobe.project.kinds import function_of, job_settings, loading, make_job
 from wordprobe.project.pipeline import Project
 from wordprobe.project.provenance import Provenance
 from wordprobe.settings import Settings
-from wordprobe.storage import Floats, digest, files_in, remove
+from wordprobe.storage import Floats, Frame, digest, files_in, frame, remove
 
 if TYPE_CHECKING:
-    import pandas
-
     from wordprobe.models.model import Model
 
 FIRST_CHARACTERS, FIRST_STEPS = 1200, 2  # of training, in a first trial
@@ -49,13 +47,11 @@ MODEL_IMPORTS = ", transformers.modeling_utils, transformers.models.auto.tokeniz
 SECONDS, BYTES, PASSING_BYTES = range(3)  # the parts of a cost; the last are freed at a job's end
 
 
-def plan() -> "pandas.DataFrame":
+def plan() -> Frame:
     """A row per pending stage of the current project, with its `seconds` and `bytes`.
 
     The times come from short trials of each stage's own code, so call it on an idle machine.
     """
-    import pandas
-
     project = Project.to_run()
     check_project(project)
     pending, rows, passing = Audit(project).pending(), [], 0.0
@@ -79,7 +75,7 @@ def plan() -> "pandas.DataFrame":
             f"{work} holds the work of stages that were cut short. A stage goes on from it only "
             "with the same inputs, so delete it if you will not return to those."
         )
-    return pandas.DataFrame(rows, columns=["stage", "reason", "seconds", "bytes"])
+    return frame(rows, columns=["stage", "reason", "seconds", "bytes"])
 
 
 class _Trials:

@@ -40,10 +40,11 @@ from wordprobe.storage import (
 )
 
 
-def publish(directory: str | Path) -> Path:
+def publish(directory: str | Path, *, slim: bool = False) -> Path:
     """Write the current project's run as a record, which holds no corpus text.
 
-    `directory` must be new, empty, or a record that is as it was published.
+    `directory` must be new, empty, or a record that is as it was published. A `slim` one has
+    only the cells, scores and lineage of the report, from which `draw` makes tables and figures.
     """
     target = Path(directory)
     if is_record():
@@ -64,7 +65,7 @@ def publish(directory: str | Path) -> Path:
             "The record says so. Commit the code, and publish again: nothing needs to rerun."
         )
     with replacing(target) as folder:
-        _write_files(folder, lineage, made_by)
+        _write_files(folder, lineage, made_by, slim)
         Publication.of(folder, made_by).save_sealed(folder / MANIFEST)
         _require_replaceable(target)
     return target
@@ -100,8 +101,9 @@ def _code_that_ran(lineage: Lineage) -> Code:
     return code
 
 
-def _write_files(folder: Path, lineage: Lineage, made_by: Code) -> None:
-    for path in (layout.LINEAGE, *map(Path, lineage.files)):
+def _write_files(folder: Path, lineage: Lineage, made_by: Code, slim: bool) -> None:
+    kept = [layout.CELLS, layout.SCORES] if slim else map(Path, lineage.files)
+    for path in (layout.LINEAGE, *kept):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, folder / path)
     for measure in load_params().measures.values():

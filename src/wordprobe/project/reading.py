@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wordprobe import layout
 from wordprobe.corpora.sources import SourceFinder
@@ -19,10 +19,7 @@ from wordprobe.project.provenance import Lineage, joint_fingerprint
 from wordprobe.project.records import MANIFEST, Publication, edited_files, is_record
 from wordprobe.project.store import Store, link
 from wordprobe.report.files import SHEET_FORMAT, read_rows
-from wordprobe.storage import Row, check_format, digest
-
-if TYPE_CHECKING:
-    import pandas
+from wordprobe.storage import Frame, Row, check_format, digest, frame
 
 WORKSPACE = "workspace"
 Rows = dict[str, Row]
@@ -189,21 +186,15 @@ def stale_causes(lineage: Lineage, stages: list[str], finder: SourceFinder) -> l
     return list(dict.fromkeys(p.cause for p in problems if with_code or p.fault is Fault.INPUT))
 
 
-def read_cells(study: str | Path | None = None) -> "pandas.DataFrame":
+def read_cells(study: str | Path | None = None) -> Frame:
     """Every number of a run's tables, a row for each, indexed by the cell's id.
 
     `study` is a DVC experiment, a commit, or the folder of a project or a record; unless given,
     the current project. `layers` has a layer for each seed, and `layer` is set if they agree.
     """
     with opened_report(study) as (root, lineage):
-        require_unedited(lineage, layout.CELLS, root)
-        rows = read_rows(root / layout.CELLS)
-    recorded = {cell: record.row for cell, record in lineage.cells.items()}
-    if {cell: digest(row) for cell, row in rows.items()} != recorded:
-        raise WordprobeError(f"{layout.CELLS} was edited. Restore it, or run `dvc repro`.")
-    sheet_format = max(int(row["format"]) for row in rows.values())
-    check_format(sheet_format, layout.CELLS, SHEET_FORMAT)
-    if sheet_format == 1:
+        rows = checked_rows(root, lineage)
+    if all(row["format"] == "1" for row in rows.values()):
         notice(
             "This run is from an earlier release, which left `model`, `corpus`, `measure`, `unit` "
             "and a curve's `layer` empty. Select its cells by `table`, `row` and `column`."
@@ -211,10 +202,18 @@ def read_cells(study: str | Path | None = None) -> "pandas.DataFrame":
     return cell_frame(rows.values())
 
 
-def cell_frame(rows: Iterable[Row]) -> "pandas.DataFrame":
-    import pandas
+def checked_rows(root: Path, lineage: Lineage) -> Rows:
+    require_unedited(lineage, layout.CELLS, root)
+    rows = read_rows(root / layout.CELLS)
+    recorded = {cell: record.row for cell, record in lineage.cells.items()}
+    if {cell: digest(row) for cell, row in rows.items()} != recorded:
+        raise WordprobeError(f"{layout.CELLS} was edited. Restore it, or run `dvc repro`.")
+    check_format(max(int(row["format"]) for row in rows.values()), layout.CELLS, SHEET_FORMAT)
+    return rows
 
-    table = pandas.DataFrame(map(_typed, rows)).set_index("cell").drop(columns="format")
+
+def cell_frame(rows: Iterable[Row]) -> Frame:
+    table = frame(map(_typed, rows)).set_index("cell").drop(columns="format")
     return table.reindex(columns=list(dict.fromkeys([*CELL_COLUMNS, *table]))).astype(CELL_COLUMNS)
 
 

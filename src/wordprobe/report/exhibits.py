@@ -85,9 +85,8 @@ def nothing(*_: Any) -> Any:
 class View:
     """What the report makes of some results. Cells come from the results alone."""
 
-    budgets: Mapping[str, Callable[[Study, Origin], Budget]] = field(
-        default_factory=dict
-    )  # by kind
+    # By the kind of job.
+    budgets: Mapping[str, Callable[[Study, Origin], Budget]] = field(default_factory=dict)
     cells: Callable[[Study], Iterable[Cell]] = nothing
     tables: tuple[Table, ...] = ()
     more_tables: Callable[[Study], Iterable[Table]] = nothing  # that follow from the results

@@ -7,9 +7,10 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -17,14 +18,15 @@ from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.exhibits import Picture
 from wordprobe.report.pointing import Pointing
-from wordprobe.report.study import Study
-from wordprobe.scores.intervals import Estimate
+from wordprobe.report.study import NO_CHANGE, Cell, Study, grouped
+from wordprobe.scores.intervals import EMPTY, Estimate
 from wordprobe.storage import Floats
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    import matplotlib.figure
     from matplotlib.transforms import Bbox
 
+Figure: TypeAlias = "matplotlib.figure.Figure"
 STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "wordprobe",
@@ -51,7 +53,7 @@ PENS = [("o-", "black"), *product(["o-", "s--", "^:"], [f"C{number}" for number 
 
 @dataclass(frozen=True)
 class Drawing:
-    draw: Callable[["Figure"], None]
+    draw: Callable[[Figure], None]
     footnote: str = ""  # the budgets and stand-ins, which must travel with the file
 
     def as_svg(self) -> str:
@@ -77,19 +79,12 @@ class Drawing:
                 corpus=corpus,
             )
 
-    def of_stage(self, study: Study, origin: Origin, title: str, caption: str) -> Picture:
-        """The picture of one model on one corpus."""
-        model, corpus = origin.model, origin.corpus
-        name, title = picture_name(origin), f"{title}: {study.name(model)}, {corpus}"
-        return self.as_picture(name, title, caption, model=model, corpus=corpus)
-
     @contextmanager
-    def _figure(self) -> Iterator["Figure"]:
-        import matplotlib  # every command loads the views, and few draw
-        from matplotlib.figure import Figure
+    def _figure(self) -> Iterator[Figure]:
+        import matplotlib.figure  # every command loads the views, and few draw
 
         with matplotlib.rc_context(STYLE):
-            figure = Figure()
+            figure = matplotlib.figure.Figure()
             self.draw(figure)
             if lines := textwrap.wrap(self.footnote, 165):
                 figure.subplots_adjust(bottom=(0.55 + 0.14 * len(lines)) / figure.get_figheight())
@@ -97,11 +92,47 @@ class Drawing:
             yield figure
 
 
+@dataclass(frozen=True)
+class Chart:
+    """A figure for each model and corpus that has values in these tables, from those cells."""
+
+    name: str
+    title: str
+    caption: str
+    tables: tuple[str, ...]
+    draw: Callable[[Study, list[Cell], Figure], None]
+
+    def __call__(self, study: Study, cells: list[Cell]) -> Iterator[Picture]:
+        own = grouped((c for c in cells if c.table in self.tables), lambda c: (c.model, c.corpus))
+        for (model, corpus), shown in own.items():
+            if any(cell.estimate.value is not None for cell in shown):
+                drawing = Drawing(partial(self.draw, study, shown), footnote(study, shown))
+                name = picture_name(Origin(self.name, model=model, corpus=corpus))
+                title = f"{self.title}: {study.name(model)}, {corpus}"
+                yield drawing.as_picture(name, title, self.caption, model=model, corpus=corpus)
+
+
+def footnote(study: Study, cells: list[Cell]) -> str:
+    notes = dict.fromkeys(n for cell in cells for n in cell.notes if n != NO_CHANGE)
+    return study.label(cells) + "".join(f" Note: {note}." for note in notes)
+
+
+def panels(figure: Figure, height: float, columns: int = 1, **spacing: float) -> Any:
+    """A row of axes across the page."""
+    figure.set_size_inches(10, height)
+    usual = {"left": 0.08, "right": 0.98, "top": 0.92, "wspace": 0.25}
+    return figure.subplots(1, columns, squeeze=False, gridspec_kw=usual | spacing)[0]
+
+
 def pen_of(study: Study, model: str) -> tuple[str, str]:
     """A model's line and colour, which are the same in every figure."""
     params = study.params
     models = [BASE, *params.further_models, *params.tasks, *params.controls]
     return PENS[models.index(model) % len(PENS)] if model in models else ("o-", "0.5")
+
+
+def colour_of(study: Study, cells: list[Cell]) -> str:
+    return pen_of(study, cells[0].model)[1]
 
 
 def printable(text: str) -> str:
@@ -112,7 +143,7 @@ def picture_name(origin: Origin) -> str:
     return f"{origin.kind}_{'-'.join(origin.arguments)}"  # no id has a hyphen
 
 
-def _page(figure: "Figure") -> "Bbox":
+def _page(figure: Figure) -> "Bbox":
     """The figure's own frame, in inches, and wider if a long name reaches past it."""
     from matplotlib.transforms import Bbox
 
@@ -121,7 +152,7 @@ def _page(figure: "Figure") -> "Bbox":
         return Bbox.union([figure.bbox_inches, figure.get_tightbbox().padded(0.02)])
 
 
-def _saved(figure: "Figure", kind: str, page: "Bbox") -> tuple[bytes, bool]:
+def _saved(figure: Figure, kind: str, page: "Bbox") -> tuple[bytes, bool]:
     """The file, and whether the figure's fonts have all its characters."""
     file = io.BytesIO()
     with warnings.catch_warnings(record=True) as caught:
@@ -130,7 +161,7 @@ def _saved(figure: "Figure", kind: str, page: "Bbox") -> tuple[bytes, bool]:
     return file.getvalue(), not any(re.match(MISSING_GLYPH, str(w.message)) for w in caught)
 
 
-def _pdf_in_wide_fonts(figure: "Figure") -> bytes | None:
+def _pdf_in_wide_fonts(figure: Figure) -> bytes | None:
     """A PDF embeds its fonts, so it would show a box for any character that none of them has."""
     import matplotlib
     from matplotlib.font_manager import fontManager
@@ -164,17 +195,18 @@ def whole_ticks(axis: Any, most: int) -> None:
 
 
 def draw_bars(
-    axes: Any, groups: list[str], series: Mapping[tuple[str, str], list[Estimate]]
+    axes: Any, groups: Mapping[Any, str], series: Mapping[tuple[str, str], Mapping[Any, Cell]]
 ) -> None:
-    """`series` has an estimate for each group, by its label and its colour."""
+    """`groups` has their labels, and `series` a cell for each group, by its label and colour."""
     width, centres = GROUP_WIDTH / len(series), np.arange(len(groups))
-    for number, ((label, colour), estimates) in enumerate(series.items()):
+    for number, ((label, colour), cells) in enumerate(series.items()):
+        estimates = [cells[group].estimate if group in cells else EMPTY for group in groups]
         values, low, high = values_and_bounds(estimates)
         places = centres + (number - (len(series) - 1) / 2) * width
-        axes.bar(places, values, width * 0.9, color=colour, label=label)
+        axes.bar(places, values, width * 0.9, color=colour, alpha=0.6, label=label)
         axes.vlines(places, low, high, color="black", lw=1)
     axes.axhline(0, color="0.4", lw=0.8)
-    axes.set_xticks(centres, groups)
+    axes.set_xticks(centres, list(groups.values()))
     axes.set_xlim(-0.6, len(groups) - 0.4)
     axes.margins(y=0.2)  # room for the legend
     axes.legend(frameon=False, fontsize=8, loc="upper center", ncols=len(series))
@@ -193,10 +225,9 @@ class Svg(str):
         return f"<SVG of {len(self):,} characters>"
 
 
-def draw_curve(
-    axes: Any, points: Mapping[int, Estimate], label: str, colour: str, line: str = "o-"
-) -> None:
-    """A line through the values, in the band of their intervals."""
-    values, low, high = values_and_bounds(list(points.values()))
-    axes.plot(list(points), values, line, ms=3, lw=1.3, color=colour, label=label)
-    axes.fill_between(list(points), low, high, color=colour, alpha=0.15, lw=0)
+def draw_curve(axes: Any, cells: list[Cell], label: str, colour: str, line: str = "o-") -> None:
+    """A line through the values, over layers or sizes, in the band of their intervals."""
+    places = [cell.layers[0] if cell.size is None else cell.size for cell in cells]
+    values, low, high = values_and_bounds([cell.estimate for cell in cells])
+    axes.plot(places, values, line, ms=3, lw=1.3, color=colour, label=label)
+    axes.fill_between(places, low, high, color=colour, alpha=0.15, lw=0)

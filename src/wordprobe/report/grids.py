@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from wordprobe.report.exhibits import Placed, Table, Term, View
-from wordprobe.report.study import NO_CHANGE, Cell, Study, origins_of
+from wordprobe.report.study import NO_CHANGE, Cell, Study, grouped
 from wordprobe.scores.scores import CHANGES, MEAN_BITS, Unit
 
 WHOLE_NUMBERS = (Unit.COUNT, Unit.BITS)
@@ -150,7 +150,7 @@ class Typesetter:
     """
 
     def __init__(self, study: Study | None, views: Sequence[View]) -> None:
-        self._study = study
+        self._study, self._run = study, study if study and study.has_results else None
         self.tables = {table.name: table for view in views for table in view.tables}
         if study:
             self.tables |= {t.name: t for view in views for t in view.more_tables(study)}
@@ -159,14 +159,10 @@ class Typesetter:
 
     def grids(self, cells: list[Cell]) -> list[Grid]:
         """The paper's tables first, by their numbers."""
-        parts: dict[str, dict[str, list[Cell]]] = {name: defaultdict(list) for name in self.tables}
-        for cell in cells:
-            parts[cell.table][cell.part].append(cell)
-        grids = []
+        by_table, grids = grouped(cells, lambda cell: cell.table), []
         for table in sorted(self.tables.values(), key=lambda t: (not t.number, t.number)):
-            for own in parts[table.name].values():
-                study = self._study
-                borrowed = table.borrows(study, cells) if table.borrows and study else {}
+            for own in grouped(by_table.get(table.name, []), lambda cell: cell.part).values():
+                borrowed = table.borrows(self._run, cells) if table.borrows and self._run else {}
                 grids.append(self._grid(table, own, borrowed))
         return grids
 
@@ -197,14 +193,14 @@ class Typesetter:
             entries[row_key, column_key] = replace(self.entry(cell), where=measure.name)
         part, cells = own[0].part, [*own, *borrowed.values()]
         subject = subject_name(self._study, own[0], part) or part
-        remarks = table.remarks(self._study, cells) if self._study and table.remarks else ()
+        remarks = table.remarks(self._run, cells) if self._run and table.remarks else ()
         return Grid(
             table=table,
             part=part,
             name=f"{table.title}: {subject}" if part else table.title,
             key=" ".join(self._key(table, cells)),
             details=" ".join([*remarks, *self._coverage(cells)]),
-            label=self._study.label(origins_of(cells)) if self._study else "",
+            label=self._study.label(cells) if self._study else "",
             rows=list(rows.values()),
             columns=list(columns.values()),
             entries=entries | (_highest(entries) if table.marks_highest else {}),

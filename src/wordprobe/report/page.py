@@ -17,7 +17,7 @@ from wordprobe.report.exhibits import Finding, Picture, Table, Widget
 from wordprobe.report.files import NO_FONT, SAMPLE, table_as_csv
 from wordprobe.report.grids import Grid, Typesetter, subject_name
 from wordprobe.report.latex import as_latex
-from wordprobe.report.study import Cell, Difference, Sheet, Study, origins_of
+from wordprobe.report.study import Cell, Difference, Sheet, Study
 from wordprobe.scores.scores import MEAN_BITS
 
 OVERALL = "Across the study"
@@ -58,7 +58,7 @@ def render_page(page: Page) -> str:
         page=page,
         model=study.name(BASE),
         source=public_text(study.params.model.name),
-        label=lambda cells: study.label(origins_of(cells)),
+        label=study.label,
         corpora={name: study.params.corpus[name].stand_in for name in study.params.corpora},
         in_full=study.in_full(),
         typesetter=typesetter,
@@ -69,13 +69,12 @@ def render_page(page: Page) -> str:
     )
 
 
-def render_comparison(
-    studies: list[str], warnings: list[str], grids: list[Grid], pictures: list[Picture]
+def render_exhibits(
+    subject: str, about: str, warnings: list[str], grids: list[Grid], pictures: list[Picture]
 ) -> str:
-    data = {"files": _files(grids, pictures, "", "")}
-    return _render(
-        "comparison.html", data, pictures, studies=studies, warnings=warnings, grids=grids
-    )
+    """Tables and figures alone, as for a comparison."""
+    data, header = {"files": _files(grids, pictures, "", "")}, {"subject": subject, "about": about}
+    return _render("exhibits.html", data, pictures, **header, warnings=warnings, grids=grids)
 
 
 def _files(

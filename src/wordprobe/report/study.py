@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE, OWN, Params
 from wordprobe.models.settings import Snapshot, Tokenization
-from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.intervals import EMPTY, Estimate
 from wordprobe.scores.results import TaskResult
 from wordprobe.scores.scores import Unit
 from wordprobe.storage import Stored
@@ -20,6 +20,7 @@ NO_CHANGE = "no detectable change"
 NOT_LEARNED = "task not learned"
 TUNED_ELSEWHERE = "tuned elsewhere, so perhaps on the test sentences"
 S = TypeVar("S", bound=Stored)
+K = TypeVar("K")
 STAND_INS_NAMED = 4  # in a brief label
 
 
@@ -43,7 +44,7 @@ class Cell:
     head: int | None = None
     size: int | None = None  # its place on a curve over training: in characters, or in steps
 
-    estimate: Estimate
+    estimate: Estimate = EMPTY
     covers: str = ""  # what its interval covers, if more must be said than the sample scored
     origins: tuple[Origin, ...]
     notes: tuple[str, ...] = ()
@@ -110,6 +111,8 @@ def _choices(budgets: Sequence[Budget]) -> Iterator[str]:
 class Study:
     """`origins` may be just the stages behind one cell, so a view asks which there are."""
 
+    has_results = True  # a record has only its cells, and the probes' scores
+
     def __init__(
         self,
         params: Params,
@@ -159,8 +162,9 @@ class Study:
         parts = (part for budget in self._budgets(origins) for part in budget.parts)
         return "; ".join(dict.fromkeys(parts))
 
-    def label(self, origins: Sequence[Origin], with_feeding: bool = True) -> str:
-        """The budgets and stand-ins in brief, to be shown wherever numbers from `origins` are."""
+    def label(self, cells: Iterable[Cell], with_feeding: bool = True) -> str:
+        """The budgets and stand-ins in brief, to be shown wherever these cells are."""
+        origins = origins_of(cells)
         named = self._stand_ins(origins)
         if (more := len(named) - STAND_INS_NAMED) > 1:
             named[STAND_INS_NAMED:] = [f"and {more} more"]
@@ -201,6 +205,17 @@ class Study:
     def _budget(self, stage: Origin) -> Budget | None:
         say = self._budget_of.get(OWN if stage.kind in self.params.measures else stage.kind)
         return replace(say(self, stage), model=self.name(stage.model or BASE)) if say else None
+
+
+def grouped(cells: Iterable[Cell], key: Callable[[Cell], K]) -> dict[K, list[Cell]]:
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[key(cell)].append(cell)
+    return dict(groups)
+
+
+def in_column(cells: Iterable[Cell], table: str, name: str) -> list[Cell]:
+    return [cell for cell in cells if (cell.table, cell.column) == (table, name)]
 
 
 def origins_of(cells: Iterable[Cell]) -> list[Origin]:

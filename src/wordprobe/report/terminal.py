@@ -6,7 +6,6 @@ from rich.console import Console
 from rich.text import Text
 
 from wordprobe.report.page import Page
-from wordprobe.report.study import origins_of
 
 MOST_EVIDENCE = 6
 
@@ -25,7 +24,7 @@ def print_findings(page: Page, closing: Iterable[str]) -> None:
             shown.append(cell)
         if numbers:
             console.print(Text(f"  {'; '.join(numbers)}", "dim"))
-    label = page.sheet.study.label(origins_of(shown), with_feeding=False)
+    label = page.sheet.study.label(shown, with_feeding=False)
     console.print(Text(f"Ranges are 95% intervals. {label}", "dim"))
     for line in closing:
         console.print(Text(line))

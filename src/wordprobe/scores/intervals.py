@@ -46,6 +46,9 @@ class Estimate(Record):
         return ((self.low or 0) > 0) - ((self.high or 0) < 0)
 
 
+EMPTY = Estimate(value=None)
+
+
 class _Draws:
     def __init__(self, size: int, seed: int, draws: int) -> None:
         self._random = np.random.default_rng(seed)

@@ -8,7 +8,7 @@ from pydantic import Field
 from wordprobe.keys import Decoding, Protocol, Recipe
 from wordprobe.models.settings import Precision, TokenChoice, Tokenization
 from wordprobe.scores.examples import Cuts
-from wordprobe.scores.intervals import Estimate, ratio_replicates
+from wordprobe.scores.intervals import EMPTY, Estimate, ratio_replicates
 from wordprobe.scores.patterns import BOUNDARY_PATTERNS, excess_name
 from wordprobe.scores.scores import Scores
 from wordprobe.scores.words import F1Counts, f1_replicates
@@ -16,7 +16,6 @@ from wordprobe.storage import Floats, Record, Stored
 
 Head = tuple[int, int]  # layer and head, both from 1
 Floor = Literal["ngrams", "tokenizer", "ngrams_and_tokenizer"]
-EMPTY = Estimate(value=None)
 Method = Literal["masking", "entropy"]
 Choice = Literal["given", "published", "dev", "matched"]
 INDUCED_SCORES = ("precision", "recall", "f1", "auc")

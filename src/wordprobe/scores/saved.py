@@ -19,6 +19,7 @@ from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Job
 from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
 from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.devices import exact_float32
 from wordprobe.models.settings import PLACES
 from wordprobe.scores.examples import Cuts
 from wordprobe.scores.gaps import UNIT_PLACES, side_rows, unit_places
@@ -38,6 +39,7 @@ BATCH_CHARACTERS = 8192
 class GapProbe(Linear):
     """It reads a gap's vectors and `unit_places`, and has a logit for edges and for insides."""
 
+    @exact_float32()
     def tag_logits(self, aligner: "Aligner", texts: list[str], vectors: Tensor) -> Tensor:
         """[characters, tags], from the chances of a cut before each character and after it."""
         vectors = vectors if aligner.by_character else vectors[:, :-PLACES]

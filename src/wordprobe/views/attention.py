@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,15 @@ from wordprobe.jobs import Origin
 from wordprobe.keys import BASE, Protocol
 from wordprobe.progress import counted
 from wordprobe.report.exhibits import Picture, Table, Term, View, Widget
-from wordprobe.report.figures import Drawing, printable, values_and_bounds, whole_ticks
+from wordprobe.report.figures import (
+    Drawing,
+    Figure,
+    panels,
+    pen_of,
+    printable,
+    values_and_bounds,
+    whole_ticks,
+)
 from wordprobe.report.page import template
 from wordprobe.report.study import (
     Budget,
@@ -34,10 +42,7 @@ from wordprobe.scores.patterns import (
 )
 from wordprobe.scores.results import AttentionResult, Head, HeadView, head_name
 from wordprobe.scores.scores import Unit
-
-if TYPE_CHECKING:
-    import pandas
-    from matplotlib.figure import Figure
+from wordprobe.views.shared import stage_cell
 
 IMPOSSIBLE = "this model or text cannot have the pattern"
 PATTERN_TERMS = {
@@ -146,17 +151,8 @@ class _CellMaker:
         yield self._at(excess, excess_name(pattern), head)
 
     def _empty(self, table: str, row: str, column: str, measure: str = "") -> Cell:
-        return Cell(
-            table=table,
-            part=_part(self._origin),
-            row=row,
-            column=column,
-            measure=measure or f"{table}/{row}/{column}",
-            model=self._origin.model,
-            corpus=self._origin.corpus,
-            estimate=Estimate(value=None),
-            origins=(self._origin,),
-        )
+        cell = stage_cell(self._origin, table, row, column, measure or f"{table}/{row}/{column}")
+        return replace(cell, part=_part(self._origin))
 
     def _at(self, cell: Cell, statistic: str, head: Head | None) -> Cell:
         """`cell`, filled with a statistic of one head."""
@@ -220,10 +216,11 @@ TABLES = (
 )
 
 
-def make_pictures(study: Study, _cells: list[Cell]) -> Iterator[Picture]:
+def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
     results = study.results("attention", AttentionResult)
     for origin, result in results.items():
-        model, corpus, label = origin.model, origin.corpus, study.label([origin])
+        model, corpus = origin.model, origin.corpus
+        label = study.label(cell for cell in cells if cell.origins == (origin,))
         name = _part(origin).replace("/", "-")
         subject = corpus if model == BASE else f"{study.name(model)}, {corpus}"
         yield Drawing(partial(draw_heat_maps, result), label).as_picture(
@@ -234,7 +231,7 @@ def make_pictures(study: Study, _cells: list[Cell]) -> Iterator[Picture]:
             model=model,
             corpus=corpus,
         )
-        yield Drawing(partial(draw_offsets, result), label).as_picture(
+        yield Drawing(partial(draw_offsets, result, pen_of(study, model)[1]), label).as_picture(
             f"offsets_{name}",
             f"The best head at each offset: {subject}",
             "How much a character attends to what lies some words or characters before or after "
@@ -266,16 +263,14 @@ def _cases(result: AttentionResult, is_papers: bool) -> Iterator[Picture]:
         )
 
 
-def draw_offsets(result: AttentionResult, figure: "Figure") -> None:
-    figure.set_size_inches(10, 4)
-    panels = figure.subplots(1, 2, gridspec_kw={"left": 0.06, "right": 0.98})
-    for axes, target in zip(panels, ("word", "character"), strict=True):
+def draw_offsets(result: AttentionResult, colour: str, figure: Figure) -> None:
+    for axes, target in zip(panels(figure, 4, 2), ("word", "character"), strict=True):
         best = {offset: result.best_head(offset_name(target, offset)) for offset in OFFSETS}
         heads = {offset: head for offset, head in best.items() if head}
         values, low, high = values_and_bounds(
             [result.at(offset_name(target, offset), head) for offset, head in heads.items()]
         )
-        axes.bar(list(heads), values, color="C0", width=0.7)
+        axes.bar(list(heads), values, color=colour, alpha=0.6, width=0.7)
         axes.vlines(list(heads), low, high, color="black", lw=1)
         for (offset, head), top in zip(heads.items(), high, strict=True):
             axes.annotate(
@@ -283,14 +278,14 @@ def draw_offsets(result: AttentionResult, figure: "Figure") -> None:
             )
         axes.set(xticks=OFFSETS, xlabel=f"offset in {target}s", title=f"To a {target}")
         axes.margins(y=0.1)
-    panels[0].set_ylabel("mean attention per character, %")
+    figure.axes[0].set_ylabel("mean attention per character, %")
 
 
-def draw_heat_maps(result: AttentionResult, figure: "Figure") -> None:
+def draw_heat_maps(result: AttentionResult, figure: Figure) -> None:
     figure.set_size_inches(10, 9)
     spacing = {"left": 0.06, "right": 0.95, "top": 0.95, "hspace": 0.45, "wspace": 0.35}
-    panels = figure.subplots(3, -(-len(PATTERNS) // 3), gridspec_kw=spacing)
-    for axes, pattern in zip(panels.flat, PATTERNS, strict=False):
+    grid = figure.subplots(3, -(-len(PATTERNS) // 3), gridspec_kw=spacing)
+    for axes, pattern in zip(grid.flat, PATTERNS, strict=False):
         best, name = result.best_head(pattern), PATTERN_TERMS[pattern].name
         if best is None:
             axes.set_title(f"{name}\nnone in this model")
@@ -307,7 +302,7 @@ def draw_heat_maps(result: AttentionResult, figure: "Figure") -> None:
             whole_ticks(axis, 6)
 
 
-def draw_heads(views: list[tuple[str, HeadView]], figure: "Figure") -> None:
+def draw_heads(views: list[tuple[str, HeadView]], figure: Figure) -> None:
     """A panel for each titled view. Queries are on the left, and red lines part words."""
     columns, rows = min(len(views), PER_ROW), -(-len(views) // PER_ROW)
     longest = max(len(view.labels) for _, view in views)
@@ -378,13 +373,7 @@ ATTENTION = View(
 )
 
 
-def head_table(result: AttentionResult) -> "pandas.DataFrame":
-    import pandas
-
-    return pandas.DataFrame(_head_rows(result))
-
-
-def _head_rows(result: AttentionResult) -> Iterator[dict[str, Any]]:
+def head_rows(result: AttentionResult) -> Iterator[dict[str, Any]]:
 
     for name in PATTERNS:
         matched = result.heads.get(matched_name(name))

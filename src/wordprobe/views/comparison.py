@@ -14,7 +14,7 @@ from wordprobe.report.doubts import DOUBTS, corpus_doubts
 from wordprobe.report.exhibits import View
 from wordprobe.report.study import Cell, Study
 from wordprobe.scores import paired
-from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.intervals import EMPTY, Estimate
 from wordprobe.scores.results import (
     FloorResult,
     GapResult,
@@ -32,7 +32,7 @@ OTHER_SENTENCES, OTHER_SAMPLE = "other sentences", "other training sample"
 Result = ProbeResult | GapResult
 
 
-def _scores_file(study: Study, _cells: list[Cell]) -> Iterator[tuple[Path, str]]:
+def _scores_file(study: Study, cells: list[Cell]) -> Iterator[tuple[Path, str]]:
     params, probes = study.params, study.results("probe", ProbeResult)
     gaps = study.results("gaps", GapResult)
     scores = StudyScores(
@@ -40,7 +40,7 @@ def _scores_file(study: Study, _cells: list[Cell]) -> Iterator[tuple[Path, str]]
         probes=_by_model(probes),
         floors={o.corpus: result for o, result in study.results("floors", FloorResult).items()},
         labels={
-            corpus: study.label([origin for origin in probes if origin.corpus == corpus])
+            corpus: study.label(c for c in cells if (c.table, c.corpus) == ("layers", corpus))
             for corpus in params.corpora
         },
         gaps=_by_model({o: result.model_copy(update={"curve": {}}) for o, result in gaps.items()}),
@@ -103,7 +103,7 @@ def _shift_rows(studies: dict[str, StudyScores]) -> Iterator[dict[str, Any]]:
                 _why_unpaired(first, c, reference[c].model, study, c, own[c].model) for c in own
             )
             score, caveat = _F1(None, shift), next(filter(None, caveats), "")
-            delta = _change(score, _F1(None, baseline), caveat) if stream else Estimate(value=None)
+            delta = _change(score, _F1(None, baseline), caveat) if stream else EMPTY
             label = _label(study, model, next(iter(own)))
             yield _row((model, "+".join(own), "shift", name), score, delta, label, caveat)
 
@@ -123,7 +123,7 @@ def _tag_rows(studies: dict[str, StudyScores]) -> Iterator[dict[str, Any]]:
                     label += " A decoder cannot see the next character."
                 caveat = _why_unpaired(first, corpus, reference, study, match, result)
                 for measure, score in _measures(study, model, match, reference).items():
-                    delta = Estimate(value=None)
+                    delta = EMPTY
                     if study is not first and measure in baseline:
                         delta = _change(score, baseline[measure], caveat)
                         if measure == "best" and not caveat:
@@ -144,7 +144,7 @@ def _gap_rows(studies: dict[str, StudyScores]) -> Iterator[dict[str, Any]]:
                 caveat = OTHER_SAMPLE if result.train_set != reference.train_set else ""
                 caveat = OTHER_SENTENCES if result.test_set != reference.test_set else caveat
                 for measure, score in _gap_measures(result).items():
-                    delta = Estimate(value=None)
+                    delta = EMPTY
                     if study is not first:
                         delta = _change(score, baseline[measure], caveat)
                     yield _row((model, corpus, measure, name), score, delta, label, caveat)

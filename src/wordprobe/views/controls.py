@@ -3,28 +3,35 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from wordprobe.jobs import Origin
 from wordprobe.report.doubts import MANY_UNKNOWN, REPEATED, sample_notes, with_doubts
 from wordprobe.report.exhibits import Picture, Table, Term, View
-from wordprobe.report.figures import Drawing, draw_bars
-from wordprobe.report.study import NO_CHANGE, Budget, Cell, Difference, Sheet, Study, origins_of
+from wordprobe.report.figures import (
+    Drawing,
+    Figure,
+    colour_of,
+    draw_bars,
+    footnote,
+    panels,
+)
+from wordprobe.report.study import (
+    NO_CHANGE,
+    Budget,
+    Cell,
+    Difference,
+    Sheet,
+    Study,
+    grouped,
+)
 from wordprobe.scores.intervals import Estimate, over_runs
 from wordprobe.scores.results import LossResult, RemovedHeads, head_name
 from wordprobe.scores.scores import Unit
 from wordprobe.storage import Floats
-from wordprobe.views.shared import best_f1_cell, probes_of
+from wordprobe.views.shared import best_f1_cell, probes_of, stage_cell
 from wordprobe.views.shift import CONTRASTS, DELTA, NOISY, Change, f1_or_delta
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 BY_THE_SHIFT = "no interval, as the choice of layer would decide it; go by the shift"
-BARS = {
-    "ablate_best": ("the word heads", "C0"),
-    "ablate_random": ("other heads of the same layers", "0.7"),
-}
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
@@ -93,18 +100,11 @@ def loss_budget(study: Study, origin: Origin) -> Budget:
 
 def _empty_cell(origin: Origin, result: LossResult) -> Cell:
     draws = len(result.bits)
-    return Cell(
-        table="loss",
+    return replace(
+        stage_cell(origin, "loss", origin.model, "rise", "loss/rise"),
         part=origin.corpus,
-        row=origin.model,
-        column="rise",
-        measure="loss/rise",
         unit=Unit.CHANGE_IN_LOSS,
-        model=origin.model,
-        corpus=origin.corpus,
-        estimate=Estimate(value=None),
         covers=f"the test sentences and {draws} draws of heads" if draws > 1 else "",
-        origins=(origin,),
         notes=sample_notes(result.refusal, result.different_sentences),
         is_headline=True,
     )
@@ -155,18 +155,17 @@ TABLES = (
 def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
     rises = [c for c in cells if c.measure == "loss/rise" and c.estimate.value is not None]
     if rises:
-        drawing = Drawing(partial(_draw, rises), study.label(origins_of(rises)))
+        drawing = Drawing(partial(_draw, study, rises), footnote(study, rises))
         yield drawing.as_picture("ablation_loss", "Loss without heads", "Lines are 95% intervals.")
 
 
-def _draw(rises: list[Cell], figure: "Figure") -> None:
-    figure.set_size_inches(10, 3.4)
-    axes = figure.subplots(gridspec_kw={"left": 0.07, "right": 0.98, "top": 0.92})
+def _draw(study: Study, rises: list[Cell], figure: Figure) -> None:
+    (axes,) = panels(figure, 3.4)
     series = {
-        BARS[model]: [cell.estimate for cell in rises if cell.model == model]
-        for model in dict.fromkeys(cell.model for cell in rises)
+        (study.name(model), colour_of(study, own)): {cell.corpus: cell for cell in own}
+        for model, own in grouped(rises, lambda cell: cell.model).items()
     }
-    draw_bars(axes, list(dict.fromkeys(cell.corpus for cell in rises)), series)
+    draw_bars(axes, {cell.corpus: cell.corpus for cell in rises}, series)
     axes.set(title="Rise in loss when heads are removed", ylabel="bits")
 
 

@@ -2,26 +2,35 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
+from itertools import cycle
 
 from wordprobe.jobs import Origin
 from wordprobe.report.doubts import IN_DEV, MANY_UNKNOWN, REPEATED, SEEN, sample_notes, with_doubts
-from wordprobe.report.exhibits import Picture, Table, Term, View
+from wordprobe.report.exhibits import Table, Term, View
 from wordprobe.report.figures import (
-    Drawing,
+    Chart,
+    Figure,
+    colour_of,
     draw_bars,
     draw_curve,
     legend_beside,
+    panels,
     whole_ticks,
 )
-from wordprobe.report.study import NO_CHANGE, Budget, Cell, Difference, Sheet, Study, origins_of
-from wordprobe.scores.intervals import Estimate
+from wordprobe.report.study import (
+    NO_CHANGE,
+    Budget,
+    Cell,
+    Difference,
+    Sheet,
+    Study,
+    grouped,
+    in_column,
+    origins_of,
+)
 from wordprobe.scores.results import ErasureResult
 from wordprobe.scores.scores import Unit
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from wordprobe.views.shared import part_cell
 
 CAPTION = (
     "Lines and bands are 95% intervals. A curve starts at the layer from which the tags were "
@@ -49,25 +58,10 @@ def budget(study: Study, origin: Origin) -> Budget:
     return Budget(text, result.masked, "predictions", result.tokenization, subject)
 
 
-def _cell(origin: Origin, table: str, row: int | str, column: str, estimate: Estimate) -> Cell:
-    return Cell(
-        table=table,
-        part=f"{origin.model}/{origin.corpus}",
-        row=str(row),
-        column=column,
-        measure=f"{table}/{column}" if isinstance(row, int) else f"{table}/{row}/{column}",
-        model=origin.model,
-        corpus=origin.corpus,
-        layer=row if isinstance(row, int) else None,
-        estimate=estimate,
-        origins=(origin,),
-    )
-
-
 def _rises(origin: Origin, result: ErasureResult) -> Iterator[Cell]:
     for layer, erased in result.layers.items():
         for column in ("tags", "control", "beyond_control"):
-            cell = _cell(origin, "erasure", layer, column, getattr(erased, column))
+            cell = part_cell(origin, "erasure", layer, column, getattr(erased, column))
             notes = (NO_CHANGE,) if column == "beyond_control" and not cell.estimate.sign else ()
             unit = Unit.CHANGE_PER_UNIT if result.causal else Unit.CHANGE_IN_LOSS
             yield replace(cell, unit=unit, notes=notes)
@@ -75,38 +69,27 @@ def _rises(origin: Origin, result: ErasureResult) -> Iterator[Cell]:
 
 def _recovery(origin: Origin, result: ErasureResult) -> Iterator[Cell]:
     for layer, estimate in result.intact_accuracy.items():
-        yield _cell(origin, "recovery", layer, "intact", estimate)
+        yield part_cell(origin, "recovery", layer, "intact", estimate)
     for erased, found in result.layers.items():
         for layer, estimate in found.accuracy.items():
-            cell = _cell(origin, "recovery", layer, f"erased_at_{erased}", estimate)
+            cell = part_cell(origin, "recovery", layer, f"erased_at_{erased}", estimate)
             yield replace(cell, column_label=f"erased at {erased}")
     if not result.refusal:
-        yield _cell(origin, "recovery", "commonest_tag", "intact", result.commonest_tag)
+        yield part_cell(origin, "recovery", "commonest_tag", "intact", result.commonest_tag)
 
 
-def make_pictures(study: Study, _cells: list[Cell]) -> Iterator[Picture]:
-    for origin, result in study.results("erasure", ErasureResult).items():
-        if not result.refusal:
-            drawing = Drawing(partial(_draw, result), study.label([origin]))
-            yield drawing.of_stage(study, origin, "Erasure", CAPTION)
-
-
-def _draw(result: ErasureResult, figure: "Figure") -> None:
-    figure.set_size_inches(10, 3.9)
-    loss, probes = figure.subplots(
-        1, 2, gridspec_kw={"left": 0.07, "right": 0.86, "top": 0.92, "wspace": 0.22}
-    )
-    rises = {
-        ("tags erased", "C0"): [erased.tags for erased in result.layers.values()],
-        ("control", "0.7"): [erased.control for erased in result.layers.values()],
-    }
-    draw_bars(loss, list(map(str, result.layers)), rises)
+def _draw(study: Study, cells: list[Cell], figure: Figure) -> None:
+    loss, probes = panels(figure, 3.9, 2, right=0.86)
+    bars = {"tags": ("tags erased", colour_of(study, cells)), "control": ("control", "tan")}
+    rises = {bars[key]: {c.row: c for c in in_column(cells, "erasure", key)} for key in bars}
+    draw_bars(loss, {cell.row: cell.row for cell in cells if cell.table == "erasure"}, rises)
     loss.set(title="Rise in loss", xlabel="layer erased", ylabel="bits")
 
-    draw_curve(probes, result.intact_accuracy, "intact", "black")
-    for number, (layer, erased) in enumerate(result.layers.items()):
-        draw_curve(probes, erased.accuracy, f"erased at {layer}", f"C{number}")
-    probes.axhline(result.commonest_tag.value, ls="--", color="tan", label="commonest tag")
+    *recovery, commonest = (cell for cell in cells if cell.table == "recovery")
+    curves = grouped(recovery, lambda cell: cell.column).items()
+    for (name, curve), line in zip(curves, cycle(["o-", "s--", "^:", "x-.", "v--"])):
+        draw_curve(probes, curve, name.replace("_", " "), colour_of(study, cells), line)
+    probes.axhline(commonest.estimate.value, ls="--", color="tan", label="commonest tag")
     probes.set(
         title="Do the tags come back?", xlabel="layer probed", ylabel="tags right on test, %"
     )
@@ -149,11 +132,10 @@ ERASURE = View(
             "Tags after erasure",
             "layer",
             "The share of tags that a fresh probe gets right on the test sentences. It is fit "
-            "on sentences that the eraser has not seen. At the erased layer, it should do about "
-            "as well as always guessing the commonest tag.",
-            {"commonest_tag": Term("commonest tag")},
+            "on sentences that the eraser has not seen.",
+            {"commonest_tag": Term("commonest tag", "what an erased layer should come down to")},
             decimals=1,
         ),
     ),
-    pictures=make_pictures,
+    pictures=Chart("erasure", "Erasure", CAPTION, ("erasure", "recovery"), _draw),
 )

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from safetensors.numpy import load_file
 
@@ -13,16 +13,18 @@ from wordprobe.corpora.prepared import Corpus
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.exhibits import Picture, View, Widget
-from wordprobe.report.figures import Drawing, printable
+from wordprobe.report.figures import (
+    Drawing,
+    Figure,
+    picture_name,
+    printable,
+)
 from wordprobe.report.page import template
 from wordprobe.report.study import Cell, Study
 from wordprobe.scores.examples import Cuts
 from wordprobe.scores.gaps import GoldGaps
 from wordprobe.scores.results import GapResult
 from wordprobe.scores.words import F1Counts
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 WRONG = "Where does the probe go wrong?"
 CAPTION = (
@@ -51,7 +53,7 @@ def cut_rows(cuts: Cuts) -> dict[str, list[str]]:
     return rows | ({"right": cuts.gold} if cuts.gold else {})
 
 
-def draw_cuts(sentences: Sequence[Cuts], figure: "Figure") -> None:
+def draw_cuts(sentences: Sequence[Cuts], figure: Figure) -> None:
     """Side by side, with a row for each way of cutting."""
     rows = list(cut_rows(sentences[0]))
     lefts = list(accumulate((len("".join(cuts.tokens)) + 1 for cuts in sentences), initial=0))
@@ -127,7 +129,9 @@ def make_pictures(study: Study, _cells: list[Cell]) -> Iterator[Picture]:
     for origin, result in study.results("gaps", GapResult).items():
         if result.examples:
             drawing = Drawing(partial(draw_cuts, result.examples[:SENTENCES_DRAWN]))
-            yield drawing.of_stage(study, origin._replace(kind="words"), "Words by layer", CAPTION)
+            name = picture_name(origin._replace(kind="words"))
+            title = f"Words by layer: {study.name(origin.model)}, {origin.corpus}"
+            yield drawing.as_picture(name, title, CAPTION, model=origin.model, corpus=origin.corpus)
 
 
 def make_widgets(study: Study) -> Iterator[Widget]:

@@ -12,7 +12,13 @@ from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.results import FloorResult, ProbeResult
 from wordprobe.scores.scores import Unit
 from wordprobe.scores.words import f1_replicates
-from wordprobe.views.shared import TAG_FLOOR_TERMS, corpus_budget, probes_of, readout_notes
+from wordprobe.views.shared import (
+    TAG_FLOOR_TERMS,
+    corpus_budget,
+    probes_of,
+    readout_notes,
+    stage_cell,
+)
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
@@ -33,32 +39,18 @@ def _cells(study: Study) -> Iterator[Cell]:
 
 
 def _floor(origin: Origin, kind: str, estimate: Estimate) -> Cell:
-    return Cell(
-        table="floor",
-        row=origin.corpus,
-        column=kind,
-        measure=f"floor/{kind}",
-        model=origin.model,
-        corpus=origin.corpus,
-        estimate=estimate,
-        origins=(origin,),
-    )
+    return stage_cell(origin, "floor", origin.corpus, kind, f"floor/{kind}", estimate)
 
 
 def _margin(study: Study, origin: Origin, probe: ProbeResult) -> Iterator[Cell]:
     floors = Origin("floors", corpus=origin.corpus)
     if study.has(floors):
         ngram = f1_replicates([study.result(floors, FloorResult).counts["ngram"]], probe.test_set)
-        yield Cell(
-            table="margin",
-            row=origin.corpus,
-            column="ngram",
-            measure="margin_over_ngrams",
+        lead = Estimate.of(probe.best_replicates() - ngram)
+        yield replace(
+            stage_cell(origin, "margin", origin.corpus, "ngram", "margin_over_ngrams", lead),
             unit=Unit.CHANGE,
-            model=origin.model,
-            corpus=origin.corpus,
             best_layers=tuple(probe.best_layers),
-            estimate=Estimate.of(probe.best_replicates() - ngram),
             origins=(origin, floors),
             notes=readout_notes(probe),
         )

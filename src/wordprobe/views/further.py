@@ -1,10 +1,8 @@
 """Further models along a training, and those that were tuned elsewhere."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Origin
@@ -12,15 +10,18 @@ from wordprobe.keys import BASE
 from wordprobe.models.settings import Snapshot
 from wordprobe.report.doubts import with_doubts
 from wordprobe.report.exhibits import Picture, Table, View
-from wordprobe.report.figures import Drawing, draw_curve, whole_ticks
-from wordprobe.report.study import TUNED_ELSEWHERE, Cell, Study, origins_of
+from wordprobe.report.figures import Drawing, Figure, draw_curve, footnote, panels, whole_ticks
+from wordprobe.report.study import TUNED_ELSEWHERE, Cell, Study, grouped, in_column
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.results import GapResult
-from wordprobe.views.shared import MEASURE_TERMS, best_f1_cell, probes_of, unit_of
+from wordprobe.views.shared import (
+    MEASURE_TERMS,
+    best_f1_cell,
+    probes_of,
+    stage_cell,
+    unit_of,
+)
 from wordprobe.views.shift import Change
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 OTHER_TOKENS = "fed other tokens than the base model, which alone can change F1"
 UNLIKE_FIRST = "it has other tokens or another depth than the first step, so is another model"
@@ -54,18 +55,13 @@ def _step_cells(
     is_alike = (result.depth, result.tokenization) == (start.depth, start.tokenization)
     measures = result.measures(result.full, result.best_layer)
     for measure in ON_CURVE:
-        yield Cell(
-            table="series",
+        estimate = Estimate.of(measures[measure])
+        yield replace(
+            stage_cell(origin, "series", str(step), measure, f"series/{measure}", estimate),
             part=f"{name}/{origin.corpus}",
-            row=str(step),
-            column=measure,
-            measure=f"series/{measure}",
             unit=unit_of(measure),
-            model=origin.model,
-            corpus=origin.corpus,
             best_layers=(result.best_layer,),
             size=step,
-            estimate=Estimate.of(measures[measure]),
             origins=tuple(dict.fromkeys([origin, first])),
             notes=study.caveats(origin.model) + (() if is_alike else (UNLIKE_FIRST,)),
         )
@@ -99,24 +95,17 @@ def require_same_depth(model: str, depth: int, base_depth: int) -> None:
 
 
 def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
-    parts = defaultdict(list)
-    for cell in cells:
-        if cell.table == "series":
-            parts[cell.part].append(cell)
-    for part, shown in parts.items():
-        notes = dict.fromkeys(f" Note: {note}." for cell in shown for note in cell.notes)
-        drawing = Drawing(partial(_draw, shown), study.label(origins_of(shown)) + "".join(notes))
+    for part, shown in grouped((c for c in cells if c.table == "series"), lambda c: c.part).items():
+        drawing = Drawing(partial(_draw, shown), footnote(study, shown))
         name, title = f"series_{part.replace('/', '-')}", f"Over the steps: {part}"
         yield drawing.as_picture(name, title, CAPTION, corpus=shown[0].corpus)
 
 
-def _draw(cells: list[Cell], figure: "Figure") -> None:
-    figure.set_size_inches(10, 3.6)
-    panels = figure.subplots(1, 2, gridspec_kw={"left": 0.08, "right": 0.98, "top": 0.95})
-    for axes, (column, label) in zip(panels, PANELS.items(), strict=True):
-        curve = [cell for cell in cells if cell.column == column]
+def _draw(cells: list[Cell], figure: Figure) -> None:
+    for axes, (column, label) in zip(panels(figure, 3.6, 2), PANELS.items(), strict=True):
+        curve = in_column(cells, "series", column)
         steps = [cell.size or 0 for cell in curve]
-        draw_curve(axes, {cell.size or 0: cell.estimate for cell in curve}, "", "0.35")
+        draw_curve(axes, curve, "", "0.35")
         axes.set(xlabel="step", ylabel=label)
         first = min(filter(None, steps), default=1)
         if steps[-1] > WIDE_RANGE * first:

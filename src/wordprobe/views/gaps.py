@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 from statistics import mean, stdev
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,32 +13,39 @@ from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.doubts import is_doubted, overlap_caveats, with_doubts
-from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
+from wordprobe.report.exhibits import Finding, Table, Term, View
 from wordprobe.report.figures import (
-    Drawing,
+    Chart,
+    Figure,
+    colour_of,
     draw_curve,
-    pen_of,
+    panels,
     picture_name,
     whole_ticks,
 )
-from wordprobe.report.study import Budget, Cell, Difference, Sheet, Study, origins_of
+from wordprobe.report.study import (
+    Budget,
+    Cell,
+    Difference,
+    Sheet,
+    Study,
+    in_column,
+    origins_of,
+)
 from wordprobe.scores.intervals import Estimate, over_runs
 from wordprobe.scores.results import GapResult, Sample
 from wordprobe.scores.scores import Unit
-from wordprobe.storage import Floats
+from wordprobe.storage import Floats, Frame, frame
 from wordprobe.views.shared import (
     BITS,
     MEASURE_TERMS,
     NEGLIGIBLE_BITS,
     answer_by_corpus,
     gap_doubts,
+    part_cell,
     unit_of,
     vectors_add,
 )
-
-if TYPE_CHECKING:
-    import pandas
-    from matplotlib.figure import Figure
 
 RANGES = {Unit.PERCENT: (0, 100), Unit.BITS_PER_GAP: (0, np.inf)}
 ON_CURVE = ("f1", "f1_with_ngrams", "bits_beyond_ngrams", "bits")
@@ -93,18 +99,7 @@ def budget(study: Study, origin: Origin) -> Budget:
 
 
 def _cell(origin: Origin, table: str, row: object, column: str, estimate: Estimate) -> Cell:
-    return Cell(
-        table=table,
-        part=f"{origin.model}/{origin.corpus}",
-        row=str(row),
-        column=column,
-        measure=f"{table}/{row}/{column}",
-        unit=unit_of(column),
-        model=origin.model,
-        corpus=origin.corpus,
-        estimate=estimate,
-        origins=(origin,),
-    )
+    return replace(part_cell(origin, table, str(row), column, estimate), unit=unit_of(column))
 
 
 def layer_cells(origin: Origin, result: GapResult) -> Iterator[Cell]:
@@ -207,8 +202,7 @@ TABLES = (
         "gapbest",
         "The gap probe",
         "score",
-        f"{GAP_PROBE} It reads the layer that is best on dev. Compare models by their bits with "
-        "n-grams.",
+        f"{GAP_PROBE} It reads the layer that is best on dev.",
         MEASURE_TERMS,
         transposed=True,
         working=_bits_saved,
@@ -248,38 +242,28 @@ TABLES = (
 )
 
 
-def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
-    for origin, result in study.results("gaps", GapResult).items():
-        shown = [cell for cell in cells if cell.origins == (origin,)]
-        doubts = "".join(f" Note: {note}." for note in shown[0].notes)
-        draw = partial(_draw, shown, result.curve_layer, pen_of(study, origin.model)[1])
-        drawing = Drawing(draw, study.label([origin]) + doubts)
-        yield drawing.of_stage(study, origin, "The gap probe", CAPTION)
-
-
-def _draw(cells: list[Cell], curve_layer: int, colour: str, figure: "Figure") -> None:
-    figure.set_size_inches(10, 3.9)
-    bits, f1, curve = figure.subplots(
-        1, 3, gridspec_kw={"left": 0.07, "right": 0.98, "top": 0.92, "wspace": 0.27}
-    )
+def _draw(study: Study, cells: list[Cell], figure: Figure) -> None:
+    (bits, f1, curve), colour = panels(figure, 3.9, 3), colour_of(study, cells)
     draw_by_layer(cells, bits, f1, colour)
     for column, (label, line) in LINES.items():
         own = "tan" if column == "ngram_f1" else colour
-        _line(curve, _series(cells, "curve", column), label, own, line)
+        draw_curve(curve, in_column(cells, "curve", column), label, own, line)
+    origin = Origin("gaps", model=cells[0].model, corpus=cells[0].corpus)
+    curve_layer = study.result(origin, GapResult).curve_layer
     curve.set(title=f"Learning curve, layer {curve_layer}", xlabel="training characters")
     curve.set(ylabel="word F1 on test")
     _mark_sizes(curve)
     _finish_f1(curve)
 
 
-def draw_by_layer(cells: list[Cell], bits: Any, f1: Any, colour: str = "black") -> None:
+def draw_by_layer(cells: list[Cell], bits: Any, f1: Any, colour: str) -> None:
     """The bits beyond n-grams on one pair of axes, and F1 with its floors on another."""
     bits.axhline(0, color="0.6", lw=0.8)
-    _line(bits, _series(cells, "gaps", "bits_beyond_ngrams"), "", colour)
+    draw_curve(bits, in_column(cells, "gaps", "bits_beyond_ngrams"), "", colour)
     for column, (label, line) in LINES.items():
-        if series := _series(cells, "gaps", column):
-            _line(f1, series, label, colour, line)
-    for floor in _series(cells, "gapfloor", "f1"):
+        if series := in_column(cells, "gaps", column):
+            draw_curve(f1, series, label, colour, line)
+    for floor in in_column(cells, "gapfloor", "f1"):
         if dashes := {"ngrams": "--", "tokenizer": ":"}.get(floor.row):
             label = f"floor: {FLOOR_TERMS[floor.row].name}"
             f1.axhline(floor.estimate.value, ls=dashes, color="tan", label=label)
@@ -296,23 +280,15 @@ def _mark_sizes(axes: Any) -> None:
 
     axes.set_xscale("log")
     least, most = axes.get_xlim()
+    axes.set_xlim(min(least, most / 5), most)  # or it would fall back on ticks that crowd
     axes.xaxis.set_major_locator(LogLocator(subs=[1] if most > 30 * least else [1, 2, 5]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.minorticks_off()
 
 
-def _series(cells: list[Cell], table: str, column: str) -> list[Cell]:
-    return [cell for cell in cells if (cell.table, cell.column) == (table, column)]
-
-
 def _finish_f1(axes: Any) -> None:
     axes.legend(loc="lower right", frameon=False, fontsize=8)
     axes.set_ylim(max(axes.get_ylim()[0], 0), min(axes.get_ylim()[1], 100.5))
-
-
-def _line(axes: Any, cells: list[Cell], label: str, colour: str, line: str = "o-") -> None:
-    points = {cell.size or cell.layers[0]: cell.estimate for cell in cells}
-    draw_curve(axes, points, label, colour, line)
 
 
 def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
@@ -370,9 +346,7 @@ def _text_needed(cells: list[Cell], corpus: str) -> str:
     )
 
 
-def gap_table(result: GapResult) -> "pandas.DataFrame":
-    import pandas
-
+def gap_table(result: GapResult) -> Frame:
     rows = []
     for layer in result.full.layers:
         found = {name: Estimate.of(r) for name, r in result.measures(result.full, layer).items()}
@@ -384,7 +358,7 @@ def gap_table(result: GapResult) -> "pandas.DataFrame":
             | {"beyond_low": beyond.low, "beyond_high": beyond.high}
             | {"best": layer == result.best_layer}
         )
-    return pandas.DataFrame(rows)
+    return frame(rows)
 
 
 def describe_floors(result: GapResult) -> str:
@@ -402,6 +376,6 @@ GAPS = View(
     cells=make_cells,
     tables=TABLES,
     marks={NEVER_MATCHED: "+", MATCHED_AT_ONCE: "*"},
-    pictures=make_pictures,
+    pictures=Chart("gaps", "The gap probe", CAPTION, ("gaps", "gapfloor", "curve"), _draw),
     findings=make_findings,
 )

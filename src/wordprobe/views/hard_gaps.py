@@ -4,16 +4,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.doubts import DOUBTS, with_doubts
-from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
-from wordprobe.report.figures import Drawing, draw_curve, pen_of, picture_name, whole_ticks
-from wordprobe.report.study import Cell, Difference, Sheet, Study
+from wordprobe.report.exhibits import Finding, Table, Term, View
+from wordprobe.report.figures import (
+    Chart,
+    Figure,
+    colour_of,
+    draw_curve,
+    picture_name,
+    whole_ticks,
+)
+from wordprobe.report.study import Cell, Difference, Sheet, Study, in_column
 from wordprobe.scores.intervals import Estimate, simultaneous
 from wordprobe.scores.results import GapResult, GapScores
 from wordprobe.scores.scores import Unit
@@ -21,12 +28,10 @@ from wordprobe.views.shared import (
     NEGLIGIBLE_BITS,
     gap_doubts,
     layers_listed,
+    part_cell,
     saves_bits,
     vectors_add,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MIN_CASES = 30
 FEW_CASES = f"under {MIN_CASES} of the test gaps that this is about, too few for an interval"
@@ -101,20 +106,8 @@ def _cell(
     origin: Origin, kind: str, row: int | str, column: str, found: Estimate, cases: int
 ) -> Cell:
     is_few = cases < MIN_CASES and column != "gaps"
-    return Cell(
-        table=kind,
-        part=f"{origin.model}/{origin.corpus}",
-        row=str(row),
-        column=column,
-        measure=f"{kind}/{column}" if isinstance(row, int) else f"{kind}/{row}/{column}",
-        unit=UNITS.get(column, Unit.PERCENT),
-        model=origin.model,
-        corpus=origin.corpus,
-        layer=row if isinstance(row, int) else None,
-        estimate=Estimate(value=found.value) if is_few else found,
-        origins=(origin,),
-        notes=(FEW_CASES,) * is_few,
-    )
+    cell = part_cell(origin, kind, row, column, Estimate(value=found.value) if is_few else found)
+    return replace(cell, unit=UNITS.get(column, Unit.PERCENT), notes=(FEW_CASES,) * is_few)
 
 
 def _mistakes(result: GapResult, kind: str) -> int:
@@ -177,35 +170,23 @@ def _working(sheet: Sheet, cell: Cell) -> Difference | None:
     return None
 
 
-def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
-    for origin in study.origins("gaps"):
-        if shown := [c for c in cells if c.origins == (origin,) and c.table in REPAIRS]:
-            notes = dict.fromkeys(
-                f" Note, {REPAIRS[c.table].title}: {n}." for c in shown for n in c.notes
-            )
-            drawing = Drawing(
-                partial(_draw, shown, pen_of(study, origin.model)[1]),
-                study.label([origin]) + "".join(notes),
-            )
-            yield drawing.of_stage(study, origin._replace(kind="repair"), "Repair", CAPTION)
-
-
-def _draw(cells: list[Cell], colour: str, figure: "Figure") -> None:
+def _draw(study: Study, cells: list[Cell], figure: Figure) -> None:
     kinds = [kind for kind in REPAIRS if any(cell.table == kind for cell in cells)]
     figure.set_size_inches(10, 1 + 2.6 * len(kinds))
     spacing = {"left": 0.08, "right": 0.98, "wspace": 0.3, "hspace": 0.5}
     spacing["top"] = 1 - 0.35 / figure.get_figheight()
     rows = figure.subplots(len(kinds), 3, squeeze=False, gridspec_kw=spacing)
-    for kind, panels in zip(kinds, rows, strict=True):
+    for kind, row in zip(kinds, rows, strict=True):
         repair = REPAIRS[kind]
         labels = {"bits": "bits per gap"}
         labels |= {s: f"{s.removeprefix('join_')} of {repair.needed}, %" for s in repair.scores}
-        for axes, (column, label) in zip(panels, labels.items(), strict=True):
-            floor, *curve = (c for c in cells if (c.table, c.column) == (kind, column))
-            draw_curve(axes, {cell.layers[0]: cell.estimate for cell in curve}, "", colour)
+        for axes, (column, label) in zip(row, labels.items(), strict=True):
+            floor, *curve = in_column(cells, kind, column)
+            draw_curve(axes, curve, "", colour_of(study, cells))
             if floor.estimate.value is not None:
                 axes.axhline(floor.estimate.value, ls="--", color="tan")
-            axes.set(title=repair.title.capitalize(), xlabel="layer", ylabel=label)
+            title = repair.title.capitalize() + " (too few cases)" * (FEW_CASES in floor.notes)
+            axes.set(title=title, xlabel="layer", ylabel=label)
             whole_ticks(axes.xaxis, 7)
 
 
@@ -299,6 +280,6 @@ HARD_GAPS = View(
         ),
     ),
     marks={FEW_CASES: "°"},
-    pictures=make_pictures,
+    pictures=Chart("repair", "Repair", CAPTION, tuple(REPAIRS), _draw),
     findings=make_findings,
 )

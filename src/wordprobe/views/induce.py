@@ -2,33 +2,38 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
 
 from wordprobe.corpora.records import Sentence
 from wordprobe.jobs import Origin
 from wordprobe.progress import counted
 from wordprobe.report.doubts import IN_DEV, MANY_UNKNOWN, REPEATED, sample_notes, with_doubts
-from wordprobe.report.exhibits import Picture, Table, Term, View
-from wordprobe.report.figures import Drawing, draw_bars
-from wordprobe.report.study import Budget, Cell, Difference, Sheet, Study, origins_of
-from wordprobe.scores.intervals import Estimate
-from wordprobe.scores.results import INDUCED_SCORES, InducedResult
+from wordprobe.report.exhibits import Table, Term, View
+from wordprobe.report.figures import Chart, Figure, colour_of, draw_bars, panels
+from wordprobe.report.study import (
+    Budget,
+    Cell,
+    Difference,
+    Sheet,
+    Study,
+    grouped,
+    origins_of,
+)
+from wordprobe.scores.intervals import EMPTY, Estimate
+from wordprobe.scores.results import InducedResult
 from wordprobe.scores.scores import Unit
 from wordprobe.scores.words import Words
+from wordprobe.storage import Frame, frame
+from wordprobe.views.shared import part_cell
 
-if TYPE_CHECKING:
-    import pandas
-    from matplotlib.figure import Figure
-
-BARS = {
-    "masking": ("perturbed masking", "C0"),
-    "entropy": ("next-token entropy", "C0"),
+BARS = {  # without a colour, the model's
+    "masking": ("perturbed masking", ""),
+    "entropy": ("next-token entropy", ""),
     "bigrams": ("bigrams", "tan"),
-    "tokenizer": ("its tokens as words", "C2"),
-    "characters": ("every character a word", "0.7"),
+    "tokenizer": ("its tokens as words", "sienna"),
+    "characters": ("every character a word", "wheat"),
 }
-GROUPS = ["word precision", "word recall", "word F1", "area under the ROC curve"]
+GROUPS = {name: f"word {name}" for name in ("precision", "recall")}
+GROUPS |= {"f1": "word F1", "auc": "area under the ROC curve"}
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
@@ -39,7 +44,7 @@ def _cells(study: Study) -> Iterator[Cell]:
     for origin, result in study.results("induce", InducedResult).items():
         if result.method is None:
             notes = sample_notes(result.refusal, result.different_sentences)
-            yield replace(_cell(origin, result, "masking", "f1", Estimate(value=None)), notes=notes)
+            yield replace(_cell(origin, result, "masking", "f1", EMPTY), notes=notes)
         for method, segmentation in result.segmentations.items():
             for measure, estimate in segmentation.scores.items():
                 yield _cell(origin, result, method, measure, estimate)
@@ -59,45 +64,23 @@ def _cell(
 ) -> Cell:
     needs_raw_text = "bigrams" in method or "bigrams" in measure
     caveats = (result.floor_caveat,) if needs_raw_text and result.floor_caveat else ()
-    return Cell(
-        table="induced",
-        part=f"{origin.model}/{origin.corpus}",
-        row=method,
-        column=measure,
-        measure=f"induced/{method}/{measure}",
-        model=origin.model,
-        corpus=origin.corpus,
-        estimate=estimate,
-        origins=(origin,),
+    return replace(
+        part_cell(origin, "induced", method, measure, estimate),
         notes=sample_notes(None, result.different_sentences) + caveats,
         is_headline=measure == "f1" and method == result.method,
     )
 
 
-def make_pictures(study: Study, _cells: list[Cell]) -> Iterator[Picture]:
-    for origin, result in study.results("induce", InducedResult).items():
-        if result.method:
-            drawing = Drawing(partial(_draw, result), study.label([origin]))
-            caption = f"Lines are 95% intervals. {result.thresholds()}"
-            yield drawing.of_stage(study, origin, "Induced words", caption)
-
-
-def _draw(result: InducedResult, figure: "Figure") -> None:
-    figure.set_size_inches(10, 3.6)
-    axes = figure.subplots(gridspec_kw={"left": 0.07, "right": 0.98, "top": 0.96})
-    series = {
-        BARS[method]: [
-            found.scores.get(measure, Estimate(value=None)) for measure in INDUCED_SCORES
-        ]
-        for method, found in result.segmentations.items()
-    }
+def _draw(study: Study, cells: list[Cell], figure: Figure) -> None:
+    (axes,), series = panels(figure, 3.6), {}
+    for method, own in grouped(cells, lambda cell: cell.row).items():
+        label, colour = BARS[method]
+        series[label, colour or colour_of(study, own)] = {cell.column: cell for cell in own}
     draw_bars(axes, GROUPS, series)
     axes.set(ylabel="percent", ylim=(0, 112), yticks=range(0, 101, 20))
 
 
-def induced_table(result: InducedResult) -> "pandas.DataFrame":
-    import pandas
-
+def induced_table(result: InducedResult) -> Frame:
     rows = []
     for method, found in result.segmentations.items():
         scores, threshold = found.scores, found.threshold
@@ -109,7 +92,7 @@ def induced_table(result: InducedResult) -> "pandas.DataFrame":
             | {"threshold": threshold and threshold.value}
             | {"threshold_from": threshold and threshold.choice}
         )
-    return pandas.DataFrame(rows).assign(characters=result.characters)
+    return frame(rows).assign(characters=result.characters)
 
 
 def segmented_lines(sentences: Sequence[Sentence], words: Words) -> Iterator[str]:
@@ -166,6 +149,6 @@ INDUCE = View(
             working=_above_bigrams,
         ),
     ),
-    pictures=make_pictures,
+    pictures=Chart("induce", "Induced words", "Lines are 95% intervals.", ("induced",), _draw),
     notes=_notes,
 )

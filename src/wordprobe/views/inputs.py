@@ -1,6 +1,7 @@
 """What a study starts from. Table 2, and the test sentences that a training set holds."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from wordprobe.corpora.splits import LEFT_OUT_AS_SEEN, CorpusSummary
 from wordprobe.corpora.tasks import TaskSummary
@@ -11,6 +12,7 @@ from wordprobe.report.exhibits import Table, Term, View
 from wordprobe.report.study import Cell, Study, beside_the_paper
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.scores import Unit
+from wordprobe.views.shared import stage_cell
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
@@ -25,16 +27,9 @@ def make_cells(study: Study) -> Iterator[Cell]:
 def _counts(origin: Origin, summary: CorpusSummary) -> Iterator[Cell]:
     for split, counts in summary.counts.items():
         for name, count in counts.items():
-            yield Cell(
-                table="data",
-                row=f"{origin.corpus}/{split}",
-                column=name,
-                measure=f"{split}_{name}",
-                unit=Unit.COUNT,
-                corpus=origin.corpus,
-                estimate=Estimate(value=count),
-                origins=(origin,),
-            )
+            row, measure = f"{origin.corpus}/{split}", f"{split}_{name}"
+            cell = stage_cell(origin, "data", row, name, measure, Estimate(value=count))
+            yield replace(cell, unit=Unit.COUNT)
 
 
 def _task_overlaps(study: Study) -> Iterator[Cell]:
@@ -45,17 +40,9 @@ def _task_overlaps(study: Study) -> Iterator[Cell]:
 
 
 def _overlap_cell(row: str, count: int, *origins: Origin) -> Cell:
-    corpus = origins[-1].corpus
-    return Cell(
-        table="overlap",
-        row=row,
-        column=corpus,
-        measure="test_sentences_in_train",
-        unit=Unit.COUNT,
-        corpus=corpus,
-        estimate=Estimate(value=count),
-        origins=origins,
-    )
+    corpus, found = origins[-1], Estimate(value=count)
+    cell = stage_cell(corpus, "overlap", row, corpus.corpus, "test_sentences_in_train", found)
+    return replace(cell, unit=Unit.COUNT, origins=origins)
 
 
 def _notes(study: Study) -> Iterator[str]:

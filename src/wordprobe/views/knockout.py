@@ -2,25 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
 
 from wordprobe.jobs import Origin
 from wordprobe.report.doubts import MANY_UNKNOWN, REPEATED, sample_notes, with_doubts
-from wordprobe.report.exhibits import Picture, Table, Term, View
-from wordprobe.report.figures import Drawing, draw_bars
-from wordprobe.report.study import Budget, Cell, Study
+from wordprobe.report.exhibits import Table, Term, View
+from wordprobe.report.figures import Chart, Figure, colour_of, draw_bars, panels
+from wordprobe.report.study import Budget, Cell, Study, in_column
 from wordprobe.scores.results import KnockoutResult, Window
 from wordprobe.scores.scores import Unit
-
-if TYPE_CHECKING:
-    import pandas
-    from matplotlib.figure import Figure
+from wordprobe.storage import Frame, frame
+from wordprobe.views.shared import model_and_corpus, stage_cell
 
 CAPTION = (
     "How much harder a masked character is to restore, when it and a neighbour cannot attend to "
     "each other. Lines are 95% intervals."
 )
+SIDES = {"within": Term("within a word"), "across": Term("across a boundary")}
 NO_PAIRS = "too few pairs of characters to compare"
 
 
@@ -30,21 +27,13 @@ def make_cells(study: Study) -> Iterator[Cell]:
 
 def _cells(study: Study) -> Iterator[Cell]:
     for origin, result in study.results("knockout", KnockoutResult).items():
-        intact = Cell(
-            table="intact",
-            row=f"{origin.model}/{origin.corpus}",
-            column="bits",
-            measure="intact/bits",
-            unit=Unit.BITS_PER_TOKEN,
-            model=origin.model,
-            corpus=origin.corpus,
-            estimate=result.intact,
-            origins=(origin,),
-            notes=study.caveats(origin.model)
-            + sample_notes(result.refusal, result.different_sentences),
-        )
+        row = model_and_corpus(origin)
+        intact = stage_cell(origin, "intact", row, "bits", "intact/bits", result.intact)
+        notes = sample_notes(result.refusal, result.different_sentences)
+        notes = study.caveats(origin.model) + notes
+        intact = replace(intact, unit=Unit.BITS_PER_TOKEN, notes=notes)
         for window in result.windows:
-            yield from (_rise(intact, result, window, side) for side in ("within", "across"))
+            yield from (_rise(intact, result, window, side) for side in SIDES)
         yield intact
 
 
@@ -73,30 +62,17 @@ def _rise(intact: Cell, result: KnockoutResult, window: Window, column: str) -> 
     )
 
 
-def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
-    for origin, result in study.results("knockout", KnockoutResult).items():
-        if result.pairs_within or result.pairs_across:
-            own = (c for c in cells if (c.table, c.origins) == ("knockout", (origin,)))
-            notes = dict.fromkeys(note for cell in own for note in cell.notes)
-            footnote = study.label([origin]) + "".join(f" Note: {note}." for note in notes)
-            drawing = Drawing(partial(_draw, result.windows), footnote)
-            yield drawing.of_stage(study, origin, "Knockout", CAPTION)
-
-
-def _draw(windows: list[Window], figure: "Figure") -> None:
-    figure.set_size_inches(10, 3.6)
-    axes = figure.subplots(gridspec_kw={"left": 0.08, "right": 0.98, "top": 0.95})
+def _draw(study: Study, cells: list[Cell], figure: Figure) -> None:
+    (axes,), colours = panels(figure, 3.6), {"within": colour_of(study, cells), "across": "tan"}
     rises = {
-        ("within a word", "C0"): [window.within for window in windows],
-        ("across a boundary", "tan"): [window.across for window in windows],
+        (term.name, colours[side]): {cell.row: cell for cell in in_column(cells, "knockout", side)}
+        for side, term in SIDES.items()
     }
-    draw_bars(axes, [window.numbers for window in windows], rises)
+    draw_bars(axes, {cell.row: cell.row_label or cell.row for cell in cells}, rises)
     axes.set(xlabel="layers cut", ylabel="rise in loss, in bits")
 
 
-def window_table(result: KnockoutResult) -> "pandas.DataFrame":
-    import pandas
-
+def window_table(result: KnockoutResult) -> Frame:
     rows = []
     for window in result.windows:
         sides = {"within": window.within, "across": window.across}
@@ -105,7 +81,7 @@ def window_table(result: KnockoutResult) -> "pandas.DataFrame":
             f"{n}_{end}": getattr(e, end) for n, e in sides.items() for end in ("low", "high")
         }
         rows.append(row | {name: estimate.value for name, estimate in sides.items()} | bounds)
-    table = pandas.DataFrame(rows, dtype=float).astype({"first_layer": int, "last_layer": int})
+    table = frame(rows, dtype=float).astype({"first_layer": int, "last_layer": int})
     return table.assign(intact=result.intact.value, masked=result.masked)
 
 
@@ -125,13 +101,10 @@ KNOCKOUT = View(
             "layers",
             "The rise in a masked character's loss, in bits, when these layers cut its attention "
             "with a neighbour. One from the same word tells any model more, so this tests nothing.",
-            {
-                "within": Term("within a word"),
-                "across": Term("across a boundary"),
-            },
+            SIDES,
         ),
         Table("intact", "Loss with nothing cut", "model", "Bits for each masked character."),
     ),
-    pictures=make_pictures,
+    pictures=Chart("knockout", "Knockout", CAPTION, ("knockout",), _draw),
     notes=_notes,
 )

@@ -3,17 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import cycle
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wordprobe.jobs import Origin
 from wordprobe.models.settings import Tokenization
 from wordprobe.report.doubts import DOUBTS, corpus_doubts, feeding_doubts, is_doubted, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
-from wordprobe.report.figures import PENS, Drawing, pen_of
-from wordprobe.report.study import NO_CHANGE, Cell, Difference, Sheet, Study, origins_of
-from wordprobe.scores.intervals import Estimate
+from wordprobe.report.figures import Drawing, Figure, panels, pen_of
+from wordprobe.report.study import NO_CHANGE, Cell, Difference, Sheet, Study, grouped
+from wordprobe.scores.intervals import EMPTY, Estimate
 from wordprobe.scores.paired import Differences, best_depth, bits_with_ngrams, differences, rank
 from wordprobe.scores.results import GapResult, ProbeResult
 from wordprobe.scores.scores import Scores, Unit
@@ -30,9 +29,6 @@ from wordprobe.views.shared import (
     unseen_by_decoder,
     vectors_add,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 COLUMNS = {
     "rank": Unit.COUNT,
@@ -76,7 +72,6 @@ class Contender:
     steering: Scores | None = None
     origins: Mapping[str, Origin] = field(default_factory=dict)  # by kind; none outside a study
     notes: tuple[str, ...] = ()
-    pen: tuple[str, str] | None = None  # its line and colour in its study's figures
 
     @property
     def test_set(self) -> str:
@@ -108,18 +103,13 @@ def contenders(study: Study, corpus: str) -> Iterator[Contender]:
             steering=study.result(steering, Scores) if study.has(steering) else None,
             origins={origin.kind: origin for origin in origins if study.has(origin)},
             notes=study.caveats(model) + corpus_doubts(study, corpus),
-            pen=pen_of(study, model),
         )
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
-    if has_leaderboard(study):
+    if len(study.params.ranked_models()) > 1:
         for corpus in study.params.corpora:
             yield from with_doubts(study, board_cells(corpus, list(contenders(study, corpus))))
-
-
-def has_leaderboard(study: Study) -> bool:
-    return len(study.params.ranked_models()) > 1
 
 
 def in_order(models: Sequence[Contender]) -> list[Contender]:
@@ -139,7 +129,7 @@ def board_cells(corpus: str, models: Sequence[Contender]) -> Iterator[Cell]:
     if all(model.gaps.dev_set for model in models if model.gaps):
         covers += " and the choice of layer"
     for model in in_order(models):
-        place = Estimate(value=None) if model.why_unranked else rank(model.name, among_ranked)
+        place = EMPTY if model.why_unranked else rank(model.name, among_ranked)
         cell = replace(
             _cell(corpus, model, "rank", place, "probe"),
             measure=f"rank/{model.name}",  # every rank comes from the same stages
@@ -238,31 +228,27 @@ def _pair_cells(corpus: str, ranked: list[Contender], pairs: Differences) -> Ite
 
 
 def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
-    for corpus in study.params.corpora if has_leaderboard(study) else ():
-        shown = [
-            c for c in cells if (c.part, c.measure) == (corpus, "leaderboard/bits_with_ngrams")
-        ]
+    bits = (cell for cell in cells if cell.measure == "leaderboard/bits_with_ngrams")
+    for corpus, shown in grouped(bits, lambda cell: cell.corpus).items():
+        origins = {c.row_label: Origin("gaps", model=c.model, corpus=corpus) for c in shown}
+        results = {label: study.result(origin, GapResult) for label, origin in origins.items()}
+        pens = {cell.row_label: pen_of(study, cell.model) for cell in shown}
         notes = dict.fromkeys(f" {c.row_label}: {note}." for c in shown for note in c.notes)
-        footnote = study.label(origins_of(shown)) + "".join(notes)
-        yield board_picture(corpus, list(contenders(study, corpus)), footnote)
+        yield board_picture(corpus, results, pens, study.label(shown) + "".join(notes))
 
 
-def board_picture(corpus: str, models: Sequence[Contender], footnote: str) -> Picture:
-    results = {model.label: model.gaps for model in in_order(models) if model.gaps}
-    pens = {model.label: model.pen or pen for model, pen in zip(models, cycle(PENS))}
+def board_picture(
+    corpus: str, results: dict[str, GapResult], pens: dict[str, tuple[str, str]], footnote: str
+) -> Picture:
+    """Of the models by their names, in their order."""
     drawing = Drawing(partial(_draw, results, pens), footnote)
     name, title = f"leaderboard_{corpus}", f"The leaderboard: {corpus}"
     return drawing.as_picture(name, title, CAPTION, corpus=corpus)
 
 
-def _draw(
-    results: dict[str, GapResult], pens: dict[str, tuple[str, str]], figure: "Figure"
-) -> None:
-    figure.set_size_inches(10, max(3.8, 2.2 + 0.3 * len(results)))
+def _draw(results: dict[str, GapResult], pens: dict[str, tuple[str, str]], figure: Figure) -> None:
     left = min(0.03 + INCHES_PER_LETTER * max(map(len, results)) / 10, 0.45)
-    best, by_depth = figure.subplots(
-        1, 2, gridspec_kw={"left": left, "right": 0.98, "top": 0.92, "wspace": 0.22}
-    )
+    best, by_depth = panels(figure, max(3.8, 2.2 + 0.3 * len(results)), 2, left=left)
     for place, (name, result) in enumerate(results.items()):
         line, colour = pens[name]
         _draw_best(best, place, result, line[0], colour)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from wordprobe.keys import BASE
-from wordprobe.report.exhibits import Widget
+from wordprobe.report.exhibits import Picture, Widget
 from wordprobe.report.grids import Typesetter
 from wordprobe.report.page import Page
 from wordprobe.report.study import Cell, Sheet, Study
@@ -57,6 +57,10 @@ def make_cells(study: Study) -> list[Cell]:
     return [with_caveats(study, cell) for view in VIEWS for cell in view.cells(study)]
 
 
+def make_pictures(study: Study, cells: list[Cell]) -> list[Picture]:
+    return [picture for view in VIEWS for picture in view.pictures(study, cells)]
+
+
 def make_page(
     study: Study, cells: list[Cell], code: str, origins: dict[str, Any], shows_corpus: bool = False
 ) -> Page:
@@ -76,7 +80,7 @@ def make_page(
         code=code,
         findings=findings,
         grids=typesetter.grids(cells),
-        pictures=[picture for view in VIEWS for picture in view.pictures(study, cells)],
+        pictures=make_pictures(study, cells),
         widgets=list(widgets.values()),
         notes=[note for view in VIEWS for note in view.notes(study)],
         origins=origins,

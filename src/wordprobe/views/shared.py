@@ -15,7 +15,7 @@ from wordprobe.report.doubts import (
 )
 from wordprobe.report.exhibits import Term
 from wordprobe.report.study import Budget, Cell, Sheet, Study
-from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.intervals import EMPTY, Estimate
 from wordprobe.scores.results import GapResult, ProbeResult
 from wordprobe.scores.scores import Scores, Unit
 
@@ -69,8 +69,8 @@ def readout_notes(result: ProbeResult) -> tuple[str, ...]:
     return (DECODER,) if result.causal else ()
 
 
-def probe_cell(
-    origin: Origin, table: str, row: str, column: str, measure: str, estimate: Estimate
+def stage_cell(
+    origin: Origin, table: str, row: str, column: str, measure: str, estimate: Estimate = EMPTY
 ) -> Cell:
     return Cell(
         table=table,
@@ -84,10 +84,24 @@ def probe_cell(
     )
 
 
+def part_cell(
+    origin: Origin, table: str, row: int | str, column: str, estimate: Estimate = EMPTY
+) -> Cell:
+    """In a table with a part for each model and corpus. A row that is a number is a layer."""
+    layer = row if isinstance(row, int) else None
+    measure = f"{table}/{row}/{column}" if layer is None else f"{table}/{column}"
+    cell = stage_cell(origin, table, str(row), column, measure, estimate)
+    return replace(cell, part=model_and_corpus(origin), layer=layer)
+
+
+def model_and_corpus(origin: Origin) -> str:
+    return f"{origin.model}/{origin.corpus}"
+
+
 def best_f1_cell(study: Study, origin: Origin, table: str, row: str, column: str) -> Cell:
     """A model's F1 at the layer that is best on dev, for the table of whatever made the model."""
     result = study.result(origin, ProbeResult)
-    cell = probe_cell(origin, table, row, column, "best_f1", result.best["f1"])
+    cell = stage_cell(origin, table, row, column, "best_f1", result.best["f1"])
     notes = study.caveats(origin.model) + readout_notes(result)
     return replace(cell, best_layers=tuple(result.best_layers), notes=notes)
 

@@ -6,13 +6,25 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from statistics import mean, stdev
-from typing import TYPE_CHECKING
 
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.exhibits import Picture, Term
-from wordprobe.report.figures import Drawing, draw_curve, pen_of, whole_ticks
-from wordprobe.report.study import NO_CHANGE, Cell, Difference, Sheet, Study, Working, origins_of
+from wordprobe.report.figures import (
+    Drawing,
+    Figure,
+    draw_curve,
+    pen_of,
+    whole_ticks,
+)
+from wordprobe.report.study import (
+    NO_CHANGE,
+    Cell,
+    Difference,
+    Sheet,
+    Study,
+    Working,
+)
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.paired import (
     Pair,
@@ -25,9 +37,6 @@ from wordprobe.scores.paired import (
 from wordprobe.scores.results import ProbeResult
 from wordprobe.scores.scores import Unit
 from wordprobe.views.shared import f1_from_counts, probes_of
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 CONTRASTS = {"best_vs_random": Term("word heads removed, against random ones")}
 DELTA = Term("change", "in F1 at the best layers, from the original model, averaged over corpora")
@@ -151,7 +160,7 @@ def shift_picture(study: Study, cells: list[Cell]) -> Picture:
         for note in cell.notes
         if note != NO_CHANGE
     )
-    footnote = " ".join([study.label(origins_of(cells)), *notes])
+    footnote = " ".join([study.label(cells), *notes])
     return Drawing(partial(_draw_shifts, curves, colours), footnote).as_picture(
         "shift",
         "The shift: change in word F1 at the same layer",
@@ -160,7 +169,7 @@ def shift_picture(study: Study, cells: list[Cell]) -> Picture:
     )
 
 
-def _draw_shifts(curves: dict[str, list[Cell]], colours: dict[str, str], figure: "Figure") -> None:
+def _draw_shifts(curves: dict[str, list[Cell]], colours: dict[str, str], figure: Figure) -> None:
     columns, rows = min(len(curves), PER_ROW), -(-len(curves) // PER_ROW)
     titles = [textwrap.wrap(name, LETTERS_PER_ROW // columns) for name in curves]
     extra = INCHES_PER_LINE * (max(map(len, titles)) - 1)
@@ -170,6 +179,6 @@ def _draw_shifts(curves: dict[str, list[Cell]], colours: dict[str, str], figure:
     for index, (title, (name, curve)) in enumerate(zip(titles, curves.items(), strict=True)):
         axes = figure.add_subplot(rows, columns, index + 1)
         axes.axhline(0, color="0.6", lw=0.8)
-        draw_curve(axes, {cell.layers[0]: cell.estimate for cell in curve}, name, colours[name])
+        draw_curve(axes, curve, name, colours[name])
         axes.set(title="\n".join(title), xlabel="layer", ylabel="change in F1")
         whole_ticks(axes.xaxis, 7)

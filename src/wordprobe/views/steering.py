@@ -3,22 +3,31 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
 
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.doubts import MANY_UNKNOWN, REPEATED, SEEN, is_doubted, with_doubts
-from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
-from wordprobe.report.figures import Drawing, draw_curve, pen_of, picture_name, whole_ticks
+from wordprobe.report.exhibits import Finding, Table, Term, View
+from wordprobe.report.figures import (
+    Chart,
+    Figure,
+    colour_of,
+    draw_curve,
+    panels,
+    picture_name,
+    whole_ticks,
+)
 from wordprobe.report.study import Budget, Cell, Study
-from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.scores import Scores, Unit
-from wordprobe.views.shared import LEAST_EFFECT, answer_by_corpus, is_steered, steering_doubts
-
-if TYPE_CHECKING:
-    import pandas
-    from matplotlib.figure import Figure
+from wordprobe.storage import Frame, frame
+from wordprobe.views.shared import (
+    LEAST_EFFECT,
+    answer_by_corpus,
+    is_steered,
+    model_and_corpus,
+    stage_cell,
+    steering_doubts,
+)
 
 METHOD = (
     "The same character ends a word in one context and not in another. Its vector is pushed along "
@@ -41,17 +50,10 @@ CAPTION = (
 
 def make_cells(study: Study) -> Iterator[Cell]:
     for origin, result in study.results("steering", Scores).items():
-        blank = Cell(
-            table="steering",
-            row=f"{origin.model}/{origin.corpus}",
-            column="all",
-            measure="steering/all",
+        blank = replace(
+            stage_cell(origin, "steering", model_and_corpus(origin), "all", "steering/all"),
             unit=Unit.CHANGE_PER_UNIT,
-            model=origin.model,
-            corpus=origin.corpus,
-            estimate=Estimate(value=None),
             covers="the training and the test sentences",
-            origins=(origin,),
             notes=study.caveats(origin.model) + steering_doubts(result),
             is_headline=True,
         )
@@ -113,29 +115,17 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     )
 
 
-def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
-    for origin in study.origins("steering"):
-        if curve := [c for c in cells if c.origins == (origin,) and c.layer is not None]:
-            footnote = study.label([origin]) + "".join(f" Note: {n}." for n in curve[0].notes)
-            yield Drawing(partial(_draw, curve, pen_of(study, origin.model)[1]), footnote).of_stage(
-                study, origin, "Steering", CAPTION
-            )
-
-
-def _draw(curve: list[Cell], colour: str, figure: "Figure") -> None:
-    figure.set_size_inches(10, 3.4)
-    axes = figure.subplots(gridspec_kw={"left": 0.08, "right": 0.98, "top": 0.95})
+def _draw(study: Study, cells: list[Cell], figure: Figure) -> None:
+    (axes,) = panels(figure, 3.4)
     axes.axhline(0, color="0.6", lw=0.8)
-    draw_curve(axes, {cell.layers[0]: cell.estimate for cell in curve}, "", colour)
+    draw_curve(axes, [c for c in cells if c.layer is not None], "", colour_of(study, cells))
     axes.set(xlabel="layer pushed", ylabel="effect on the next unit, in bits")
     whole_ticks(axes.xaxis, 12)
 
 
-def steering_table(result: Scores) -> "pandas.DataFrame":
-    import pandas
-
+def steering_table(result: Scores) -> Frame:
     rows = ({"layer": s.row, **dict(result.estimate(s.row, "effect"))} for s in result.scores)
-    table = pandas.DataFrame(rows).rename(columns={"value": "effect"})
+    table = frame(rows).rename(columns={"value": "effect"})
     return table.assign(weight=result.facts["weight"], sites=int(result.facts["sites"]))
 
 
@@ -153,6 +143,6 @@ STEERING = View(
             transposed=True,
         ),
     ),
-    pictures=make_pictures,
+    pictures=Chart("steering", "Steering", CAPTION, ("steering",), _draw),
     findings=make_findings,
 )

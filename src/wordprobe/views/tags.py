@@ -1,20 +1,27 @@
 """How well can words be read from each layer? Table 3 and Figure 5."""
 
 import textwrap
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import cycle, product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from wordprobe import layout
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
-from wordprobe.report.doubts import DOUBTS, corpus_doubts, is_doubted, seen_by_probes, with_doubts
+from wordprobe.report.doubts import DOUBTS, is_doubted, seen_by_probes, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
-from wordprobe.report.figures import Drawing, legend_beside, pen_of, values_and_bounds, whole_ticks
+from wordprobe.report.figures import (
+    Drawing,
+    Figure,
+    legend_beside,
+    panels,
+    pen_of,
+    values_and_bounds,
+    whole_ticks,
+)
 from wordprobe.report.study import (
     NO_CHANGE,
     Budget,
@@ -22,7 +29,7 @@ from wordprobe.report.study import (
     Difference,
     Sheet,
     Study,
-    origins_of,
+    grouped,
     paper_value,
 )
 from wordprobe.scores.intervals import Estimate
@@ -30,24 +37,21 @@ from wordprobe.scores.paired import against_the_best, by_layer
 from wordprobe.scores.results import GapResult, ProbeResult
 from wordprobe.scores.scores import Unit
 from wordprobe.scores.words import TAGS
-from wordprobe.storage import as_csv, number_as_text
+from wordprobe.storage import Frame, as_csv, frame, number_as_text
 from wordprobe.views.shared import (
     TAG_FLOOR_TERMS,
     corpus_budget,
     f1_from_counts,
     layers_listed,
+    model_and_corpus,
     no_verdict,
-    probe_cell,
     probes_of,
     readout_notes,
     recipe_remark,
+    stage_cell,
     vectors_add,
 )
 from wordprobe.views.shift import CONTRASTS, SHIFT_TERMS, shift, shift_picture
-
-if TYPE_CHECKING:
-    import pandas
-    from matplotlib.figure import Figure
 
 # The measures that check a probe, each with its table and unit.
 CHECKS = {
@@ -102,9 +106,9 @@ def _cells(study: Study) -> Iterator[Cell]:
         yield from _chosen_c(origin, result)
         yield from _errors(origin, result)
     for origin, result in study.results("probe", ProbeResult).items():
-        row = f"{origin.model}/{origin.corpus}"
+        row = model_and_corpus(origin)
         for layer, scores in result.layers.items():
-            cell = probe_cell(origin, "layers", row, str(layer), "f1", scores["f1"])
+            cell = stage_cell(origin, "layers", row, str(layer), "f1", scores["f1"])
             cell = replace(cell, is_chosen=layer in result.best_layers)
             yield replace(cell, layer=layer, notes=study.caveats(origin.model), is_headline=True)
 
@@ -112,14 +116,14 @@ def _cells(study: Study) -> Iterator[Cell]:
 def _table_3(study: Study, origin: Origin, result: ProbeResult) -> Iterator[Cell]:
     notes = readout_notes(result)
     for layer, scores in result.layers.items():
-        cell = probe_cell(origin, "probe", origin.corpus, str(layer), "f1", scores["f1"])
+        cell = stage_cell(origin, "probe", origin.corpus, str(layer), "f1", scores["f1"])
         cell = replace(cell, layer=layer, notes=notes, is_chosen=layer in result.best_layers)
         yield replace(cell, paper=paper_value(study, cell.id))
     kept = [not seen for seen in seen_by_probes(study, origin.corpus)]
     if any(kept) and not all(kept):
         (run,) = result.runs
         for layer, f1 in zip(run.counts, by_layer(run.counts, result.test_set, kept), strict=True):
-            cell = probe_cell(
+            cell = stage_cell(
                 origin, "unseenprobe", origin.corpus, str(layer), "unseen_f1", Estimate.of(f1)
             )
             yield replace(cell, layer=layer, notes=notes, is_chosen=layer == run.best_layer)
@@ -128,7 +132,7 @@ def _table_3(study: Study, origin: Origin, result: ProbeResult) -> Iterator[Cell
 def _behind(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
     for layer, estimate in against_the_best(result).items():
         yield replace(
-            probe_cell(origin, "behind", origin.corpus, str(layer), "behind_best", estimate),
+            stage_cell(origin, "behind", origin.corpus, str(layer), "behind_best", estimate),
             layer=layer,
             unit=Unit.CHANGE,
             covers="the test sentences, for all layers at once",
@@ -138,7 +142,7 @@ def _behind(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
 
 def _chosen_c(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
     for layer, c in result.runs[0].chosen_c.items():
-        cell = probe_cell(origin, "c", origin.corpus, str(layer), "c", Estimate(value=c))
+        cell = stage_cell(origin, "c", origin.corpus, str(layer), "c", Estimate(value=c))
         yield replace(cell, layer=layer, unit=Unit.RATIO)
 
 
@@ -146,7 +150,7 @@ def _checks(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
     for layer, scores in result.layers.items():
         for measure, (table, unit) in CHECKS.items():
             if measure in scores:
-                cell = probe_cell(origin, table, str(layer), measure, measure, scores[measure])
+                cell = stage_cell(origin, table, str(layer), measure, measure, scores[measure])
                 yield replace(cell, part=origin.corpus, layer=layer, unit=unit)
 
 
@@ -154,10 +158,10 @@ def _errors(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
     for name, estimate in result.best.items():
         if name in CONFUSIONS:
             gold, guess = CONFUSIONS[name]
-            cell = probe_cell(origin, "confusion", gold, guess, f"tags/{name}", estimate)
+            cell = stage_cell(origin, "confusion", gold, guess, f"tags/{name}", estimate)
             cell = replace(cell, part=origin.corpus)
         else:
-            cell = probe_cell(origin, "errors", origin.corpus, name, f"test/{name}", estimate)
+            cell = stage_cell(origin, "errors", origin.corpus, name, f"test/{name}", estimate)
         yield replace(cell, best_layers=tuple(result.best_layers))
 
 
@@ -299,12 +303,12 @@ class Pen(NamedTuple):
 
 
 def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
-    models = dict.fromkeys(origin.model for origin in study.origins("probe"))
-    pens = {model: Pen(study.name(model), *pen_of(study, model)) for model in models}
-    for corpus in study.params.corpora:
+    curves = [cell for cell in cells if cell.table == "layers"]
+    pens = {cell.model: Pen(study.name(cell.model), *pen_of(study, cell.model)) for cell in curves}
+    for corpus, own in grouped(curves, lambda cell: cell.corpus).items():
         shown = [cell for cell in cells if cell.corpus == corpus]
-        label = study.label(origins_of(cell for cell in shown if cell.table == "layers"))
-        label += "".join(f" Note: {doubt}." for doubt in corpus_doubts(study, corpus))
+        doubts = dict.fromkeys(note for cell in own for note in cell.notes if note in DOUBTS)
+        label = study.label(own) + "".join(f" Note: {doubt}." for doubt in doubts)
         yield Drawing(partial(draw_layers, shown, pens), label).as_picture(
             f"layers_{corpus}", f"Word F1 by layer: {corpus}", CAPTION, corpus=corpus
         )
@@ -312,14 +316,10 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
         yield shift_picture(study, shifts)
 
 
-def draw_layers(cells: list[Cell], pens: dict[str, Pen], figure: "Figure") -> None:
+def draw_layers(cells: list[Cell], pens: dict[str, Pen], figure: Figure) -> None:
     """`cells` are those of one corpus."""
-    figure.set_size_inches(10, 4.8)
-    whole, top = figure.subplots(1, 2, gridspec_kw={"left": 0.06, "right": 0.76, "wspace": 0.22})
-    curves = defaultdict(list)
-    for cell in cells:
-        if cell.table == "layers":
-            curves[cell.model].append(cell)
+    whole, top = panels(figure, 4.8, 2, left=0.06, right=0.76)
+    curves = grouped((cell for cell in cells if cell.table == "layers"), lambda cell: cell.model)
     floors = [cell for cell in cells if cell.table == "floor"]
     for axes in (whole, top):
         for model, curve in curves.items():
@@ -433,11 +433,9 @@ TAGS_VIEW = View(
 )
 
 
-def tag_table(result: ProbeResult) -> "pandas.DataFrame":
-    import pandas
-
+def tag_table(result: ProbeResult) -> Frame:
     (run,) = result.runs
-    return pandas.DataFrame(
+    return frame(
         {"layer": layer}
         | {name: estimate.value for name, estimate in scores.items()}
         | {"low": scores["f1"].low, "high": scores["f1"].high, "dev_f1": run.dev_f1[layer]}

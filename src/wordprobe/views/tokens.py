@@ -1,15 +1,18 @@
 """Where do a model's tokens and the words disagree?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.doubts import MANY_UNKNOWN, REPEATED, is_doubted, sample_notes, with_doubts
 from wordprobe.report.exhibits import Finding, Table, Term, View
-from wordprobe.report.figures import picture_name
+from wordprobe.report.figures import (
+    picture_name,
+)
 from wordprobe.report.study import Budget, Cell, Sheet, Study
 from wordprobe.scores.scores import Scores
-from wordprobe.views.shared import no_verdict
+from wordprobe.views.shared import model_and_corpus, no_verdict, stage_cell
 
 TERMS = {
     "hidden_boundaries": Term("hidden boundaries", "of word boundaries, those inside a unit"),
@@ -30,19 +33,11 @@ METHOD = (
 
 def make_cells(study: Study) -> Iterator[Cell]:
     for origin, result in study.results("tokens", Scores).items():
+        row, notes = model_and_corpus(origin), sample_notes(None, result.different_sentences)
+        found = {score.column: result.estimate(score.row, score.column) for score in result.scores}
         cells = (
-            Cell(
-                table="tokens",
-                row=f"{origin.model}/{origin.corpus}",
-                column=score.column,
-                measure=f"tokens/{score.column}",
-                model=origin.model,
-                corpus=origin.corpus,
-                estimate=result.estimate(score.row, score.column),
-                origins=(origin,),
-                notes=sample_notes(None, result.different_sentences),
-            )
-            for score in result.scores
+            replace(stage_cell(origin, "tokens", row, name, f"tokens/{name}", value), notes=notes)
+            for name, value in found.items()
         )
         yield from with_doubts(study, cells, only=[MANY_UNKNOWN, REPEATED])
 

@@ -31,14 +31,20 @@ from wordprobe.report.study import (
     Sheet,
     Study,
     Working,
+    in_column,
     paper_value,
 )
-from wordprobe.scores.intervals import Estimate, simultaneous
+from wordprobe.scores.intervals import EMPTY, Estimate, simultaneous
 from wordprobe.scores.paired import shift_replicates, shifts
 from wordprobe.scores.results import TaskResult
 from wordprobe.scores.scores import Unit
 from wordprobe.storage import Floats
-from wordprobe.views.shared import best_f1_cell, probes_of, recipe_remark
+from wordprobe.views.shared import (
+    best_f1_cell,
+    probes_of,
+    recipe_remark,
+    stage_cell,
+)
 from wordprobe.views.shift import DELTA, NOISY, SHIFT_TERMS, Change, f1_or_delta, shift
 
 BOUNDARIES_ALONE = "segmentation"  # the task that is the control for those below
@@ -105,12 +111,12 @@ def _over_all_test_sentences(study: Study) -> Iterator[Cell]:
             continue
         for origin in probes_of(study, model):
             cell = best_f1_cell(study, origin, "reprobe", model, origin.corpus)
-            paper, row = _paper_f1(study, model, origin.corpus), _other_row(study, model)
+            paper, row = _paper_f1(study, model, origin.corpus), paper_row(study, model)
             yield replace(cell, paper=paper, paper_row=row, is_headline=True)
     for model in tuned:
         change = Change(study, model)
         for cell in change.delta_cells("reprobe", model):
-            paper, row = _paper_delta(study, model), _other_row(study, model)
+            paper, row = _paper_delta(study, model), paper_row(study, model)
             yield replace(cell, paper=paper, paper_row=row) if cell.is_headline else cell
         yield from change.shift_cells(model)
         yield from step_cells(study, model)
@@ -126,7 +132,7 @@ def budget(study: Study, origin: Origin) -> Budget:
     return Budget(text, result.steps, "steps of tuning", result.tokenization, f"{origin.model} dev")
 
 
-def _other_row(study: Study, model: str) -> str:
+def paper_row(study: Study, model: str) -> str:
     """The row of the paper's Table 4 that stands beside a task of another name."""
     row = study.params.task[model].paper_row or "" if model in study.params.task else ""
     return "" if row == model else row
@@ -135,7 +141,7 @@ def _other_row(study: Study, model: str) -> str:
 def _paper_f1(study: Study, model: str, corpus: str) -> float | None:
     if study.params.parent(model) != BASE:
         return None
-    return paper_value(study, f"reprobe/{_other_row(study, model) or model}/{corpus}")
+    return paper_value(study, f"reprobe/{paper_row(study, model) or model}/{corpus}")
 
 
 def _paper_delta(study: Study, model: str) -> float | None:
@@ -151,15 +157,7 @@ def _paper_delta(study: Study, model: str) -> float | None:
 
 def _task_cells(study: Study, origin: Origin, result: TaskResult) -> Iterator[Cell]:
     def cell(table: str, column: str, measure: str, estimate: Estimate) -> Cell:
-        return Cell(
-            table=table,
-            row=origin.model,
-            column=column,
-            measure=measure,
-            model=origin.model,
-            estimate=estimate,
-            origins=(origin,),
-        )
+        return stage_cell(origin, table, origin.model, column, measure, estimate)
 
     notes = study.caveats(origin.model)
     for metric, estimate in result.scores.items():
@@ -199,7 +197,7 @@ def unseen_cells(study: Study, model: str) -> Iterator[Cell]:
         pairs.append(pair._replace(kept=kept))
     if not has_enough:
         for column in ("delta", *MEANS):
-            cell = change.cell("unseen", model, column, f"unseen/{column}", Estimate(value=None))
+            cell = change.cell("unseen", model, column, f"unseen/{column}", EMPTY)
             yield replace(cell, notes=(*cell.notes, TOO_FEW_UNSEEN))
         return
     yield change.delta_cell("unseen", model, "unseen/delta", pairs)
@@ -229,7 +227,7 @@ def _probed_tasks(study: Study) -> list[str]:
 def _at_once(found: Mapping[Key, Floats | None]) -> dict[Key, Estimate]:
     known = {key: rows for key, rows in found.items() if rows is not None}
     estimates = simultaneous(np.array(list(known.values()))) if known else []
-    return dict.fromkeys(found, Estimate(value=None)) | dict(zip(known, estimates, strict=True))
+    return dict.fromkeys(found, EMPTY) | dict(zip(known, estimates, strict=True))
 
 
 def _of_all_tasks(study: Study, cell: Cell) -> Cell:
@@ -299,17 +297,11 @@ def step_cells(study: Study, model: str) -> Iterator[Cell]:
             cell = change.cell("along", str(step), column, f"along/{step}/{column}", found[column])
             yield replace(cell, part=model, size=step)
         seeds = len(task.by_seed)
-        yield Cell(
-            table="along",
+        yield replace(
+            stage_cell(origin, "along", str(step), "task", f"along/{step}/task", score),
             part=model,
-            row=str(step),
-            column="task",
-            measure=f"along/{step}/task",
-            model=model,
             size=step,
-            estimate=score,
             covers="the dev examples" + (f" and {seeds} seeds" if seeds > 1 else ", for one seed"),
-            origins=(origin,),
             notes=study.caveats(model),
         )
 
@@ -493,11 +485,10 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         for where, label in LABELS.items():
             name = f"{study.name(model)}: {label}{', on unseen sentences' * is_seen}"
             evidence[name] = joint[model, where]
-    for cell in cells:  # of further models, which no stage here has tuned
-        if cell.row in study.params.further_models and (cell.table, cell.column) == (
-            "shift",
-            "all",
-        ):
+    for cell in in_column(
+        cells, "shift", "all"
+    ):  # of further models, which no stage here has tuned
+        if cell.row in study.params.further_models:
             groups["no verdict, as tuned elsewhere:"].append(cell.row_label)
             evidence[f"{cell.row_label}: {LABELS['all']}"] = cell
     if not groups:

@@ -20,7 +20,7 @@ END_OF_SENTENCE = "EOS"  # as MeCab writes it, in place of a blank line
 FEATURES = re.compile(
     r"[^\t]*\t(?:.*?[\t,])??([\u4e00-\u9fff]{1,3}[詞辞]|(?:補助)?記号|空白|フィラー)(?:[-\t,].*)?"
 )
-JUMAN = re.compile(r"(\S+ ){4}\d+ \S+ \d+ \S+ \d+ ")
+JUMAN = re.compile(r"(\S+ ){2}(\D\S* ){2}\d+ \S+ \d+ \S+ \d+ ")
 BUNSETSU = re.compile(r"[*+] (\d+ )?-?\d+[DPAI]\b")  # a line of KNP or CaboCha
 
 
