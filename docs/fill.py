@@ -1,4 +1,4 @@
-"""Write the manual's tables of results from the published cells. `make docs` runs this.
+"""Write the manual's tables, figures and reference from the cells and the code: `make docs`.
 
 A page marks a table's place with `<!-- table: NAME -->` and `<!-- end -->`, and tables.jinja has
 a block of that name. There `pku["probe/pku/7"]` is a cell of the record replication/pku.
@@ -12,10 +12,14 @@ from pathlib import Path
 from statistics import correlation, mean
 
 from jinja2 import Environment, StrictUndefined
+from reference import reference
+
+import wordprobe
 
 DOCS = Path(__file__).parent
 ROOT = DOCS.parent
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+FIGURE = re.compile(r"\]\(figures/([\w-]+)\.([\w-]+)\.svg\)")  # a record's name, and the figure's
 TABLE = re.compile(r"<!-- table: (\w+) -->\n.*?<!-- end -->", re.DOTALL)
 
 
@@ -70,7 +74,7 @@ def tables() -> dict[str, str]:
     environment.globals |= {f.__name__: f for f in (under, distances, mean, correlation)}
     template = environment.from_string((DOCS / "tables.jinja").read_text("utf-8"))
     context = template.new_context(cells)
-    return {name: "".join(block(context)) for name, block in template.blocks.items()}
+    return {name: "".join(block(context)) for name, block in template.blocks.items()} | reference()
 
 
 def filled(page: str, tables: dict[str, str]) -> str:
@@ -81,3 +85,6 @@ if __name__ == "__main__":
     made = tables()
     for path in PAGES:
         path.write_text(filled(path.read_text("utf-8"), made), "utf-8")
+        for record, name in FIGURE.findall(path.read_text("utf-8")):
+            svg = wordprobe.figures(ROOT / "replication" / record)[name]
+            (DOCS / f"figures/{record}.{name}.svg").write_text(svg, "utf-8")
