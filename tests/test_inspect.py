@@ -5,6 +5,7 @@ import io
 import json
 import re
 import shlex
+import sys
 from xml.etree import ElementTree
 
 import numpy as np
@@ -214,3 +215,44 @@ def test_the_notebook_runs(corpus, models, tmp_path, monkeypatch):
         exec(re.sub("(?m)^corpus = .*", f"corpus = {str(corpus)!r}", code), variables)
     curve = variables["curve"]
     assert list(curve) == [0, 5, 10] and curve[0] != curve[10] and variables["network"].training
+
+
+def test_a_probe_is_refused_under_another_adapter_hook_or_module(corpus, models, tmp_path):
+    import peft
+
+    network = transformers.AutoModel.from_pretrained(models["bert"])
+    lora = {"target_modules": ["value"], "lora_alpha": 64, "init_lora_weights": False}
+    adapted = peft.get_peft_model(network, peft.LoraConfig(**lora))
+    adapted.add_adapter("other", peft.LoraConfig(**lora))
+    pair = adapted, transformers.AutoTokenizer.from_pretrained(models["bert"])
+    given = {"out": tmp_path / "p", "model": pair, "layers": [2], "max_chars": 600}
+    wordprobe.train_probes(corpus, **given)
+
+    def assert_refused(cause):
+        with pytest.raises(wordprobe.WordprobeError, match=f"differs in its .*{cause}"):
+            wordprobe.view_layers("猫看书", tmp_path / "p", model=pair)
+
+    adapted.set_adapter("other")
+    assert_refused("adapters")
+    with pytest.raises(wordprobe.WordprobeError, match="another model"):
+        wordprobe.train_probes(corpus, **given)
+    adapted.set_adapter("default")
+    with network.embeddings.register_forward_hook(lambda module, inputs, output: output / 2):
+        assert_refused("hooks")
+    assert "layer 2" in wordprobe.view_layers("猫看书", tmp_path / "p", model=pair, layers="all")
+    network.pooler.activation = network.embeddings.dropout = torch.nn.Identity()
+    assert_refused("modules")
+
+
+@pytest.mark.slow
+def test_a_first_call_leaves_the_callers_random_numbers_and_logging_alone(corpus, models):
+    code = f"""if True:
+        import random, transformers, wordprobe
+        name = {str(models["bert"])!r}
+        network = transformers.AutoModelForMaskedLM.from_pretrained(name)
+        pair = network, transformers.AutoTokenizer.from_pretrained(name)
+        before = random.getstate(), transformers.logging.get_verbosity()
+        wordprobe.inspect_model(pair, {str(corpus)!r}, max_chars=600)
+        assert before == (random.getstate(), transformers.logging.get_verbosity())
+    """
+    toy.shell(corpus.parent, sys.executable, "-c", code)

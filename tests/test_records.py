@@ -143,14 +143,11 @@ def test_a_slim_record_is_drawn_as_its_report_was(whole_study, tmp_path, cli, mo
     assert "is no record" in cli("draw", whole_study, "--out", out, status=2)
     cli("draw", record, "--out", out)
 
-    def numbers(path):
-        """With their bold type, and without those of the notes."""
-        bodies = re.findall(r"(?s)midrule(.*?)bottomrule", path.read_text())
-        return re.findall(r"(?:textbf.)?[+$-]*\d[\d,.]*", " ".join(bodies))
+    def rows(path):
+        return re.findall(r"(?s)midrule(.*?)bottomrule", path.read_text())
 
     for table in Path("metrics/tables").glob("*.tex"):
-        ours, theirs = (numbers(path) for path in (out / table.name, table))
-        assert ours and (ours == theirs or table.stem == "reprobe"), table  # which borrows columns
+        assert rows(table) and rows(out / table.name) == rows(table), table
     drawn = {path.stem for path in out.glob("*.svg")}
     lost = {path.stem.split("_")[0] for path in Path("metrics/figures").glob("*.svg")}
     assert lost - {name.split("_")[0] for name in drawn} == {"heads", "offsets", "cases"}

@@ -236,3 +236,37 @@ def test_huge_sentences_and_deep_json_are_refused_under_a_cap_but_one_long_line_
     said = toy.shell(tmp_path, sys.executable, "-c", UNDER_A_CAP, *range(len(expected)))
     for line, cause in zip(said.splitlines(), expected.values(), strict=True):
         assert cause in line
+
+
+@pytest.mark.parametrize("more", ["keywords", "entities", "labels"])
+def test_a_short_list_beside_a_segmented_text_is_not_its_words(tmp_path, more):
+    rows = [json.dumps({"text": " ".join(words), more: words[:1]}) for words in WORDS]
+    assert corpus_sentences(write(tmp_path, "\n".join(rows))) == WORDS
+
+
+@pytest.mark.parametrize("tags", ["{chunk}", "{name}\t{chunk}", "{chunk}\t{name}", "{name}"])
+def test_tags_that_group_words_make_no_words(tmp_path, tags):
+    def rows(words, names):
+        chunks = ["B-NP"] + ["I-NP"] * (len(words) - 1)
+        for word, name, chunk in zip(words, names, chunks, strict=True):
+            yield f"{word}\tNN\t{tags.format(name=name, chunk=chunk)}\n"
+
+    path = write(tmp_path, "\n".join(map("".join, map(rows, WORDS, ENTITY_TAGS))))
+    assert corpus_sentences(path) == WORDS
+    if "name" in tags:
+        assert examples(path, "tagging") == ENTITIES
+    else:
+        with pytest.raises(WordprobeError, match="holds no entities"):
+            examples(path, "tagging")
+
+
+def test_a_label_is_neither_a_word_nor_an_input(tmp_path):
+    texts = ["".join(words) + str(n) for n, words in enumerate(WORDS * 9)]
+    rows = [(text, ["体育", "财经"][n % 2], n % 2) for n, text in enumerate(texts)]
+    with pytest.raises(WordprobeError, match="a tab parts"):
+        corpus_sentences(
+            write(tmp_path, "".join(f"{name}\t{text[:4]}\n" for text, name, _ in rows))
+        )
+    path = write(tmp_path, "".join(f"{text}\t{name}\t{n}\n" for text, name, n in rows))
+    with pytest.raises(WordprobeError, match="the pair '体育' only names the label"):
+        tasks.prepare_task("classification", TaskData(train=str(path)), 0, SourceFinder())

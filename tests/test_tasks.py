@@ -161,7 +161,7 @@ def test_entities_from_peoples_daily_tags(tmp_path):
 
 
 def test_a_premise_is_never_on_both_sides(tmp_path):
-    rows = [f"{s.text}\t{'猫书看'[i]}\t{i}\n" for s in toy.sentences(100) for i in range(3)]
+    rows = [f"{s.text}\t{s.words[i]}\t{i}\n" for s in toy.sentences(100) for i in range(3)]
     task = prepare(tmp_path, "classification", {"train": "".join(rows)})
     assert len(task.train) + len(task.dev) == 300 and task.dev
     assert not {e.text for e in task.train} & {e.text for e in task.dev}

@@ -159,6 +159,10 @@ def test_overlap_with_a_task_is_judged_by_content(study):
 
     expected = mean_f1("half") - mean_f1("base")
     assert float(cells["unseen/half/all"]["value"]) == pytest.approx(expected, abs=1e-3)
+    shifts = wordprobe.compare(["workspace", "metrics"]).query("measure == 'shift'")
+    assert list(shifts["model"]) == ["half"] * 2 and list(shifts["f1"]) == pytest.approx(
+        [expected] * 2
+    )
 
 
 def test_ids_that_look_like_columns_and_a_tasks_score_along_the_way(study):

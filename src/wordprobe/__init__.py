@@ -3,12 +3,13 @@
 The names in `__all__` are the public interface. Every submodule is private.
 """
 
+import random
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from wordprobe.api.comparing import compare
-    from wordprobe.api.drawing import draw, figures
+    from wordprobe.api.drawing import draw, figures, read_cells
     from wordprobe.api.inspecting import inspect_model
     from wordprobe.api.measuring import (
         compare_tokens,
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from wordprobe.models.refusals import CannotMeasureError
     from wordprobe.project.planning import plan
     from wordprobe.project.publishing import publish
-    from wordprobe.project.reading import read_cells, trace_cell
+    from wordprobe.project.reading import trace_cell
     from wordprobe.project.starting import init_project, use_preset
     from wordprobe.project.upgrading import upgrade
     from wordprobe.project.verifying import Verification, verify
@@ -71,7 +72,7 @@ __all__ = [
 # Each name is imported when first used, so that the command can catch Ctrl-C from its start.
 _NAMES = {
     "api.comparing": ["compare"],
-    "api.drawing": ["draw", "figures"],
+    "api.drawing": ["draw", "figures", "read_cells"],
     "api.inspecting": ["inspect_model"],
     "api.measuring": [
         "compare_tokens",
@@ -89,7 +90,7 @@ _NAMES = {
     "models.refusals": ["CannotMeasureError"],
     "project.planning": ["plan"],
     "project.publishing": ["publish"],
-    "project.reading": ["read_cells", "trace_cell"],
+    "project.reading": ["trace_cell"],
     "project.starting": ["init_project", "use_preset"],
     "project.upgrading": ["upgrade"],
     "project.verifying": ["Verification", "verify"],
@@ -107,4 +108,7 @@ if not TYPE_CHECKING:  # or a type checker would accept any name
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module 'wordprobe' has no attribute '{name}'")
-        return getattr(import_module(_MODULES[name]), name)
+        state = random.getstate()  # rich draws as it is imported, which a seeded loop would feel
+        module = import_module(_MODULES[name])
+        random.setstate(state)
+        return getattr(module, name)

@@ -1,4 +1,4 @@
-"""The figures of a study, or of a folder that a one-off command wrote."""
+"""The cells and figures of a study, or of a folder that a one-off command wrote."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -11,6 +11,7 @@ from wordprobe.api.outputs import (
     CORPUS,
     GAPS_FILE,
     SCORES_FILE,
+    Manifest,
     Owner,
     ProbeInputs,
     require_as_written,
@@ -20,12 +21,13 @@ from wordprobe.api.text import StrPath
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
+from wordprobe.progress import notice
 from wordprobe.project.params import load_params
 from wordprobe.project.provenance import Lineage
-from wordprobe.project.reading import checked_rows, opened_report, require_unedited
+from wordprobe.project.reading import cell_frame, checked_rows, opened_report, require_unedited
 from wordprobe.project.records import is_record
 from wordprobe.report.figures import PENS, Drawing, Figure, Svg, panels
-from wordprobe.report.files import as_markdown, picture_files, table_files
+from wordprobe.report.files import as_markdown, picture_files, read_rows, table_files
 from wordprobe.report.grids import Typesetter
 from wordprobe.report.page import render_exhibits
 from wordprobe.report.study import Cell
@@ -33,7 +35,7 @@ from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.paired import against_the_best
 from wordprobe.scores.results import AttentionResult, GapResult, StudyScores
 from wordprobe.scores.words import f1_replicates
-from wordprobe.storage import digest, files_in, lies_in
+from wordprobe.storage import Frame, digest, files_in, lies_in
 from wordprobe.views.attention import draw_heat_maps, draw_offsets
 from wordprobe.views.gaps import draw_by_layer, floor_cells, layer_cells
 from wordprobe.views.listing import VIEWS, make_pictures
@@ -42,6 +44,25 @@ from wordprobe.views.shared import readout_notes, stage_cell
 from wordprobe.views.tags import Pen, draw_layers
 
 NamedFigures = Iterator[tuple[str, str]]
+
+
+def read_cells(study: StrPath | None = None) -> Frame:
+    """Every number of a run's tables, a row for each, indexed by the cell's id.
+
+    `study` is a DVC experiment, a commit, or the folder of a project or a record; unless given,
+    the current project. `layers` has a layer for each seed, and `layer` is set if they agree.
+    """
+    if study and "cells.csv" in Manifest.of(Path(study)).sha256:  # of `inspect` or `measure`
+        require_as_written(Path(study), "cells.csv")
+        return cell_frame(read_rows(Path(study, "cells.csv")).values())
+    with opened_report(study) as (root, lineage):
+        rows = checked_rows(root, lineage)
+    if all(row["format"] == "1" for row in rows.values()):
+        notice(
+            "This run is from an earlier release, which left `model`, `corpus`, `measure`, `unit` "
+            "and a curve's `layer` empty. Select its cells by `table`, `row` and `column`."
+        )
+    return cell_frame(rows.values())
 
 
 def figures(study: StrPath | None = None) -> dict[str, str]:

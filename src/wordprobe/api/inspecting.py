@@ -65,8 +65,10 @@ def inspect_model(
     Writes `report.html`, the gap probes, and `cells.csv`, which it returns as `read_cells` would.
     The corpus and the budgets are the default run's. `also` has more models, for a leaderboard.
     """
-    if not isinstance(also, list | tuple):
-        raise WordprobeError("Give `also` as a list of models.")
+    if not isinstance(also, list | tuple) or not all(
+        is_path(m) or type(m) in (tuple, list) for m in also
+    ):
+        raise WordprobeError("Give `also` as a list, such as [name, (network, tokenizer)].")
     reading = {"trust_remote_code": trust_remote_code, "tokens": tokens, "start_token": start_token}
     loading, models = validated(Loading, reading), [model, *also]
     keys, finder = as_sources((corpus, None, None), format, encoding, max_chars)

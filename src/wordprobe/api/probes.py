@@ -190,7 +190,12 @@ def view_layers(
     A list of words, or spaces in the string, give the right cuts; the model does not see them.
     A notebook shows it as a picture, and its `save` writes it to a file.
     """
-    cuts = cut_by_layer(sentence, probes, layers, model, device, trust_remote_code)
+    return layers_picture(cut_by_layer(sentence, probes, layers, model, device, trust_remote_code))
+
+
+def layers_picture(cuts: Cuts) -> Svg:
+    if len(text := "".join(cuts.tokens)) > LONGEST_VIEWED:
+        raise WordprobeError(f"A picture holds {LONGEST_VIEWED} characters. Split '{text[:20]}…'.")
     return Svg(Drawing(partial(draw_cuts, [cuts])).as_svg())
 
 
@@ -204,19 +209,18 @@ def cut_by_layer(
 ) -> Cuts:
     import torch
 
+    from wordprobe.models.model import checked_layers
     from wordprobe.scores.saved import cuts_of, load_probes
 
     (words,) = word_lists([sentence], "sentence")
     words = nfc(" ".join(words)).split()
-    if not 0 < len("".join(words)) <= LONGEST_VIEWED:
-        raise WordprobeError(f"Give a sentence of 1 to {LONGEST_VIEWED} characters.")
+    if not words:
+        raise WordprobeError("Give a sentence with characters in it.")
     trained = TrainedProbe.load(Path(probes), None)
-    opened, linears = (
-        trained.open_model(model, device, trust_remote_code),
-        load_probes(Path(probes)),
-    )
-    if layers is not None:
-        linears = {n: TrainedProbe.load(Path(probes), n).linear for n in layers}
+    opened = trained.open_model(model, device, trust_remote_code)
+    linears = load_probes(Path(probes))
+    if layers is not None and str(layers) != "all":
+        linears = {n: TrainedProbe.load(Path(probes), n).linear for n in checked_layers(layers)}
     chosen = opened.layers(list(linears))
     vectors = opened.vectors(["".join(words)], chosen, torch.float32)
     by_layer = {n: (linears[n], rows) for n, rows in zip(chosen, vectors, strict=True)}

@@ -7,7 +7,6 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable
 from datetime import timedelta
-from functools import partial
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Annotated, Any, Literal, cast
@@ -20,7 +19,7 @@ import wordprobe
 from wordprobe.api.measuring import SETTINGS_AT
 from wordprobe.api.models import open_model
 from wordprobe.api.outputs import Owner, owner, write_folder
-from wordprobe.api.probes import cut_by_layer
+from wordprobe.api.probes import cut_by_layer, layers_picture
 from wordprobe.cli.show import (
     say,
     show_comparison,
@@ -44,9 +43,8 @@ from wordprobe.project.pipeline import Project, workspace
 from wordprobe.project.runner import run_stage
 from wordprobe.project.starting import Preset
 from wordprobe.project.store import Store, serve_ui
-from wordprobe.report.figures import Drawing
 from wordprobe.scores.examples import Cuts
-from wordprobe.views.examples import cut_rows, draw_cuts
+from wordprobe.views.examples import cut_rows
 
 SAID_ONCE = ["tokens", "unknown_percent"]  # the same in every row, and given in a notice
 
@@ -185,8 +183,7 @@ def _show_cuts(sentences: Iterable[Cuts], out: Path | None) -> None:
     for cuts in sentences:
         say("".join(f"{name:>10}  {' '.join(words)}\n" for name, words in cut_rows(cuts).items()))
         if out:
-            svg = Drawing(partial(draw_cuts, [cuts])).as_svg()
-            pictures[f"layers_{len(pictures) + 1}.svg"] = svg.encode()
+            pictures[f"layers_{len(pictures) + 1}.svg"] = layers_picture(cuts).encode()
     write_folder(out, pictures, Owner(command="segment"), overwrite=False)
 
 

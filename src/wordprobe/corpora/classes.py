@@ -27,8 +27,14 @@ def reject_unlabelled(records: Sequence[Example | Fault]) -> list[Example | Faul
 
 
 def require_classes(examples: Sequence[Example]) -> None:
-    """Refuse scores, and one class that is spelled in two ways."""
+    """Refuse scores, one class that is spelled in two ways, and a label among the inputs."""
     firsts = {example.label: example for example in reversed(examples)}
+    for role in ("text", "pair") if len(examples) > 2 * len(firsts) > 2 else ():
+        met = {(getattr(example, role), example.label) for example in examples}
+        if len(met) == len(dict(met)) == len(firsts):
+            problem = f"the {role} '{getattr(examples[0], role)[:40]}' only names the label."
+            remedy = "Say which columns to read, as in `columns: {text: 3, label: 1}`."
+            raise fault_error([Fault(examples[0].file, examples[0].line, problem)], remedy)
     if score := next((e for e in examples if FRACTION.fullmatch(e.label)), None):
         problem = f"the label {score.label} looks like a score, and is one of {len(firsts):,}."
         raise fault_error(

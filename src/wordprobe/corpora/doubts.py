@@ -84,7 +84,7 @@ def doubt_single_characters(sentences: Sequence[Sentence]) -> Doubt | None:
     if len({word.text for word in words}) < 25 or share(len(w.text) > 1 for w in words) >= 0.005:
         return None
     seen = "the words are all one character, so the text is not segmented"
-    return Doubt(words[0].sentence, seen, "Give a segmented corpus.")
+    return Doubt(words[0].sentence, seen, "Give words, or tags by their names: B, M, E and S.")
 
 
 def doubt_spaced_script(sentences: Sequence[Sentence]) -> Doubt | None:
@@ -141,12 +141,13 @@ def doubt_title(sentences: Sequence[Sentence]) -> Doubt | None:
 
 
 def doubt_fields(sentences: Sequence[Sentence], lines: Sequence[str]) -> Doubt | None:
-    """A tab on every line whose words are parted by spaces: a label or an id beside the text."""
+    """A tab on every line that parts a label or an id from the text, and not the text's words."""
     with_tab = [
         sentence
         for sentence in sentences
         if "\t" in (line := lines[sentence.line - 1].strip())
-        and len(line.split()) == len(sentence.words) > 2 * line.count("\t") + 1
+        and (count := len(line.split())) == len(sentence.words)
+        and (count == 2 or count > 2 * line.count("\t") + 1)
     ]
     if len(with_tab) < max(2, 0.75 * len(sentences)):
         return None

@@ -130,8 +130,8 @@ def _from_sentences(
     ]
     if not any(example.spans for example in examples):
         raise WordprobeError(
-            f"{name} holds no {labels}. Set the task's `labels` to what it has. Tags that are "
-            "stored as numbers must be given by their names."
+            f"{name} holds no {labels}. Set the task's `labels` to what it has. Entity tags must "
+            "be names such as B-PER, and not numbers or bare types."
         )
     return examples
 

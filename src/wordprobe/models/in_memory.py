@@ -14,6 +14,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from wordprobe.errors import WordprobeError
 from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.devices import exact_float32
 from wordprobe.models.networks import (
     WITH_VISION,
     head_class,
@@ -23,6 +24,7 @@ from wordprobe.models.networks import (
     text_stack,
 )
 from wordprobe.models.settings import Loading, Precision
+from wordprobe.progress import notice
 from wordprobe.storage import digest
 
 WRAPPED = ("_orig_mod", "module")  # where torch.compile and data parallelism keep a network
@@ -62,6 +64,8 @@ class InMemory(Checkpoint):
             )
         if len({weight.device for weight in network.parameters()}) > 1:
             raise WordprobeError("The network lies on several devices. Put it on one.")
+        if len(tokenizer) < 0.9 * network.config.get_text_config().vocab_size:
+            notice("Warning: the tokenizer has far fewer tokens than the network. Is it its own?")
         precision = "bfloat16" if network.dtype == torch.bfloat16 else "float32"
         loading = loading.model_copy(update={"precision": precision})
         return cls(Path("memory"), loading, network=network, given_tokenizer=tokenizer)
@@ -131,14 +135,27 @@ class InMemory(Checkpoint):
 
 def identity(checkpoint: Checkpoint) -> dict[str, str]:
     """Hashes of what gives the vectors, which are the same in memory and from any files."""
-    weights = text_stack(checkpoint.model()).named_parameters()
+    stack = text_stack(checkpoint.model())
+    weights = stack.named_parameters()
+    modules = [type(m).__name__ for name, m in stack.named_modules() if "pooler" not in name]
+    is_altered = isinstance(checkpoint, InMemory) and not checkpoint.is_stock
     settings = {k: v for k, v in checkpoint.config().to_dict().items() if k not in INCIDENTAL}
     tokenizer = checkpoint.tokenizer()
     return {
         "weights": _tensors_hash(item for item in weights if "pooler" not in item[0]),
+        "modules": digest(modules[1:]),
+        "hooks or adapters": digest(_some_values(stack) if is_altered else None),
         "config": digest(json.loads(json.dumps(settings, default=str))),
         "tokenizer": digest([tokenizer.get_vocab(), tokenizer("Ａa É 猫が１，")["input_ids"]]),
     }
+
+
+@torch.no_grad()
+@exact_float32()
+def _some_values(stack: Any) -> list[float]:
+    """No weight shows what a hook does, or which adapter is on. The vectors do."""
+    vectors = stack(input_ids=torch.arange(8, device=stack.device)[None]).last_hidden_state
+    return vectors[0, -1, :32].float().round(decimals=3).tolist()
 
 
 def _tensors_hash(tensors: Iterable[tuple[str, torch.Tensor]]) -> str:

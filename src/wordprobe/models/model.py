@@ -143,7 +143,7 @@ class Model:
         """For each sentence [layers, characters, width], with `layers` in the order given."""
         if not isinstance(sentences, str):
             sentences = [s.text if isinstance(s, Sentence) else s for s in listed(sentences)]
-        wanted = self.layers(None) if layers is None else _checked_layers(layers)
+        wanted = self.layers(None) if layers is None else checked_layers(layers)
         computed, aligner = self.layers(wanted), self.aligner
         order = [computed.index(layer) for layer in wanted]
         width = self.width - (0 if aligner.by_character else PLACES)
@@ -310,7 +310,7 @@ def try_model(checkpoint: Checkpoint, load_large: bool = False) -> None:
             notice(f"Warning: {error}")
 
 
-def _checked_layers(layers: Iterable[int]) -> list[int]:
+def checked_layers(layers: Iterable[int]) -> list[int]:
     given = list(layers) if isinstance(layers, Iterable) else []
     if not given or not all(isinstance(layer, Integral) for layer in given):
         raise WordprobeError("Give `layers` as a list of numbers, such as [4, 7], or leave it out.")

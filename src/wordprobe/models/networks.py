@@ -18,7 +18,6 @@ from wordprobe.models.refusals import needs_own_code, reading, unsupported
 from wordprobe.models.weights import model_files, open_weights, weight_names
 
 # Its reports of unused heads are harmless, and `networks.py` judges the rest.
-transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 SIZES = ("num_hidden_layers", "num_attention_heads", "hidden_size", "vocab_size")
 # These name their weights after themselves, as in `bert.embeddings`.

@@ -1,5 +1,6 @@
 """What a user is told when a model cannot be read."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,6 +41,9 @@ def summary(error: Exception) -> str:
 @contextmanager
 def reading(folder: Path) -> Iterator[None]:
     """Turn a library's failure on a model's files into its cause and a remedy."""
+    logger = logging.getLogger("transformers")
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # it reports unused weights, which we judge ourselves
     try:
         yield
     except WordprobeError:
@@ -57,3 +61,5 @@ def reading(folder: Path) -> Iterator[None]:
             f"{folder} is damaged, or is no checkpoint that transformers knows "
             f"({summary(error)}). Get a new copy."
         ) from error
+    finally:
+        logger.setLevel(level)

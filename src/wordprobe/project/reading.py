@@ -186,22 +186,6 @@ def stale_causes(lineage: Lineage, stages: list[str], finder: SourceFinder) -> l
     return list(dict.fromkeys(p.cause for p in problems if with_code or p.fault is Fault.INPUT))
 
 
-def read_cells(study: str | Path | None = None) -> Frame:
-    """Every number of a run's tables, a row for each, indexed by the cell's id.
-
-    `study` is a DVC experiment, a commit, or the folder of a project or a record; unless given,
-    the current project. `layers` has a layer for each seed, and `layer` is set if they agree.
-    """
-    with opened_report(study) as (root, lineage):
-        rows = checked_rows(root, lineage)
-    if all(row["format"] == "1" for row in rows.values()):
-        notice(
-            "This run is from an earlier release, which left `model`, `corpus`, `measure`, `unit` "
-            "and a curve's `layer` empty. Select its cells by `table`, `row` and `column`."
-        )
-    return cell_frame(rows.values())
-
-
 def checked_rows(root: Path, lineage: Lineage) -> Rows:
     require_unedited(lineage, layout.CELLS, root)
     rows = read_rows(root / layout.CELLS)

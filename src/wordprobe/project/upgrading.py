@@ -165,7 +165,9 @@ def with_values(text: str, changes: dict[str, Any]) -> str:
     content = _yaml().load(text)
     for key, value in changes.items():
         *parents, last = key.split(".")
-        reduce(operator.getitem, parents, content)[last] = value
+        if not (parent := reduce(operator.getitem, parents, content)):
+            parent.fa.set_flow_style()  # or its keys would land below the next comment
+        parent[last] = value
     return _dumped(_written_out(content, set()))
 
 

@@ -150,7 +150,7 @@ class Typesetter:
     """
 
     def __init__(self, study: Study | None, views: Sequence[View]) -> None:
-        self._study, self._run = study, study if study and study.has_results else None
+        self._study = study
         self.tables = {table.name: table for view in views for table in view.tables}
         if study:
             self.tables |= {t.name: t for view in views for t in view.more_tables(study)}
@@ -162,7 +162,9 @@ class Typesetter:
         by_table, grids = grouped(cells, lambda cell: cell.table), []
         for table in sorted(self.tables.values(), key=lambda t: (not t.number, t.number)):
             for own in grouped(by_table.get(table.name, []), lambda cell: cell.part).values():
-                borrowed = table.borrows(self._run, cells) if table.borrows and self._run else {}
+                borrowed = (
+                    table.borrows(self._study, cells) if table.borrows and self._study else {}
+                )
                 grids.append(self._grid(table, own, borrowed))
         return grids
 
@@ -193,7 +195,7 @@ class Typesetter:
             entries[row_key, column_key] = replace(self.entry(cell), where=measure.name)
         part, cells = own[0].part, [*own, *borrowed.values()]
         subject = subject_name(self._study, own[0], part) or part
-        remarks = table.remarks(self._run, cells) if self._run and table.remarks else ()
+        remarks = table.remarks(self._study, cells) if self._study and table.remarks else ()
         return Grid(
             table=table,
             part=part,

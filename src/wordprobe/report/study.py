@@ -111,8 +111,6 @@ def _choices(budgets: Sequence[Budget]) -> Iterator[str]:
 class Study:
     """`origins` may be just the stages behind one cell, so a view asks which there are."""
 
-    has_results = True  # a record has only its cells, and the probes' scores
-
     def __init__(
         self,
         params: Params,

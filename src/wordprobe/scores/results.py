@@ -443,6 +443,7 @@ class StudyScores(Stored):
     knockouts: dict[str, dict[str, KnockoutResult]] = {}
     steering: dict[str, dict[str, Scores]] = {}  # with the mean over layers alone
     parents: dict[str, str] = {}  # of the tuned models
+    unseen: dict[str, dict[str, list[bool]]] = {}  # where a task trains on some test sentences
     ranked: dict[str, str] = {}  # the display names of the models for a leaderboard
     caveats: dict[str, tuple[str, ...]] = {}  # by model
     doubts: dict[str, tuple[str, ...]] = {}  # by corpus

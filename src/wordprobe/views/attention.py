@@ -162,8 +162,8 @@ class _CellMaker:
         return replace(cell, estimate=estimate, best_layers=(head[0],), head=head[1])
 
 
-def _protocol(study: Study, cells: list[Cell]) -> Iterator[str]:
-    yield PROTOCOLS[study.result(cells[0].origins[0], AttentionResult).protocol]
+def _protocol(study: Study, _cells: list[Cell]) -> Iterator[str]:
+    yield PROTOCOLS[study.params.attention.protocol]
 
 
 def _excess(sheet: Sheet, cell: Cell) -> Difference | None:

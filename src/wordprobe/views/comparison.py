@@ -10,7 +10,7 @@ from wordprobe import layout
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE, CONTROL_NAMES
 from wordprobe.privacy import public_text
-from wordprobe.report.doubts import DOUBTS, corpus_doubts
+from wordprobe.report.doubts import DOUBTS, MIN_SENTENCES, corpus_doubts, seen_by_task
 from wordprobe.report.exhibits import View
 from wordprobe.report.study import Cell, Study
 from wordprobe.scores import paired
@@ -52,11 +52,17 @@ def _scores_file(study: Study, cells: list[Cell]) -> Iterator[tuple[Path, str]]:
             }
         ),
         parents={model: params.parent(model) for model in params.tasks},
+        unseen={task: _unseen(study, task) for task in params.tasks},
         ranked={model: params.display_name(model) for model in params.ranked_models()},
         caveats={model: study.caveats(model) for model in params.ranked_models()},
         doubts={corpus: corpus_doubts(study, corpus) for corpus in params.corpora},
     )
     yield layout.SCORES, scores.as_json()
+
+
+def _unseen(study: Study, task: str) -> dict[str, list[bool]]:
+    seen = {corpus: seen_by_task(study, task, corpus) for corpus in study.params.reprobe}
+    return {corpus: [not flag for flag in flags] for corpus, flags in seen.items() if any(flags)}
 
 
 def _by_model(results: Mapping[Origin, T]) -> dict[str, dict[str, T]]:
@@ -82,11 +88,17 @@ def compare_scores(studies: dict[str, StudyScores]) -> Iterator[dict[str, Any]]:
 
 
 def _shift_rows(studies: dict[str, StudyScores]) -> Iterator[dict[str, Any]]:
-    """Each tuned model's change from its parent, as a mean over the layers and the corpora."""
+    """Each tuned model's change from its parent, as a mean over the layers and the corpora.
+
+    As for the verdict, test sentences that the task trains on are left out.
+    """
 
     def pairs(study: StudyScores, model: str) -> dict[str, paired.Pair]:
         parents = study.probes[study.parents.get(model, BASE)]  # 0.2 tuned only the base
-        return {c: paired.Pair(r, parents[c]) for c, r in study.probes.get(model, {}).items()}
+        kept, own = study.unseen.get(model, {}), study.probes.get(model, {})
+        if any(sum(flags) < MIN_SENTENCES for flags in kept.values()):
+            return {}
+        return {c: paired.Pair(result, parents[c], kept.get(c)) for c, result in own.items()}
 
     first = next(iter(studies.values()))
     others = {BASE, *first.ranked, *CONTROL_NAMES}
@@ -103,6 +115,8 @@ def _shift_rows(studies: dict[str, StudyScores]) -> Iterator[dict[str, Any]]:
                 _why_unpaired(first, c, reference[c].model, study, c, own[c].model) for c in own
             )
             score, caveat = _F1(None, shift), next(filter(None, caveats), "")
+            if any(own[c].kept != reference[c].kept for c in own):
+                caveat = OTHER_SENTENCES
             delta = _change(score, _F1(None, baseline), caveat) if stream else EMPTY
             label = _label(study, model, next(iter(own)))
             yield _row((model, "+".join(own), "shift", name), score, delta, label, caveat)

@@ -30,7 +30,6 @@ from wordprobe.report.study import (
     Sheet,
     Study,
     in_column,
-    origins_of,
 )
 from wordprobe.scores.intervals import Estimate, over_runs
 from wordprobe.scores.results import GapResult, Sample
@@ -43,6 +42,7 @@ from wordprobe.views.shared import (
     answer_by_corpus,
     gap_doubts,
     part_cell,
+    rivals,
     unit_of,
     vectors_add,
 )
@@ -182,9 +182,13 @@ def text_to_match(curve: list[tuple[float, float]], f1: float) -> tuple[float, t
     return round(curve[-1][0]), (NEVER_MATCHED,)
 
 
-def _curve_layer(study: Study, cells: list[Cell]) -> Iterator[str]:
-    for origin in origins_of(cells):
-        yield f"The probe reads layer {study.result(origin, GapResult).curve_layer}."
+def _curve_layer(study: Study, cells: list[Cell]) -> int:
+    origin = Origin("gaps", model=cells[0].model, corpus=cells[0].corpus)
+    return study.result(origin, GapResult).curve_layer
+
+
+def _layer_remark(study: Study, cells: list[Cell]) -> Iterator[str]:
+    yield f"The probe reads layer {_curve_layer(study, cells)}."
 
 
 def _bits_saved(sheet: Sheet, cell: Cell) -> Difference | None:
@@ -221,7 +225,7 @@ TABLES = (
         "training characters",
         "The gap probe and n-grams on less or more text, as the mean over training samples.",
         MEASURE_TERMS,
-        remarks=_curve_layer,
+        remarks=_layer_remark,
     ),
     Table(
         "match",
@@ -230,7 +234,7 @@ TABLES = (
         "The training characters on which n-grams reach the F1 of the gap probe alone. It is "
         "read off the learning curve, and so is rough.",
         {"ngram_characters": Term("the n-grams' characters")},
-        remarks=_curve_layer,
+        remarks=_layer_remark,
     ),
     Table(
         "curvespread",
@@ -248,10 +252,8 @@ def _draw(study: Study, cells: list[Cell], figure: Figure) -> None:
     for column, (label, line) in LINES.items():
         own = "tan" if column == "ngram_f1" else colour
         draw_curve(curve, in_column(cells, "curve", column), label, own, line)
-    origin = Origin("gaps", model=cells[0].model, corpus=cells[0].corpus)
-    curve_layer = study.result(origin, GapResult).curve_layer
-    curve.set(title=f"Learning curve, layer {curve_layer}", xlabel="training characters")
-    curve.set(ylabel="word F1 on test")
+    title = f"Learning curve, layer {_curve_layer(study, cells)}"
+    curve.set(title=title, xlabel="training characters", ylabel="word F1 on test")
     _mark_sizes(curve)
     _finish_f1(curve)
 
@@ -306,15 +308,15 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         }
     labels["gapfloor/tokenizer/f1"] = "word F1, the tokenizer alone"
 
+    first = next(iter(results.values()))
     answer = answer_by_corpus(
         gains,
         lambda gain: vectors_add(results[gain.corpus]),
         yes="Yes. Its vectors tell where words end, beyond character n-grams and its tokenizer.",
-        no="Not shown. Its vectors add nothing detectable to n-grams and its tokenizer.",
+        no=f"Not shown. Its vectors add nothing detectable to {rivals(first)}.",
         partly="In part. Its vectors add to n-grams and its tokenizer only on {}.",
     )
     caveats = list(overlap_caveats(study, results))
-    first = next(iter(results.values()))
     if not set(range(1, first.depth + 1)) <= first.full.layers.keys():
         caveats.append("not all layers were probed")
     yield Finding(

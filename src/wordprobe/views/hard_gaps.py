@@ -62,7 +62,7 @@ RULE = (
 )
 RIVALS = "better than n-grams and its embeddings do"
 CAPTION = (
-    "The gap probe with n-grams, where the tokenizer cuts (above) and where it does not (below). "
+    "The gap probe with n-grams, apart for gaps at the edges of tokens and any inside them. "
     "Dashes are n-grams and the tokenizer without vectors, and bands are 95% intervals."
 )
 

@@ -22,9 +22,11 @@ from wordprobe.views.shared import (
     DECODER_SEES_ONE,
     DECODER_SEES_TWO,
     MEASURE_TERMS,
+    RIVALS,
     gap_doubts,
     is_steered,
     readout_notes,
+    rivals,
     steering_doubts,
     unseen_by_decoder,
     vectors_add,
@@ -42,7 +44,8 @@ COLUMNS = {
     "depth": Unit.RATIO,
     "steering": Unit.VERDICT,
 }
-NO_GAIN = "no rank, as its vectors add nothing detectable to n-grams and its tokens"
+NO_GAIN = "no rank, as its vectors add nothing detectable to {}"
+NGRAMS = "n-grams alone"
 NOT_RANKED = "without a gap probe, a model is not ranked"
 OTHER_SAMPLE = "the probes had different training samples, so the pair has no interval"
 SOME_LAYERS = "not all layers were probed"
@@ -59,7 +62,7 @@ RULE = (
     "Models are ranked by the gap probe's bits with n-grams, at the layer that is best on dev. "
     "One is ahead of another if their paired interval excludes zero; the intervals hold for all "
     "pairs at once, at 95%. A model has no rank if its vectors add nothing to its own floor, or "
-    "if it cannot read the text."
+    "under its own tokens to its layer 0, or if it cannot read the text."
 )
 
 
@@ -83,7 +86,7 @@ class Contender:
         if not self.gaps:
             return (NOT_RANKED,)
         doubts = feeding_doubts(self.tokenization) + gap_doubts(self.gaps)
-        return doubts or (() if vectors_add(self.gaps) else (NO_GAIN,))
+        return doubts or (() if vectors_add(self.gaps) else (NO_GAIN.format(rivals(self.gaps)),))
 
     @property
     def tokenization(self) -> Tokenization | None:
@@ -198,7 +201,7 @@ def _floor_cells(corpus: str, ranked: list[Contender]) -> Iterator[Cell]:
     """N-grams alone. With several training samples, each model has only its own floor."""
     samples = {model.gaps.train_set for model in ranked if model.gaps}
     if len(samples) == 1 and (gaps := ranked[0].gaps):
-        floor = replace(ranked[0], name="ngrams", label="n-grams alone", notes=())
+        floor = replace(ranked[0], name="ngrams", label=NGRAMS, notes=())
         scores = gaps.full.floors["ngrams"]
         measures = {"bits_with_ngrams": gaps.bits(scores), "f1_with_ngrams": gaps.f1(scores)}
         for column, replicates in measures.items():
@@ -365,8 +368,9 @@ LEADERBOARD = View(
             working=_pair,
         ),
     ),
-    marks=dict.fromkeys([DECODER, DECODER_SEES_ONE, DECODER_SEES_TWO], "*")
-    | {NO_GAIN: "°", SOME_LAYERS: "!", OTHER_SAMPLE: "~"},
+    marks=dict.fromkeys([DECODER_SEES_ONE, DECODER_SEES_TWO], "*")
+    | dict.fromkeys(map(NO_GAIN.format, RIVALS), "°")
+    | {DECODER: "†", SOME_LAYERS: "!", OTHER_SAMPLE: "~"},
     pictures=make_pictures,
     findings=_findings,
 )

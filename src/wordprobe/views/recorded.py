@@ -12,6 +12,7 @@ from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.results import StudyScores
 from wordprobe.scores.scores import Unit
 from wordprobe.storage import Row
+from wordprobe.views.leaderboard import NGRAMS
 from wordprobe.views.listing import VIEWS
 from wordprobe.views.tuning import paper_row
 
@@ -21,8 +22,6 @@ BY_SIZE = ("curve", "curvespread", "match", "series", "along")  # whose rows are
 
 
 class Recorded(Study):
-    has_results = False
-
     def __init__(self, params: Params, scores: StudyScores, rows: Mapping[str, Row]) -> None:
         results = {
             Origin(kind, model=model, corpus=corpus): result
@@ -52,7 +51,8 @@ class Recorded(Study):
         if table == "data" or row["row"] == f"{model}/{corpus}":
             part, key = "", row["row"]
         numbers = {n: float(row[n]) if row[n] else None for n in ("value", "low", "high", "paper")}
-        labels = dict.fromkeys(("leaderboard", "pairs"), self.name(key))
+        labels = dict.fromkeys(("leaderboard", "pairs"), self.name(key) if model else NGRAMS)
+        labels["baseline"] = self.params.task_name(model) if model in self.params.task else ""
         labels["knockout"] = " to ".join(dict.fromkeys(key.split("to")))
         return Cell(
             table=table,

@@ -21,6 +21,7 @@ from wordprobe.scores.scores import Scores, Unit
 
 NEGLIGIBLE_BITS = 0.001  # where n-grams never err, two fits differ only in where they stopped
 LEAST_EFFECT = 0.003  # of steering, in bits
+RIVALS = ("n-grams and its tokens", "n-grams, its tokens and its layer 0")
 DECODER = "a decoder cannot see the next character"
 DECODER_SEES_ONE, DECODER_SEES_TWO = (
     f"after a gap, a decoder has seen {seen} and the rest of that token; n-grams see two "
@@ -172,6 +173,11 @@ def vectors_add(result: GapResult) -> bool:
     return (
         beats_ngrams and not gap_doubts(result) and all(saves_bits(Estimate.of(g)) for g in gains)
     )
+
+
+def rivals(result: GapResult) -> str:
+    """What the vectors must add to, in words."""
+    return RIVALS[0] if result.by_character else RIVALS[1]
 
 
 def saves_bits(gain: Estimate) -> bool:

@@ -165,7 +165,7 @@ def shift_picture(study: Study, cells: list[Cell]) -> Picture:
         "shift",
         "The shift: change in word F1 at the same layer",
         "Above zero, words are easier to read from that layer than in the original model. Bands "
-        "are paired 95% intervals, each for one layer, and the panels' scales differ.",
+        "are paired 95% intervals, each for one layer, and each panel has its own scale.",
     )
 
 

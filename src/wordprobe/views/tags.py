@@ -79,7 +79,7 @@ TAG_TERMS = {"B": Term("begins"), "M": Term("middle"), "E": Term("ends"), "S": T
 FLOOR_DASHES = (":", "--", "-.", (0, (1, 4)))
 CAPTION = (
     "How well a probe on each layer cuts the test sentences into words, beside what can be had "
-    "without the model's context. Layer 0 is the embeddings, and the right panel enlarges the left."
+    "without the model's context. Layer 0 is the embeddings, and the right panel has the top scores."
 )
 PARTS = "The middle runs from a quarter to three quarters of the model's depth."
 RULE = (
@@ -415,7 +415,9 @@ def _answer(sets: dict[str, list[int]], probed: list[int], depth: int) -> tuple[
     layers = sorted({layer for layers in sets.values() for layer in layers})
     parts = dict.fromkeys(_part(layer / depth) for layer in layers)
     if parts.keys() >= {_part(layer / depth) for layer in range(1, depth + 1)}:
-        return "No part of the model stands out.", f"As good as the best: {named}."
+        if set(layers) >= set(range(1, depth + 1)):
+            return "No layer stands out.", f"As good as the best: {named}."
+        return f"In {layers_listed(layers)}.", f"As good as the best: {named}."
     return f"In the {' and '.join(parts)} ones.", f"As good as the best: {named}."
 
 

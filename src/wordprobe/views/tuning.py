@@ -31,6 +31,7 @@ from wordprobe.report.study import (
     Sheet,
     Study,
     Working,
+    grouped,
     in_column,
     paper_value,
 )
@@ -160,7 +161,7 @@ def _task_cells(study: Study, origin: Origin, result: TaskResult) -> Iterator[Ce
         return stage_cell(origin, table, origin.model, column, measure, estimate)
 
     notes = study.caveats(origin.model)
-    for metric, estimate in result.scores.items():
+    for metric, estimate in ({result.metric: EMPTY} | result.scores).items():  # the main one first
         yield replace(
             cell("task", metric, f"dev/{metric}", estimate), notes=notes, is_headline=True
         )
@@ -244,9 +245,8 @@ def _joint_cells(study: Study) -> Iterator[Cell]:
             cell = Change(study, task).cell("joint", task, where, f"joint/{task}/{where}", found)
             if found.sign and abs(found.value or 0) < LEAST_SHIFT:
                 cell = replace(cell, notes=(*cell.notes, TOO_SMALL))
-            yield _of_all_tasks(
-                study, replace(cell, covers=f"{cell.covers}, for all tasks at once")
-            )
+            cell = replace(cell, covers=f"{cell.covers}, for all tasks at once", is_headline=True)
+            yield _of_all_tasks(study, cell)
 
 
 def _between_cells(study: Study) -> Iterator[Cell]:
@@ -323,9 +323,9 @@ def _is_matched(study: Study, model: str, control: str) -> bool:
     return same_texts and recipe(model) == recipe(control)
 
 
-def _task_columns(study: Study, cells: list[Cell]) -> Placed:
-    results = study.results("finetune", TaskResult)
-    metrics = {origin.model: result.metric for origin, result in results.items()}
+def _task_columns(_study: Study, cells: list[Cell]) -> Placed:
+    firsts = grouped((cell for cell in cells if cell.table == "task"), lambda cell: cell.model)
+    metrics = {model: own[0].column for model, own in firsts.items()}
     headings = {"task": "task's score", "baseline": "trivial score"}  # which no corpus is called
     return {
         (cell.model, headings[cell.table]): cell
@@ -342,9 +342,9 @@ def _table_4_remarks(study: Study, cells: list[Cell]) -> Iterator[str]:
 
 
 def _main_metrics(study: Study, cells: list[Cell]) -> Iterator[str]:
-    for model in dict.fromkeys(cell.model for cell in cells):
-        metric = study.result(Origin("finetune", model=model), TaskResult).metric
-        yield f"The score of {model} is its {METRICS[metric].name}."
+    for origin, result in study.results("finetune", TaskResult).items():
+        if any(cell.model == origin.model for cell in cells):
+            yield f"The score of {origin.model} is its {METRICS[result.metric].name}."
 
 
 def _gain(sheet: Sheet, cell: Cell) -> Difference | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from wordprobe.corpora.doubts import NEARLY_ALL, Doubt
 from wordprobe.corpora.faults import Fault, Notes
-from wordprobe.corpora.formats.positions import POSITION_TAG, Token, read_positions
+from wordprobe.corpora.formats.positions import PHRASE_TYPES, POSITION_TAG, Token, read_positions
 from wordprobe.corpora.letters import has_script, share
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.text import Document, NumberedLine
@@ -21,6 +21,7 @@ class _Layout(NamedTuple):
     tag_column: int
     has_place_digits: bool  # Weibo NER writes each character's place in its word after it
     other_tag_columns: tuple[int, ...]
+    has_pos: bool  # after the text
 
 
 def looks_like_columns(document: Document) -> bool:
@@ -83,7 +84,10 @@ def _tag_columns(rows: list[list[str]]) -> Counter[int]:
 def _layout(document: Document) -> _Layout:
     rows = [line.split() for line in document.lines[:2000] if line.strip()]
     counts = _tag_columns(rows)
-    tag_column = max(counts, key=lambda index: (counts[index], index), default=1)
+    most = max(counts.values(), default=0)
+    # The last, though entities go before chunks or clauses.
+    phrases = {i for row in rows for i, cell in enumerate(row) if cell[2:] in PHRASE_TYPES}
+    tag_column = max(counts, key=lambda i: (counts[i], i not in phrases, i), default=1)
     rows = [cells for cells in rows if len(cells) > tag_column]
     # A number or an id may stand before the character.
     with_text = (i for i in range(tag_column) if share(has_script(c[i]) for c in rows) > 0.1)
@@ -92,8 +96,9 @@ def _layout(document: Document) -> _Layout:
     stems = list(map(WITH_PLACE_DIGITS.fullmatch, texts))
     are_characters = share(stem and len(stem[1]) == 1 for stem in stems) > 0.9
     has_place_digits = are_characters and any(stem and has_script(stem[1]) for stem in stems)
-    others = tuple(i for i in counts if i != tag_column and 2 * counts[i] > counts[tag_column])
-    return _Layout(text_column, tag_column, has_place_digits, others)
+    others = tuple(i for i in counts if i != tag_column and 2 * counts[i] > most)
+    has_pos = text_column + 1 not in (tag_column, *others)
+    return _Layout(text_column, tag_column, has_place_digits, others, has_pos)
 
 
 def _tags(cells: list[str], layout: _Layout) -> list[str]:
@@ -120,7 +125,8 @@ def _tokens(document: Document, block: list[NumberedLine], layout: _Layout) -> l
         text = cells[layout.text_column]
         if layout.has_place_digits:
             text = _without_place(text, line)
-        tokens.append(Token.of(number, text, tag))
+        pos = cells[layout.text_column + 1] if layout.has_pos else ""
+        tokens.append(Token.of(number, text, tag)._replace(pos=pos))
     return tokens
 
 

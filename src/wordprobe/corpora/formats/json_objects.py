@@ -24,7 +24,8 @@ class Fields(NamedTuple):
 
 
 def read_objects(document: Document) -> Iterator[Fields | Fault]:
-    is_array = ARRAY_OF_ITEMS.match("".join(document.sample[:2]))
+    start = "\n".join(document.sample[:2])
+    is_array = ARRAY_OF_ITEMS.match(start) and not re.search(r"\]\s*\n\s*\[", start)  # or lines
     try:
         for line, value in _array_items(document) if is_array else _line_items(document):
             value = {WORDS: value} if isinstance(value, list) else value

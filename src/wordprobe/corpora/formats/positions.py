@@ -1,16 +1,18 @@
 """Tags that give a token's place in a word or a name: BMES, BIES, BIO or BIOES."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from wordprobe.corpora.faults import Fault, Notes
+from wordprobe.corpora.letters import has_script, share
 from wordprobe.corpora.records import Sentence, Span
 from wordprobe.corpora.text import Document
 
 POSITION_TAG = re.compile(r"([BMIES])(?:[-_](\S+))?|(O)", re.IGNORECASE)
 ENTITY_TYPES = {"PER", "LOC", "ORG", "GPE", "MISC"}
+PHRASE_TYPES = {"NP", "VP", "PP", "ADJP", "ADVP", "QP", "LCP", "CLS"}  # of chunks and clauses
 
 
 class Token(NamedTuple):
@@ -18,6 +20,7 @@ class Token(NamedTuple):
     text: str
     place: str
     type: str
+    pos: str = ""  # its part of speech, if its row has one
 
     @classmethod
     def of(cls, line: int, text: str, tag: re.Match[str]) -> "Token":
@@ -40,13 +43,20 @@ def read_positions(
     tokens = [token for block in blocks if not isinstance(block, Fault) for token in block]
     places = {token.place for token in tokens}
     marks_entities = "O" in places or {token.type for token in tokens} <= ENTITY_TYPES
+    # Rows that are words already are only grouped by their tags.
+    are_words = share(has_script(token.text[1:]) for token in tokens) > 0.1 and (
+        marks_phrases(tokens) or (marks_entities and all(token.pos for token in tokens))
+    )
     for block in blocks:
         if isinstance(block, Fault):
             yield block
             continue
         spans, problem = decode_positions(block, bool(places & {"E", "S"}), notes)
         pieces = tuple(token.text for token in block if token.text)
-        if marks_entities:
+        if are_words:
+            tags = tuple(token.pos for token in block if token.text)
+            sentence = _with_spans(Sentence(pieces, tags, line=block[0].line), block, spans)
+        elif marks_entities:
             sentence = Sentence(pieces, phrases=spans, line=block[0].line, entities=spans)
         else:
             text, tags = "".join(pieces), tuple(span.label for span in spans)
@@ -59,7 +69,17 @@ def with_entities(sentence: Sentence, tokens: Sequence[Token], notes: Notes) -> 
     """`tokens` are the sentence's words, with their entity tags."""
     entities, problem = decode_positions(tokens, any(t.place in "ES" for t in tokens), notes)
     notes["sentences with ill-formed tags, decoded by boundary"] += problem is not None
-    return replace(sentence, entities=entities)
+    return _with_spans(sentence, tokens, entities)
+
+
+def _with_spans(sentence: Sentence, tokens: Sequence[Token], spans: tuple[Span, ...]) -> Sentence:
+    if marks_phrases(tokens):
+        return replace(sentence, phrases=spans)
+    return replace(sentence, entities=spans)
+
+
+def marks_phrases(tokens: Iterable[Token]) -> bool:
+    return any(token.type in PHRASE_TYPES for token in tokens)
 
 
 def decode_positions(tokens: Sequence[Token], marks_ends: bool, notes: Notes) -> Decoded:

@@ -27,7 +27,7 @@ class _Entity(BaseModel):
     start: int = _any_of("start", "start_offset", "start_idx", AliasPath("span", 0))
     end: int = _any_of("end", "end_offset", "end_idx", AliasPath("span", 1))
     label: str = _any_of("type", "label")
-    name: str | None = _any_of("name", "text", "entity", default=None)
+    name: str | None = _any_of("name", "text", "entity", "word", "mention", "value", default=None)
 
 
 def looks_like_spans(document: Document) -> bool:
