@@ -4,7 +4,7 @@ import re
 import shlex
 import shutil
 import sys
-from pathlib import Path
+import sysconfig
 
 import pytest
 import toy
@@ -25,12 +25,17 @@ def test_the_readme(tmp_path, models):
     ).splitlines():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(toy.ROOT / name, root / name)
-    (root / ".venv").mkdir()
-    (root / ".venv/bin").symlink_to(Path(sys.executable).parent)
-    (root / ".venv/installed").touch()  # with this environment's libraries
+    # An environment that is installed already, and borrows this one's libraries and commands.
+    toy.shell(root, sys.executable, "-m", "venv", "--without-pip", ".venv")
+    (site,) = root.glob(".venv/lib/*/site-packages")
+    (site / "libraries.pth").write_text(f"{root}/src\n{sysconfig.get_path('purelib')}")
+    for name in ("wordprobe", "dvc", "ruff", "mypy", "lint-imports", "pytest"):
+        (root / ".venv/bin" / name).symlink_to(shutil.which(name))
+    (root / ".venv/installed").touch()
     toy.configure(root, models["bert"], tasks=[], skip=["attention", "knockout"])
     # `make test` would run this very suite, so it only collects.
-    output = toy.shell(root, "sh", "-ec", make, env={"PYTEST_ADDOPTS": "--collect-only -q"})
+    env = {"PYTEST_ADDOPTS": "--collect-only -q", "MYPY_CACHE_DIR": f"{toy.ROOT}/.mypy_cache"}
+    output = toy.shell(root, "sh", "-ec", make, env=env)
     assert "Does it use them?" in output and "test_manual.py" in output
 
     stand_in(root, "google-bert/bert-base-chinese", models["bert"])

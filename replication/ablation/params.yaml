@@ -3,6 +3,9 @@
 seed: 0
 
 model:
+  display_name: null # for the leaderboard; null takes the end of its name
+  start_token: true # true starts a decoder's text with one, so that no character is the attention sink
+  tokens: auto # characters, or the model's own; auto is characters if its tokenizer splits Chinese so
   name: google-bert/bert-base-chinese
   revisions:
     google-bert/bert-base-chinese: 8f23c25b06e129b6c986331a13d8d025a92cf0ea
@@ -26,6 +29,7 @@ features:
   store: true
 
 probe:
+  c_choices: [] # such as [0.001, 0.01, 0.1]: each layer then takes the best on dev
   recipe: converged
   decoding: boundary
   c: 0.01
@@ -40,6 +44,7 @@ probe:
   description_length: false
 
 ablation:
+  loss_characters: 8000 # the most of the test sentences, for the model's own loss
   corpus: pku
   heads: 8
   draws: 3
@@ -62,3 +67,41 @@ corpus:
     characters: {train: 20000, dev: 4000, test: 8000}
 
 task: {}
+further_models: {}
+skip: [gaps, steering, knockout] # measures to leave out: attention, floors, gaps, steering, knockout
+gaps: # the gap probe: cut or no cut between two characters, alone and with n-grams
+  characters: 100000
+  c_choices:
+    - 0.0001
+    - 0.0003
+    - 0.001
+    - 0.003
+    - 0.01
+    - 0.03
+    - 0.1
+    - 0.3
+  look_ahead: false
+  curve:
+    layer: null
+    sizes:
+      - 500
+      - 2000
+      - 5000
+    samples: 3
+    ngram_sizes:
+      - 100000
+steering: # push a layer toward "a word ends here", and see whether predictions follow
+  characters:
+    train: 20000
+    test: 20000
+  weight: 300
+  sites: 3000
+knockout: # cut the attention between neighbours, and measure the model's own loss
+  characters: 8000
+  windows: 3
+erasure: {} # erase the tags from a layer; such as {pku: {layers: [4, 7]}}
+induce: {} # segment with no probe; such as {pku: {characters: 2500}}
+measures: {}
+more_measures: {} # for tuned and control models, such as {pos: [attention]}
+tracking:
+  experiment: wordprobe

@@ -48,6 +48,15 @@ probe:
   description_length: false
 
 gaps:
+  c_choices: # chosen on dev; [] follows `probe`
+    - 0.0001
+    - 0.0003
+    - 0.001
+    - 0.003
+    - 0.01
+    - 0.03
+    - 0.1
+    - 0.3
   characters: null
   curve:
     layer: null
@@ -92,3 +101,11 @@ corpus:
     characters: {train: 300000, dev: 30000, test: null}
 
 task: {}
+steering: # push a layer toward "a word ends here", and see whether predictions follow
+  characters:
+    train: 20000
+    test: 20000
+  weight: 300
+  sites: 3000
+measures: {}
+more_measures: {} # for tuned and control models, such as {pos: [attention]}

@@ -51,14 +51,29 @@ corpus:
 
 # The method. Nothing below names a model.
 seed: 0  # for the pools, the samples and all training
-skip: [attention, knockout]  # analyses to leave out: attention, floors, gaps, knockout
+skip: [attention, knockout]  # measures to leave out: attention, floors, gaps, steering, knockout
 tasks: []  # fine-tunings of the base model, defined under `task`; see the preset `quick`
 task: {}
 reprobe: []  # the corpora to probe again after fine-tuning
+
+gaps:  # the gap probe: cut or no cut between two characters, alone and with n-grams
+  characters: 100000  # the most of train and of dev that it uses; null for all
+  c_choices: [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3]  # chosen on dev; [] follows `probe`
+  curve:  # the learning curve
+    layer: null  # the best on dev
+    sizes: [2000]  # in training characters
+    samples: 3  # of each size
+    ngram_sizes: []  # further sizes, for n-grams alone
+
+ablation:  # for the controls ablate_best and ablate_random
+  corpus: ja_short  # whose attention ranks the heads; one of `corpora`
+  heads: 8
+  draws: 3  # sets of random heads
+  loss_characters: 8000  # the most of the test sentences, for the model's own loss
 controls: []  # more models to probe: random (weights), ablate_best, ablate_random (heads)
 
 repeats: 1  # fine-tunings per task, each with its own seed
-precision: float32  # or bfloat16, on a GPU
+precision: float32  # or bfloat16, on a GPU or a CPU that has it
 
 attention:
   protocol: published  # what gives the paper's numbers; or equations, as the paper prints them
@@ -84,27 +99,20 @@ probe:
   selectivity: false  # true also fits each layer to random tags
   description_length: false  # true also measures how well each layer compresses the tags
 
-gaps:  # the gap probe: cut or no cut between two characters, alone and with n-grams
-  characters: 100000  # the most of train and of dev that it uses; null for all
-  curve:  # the learning curve
-    layer: null  # the best on dev
-    sizes: [2000]  # in training characters
-    samples: 3  # of each size
-    ngram_sizes: []  # further sizes, for n-grams alone
+steering:  # push a layer toward "a word ends here", and see whether predictions follow
+  characters: {train: 20000, test: 20000}  # the most of each; null for all
 
 knockout:  # cut the attention between neighbours, and measure the model's own loss
   characters: 8000  # the most of the test sentences; null for all
   windows: 3  # the parts of the depth that are cut, one at a time
 
-# Each of these runs on the corpora that it names. Try `dvc exp run -S '+erasure.ja_short={}'`.
-erasure: {}  # erase the tags from a layer; such as {ja_short: {layers: [4, 7]}}
-induce: {}  # segment with no probe; such as {ja_short: {characters: 2500}}
+# Each of these runs on the corpora that it names. Try `dvc exp run -S '+erasure.pku={}'`.
+erasure: {}  # erase the tags from a layer; such as {pku: {layers: [4, 7]}}
+induce: {}  # segment with no probe; such as {pku: {characters: 2500}}
 
-ablation:  # for the controls ablate_best and ablate_random
-  corpus: ja_short  # whose attention ranks the heads; one of `corpora`
-  heads: 8
-  draws: 3  # sets of random heads
-  loss_characters: 8000  # the most of the test sentences, for the model's own loss
+# Measures of your own, such as {pos_probe: {code: pos_probe.py}}. See docs/own-measure.md.
+measures: {}
+more_measures: {}  # for tuned and control models, such as {pos: [attention]}
 
 compute:  # where work runs; changing these reruns nothing
   device: auto  # or cpu, cuda, cuda:1, mps

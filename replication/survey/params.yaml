@@ -34,7 +34,7 @@ further_models:
   smollm:
     name: HuggingFaceTB/SmolLM2-135M-Instruct
     revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
-    display_name: SmolLM2-135M
+    display_name: SmolLM2-135M-Instruct
     tokens: auto
   # To add a model, give it an id of your own and its name. These three have not been run:
   # bert_wwm: {name: hfl/chinese-bert-wwm-ext, display_name: BERT-wwm}
@@ -55,14 +55,23 @@ corpus:
 
 # The method. Nothing below names a model.
 seed: 0  # for the pools, the samples and all training
-skip: [attention]  # analyses to leave out: attention, floors, gaps, knockout
+skip: [attention, knockout]  # measures to leave out: attention, floors, gaps, steering, knockout
 tasks: []  # fine-tunings of the base model, defined under `task`; see the preset `quick`
 task: {}
 reprobe: []  # the corpora to probe again after fine-tuning
+
+gaps:  # the gap probe: cut or no cut between two characters, alone and with n-grams
+  characters: 100000  # the most of train and of dev that it uses; null for all
+  c_choices: [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3]  # chosen on dev; [] follows `probe`
+  curve:  # the learning curve
+    layer: null  # the best on dev
+    sizes: [2000]  # in training characters
+    samples: 3  # of each size
+    ngram_sizes: []  # further sizes, for n-grams alone
 controls: []  # more models to probe: random (weights), ablate_best, ablate_random (heads)
 
 repeats: 1  # fine-tunings per task, each with its own seed
-precision: float32  # or bfloat16, on a GPU
+precision: float32  # or bfloat16, on a GPU or a CPU that has it
 
 attention:
   protocol: published  # what gives the paper's numbers; or equations, as the paper prints them
@@ -88,13 +97,8 @@ probe:
   selectivity: false  # true also fits each layer to random tags
   description_length: false  # true also measures how well each layer compresses the tags
 
-gaps:  # the gap probe: cut or no cut between two characters, alone and with n-grams
-  characters: 100000  # the most of train and of dev that it uses; null for all
-  curve:  # the learning curve
-    layer: null  # the best on dev
-    sizes: [2000]  # in training characters
-    samples: 3  # of each size
-    ngram_sizes: []  # further sizes, for n-grams alone
+steering:  # push a layer toward "a word ends here", and see whether predictions follow
+  characters: {train: 20000, test: 20000}  # the most of each; null for all
 
 knockout:  # cut the attention between neighbours, and measure the model's own loss
   characters: 8000  # the most of the test sentences; null for all
@@ -103,6 +107,10 @@ knockout:  # cut the attention between neighbours, and measure the model's own l
 # Each of these runs on the corpora that it names. Try `dvc exp run -S '+erasure.pku={}'`.
 erasure: {}  # erase the tags from a layer; such as {pku: {layers: [4, 7]}}
 induce: {}  # segment with no probe; such as {pku: {characters: 2500}}
+
+# Measures of your own, such as {pos_probe: {code: pos_probe.py}}. See docs/own-measure.md.
+measures: {}
+more_measures: {}  # for tuned and control models, such as {pos: [attention]}
 
 ablation:  # for the controls ablate_best and ablate_random
   corpus: pku  # whose attention ranks the heads; one of `corpora`

@@ -27,7 +27,6 @@ LOCAL_UI = "http://127.0.0.1:5000"
 USUAL_IDS = ("1", "2")
 # Without this, MLflow's interface opens on its page for traces.
 SHOW_RUNS = "workflowType=machine_learning"
-KIND = {"mlflow.experimentKind": "custom_model_development"}  # or it may guess that of traces
 HOST = "127.0.0.1"
 # This process becomes the server, so another waits for it and opens the browser.
 OPEN_WHEN_READY = """
@@ -136,9 +135,7 @@ class Store:
         if found is None:
             keeps_artifacts = self.is_server or self.uri.startswith("databricks")
             location = None if keeps_artifacts else self._artifacts.as_uri()
-            return str(client.create_experiment(name, location, KIND))
-        if not self.remote and not KIND.keys() & found.tags.keys():  # one that 0.2 made
-            client.set_experiment_tag(found.experiment_id, *next(iter(KIND.items())))
+            return str(client.create_experiment(name, location))
         if found.lifecycle_stage != "active":
             client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
@@ -215,6 +212,6 @@ def serve_ui(store: Store, port: int, say: Callable[[str], None]) -> None:
     say(f"MLflow is starting. Ctrl-C stops it. The studies are at\n{studies}")
     if sys.stdout.isatty() or "BROWSER" in os.environ:
         subprocess.Popen([sys.executable, "-c", OPEN_WHEN_READY, address, studies])
-    options = ["--host", HOST, "--port", str(port), "--workers", "1"]
+    options = ["--host", HOST, "--port", str(port), "--workers", "1", "--app-name", "wordprobe"]
     command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", store.uri, *options]
     os.execve(sys.executable, command, os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})

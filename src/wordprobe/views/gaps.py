@@ -289,7 +289,7 @@ def _mark_sizes(axes: Any) -> None:
 
 
 def _finish_f1(axes: Any) -> None:
-    axes.legend(loc="lower right", frameon=False, fontsize=8)
+    axes.legend(loc="best", frameon=False, fontsize=8)
     axes.set_ylim(max(axes.get_ylim()[0], 0), min(axes.get_ylim()[1], 100.5))
 
 

@@ -30,7 +30,7 @@ BARS = {  # without a colour, the model's
     "entropy": ("next-token entropy", ""),
     "bigrams": ("bigrams", "tan"),
     "tokenizer": ("its tokens as words", "sienna"),
-    "characters": ("every character a word", "wheat"),
+    "characters": ("every character a word", "0.8"),
 }
 GROUPS = {name: f"word {name}" for name in ("precision", "recall")}
 GROUPS |= {"f1": "word F1", "auc": "area under the ROC curve"}

@@ -79,7 +79,7 @@ TAG_TERMS = {"B": Term("begins"), "M": Term("middle"), "E": Term("ends"), "S": T
 FLOOR_DASHES = (":", "--", "-.", (0, (1, 4)))
 CAPTION = (
     "How well a probe on each layer cuts the test sentences into words, beside what can be had "
-    "without the model's context. Layer 0 is the embeddings, and the right panel has the top scores."
+    "without the model's context. Layer 0 is the embeddings; the right panel has the top scores."
 )
 PARTS = "The middle runs from a quarter to three quarters of the model's depth."
 RULE = (
