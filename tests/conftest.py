@@ -1,8 +1,10 @@
+import gc
 import os
 import shutil
 import sys
 from pathlib import Path
 
+gc.set_threshold(100_000)  # as the command does: the libraries' objects are slow to search
 for name in ("DVC_ROOT", "DVC_EXP_NAME", "MLFLOW_TRACKING_URI", "WORDPROBE_MIRROR", "PYTHONPATH"):
     os.environ.pop(name, None)
 os.environ |= {

@@ -10,7 +10,8 @@ import toy
 import wordprobe
 from wordprobe.keys import Gaps
 
-pytestmark = pytest.mark.xdist_group("earned")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("earned")]
+
 
 TRAINING_SENTENCES = 32 * 300
 REPAIR = "Does it repair its tokenizer?"

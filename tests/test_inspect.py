@@ -63,6 +63,7 @@ def first(corpus, models):
     return corpus.with_name("first")
 
 
+@pytest.mark.slow
 def test_the_command_answers_briefly_and_its_last_line_makes_the_same_study(
     corpus, models, tmp_path, cli
 ):

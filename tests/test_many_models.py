@@ -25,6 +25,8 @@ from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.paired import differences, rank
 from wordprobe.scores.results import GapResult
 
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("many_models")]
+
 HOSTILE = "=1+<b>猫</b> & 100%_"
 RANKED = ["base", "xlmr", "gpt2", "late"]
 
@@ -86,9 +88,6 @@ def value(cells, cell):
 def bits_by_sentence(model):
     result = GapResult.load(Path(f"data/results/gaps/{model}/toy.json"))
     return np.array(result.full.layers[result.best_layer].with_ngrams.bits), np.array(result.gaps)
-
-
-pytestmark = pytest.mark.xdist_group("many")
 
 
 def test_a_further_model_scores_as_it_does_alone(study, tmp_path):

@@ -102,6 +102,7 @@ def measure(models, tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_its_modules_and_files_are_its_inputs_and_a_record_runs_none_unasked(
     measure, tmp_path, cli
 ):
@@ -130,6 +131,7 @@ def test_its_modules_and_files_are_its_inputs_and_a_record_runs_none_unasked(
         assert any(f"the input {name} has changed" in cause for cause in wordprobe.verify().stale)
 
 
+@pytest.mark.slow
 def test_a_folder_that_it_is_given_is_watched_and_any_other_is_refused(measure, tmp_path):
     Path("lexicon").mkdir(), Path("lexicon/猫").touch(), (tmp_path / "outside").write_text("家")
     Path("link").symlink_to(tmp_path / "outside")

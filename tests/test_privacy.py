@@ -32,6 +32,7 @@ def test_dvc_push_takes_no_text_until_one_key_says_so(project, tmp_path):
     assert all(pushed_text(project, tmp_path / "remote"))
 
 
+@pytest.mark.slow
 def test_a_record_holds_no_absolute_path(whole_study, tmp_path, monkeypatch):
     root = Path(shutil.copytree(whole_study, tmp_path / "study"))
     monkeypatch.chdir(root)

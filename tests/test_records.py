@@ -74,6 +74,7 @@ def finished(package, models, tmp_path, monkeypatch, undrawn):
     return root
 
 
+@pytest.mark.slow
 def test_a_published_run_is_whole_free_of_text_and_outlives_its_code(finished, package, cli):
     record = finished.parent / "paper/record"
     with Path("params.yaml").open("a") as params:
@@ -120,6 +121,7 @@ def test_a_published_run_is_whole_free_of_text_and_outlives_its_code(finished, p
     assert "does not hold the code that ran" in cli("verify", "--study", record, status=1)
 
 
+@pytest.mark.slow
 def test_a_run_by_uncommitted_code_says_so_until_that_is_committed(finished, package, cli):
     toy.replace(package / "measures/floors.py", "REACH = 2", "REACH = 1 + 1")
     toy.run_here(finished, "check", "floors", "report")

@@ -162,6 +162,7 @@ def test_a_dump_outlives_a_break_while_it_is_hashed(project, monkeypatch, is_edi
     assert shard.read_bytes() == before and not list(Path(".wordprobe/work").glob("*/"))
 
 
+@pytest.mark.slow
 def test_plan_tells_of_work_that_was_cut_short(project, monkeypatch, capsys):
     run = stage_in(project, "features@toy")
     Watch(monkeypatch, runner, "hash_with_files").stop_at = 0

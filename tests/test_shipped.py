@@ -221,6 +221,7 @@ for path in sys.argv[1:]:
 """
 
 
+@pytest.mark.slow
 def test_huge_sentences_and_deep_json_are_refused_under_a_cap_but_one_long_line_is_read(tmp_path):
     long = ["山羊", "跑"] * 1_000_000
     expected = {

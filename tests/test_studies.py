@@ -263,6 +263,7 @@ class TestEverything:
         )
 
 
+@pytest.mark.slow
 def test_the_papers_delta_is_over_the_corpora_that_ran(tmp_path, models, monkeypatch):
     weights = file_hash(models["bert"] / "model.safetensors")
     monkeypatch.setattr("wordprobe.models.settings.PAPER_WEIGHTS", weights)

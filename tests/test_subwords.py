@@ -327,6 +327,7 @@ def test_ambiguous_gaps_equal_a_plain_loop(plain, files, tmp_path):
 
 
 @pytest.mark.parametrize("plain", [byte_level], indirect=True)
+@pytest.mark.slow
 def test_a_study_of_a_decoder_answers_every_question(plain, tmp_path):
     changes = {"tasks": ["pos"], "skip": ["knockout"], "steering": {}, "attention.characters": 300}
     changes |= {"erasure": {"toy": {"layers": [1]}}, "corpus.toy.characters": {"train": 4000}}

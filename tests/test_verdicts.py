@@ -70,6 +70,7 @@ def test_a_verdict_on_tuning_needs_a_sign_and_a_size(study, monkeypatch):
     assert "only their mean" in " ".join(next(TUNING.findings(found, cells)).caveats)
 
 
+@pytest.mark.slow
 def test_shifts_are_judged_together_and_ranked_only_at_one_rate(study):
     def numbers(cell):
         return [float(cell[key]) for key in ("value", "low", "high")]
