@@ -140,7 +140,7 @@ def test_a_model_that_cannot_read_the_text_gets_no_verdict(known, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["encoder", "decoder"])
-def test_random_weights_seldom_get_a_yes(tmp_path, kind):
+def test_random_weights_seldom_get_a_yes(tmp_path, kind, undrawn):
     first, *others = (invented.save_model(tmp_path / f"m{n}", kind, seed=n) for n in range(20))
     further = {
         f"m{n}": {"name": folder, "measures": ["attention"]} for n, folder in enumerate(others, 1)

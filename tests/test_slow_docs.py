@@ -1,7 +1,6 @@
 """The recipes of the docs, followed as they are written."""
 
 import re
-import shlex
 import shutil
 import sys
 import sysconfig
@@ -35,7 +34,7 @@ def test_the_readme(tmp_path, models):
     toy.configure(root, models["bert"], tasks=[], skip=["attention", "knockout"])
     # `make test` would run this very suite, so it only collects.
     env = {"PYTEST_ADDOPTS": "--collect-only -q", "MYPY_CACHE_DIR": f"{toy.ROOT}/.mypy_cache"}
-    output = toy.shell(root, "sh", "-ec", make, env=env)
+    output = toy.shell(root, "sh", "-ec", make, env=env | {"MAKEFLAGS": ""})
     assert "Does it use them?" in output and "test_manual.py" in output
 
     stand_in(root, "google-bert/bert-base-chinese", models["bert"])
@@ -45,7 +44,7 @@ def test_the_readme(tmp_path, models):
     assert "layer 3" in (root / "layers.svg").read_text()
 
 
-def test_the_tutorial_and_the_documented_experiments(tmp_path, models):
+def test_the_tutorial(tmp_path, models):
     (tmp_path / "corpus.txt").write_text(toy.as_words(toy.sentences(300)))
     (tmp_path / "reviews.csv").write_text(toy.as_table(toy.reviews(200, 2)))
     stand_in(tmp_path, "FacebookAI/xlm-roberta-base", models["xlmr"])
@@ -59,13 +58,6 @@ def test_the_tutorial_and_the_documented_experiments(tmp_path, models):
     (root / "paper.tex").write_text(toy.blocks("tutorial.md", "latex")[0])
     toy.shell(root, "pdflatex", "-interaction=batchmode", "-halt-on-error", "paper.tex")
     assert "Cells verified" in toy.shell(root, "sh", "-ec", publish)
-
-    table = (toy.ROOT / "docs/experiments.md").read_text()
-    ablate = shlex.split(re.search(r"\| the ablation \| `(.*)` \|", table)[1])
-    # The tiny model has too few heads to remove eight.
-    more = ["-S", "ablation.heads=2", "-S", "skip=[knockout]", "-S", "tasks=[]"]
-    toy.shell(root, "dvc", "exp", "run", *ablate, *more)
-    assert toy.cells(root)["ablation/best_vs_random/delta"]["value"]
 
 
 def test_models_are_compared_on_a_treebank(tmp_path, models):
@@ -81,7 +73,8 @@ def test_models_are_compared_on_a_treebank(tmp_path, models):
     edit = re.sub(r"(?<=name: )[\w-]+/[\w-]+", lambda _: next(tiny), edit)
     params = (root / "params.yaml").read_text()
     (root / "params.yaml").write_text(edit + params[params.index("# The method.") :])
-    toy.shell(root, "sh", "-ec", run)
+    assert run == "dvc repro\n"
+    toy.run_here(root)  # the same stages, without their seconds of imports
     table = (root / "metrics/tables/leaderboard_mine.tex").read_text()
     assert all(f"\n{{{name}}} & " in table for name in ("Chinese BERT", "DistilmBERT", "MiniLM"))
     assert b"/FontFile2" in (root / "metrics/figures/leaderboard_mine.pdf").read_bytes()

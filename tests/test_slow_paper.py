@@ -109,5 +109,7 @@ def test_each_sum_that_is_shown_gives_its_cell(crowded):
                 continue
             assert found == pytest.approx(cell.estimate.value, abs=1e-6), cell.id
             checked.add(cell.table)
-    assert checked == {cell.table for cell in cells if tables[cell.table].working} - {"beyond"}
+    # Of these, the study has no difference: its raw text is too short, and it has no control task.
+    lacking = {"induced", "beyond"}
+    assert checked == {cell.table for cell in cells if tables[cell.table].working} - lacking
     assert len(checked) > 15

@@ -19,6 +19,7 @@ from servers import file_server
 import wordprobe
 from wordprobe.project.pipeline import Project
 from wordprobe.project.provenance import Lineage
+from wordprobe.report.figures import PENS
 from wordprobe.scores.results import TaskResult
 from wordprobe.storage import file_hash
 from wordprobe.views import tags as figures
@@ -256,7 +257,7 @@ class TestEverything:
         curve = [cell for cell in make_cells(Project.load().study()) if cell.table == "layers"][:1]
         names, figure = ["base", *"abcdefghijklm"], Figure()
         cells = [replace(cell, model=name) for name in names for cell in curve]
-        styles = zip(names, [figures.BASE_STYLE, *figures.STYLES], strict=False)
+        styles = zip(names, PENS, strict=False)
         figures.draw_layers(cells, {n: figures.Pen(n, *style) for n, style in styles}, figure)
         assert (
             len({(line.get_color(), line.get_linestyle()) for line in figure.axes[0].lines}) == 14

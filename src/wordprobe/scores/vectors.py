@@ -82,7 +82,8 @@ def write_dump(model: "Model", splits: Splits, settings: Features, folder: Path)
     """Shards that `folder` holds already are kept, so a dump that was killed can go on."""
     aligner = model.aligner
     shards = _split_shards(splits)
-    examples = [s for s in examples_like(splits["train"]) if not aligner.tokens(s.text).unknown]
+    alike = examples_like(sentence for part in splits.values() for sentence in part)
+    examples = [sentence for sentence in alike if not aligner.tokens(sentence.text).unknown]
     test_texts = [sentence.text for sentence in splits["test"]]
     info = DumpInfo(
         layers=model.layers(settings.layers),
