@@ -83,7 +83,7 @@ def visible(text):
 
 
 @pytest.mark.parametrize(
-    ("kind", "normaliser"), product(KINDS, ["none", "nfkc", "bert", "sentencepiece"]), ids=str
+    ("kind", "normaliser"), [*product(KINDS, ["none", "nfkc", "bert", "sentencepiece"])], ids=str
 )
 @settings(max_examples=80)
 @given(text=st.text(AWKWARD, min_size=1, max_size=10), marks=st.booleans())

@@ -104,6 +104,16 @@ def test_a_kept_split_is_shown_both_ways_and_bold_is_devs_choice(study):
     assert re.findall(r"\| (\d) \| \*\*", table) == [kept["reprobe/base/toy"]["layer"]]
 
 
+def test_a_few_training_sentences_give_no_verdict_and_no_rank(study, models):
+    changes = {"gaps.characters": 150, "further_models": {"twin": {"name": str(models["bert"])}}}
+    changes["further_models"]["twin"]["display_name"] = "twin"
+    answers, cells = study(changes)
+    assert "No verdict: under 500 training characters" in " ".join(answers)
+    for model in ("base", "twin"):
+        rank = cells[f"leaderboard/toy/{model}/rank"]
+        assert not rank["value"] and "under 500 training characters" in rank["note"]
+
+
 def test_one_layer_says_nothing_of_where_or_of_the_whole_model(study):
     (_, where, _, tuned), cells = study({"features.layers": [3], "tasks": ["pos"]})
     assert where == "No verdict: only layer 3 was probed."

@@ -19,13 +19,7 @@ from wordprobe.models.settings import PAPER_MODEL, Loading, Snapshot, TokenChoic
 from wordprobe.privacy import public_text
 from wordprobe.progress import notice
 from wordprobe.project.code import code_hashes, running_code
-from wordprobe.project.kinds import (
-    flatten,
-    job_settings,
-    kind_of,
-    resolved_settings,
-    run_job,
-)
+from wordprobe.project.kinds import flatten, job_settings, kind_of, resolved_settings, run_job
 from wordprobe.project.params import parse_params, parse_yaml, validated
 from wordprobe.project.reading import cell_frame
 from wordprobe.project.stages import keep_corpus

@@ -47,12 +47,7 @@ from wordprobe.keys import (
     SteeringSizes,
 )
 from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
-from wordprobe.models.settings import (
-    PAPER_MODEL,
-    Loading,
-    TokenChoice,
-    Tokenization,
-)
+from wordprobe.models.settings import PAPER_MODEL, Loading, TokenChoice, Tokenization
 from wordprobe.progress import counted, notice
 from wordprobe.project.kinds import job_settings, run_job
 from wordprobe.project.params import parse_params, validated

@@ -323,17 +323,13 @@ def _require_stored_scores(found: F1Counts, stored: F1Counts, folder: Path) -> N
         return
     difference = (
         f"{folder} now scores {differs.sum():,} of {len(differs):,} test sentences otherwise than "
-        f"it did: F1 is {_f1(found):.3f}, and was {_f1(stored):.3f}."
+        f"it did: F1 is {found.f1:.3f}, and was {stored.f1:.3f}."
     )
     if differs.mean() > MOST_SENTENCES_TURNED:
         raise WordprobeError(
             f"{difference} Use the device that it was trained on, or train the probes again."
         )
     notice(f"Warning: {difference} Rounding on another device can do that.")
-
-
-def _f1(counts: F1Counts) -> float:
-    return 100 * sum(counts.twice_correct) / sum(counts.gold_and_predicted)
 
 
 @dataclass(frozen=True)

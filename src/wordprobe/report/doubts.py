@@ -20,11 +20,16 @@ SEEN = f"over {MAX_SEEN_SHARE:.0%} of the test sentences are in the probe's trai
 IN_DEV = f"over {MAX_SEEN_SHARE:.0%} of the test sentences are in dev, on which choices are made"
 MAX_REPETITION = 1.5  # a factor on the variance, which makes an interval a fifth too narrow
 REPEATED = "many test sentences are repeats, which makes the intervals too narrow"
+MIN_TRAINING = 500  # characters; on 150, one random network in six beats the n-grams
+LITTLE_TRAINING = f"under {MIN_TRAINING} training characters, on which chance can beat n-grams"
 MIN_WEIGHT = 100  # of steering's direction
 LITTLE_WEIGHT = "too few training units end a word in one place and not in another"
 MANY_UNKNOWN = f"{WARNING_PERCENT}% or more of the characters are unknown to the model"
 NO_EMBEDDINGS = "layer 0 was not probed, which a model that is fed its own tokens must beat"
-DOUBTS = (TOO_FEW, SEEN, IN_DEV, REPEATED, LITTLE_WEIGHT, MANY_UNKNOWN, NO_EMBEDDINGS)
+DOUBTS = (
+    *(TOO_FEW, SEEN, IN_DEV, REPEATED),
+    *(LITTLE_TRAINING, LITTLE_WEIGHT, MANY_UNKNOWN, NO_EMBEDDINGS),
+)
 
 
 @lru_cache(maxsize=64)

@@ -135,8 +135,7 @@ class ProbeResult(Stored):
         return [run.best_layer for run in self.runs]
 
     def best_by_run(self) -> list[float]:
-        best = [run.counts[run.best_layer] for run in self.runs]
-        return [100 * sum(counts.twice_correct) / sum(counts.gold_and_predicted) for counts in best]
+        return [run.counts[run.best_layer].f1 for run in self.runs]
 
     def best_replicates(self) -> Floats:
         return f1_replicates([run.counts[run.best_layer] for run in self.runs], self.test_set)
@@ -176,7 +175,7 @@ class GapScores(Record):
 
     @property
     def f1(self) -> float:
-        return 100 * sum(self.counts.twice_correct) / sum(self.counts.gold_and_predicted)
+        return self.counts.f1
 
 
 class LayerScores(Record):

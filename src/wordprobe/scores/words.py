@@ -105,7 +105,7 @@ class Gold:
     def by_sentence(self, words: Words) -> list[list[str]]:
         text = "".join(sentence.text for sentence in self.sentences)
         listed: list[list[str]] = [[] for _ in self.sentences]
-        owners = self.starts.searchsorted(words.starts, side="right") - 1
+        owners = self.sentence_of(words.starts)
         for owner, start, end in zip(owners, words.starts, words.ends, strict=True):
             listed[owner].append(text[start:end])
         return listed
@@ -194,6 +194,10 @@ class F1Counts(Record):
     @classmethod
     def of(cls, ratio: Ratio) -> "F1Counts":
         return cls(twice_correct=ratio[0].tolist(), gold_and_predicted=ratio[1].tolist())
+
+    @property
+    def f1(self) -> float:
+        return 100 * sum(self.twice_correct) / sum(self.gold_and_predicted)
 
 
 def f1_replicates(runs: Sequence[F1Counts], test_set: str) -> Floats:

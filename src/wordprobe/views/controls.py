@@ -7,23 +7,8 @@ from functools import partial
 from wordprobe.jobs import Origin
 from wordprobe.report.doubts import MANY_UNKNOWN, REPEATED, sample_notes, with_doubts
 from wordprobe.report.exhibits import Picture, Table, Term, View
-from wordprobe.report.figures import (
-    Drawing,
-    Figure,
-    colour_of,
-    draw_bars,
-    footnote,
-    panels,
-)
-from wordprobe.report.study import (
-    NO_CHANGE,
-    Budget,
-    Cell,
-    Difference,
-    Sheet,
-    Study,
-    grouped,
-)
+from wordprobe.report.figures import Drawing, Figure, colour_of, draw_bars, footnote, panels
+from wordprobe.report.study import NO_CHANGE, Budget, Cell, Difference, Sheet, Study, grouped
 from wordprobe.scores.intervals import Estimate, over_runs
 from wordprobe.scores.results import LossResult, RemovedHeads, head_name
 from wordprobe.scores.scores import Unit

@@ -13,12 +13,7 @@ from wordprobe.corpora.prepared import Corpus
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.exhibits import Picture, View, Widget
-from wordprobe.report.figures import (
-    Drawing,
-    Figure,
-    picture_name,
-    printable,
-)
+from wordprobe.report.figures import Drawing, Figure, picture_name, printable
 from wordprobe.report.page import template
 from wordprobe.report.study import Cell, Study
 from wordprobe.scores.examples import Cuts
@@ -49,7 +44,7 @@ class Mistake(NamedTuple):
 
 
 def cut_rows(cuts: Cuts) -> dict[str, list[str]]:
-    rows = {"tokens": cuts.tokens} | {f"layer {n}": words for n, words in cuts.layers.items()}
+    rows = {"tokens": cuts.tokens} | {f"layer {n}": cuts.layers[n] for n in sorted(cuts.layers)}
     return rows | ({"right": cuts.gold} if cuts.gold else {})
 
 

@@ -14,13 +14,7 @@ from wordprobe.report.figures import Drawing, Figure, draw_curve, footnote, pane
 from wordprobe.report.study import TUNED_ELSEWHERE, Cell, Study, grouped, in_column
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.results import GapResult
-from wordprobe.views.shared import (
-    MEASURE_TERMS,
-    best_f1_cell,
-    probes_of,
-    stage_cell,
-    unit_of,
-)
+from wordprobe.views.shared import MEASURE_TERMS, best_f1_cell, probes_of, stage_cell, unit_of
 from wordprobe.views.shift import Change
 
 OTHER_TOKENS = "fed other tokens than the base model, which alone can change F1"

@@ -23,14 +23,7 @@ from wordprobe.report.figures import (
     picture_name,
     whole_ticks,
 )
-from wordprobe.report.study import (
-    Budget,
-    Cell,
-    Difference,
-    Sheet,
-    Study,
-    in_column,
-)
+from wordprobe.report.study import Budget, Cell, Difference, Sheet, Study, in_column
 from wordprobe.scores.intervals import Estimate, over_runs
 from wordprobe.scores.results import GapResult, Sample
 from wordprobe.scores.scores import Unit

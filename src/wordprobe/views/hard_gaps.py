@@ -12,14 +12,7 @@ from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.doubts import DOUBTS, with_doubts
 from wordprobe.report.exhibits import Finding, Table, Term, View
-from wordprobe.report.figures import (
-    Chart,
-    Figure,
-    colour_of,
-    draw_curve,
-    picture_name,
-    whole_ticks,
-)
+from wordprobe.report.figures import Chart, Figure, colour_of, draw_curve, picture_name, whole_ticks
 from wordprobe.report.study import Cell, Difference, Sheet, Study, in_column
 from wordprobe.scores.intervals import Estimate, simultaneous
 from wordprobe.scores.results import GapResult, GapScores

@@ -9,15 +9,7 @@ from wordprobe.progress import counted
 from wordprobe.report.doubts import IN_DEV, MANY_UNKNOWN, REPEATED, sample_notes, with_doubts
 from wordprobe.report.exhibits import Table, Term, View
 from wordprobe.report.figures import Chart, Figure, colour_of, draw_bars, panels
-from wordprobe.report.study import (
-    Budget,
-    Cell,
-    Difference,
-    Sheet,
-    Study,
-    grouped,
-    origins_of,
-)
+from wordprobe.report.study import Budget, Cell, Difference, Sheet, Study, grouped, origins_of
 from wordprobe.scores.intervals import EMPTY, Estimate
 from wordprobe.scores.results import InducedResult
 from wordprobe.scores.scores import Unit

@@ -7,13 +7,7 @@ from wordprobe.jobs import Origin
 from wordprobe.keys import OWN
 from wordprobe.report.doubts import sample_notes, with_doubts
 from wordprobe.report.exhibits import Picture, Table, View
-from wordprobe.report.figures import (
-    Chart,
-    Figure,
-    draw_curve,
-    panels,
-    whole_ticks,
-)
+from wordprobe.report.figures import Chart, Figure, draw_curve, panels, whole_ticks
 from wordprobe.report.study import (
     NO_CHANGE,
     Budget,

@@ -7,7 +7,9 @@ from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.jobs import Origin
 from wordprobe.report.doubts import (
     DOUBTS,
+    LITTLE_TRAINING,
     LITTLE_WEIGHT,
+    MIN_TRAINING,
     MIN_WEIGHT,
     NO_EMBEDDINGS,
     is_doubted,
@@ -185,6 +187,8 @@ def saves_bits(gain: Estimate) -> bool:
 
 
 def gap_doubts(result: GapResult) -> tuple[str, ...]:
+    if result.full.characters < MIN_TRAINING:
+        return (LITTLE_TRAINING,)
     return () if result.by_character or 0 in result.full.layers else (NO_EMBEDDINGS,)
 
 

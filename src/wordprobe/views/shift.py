@@ -10,21 +10,8 @@ from statistics import mean, stdev
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.exhibits import Picture, Term
-from wordprobe.report.figures import (
-    Drawing,
-    Figure,
-    draw_curve,
-    pen_of,
-    whole_ticks,
-)
-from wordprobe.report.study import (
-    NO_CHANGE,
-    Cell,
-    Difference,
-    Sheet,
-    Study,
-    Working,
-)
+from wordprobe.report.figures import Drawing, Figure, draw_curve, pen_of, whole_ticks
+from wordprobe.report.study import NO_CHANGE, Cell, Difference, Sheet, Study, Working
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.paired import (
     Pair,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from wordprobe import layout
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
-from wordprobe.report.doubts import DOUBTS, is_doubted, seen_by_probes, with_doubts
+from wordprobe.report.doubts import DOUBTS, MIN_TRAINING, is_doubted, seen_by_probes, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
 from wordprobe.report.figures import (
     Drawing,
@@ -400,6 +400,8 @@ def _knows_words(study: Study, cells: list[Cell], corpus: str) -> bool:
     """Some layer is always the best, even of a model that knows nothing."""
     if study.has(gaps := Origin("gaps", model=BASE, corpus=corpus)):
         return vectors_add(study.result(gaps, GapResult))
+    if corpus_budget(study, gaps).amount < MIN_TRAINING:
+        return False
     return any((c.table, c.corpus) == ("margin", corpus) and c.estimate.sign > 0 for c in cells)
 
 

@@ -7,9 +7,7 @@ from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.doubts import MANY_UNKNOWN, REPEATED, is_doubted, sample_notes, with_doubts
 from wordprobe.report.exhibits import Finding, Table, Term, View
-from wordprobe.report.figures import (
-    picture_name,
-)
+from wordprobe.report.figures import picture_name
 from wordprobe.report.study import Budget, Cell, Sheet, Study
 from wordprobe.scores.scores import Scores
 from wordprobe.views.shared import model_and_corpus, no_verdict, stage_cell

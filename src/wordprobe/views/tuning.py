@@ -40,12 +40,7 @@ from wordprobe.scores.paired import shift_replicates, shifts
 from wordprobe.scores.results import TaskResult
 from wordprobe.scores.scores import Unit
 from wordprobe.storage import Floats
-from wordprobe.views.shared import (
-    best_f1_cell,
-    probes_of,
-    recipe_remark,
-    stage_cell,
-)
+from wordprobe.views.shared import best_f1_cell, probes_of, recipe_remark, stage_cell
 from wordprobe.views.shift import DELTA, NOISY, SHIFT_TERMS, Change, f1_or_delta, shift
 
 BOUNDARIES_ALONE = "segmentation"  # the task that is the control for those below

@@ -11,12 +11,7 @@ from typing import NamedTuple
 
 from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.formats.lines import looks_slashed, split_at_slashes
-from wordprobe.corpora.formats.positions import (
-    POSITION_TAG,
-    Token,
-    read_positions,
-    with_entities,
-)
+from wordprobe.corpora.formats.positions import POSITION_TAG, Token, read_positions, with_entities
 from wordprobe.corpora.letters import share
 from wordprobe.corpora.records import Sentence, Span
 from wordprobe.corpora.text import Document
