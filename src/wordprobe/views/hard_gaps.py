@@ -11,7 +11,7 @@ import numpy as np
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.doubts import DOUBTS, with_doubts
-from wordprobe.report.exhibits import Finding, Table, Term, View
+from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
 from wordprobe.report.figures import Chart, Figure, colour_of, draw_curve, picture_name, whole_ticks
 from wordprobe.report.study import Cell, Difference, Sheet, Study, in_column
 from wordprobe.scores.intervals import Estimate, simultaneous
@@ -55,8 +55,8 @@ RULE = (
 )
 RIVALS = "better than n-grams and its embeddings do"
 CAPTION = (
-    "The gap probe with n-grams, apart for gaps at the edges of tokens and any inside them. "
-    "Dashes are n-grams and the tokenizer without vectors, and bands are 95% intervals."
+    "The gap probe with n-grams, at the edges of tokens and inside them, where there are enough "
+    "cases. Dashes are n-grams and the tokenizer without vectors, and bands are 95% intervals."
 )
 
 
@@ -163,6 +163,11 @@ def _working(sheet: Sheet, cell: Cell) -> Difference | None:
     return None
 
 
+def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
+    judged = [cell for cell in cells if FEW_CASES not in cell.notes]
+    return Chart("repair", "Repair", CAPTION, tuple(REPAIRS), _draw)(study, judged)
+
+
 def _draw(study: Study, cells: list[Cell], figure: Figure) -> None:
     kinds = [kind for kind in REPAIRS if any(cell.table == kind for cell in cells)]
     figure.set_size_inches(10, 1 + 2.6 * len(kinds))
@@ -178,8 +183,7 @@ def _draw(study: Study, cells: list[Cell], figure: Figure) -> None:
             draw_curve(axes, curve, "", colour_of(study, cells))
             if floor.estimate.value is not None:
                 axes.axhline(floor.estimate.value, ls="--", color="tan")
-            title = repair.title.capitalize() + " (too few cases)" * (FEW_CASES in floor.notes)
-            axes.set(title=title, xlabel="layer", ylabel=label)
+            axes.set(title=repair.title.capitalize(), xlabel="layer", ylabel=label)
             whole_ticks(axes.xaxis, 7)
 
 
@@ -273,6 +277,6 @@ HARD_GAPS = View(
         ),
     ),
     marks={FEW_CASES: "°"},
-    pictures=Chart("repair", "Repair", CAPTION, tuple(REPAIRS), _draw),
+    pictures=make_pictures,
     findings=make_findings,
 )
