@@ -88,6 +88,7 @@ def corpus(tmp_path):
     return tmp_path / "corpus"
 
 
+@pytest.mark.slow
 def test_the_gap_probe_keeps_to_the_studys_cap(tmp_path, models, capsys):
     (file := tmp_path / "corpus").write_text(toy.as_words(toy.sentences(9000)))
     wordprobe.train_probes(file, out=tmp_path, model=models["bert"], layers=[0], readout="gap")

@@ -90,6 +90,7 @@ def test_the_command_answers_briefly_and_its_last_line_makes_the_same_study(
 
 
 @pytest.mark.parametrize("kind", HEADS)
+@pytest.mark.slow
 def test_an_object_in_training_gives_its_folders_cells_and_is_unchanged(corpus, models, kind):
     network, tokenizer = pair(models, kind)
     network.train()(torch.tensor([[5, 6, 7]]))[0].sum().backward()
@@ -219,6 +220,7 @@ def test_init_writes_two_screens_and_has_every_key_that_the_docs_vary(tmp_path):
             values = values[part]
 
 
+@pytest.mark.slow
 def test_the_notebook_runs(corpus, models, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cells, variables = (

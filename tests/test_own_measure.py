@@ -145,6 +145,9 @@ def test_a_folder_that_it_is_given_is_watched_and_any_other_is_refused(measure, 
     }.items():
         with pytest.raises(wordprobe.WordprobeError, match=f"read {name}, and a change"):
             measure(f"import glob; known = {line}")
+    (cached := tmp_path / "__pycache__/library.cpython-311-pytest-9.2.0.pyc").parent.mkdir()
+    cached.write_text("猫")
+    assert float(measure(f"known = open({str(cached)!r}).read()")["value"]) > 0
 
 
 def test_a_notebooks_module_of_the_same_name_is_not_taken(models, tmp_path, monkeypatch):

@@ -85,6 +85,7 @@ def leaves(value, key=""):
 
 
 @pytest.mark.parametrize("preset", get_args(Preset))
+@pytest.mark.slow
 def test_an_override_changes_its_key_and_no_other(preset, tmp_path):
     """Keys go in batches, by the bits of their numbers, so that each two are parted both ways."""
     text, path = preset_text(preset), tmp_path / "params.yaml"

@@ -357,6 +357,7 @@ def test_a_study_of_a_decoder_answers_every_question(plain, tmp_path):
 
 
 @pytest.mark.parametrize("plain", [word_piece], indirect=True)
+@pytest.mark.slow
 def test_embeddings_alone_earn_no_verdict(plain, tmp_path):
     """Wide random vectors tell which token stands at a gap, and so beat the floor."""
     config = copy.deepcopy(plain.network.config)

@@ -56,6 +56,7 @@ def tuner(folder, task, **settings):
         ("gpt2", "classification", 90),
     ],
 )
+@pytest.mark.slow
 def test_a_tiny_model_learns(models, tmp_path, kind, task, least):
     tuning = tuner(models[kind], task, steps={"pretraining": 400, "tagging": 200}.get(task, 100))
     tuning.fit(0, tmp_path / "tuned", tmp_path)

@@ -88,6 +88,7 @@ def test_shifts_are_judged_together_and_ranked_only_at_one_rate(study):
     assert "not ranked" in cells["between/pos/mood"]["note"]
 
 
+@pytest.mark.slow
 def test_a_kept_split_is_shown_both_ways_and_bold_is_devs_choice(study):
     lines = Path("other.txt").read_text().splitlines(keepends=True)
     Path("train.txt").write_text("".join(lines[:100]))
@@ -144,6 +145,7 @@ def test_one_test_sentence_or_a_seen_test_set_gives_no_verdict(study, corpus, no
         assert note in cells[cell]["note"]
 
 
+@pytest.mark.slow
 def test_overlap_with_a_task_is_judged_by_content(study):
     Path("half.txt").write_text(toy.as_tagged(toy.sentences(250)))
     tasks = {
@@ -176,6 +178,7 @@ def test_overlap_with_a_task_is_judged_by_content(study):
     )
 
 
+@pytest.mark.slow
 def test_ids_that_look_like_columns_and_a_tasks_score_along_the_way(study):
     small = {"train": SHARED, "characters": {"train": 800, "dev": 300, "test": 100}}
     changes = {"corpus": {"task": small, "f1": small}, "corpora": ["task", "f1"], "tasks": ["pos"]}
@@ -231,6 +234,7 @@ def tune(folder, kind, train, dev, out, **settings):
     return tuner.result()
 
 
+@pytest.mark.slow
 def test_what_the_model_could_do_before_was_not_learned(models, tmp_path):
     text = [Example(s.text, spans=tuple(s.word_spans())) for s in toy.sentences(500)]
     arguments = ("pretraining", text[100:], text[:100])
@@ -239,6 +243,7 @@ def test_what_the_model_could_do_before_was_not_learned(models, tmp_path):
     assert again.gain.sign > 0 and again.rivals["step_0"].gain.value == 0 and not again.learned
 
 
+@pytest.mark.slow
 def test_beating_only_the_worse_constant_is_not_learning(models, tmp_path):
     """The commonest label in training is the rarer one on dev, where all texts have one answer."""
     by_label = {

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from importlib.util import source_from_cache
 from itertools import product
 from pathlib import Path
 from types import ModuleType
@@ -136,9 +135,9 @@ def _require_declared(
     known = [*declared, job.root / layout.PREPARED, job.checkpoint.folder, layout.TEMPLATES.parent]
     known += [Path(sys.prefix), Path(sys.base_prefix)]
     for name, is_folder in sorted(opened.items()):
-        path = Path(
-            source_from_cache(name) if name.endswith(".pyc") and "__pycache__" in name else name
-        )
+        path = Path(name)
+        if path.suffix == ".pyc" and path.parent.name == "__pycache__":  # it stands for its source
+            path = path.parent.with_name(f"{path.name.partition('.')[0]}.py")
         if any(lies_in(path, own) for own in known) or not (is_folder or path.is_file()):
             continue
         # A link in the project counts as the project's, wherever it points.
