@@ -65,7 +65,7 @@ def reproduced(tmp_path_factory, models):
 @pytest.fixture(scope="session")
 def crowded(tmp_path_factory, models):
     """A study with several corpora and models, and every kind of table and figure."""
-    small = {"train": 400, "dev": 300, "test": 900}
+    small = {"train": 500, "dev": 300, "test": 900}
     series = {"series": "drift", "name": str(models["bert"]), "tuned_from_base": True}
     changes = {
         **{"corpora": ["toy", "other"], "reprobe": ["toy", "other"], "attention.characters": 500},

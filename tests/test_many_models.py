@@ -7,6 +7,7 @@ import shutil
 from contextlib import chdir
 from itertools import combinations
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -65,6 +66,13 @@ def make_study(root, models, further):
     small["corpus.toy.characters"] = {"train": 150}  # with more, n-grams leave no bit to save
     changes = {"tasks": [], "skip": ["attention", "floors"], "further_models": further}
     return toy.make_project(root, models["bert"], **changes, **small)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def ranks_from_little_text():
+    """These models know nothing, so only chance on a tiny sample gives them ranks to work with."""
+    with mock.patch("wordprobe.views.shared.MIN_TRAINING", 0):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -327,6 +335,7 @@ def test_dvc_computes_only_the_model_that_is_added(tmp_path, models):
         tmp_path / "study", models, {"gpt2": further_models(models, tmp_path)["gpt2"]}
     )
     toy.edit_params(root, {"skip": ["attention", "floors", "steering", "knockout"]})
+    toy.edit_params(root, {"corpus.toy.characters.train": 500})
     toy.shell(root, "dvc", "repro")
     before = toy.cells(root)
     toy.edit_params(root, {"further_models.wordpiece": {"name": str(models["wordpiece"])}})

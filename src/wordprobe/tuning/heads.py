@@ -122,7 +122,7 @@ def add_lora(model: Any, rank: int, alpha: float, dropout: float, targets: Seque
     names = lora_targets(model, targets)
     config = peft.LoraConfig(
         r=rank,
-        lora_alpha=alpha,  # type: ignore[arg-type]
+        lora_alpha=alpha,
         lora_dropout=dropout,
         # As a pattern, because peft would save a list in a different order each time.
         target_modules=rf".*\.\d+\.(.*\.)?({'|'.join(names)})",
