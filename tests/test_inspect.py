@@ -1,13 +1,11 @@
 """A first answer with no project, and models and sentences that are in memory."""
 
 import copy
-import gzip
 import io
 import json
 import re
 import shlex
 import sys
-from base64 import b64decode
 from xml.etree import ElementTree
 
 import numpy as np
@@ -204,8 +202,7 @@ def test_a_deep_models_layers_are_shown_in_order(models, tmp_path):
     network.config.num_hidden_layers = 11
     deep = type(network)(network.config), tokenizer
     wordprobe.inspect_model(deep, SENTENCES, tmp_path, max_chars=200)
-    packed = re.search('application/gzip"[^>]*>(.*?)<', (tmp_path / "report.html").read_text())[1]
-    example = json.loads(gzip.decompress(b64decode(packed)))["files"]["words_base-own.svg"]["text"]
+    example = toy.page_data(tmp_path, "report.html")["files"]["words_base-own.svg"]["text"]
     for picture in (example, wordprobe.view_layers("猫 看 书", tmp_path, model=deep)):
         assert re.findall(r">layer (\d+)<", picture) == [str(layer) for layer in range(12)]
 

@@ -254,8 +254,8 @@ def page(root):
     return markup + json.dumps(page_data(root), ensure_ascii=False)
 
 
-def page_data(root):
-    markup = (Path(root) / "metrics/report.html").read_text()
+def page_data(root, name="metrics/report.html"):
+    markup = (Path(root) / name).read_text()
     packed = re.search('type="application/gzip">(.*?)<', markup)[1]
     return json.loads(gzip.decompress(base64.b64decode(packed)))
 
