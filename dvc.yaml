@@ -27,7 +27,7 @@ stages:
       - data/stamps/settings/snapshot/base.json
       - data/stamps/model.json
     outs:
-      - models/base
+      - models/_wordprobe/base
       - data/results/snapshot/base.json
       - data/provenance/model/base.json
 
@@ -40,8 +40,9 @@ stages:
       - data/stamps/code/snapshot.json
       - data/stamps/settings/snapshot/${item.model}.json
       - data/stamps/further_models/${item.model}.json
+      - data/stamps/parents/${item.model}.json
     outs:
-      - models/${item.model}
+      - models/_wordprobe/${item.model}
       - data/results/snapshot/${item.model}.json
       - data/provenance/model/${item.model}.json
 
@@ -74,7 +75,7 @@ stages:
         - data/stamps/code/tokens.json
         - data/stamps/settings/tokens/${item.model}/${item.corpus}.json
         - data/prepared/probe/${item.corpus}
-        - models/${item.model}
+        - models/_wordprobe/${item.model}
       outs:
         - data/results/tokens/${item.model}/${item.corpus}.json
         - data/provenance/tokens/${item.model}/${item.corpus}.json
@@ -89,7 +90,7 @@ stages:
         - data/stamps/code/attention.json
         - data/stamps/settings/attention/base/${item}.json
         - data/prepared/attention/${item}.parquet
-        - models/base
+        - models/_wordprobe/base
       outs:
         - data/results/attention/base/${item}.json
         - data/provenance/attention/base/${item}.json
@@ -104,7 +105,7 @@ stages:
         - data/stamps/code/features.json
         - data/stamps/settings/features/base/${item}.json
         - data/prepared/probe/${item}
-        - models/base
+        - models/_wordprobe/base
       outs:
         - data/features/base/${item}:
             push: *push_text
@@ -121,7 +122,7 @@ stages:
         - data/stamps/settings/probe/base/${item}.json
         - data/prepared/probe/${item}
         - data/features/base/${item}
-        - models/base
+        - models/_wordprobe/base
       outs:
         - models/probes/base/${item}
         - data/results/probe/base/${item}.json
@@ -153,7 +154,7 @@ stages:
         - data/prepared/attention/${item}.parquet
         - data/prepared/probe/${item}
         - data/features/base/${item}
-        - models/base
+        - models/_wordprobe/base
       outs:
         - models/probes/base/${item}.gaps
         - data/results/gaps/base/${item}.json
@@ -169,7 +170,7 @@ stages:
         - data/stamps/code/steering.json
         - data/stamps/settings/steering/base/${item}.json
         - data/prepared/probe/${item}
-        - models/base
+        - models/_wordprobe/base
       outs:
         - data/results/steering/base/${item}.json
         - data/provenance/steering/base/${item}.json
@@ -184,7 +185,7 @@ stages:
         - data/stamps/code/knockout.json
         - data/stamps/settings/knockout/base/${item}.json
         - data/prepared/probe/${item}
-        - models/base
+        - models/_wordprobe/base
       outs:
         - data/results/knockout/base/${item}.json
         - data/provenance/knockout/base/${item}.json
@@ -199,7 +200,7 @@ stages:
       - data/stamps/code/erasure.json
       - data/stamps/settings/erasure/base/${item.corpus}.json
       - data/prepared/probe/${item.corpus}
-      - models/base
+      - models/_wordprobe/base
     outs:
       - data/results/erasure/base/${item.corpus}.json
       - data/provenance/erasure/base/${item.corpus}.json
@@ -215,7 +216,7 @@ stages:
       - data/stamps/settings/induce/base/${item.corpus}.json
       - data/prepared/attention/${item.corpus}.parquet
       - data/prepared/probe/${item.corpus}
-      - models/base
+      - models/_wordprobe/base
     outs:
       - data/results/induce/base/${item.corpus}.json
       - data/provenance/induce/base/${item.corpus}.json
@@ -230,9 +231,9 @@ stages:
         - data/stamps/code/control.json
         - data/stamps/settings/control/${item}.json
         - data/results/attention/base/${ablation.corpus}.json
-        - models/base
+        - models/_wordprobe/base
       outs:
-        - models/${item}
+        - models/_wordprobe/${item}
         - data/results/control/${item}.json
         - data/provenance/model/${item}.json
 
@@ -279,7 +280,7 @@ stages:
         - data/prepared/task/${item}
         - data/starts/${item}.json
       outs:
-        - models/${item}
+        - models/_wordprobe/${item}
         - data/results/finetune/${item}.json
         - data/provenance/finetune/${item}.json
 
@@ -295,7 +296,7 @@ stages:
         - data/stamps/code/features.json
         - data/stamps/settings/features/${item.model}/${item.corpus}.json
         - data/prepared/probe/${item.corpus}
-        - models/${item.model}
+        - models/_wordprobe/${item.model}
       outs:
         - data/features/${item.model}/${item.corpus}:
             push: *push_text
@@ -314,7 +315,7 @@ stages:
         - data/stamps/settings/probe/${item.model}/${item.corpus}.json
         - data/prepared/probe/${item.corpus}
         - data/features/${item.model}/${item.corpus}
-        - models/${item.model}
+        - models/_wordprobe/${item.model}
       outs:
         - models/probes/${item.model}/${item.corpus}
         - data/results/probe/${item.model}/${item.corpus}.json
@@ -345,8 +346,8 @@ stages:
       - data/stamps/code/loss.json
       - data/stamps/settings/loss/${item.model}/${item.corpus}.json
       - data/prepared/probe/${item.corpus}
-      - models/base
-      - models/${item.model}
+      - models/_wordprobe/base
+      - models/_wordprobe/${item.model}
     outs:
       - data/results/loss/${item.model}/${item.corpus}.json
       - data/provenance/loss/${item.model}/${item.corpus}.json
@@ -369,7 +370,7 @@ stages:
       - data/stamps/settings/further_probes/${item.model}/${item.corpus}.json
       - data/prepared/attention/${item.corpus}.parquet
       - data/prepared/probe/${item.corpus}
-      - models/${item.model}
+      - models/_wordprobe/${item.model}
     outs:
       - models/probes/${item.model}/${item.corpus}
       - models/probes/${item.model}/${item.corpus}.gaps
@@ -387,7 +388,7 @@ stages:
       - data/stamps/code/steering.json
       - data/stamps/settings/steering/${item.model}/${item.corpus}.json
       - data/prepared/probe/${item.corpus}
-      - models/${item.model}
+      - models/_wordprobe/${item.model}
     outs:
       - data/results/steering/${item.model}/${item.corpus}.json
       - data/provenance/steering/${item.model}/${item.corpus}.json
@@ -402,7 +403,7 @@ stages:
       - data/stamps/code/knockout.json
       - data/stamps/settings/knockout/${item.model}/${item.corpus}.json
       - data/prepared/probe/${item.corpus}
-      - models/${item.model}
+      - models/_wordprobe/${item.model}
     outs:
       - data/results/knockout/${item.model}/${item.corpus}.json
       - data/provenance/knockout/${item.model}/${item.corpus}.json
@@ -420,7 +421,7 @@ stages:
         - data/stamps/settings/${item.measure}/${item.model}/${item.corpus}.json
         - data/prepared/attention/${item.corpus}.parquet
         - data/prepared/probe/${item.corpus}
-        - models/${item.model}
+        - models/_wordprobe/${item.model}
       outs: &measure_outs
         - data/results/${item.measure}/${item.model}/${item.corpus}.json
         - data/provenance/${item.measure}/${item.model}/${item.corpus}.json
@@ -459,7 +460,7 @@ stages:
         - data/stamps/settings/${item.measure}/${item.model}/${item.corpus}.json
         - data/prepared/attention/${item.corpus}.parquet
         - data/prepared/probe/${item.corpus}
-        - models/${item.model}
+        - models/_wordprobe/${item.model}
       outs: *measure_outs
 
   further_own_measure:

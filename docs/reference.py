@@ -16,7 +16,7 @@ from wordprobe.settings import Settings
 
 # Most commands and functions take these, so they are listed once.
 COMMON = {
-    *("model", "device", "trust_remote_code", "tokens", "start_token"),
+    *("model", "device", "trust_remote_code", "tokens", "start_token", "start_with"),
     *("format", "encoding", "max_chars", "seed", "overwrite"),
 }
 

@@ -33,7 +33,9 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:  # so that one worker makes each shared run, once
-        shared = [name for name in ("reproduced", "whole_study") if name in item.fixturenames]
+        shared = [
+            name for name in ("reproduced", "whole_study", "known") if name in item.fixturenames
+        ]
         if shared and not item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.xdist_group(shared[0]))
 

@@ -13,6 +13,7 @@ import pytest
 import toy
 
 import wordprobe
+from wordprobe.corpora.copies import seen_in
 from wordprobe.corpora.text import read_document
 
 
@@ -93,7 +94,7 @@ def test_probe_scores_are_those_of_its_segmenter(files, models, tmp_path, cli):
     assert scores["floor"].tolist() == pytest.approx([max(map(float, floors))] * 2, abs=0.006)
     assert list(scores.columns[:4]) == ["layer", "precision", "recall", "f1"]
     train, test = ((files / name).read_text().splitlines(True) for name in ("train", "test"))
-    unseen = [line for line in test if line not in train]
+    unseen = [line for line, seen in zip(test, seen_in(train, test), strict=True) if not seen]
     (tmp_path / "gold").write_text("".join(unseen))
     lines = [line.replace(" ", "") for line in unseen]
     (tmp_path / "guess").write_text("".join(wordprobe.segment(lines, tmp_path, layer=2)))
@@ -197,7 +198,7 @@ def test_test_sentences_that_are_in_train_change_no_score(files, models, tmp_pat
     (tmp_path / "both").write_text("".join(train.splitlines(keepends=True)[:7]) + test)
     command = ("probe", "--train", files / "train", "--model", models["bert"], "--layers", "1")
     said = cli(*command, "--test", tmp_path / "both", "--out", tmp_path / "mixed")
-    seen = sum(line in train.splitlines() for line in test.splitlines())
+    seen = sum(seen_in(train.splitlines(), test.splitlines()))
     assert f"also in train ({7 + seen})" in said
     cli(*command, "--test", files / "test", "--out", tmp_path / "clean")
     mixed, clean = (pandas.read_csv(tmp_path / out / "scores.csv") for out in ("mixed", "clean"))

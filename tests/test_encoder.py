@@ -178,7 +178,6 @@ NORM = "bert.embeddings.LayerNorm.weight"
 DAMAGE = {
     "is damaged": lambda f: (f / "model.safetensors").write_bytes(b"half a file"),
     "1 weights are missing": lambda f: rewrite_weights(f, lambda w: w.pop(NORM)),
-    "overflows": lambda f: rewrite_weights(f, lambda w: w[NORM].mul_(1e6)),
     "neither model.safetensors nor": lambda f: (f / "model.safetensors").unlink(),
     "not a single stack": lambda f: transformers.CLIPConfig().save_pretrained(f),
     "no tokenizer": lambda f: (f / "tokenizer.json").unlink(),

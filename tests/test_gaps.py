@@ -78,6 +78,7 @@ def plain_gaps(sentences):
         text, cuts = f"__{sentence.text}__", {span.start for span in sentence.word_spans()}
         for at in range(1, len(sentence)):
             grams = {f"{n}@{i}": text[at + i : at + i + n] for n in (1, 2) for i in range(5 - n)}
+            grams |= {"from the start": str(at), "to the end": str(len(sentence) - at)}
             gaps.append((number, row + at, grams, at in cuts))
         row += len(sentence)
     return [np.array(column) for column in zip(*gaps, strict=True)]
@@ -86,7 +87,7 @@ def plain_gaps(sentences):
 def test_the_gap_probe_and_its_floor_equal_scikit_learn():
     made = Made(lambda sentences, noise: noisy(starts(sentences), noise, 1.5))
     result = made.measure()
-    (number, after, grams, cuts), dev, test = map(plain_gaps, SPLITS.values())
+    (_, after, grams, cuts), dev, test = map(plain_gaps, SPLITS.values())
 
     def fit(c, inputs, targets):
         return LogisticRegression(C=c, tol=1e-9, max_iter=2000).fit(inputs, targets)
@@ -105,7 +106,7 @@ def test_the_gap_probe_and_its_floor_equal_scikit_learn():
     assert result.bits(result.full.floors["ngrams"])[0] == pytest.approx(
         bits(floor, test_sparse, test[3]), abs=1e-3
     )
-    held_out, block = np.zeros(len(cuts)), number * 5 // len(SPLITS["train"])
+    held_out, block = np.zeros(len(cuts)), np.arange(len(cuts)) * 5 // len(cuts)
     for fold in range(5):
         rest = fit(floor.C, sparse[block != fold], cuts[block != fold])
         held_out[block == fold] = rest.decision_function(sparse[block == fold])

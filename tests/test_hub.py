@@ -172,3 +172,29 @@ def test_code_of_another_repository_is_pinned_hashed_and_copied(
     hub.down = 500
     assert factor(find_model(pinned, TRUSTED, SourceFinder(), offline=True)) == 2
     assert factor(Checkpoint(tmp_path / "copy", TRUSTED)) == 2
+
+
+def test_a_models_hashes_do_not_depend_on_what_else_is_in_the_cache(hub, sharded, tmp_path):
+    before = find_checkpoint("we/sharded").hashes
+    for name in ("modules.json", "notes.txt", "model.fp16.safetensors", "tokenizer_old.json"):
+        (find_checkpoint("we/sharded").folder / name).write_text("{}")
+    assert find_checkpoint("we/sharded").hashes == before
+    find_checkpoint("we/sharded").copy_to(tmp_path / "copy")
+    assert Checkpoint(tmp_path / "copy").hashes == before
+
+
+def test_a_cell_is_recomputed_at_the_revision_that_it_recorded(hub, models, tmp_path, undrawn):
+    shutil.copytree(models["bert"], hub.root / "moving")
+    changes = {"tasks": [], "reprobe": [], "skip": ["attention", "floors", "steering", "knockout"]}
+    changes |= {"further_models": {"same": {"name": "we/moving"}}, "features.layers": [0, 1]}
+    root = toy.make_project(tmp_path / "study", "we/moving", **changes)
+    toy.run_here(root)
+    network = transformers.BertForPreTraining(
+        transformers.AutoConfig.from_pretrained(models["bert"])
+    )
+    network.save_pretrained(hub.root / "moving")
+    for cell in ("layers/base/toy/1", "layers/same/toy/1"):
+        assert wordprobe.verify(cell, recompute=True, study=root)
+    shutil.rmtree(tmp_path / "cache")  # and this stand-in, like some mirrors, has only the latest
+    with pytest.raises(WordprobeError, match="in place of"):
+        wordprobe.verify("layers/base/toy/1", recompute=True, study=root)

@@ -270,3 +270,17 @@ def test_a_first_call_leaves_the_callers_random_numbers_and_logging_alone(corpus
         assert before == (random.getstate(), transformers.logging.get_verbosity())
     """
     toy.shell(corpus.parent, sys.executable, "-c", code)
+
+
+@pytest.mark.parametrize(("offset", "factor"), [(10_000, 1), (0, 1e6), (0, 1e-7)])
+@pytest.mark.parametrize("readout", ["tags", "gap"])
+def test_stored_vectors_survive_any_offset_or_scale(models, tmp_path, readout, offset, factor):
+    options = {"layers": [3], "readout": readout, "model": pair(models, "bert")}
+    plain = wordprobe.train_probes(SENTENCES, **options)["f1"].item()
+    norm = options["model"][0].bert.encoder.layer[-1].output.LayerNorm
+    with torch.no_grad():
+        norm.weight *= factor
+        norm.bias += offset
+    moved = wordprobe.train_probes(SENTENCES, out=tmp_path, **options)["f1"].item()
+    assert moved == pytest.approx(plain, abs=0.6)
+    wordprobe.probe_errors(tmp_path, test=SENTENCES, model=options["model"])

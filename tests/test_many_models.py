@@ -106,7 +106,7 @@ def test_a_further_model_scores_as_it_does_alone(study, tmp_path):
         alone = wordprobe.train_probes(
             *(tmp_path / name for name in ("train", "test", model)),
             dev=tmp_path / "dev",
-            model=f"models/{model}",
+            model=f"models/_wordprobe/{model}",
             readout="gap",
         )
         found = [value(cells, f"gaps/{model}/toy/{layer}/bits") for layer in alone["layer"]]
@@ -147,7 +147,7 @@ def test_the_leaderboard_by_hand(study):
 
 
 def test_the_tokenizers_agreement_with_words(study):
-    tokenizer = transformers.AutoTokenizer.from_pretrained("models/xlmr")
+    tokenizer = transformers.AutoTokenizer.from_pretrained("models/_wordprobe/xlmr")
     gold, guessed = set(), set()
     for number, sentence in enumerate(Corpus.load(Path(), "toy").test):
         gold |= {(number, span.start, span.end) for span in sentence.word_spans()}
@@ -262,7 +262,7 @@ def sheet(out):
         return {(r["model"], r["measure"], r["versus"]): r for r in csv.DictReader(file)}
 
 
-def probe_files(study, out, model="models/base", **options):
+def probe_files(study, out, model="models/_wordprobe/base", **options):
     for split, sentences in Corpus.load(study, "toy").splits.items():
         (study / split).write_text(toy.as_words(sentences))
     options = {"dev": "dev", "readout": "gap"} | options
@@ -295,11 +295,13 @@ def test_compare_warns_of_what_differs_besides_the_weights(study, tmp_path, caps
         return re.findall(r"Warning: On \w+, (.{16})", capsys.readouterr().err), pairs
 
     first = probe_files(study, "first")
-    warnings, (pair,) = compared(first, probe_files(study, "other_weights", "models/late"))
+    warnings, (pair,) = compared(
+        first, probe_files(study, "other_weights", "models/_wordprobe/late")
+    )
     assert not warnings and pair["low"]
 
     # The same weights and no unknown character, but two characters have changed places.
-    tokenizer = Path(shutil.copytree("models/base", "swapped"), "tokenizer.json")
+    tokenizer = Path(shutil.copytree("models/_wordprobe/base", "swapped"), "tokenizer.json")
     settings = json.loads(tokenizer.read_text())
     vocabulary = settings["model"]["vocab"]
     vocabulary["猫"], vocabulary["书"] = vocabulary["书"], vocabulary["猫"]

@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 import shutil
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -18,6 +18,7 @@ from safetensors.numpy import load_file
 
 import wordprobe
 from wordprobe.api import probes as mistakes
+from wordprobe.corpora.copies import seen_in
 from wordprobe.corpora.records import pool_of
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.project.reading import _typed
@@ -232,8 +233,11 @@ def test_one_file_is_split_and_its_hashes_are_recorded(models, tmp_path, cli, re
     options = ("--model", models["bert"], "--layers", "1", "--seed", "2", "--readout", readout)
     output = cli("probe", corpus, "--out", out, *options)
     sizes = dict.fromkeys(("train", "dev", "test"), 0)
-    for sentence in CORPUS:
-        sizes[pool_of(sentence.text, 2).replace("tuning", "train")] += len(sentence)
+    pools = {s.text: pool_of(s.text, 2).replace("tuning", "train") for s in CORPUS}
+    test = [text for text, pool in pools.items() if pool == "test"]
+    seen = set(compress(test, seen_in(pools.keys() - set(test), test)))
+    for sentence in (sentence for sentence in CORPUS if sentence.text not in seen):
+        sizes[pools[sentence.text]] += len(sentence)
     assert "{train:,} / {dev:,} / {test:,} train / dev / test".format(**sizes) in output
 
     def sha256(path):

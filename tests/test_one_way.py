@@ -200,17 +200,17 @@ def test_a_decoder_starts_with_a_token_unless_told_not_to(models, tmp_path, cli)
     )
     assert "start token" not in cli(*command, "--no-start-token")
     assert list(wordprobe.segment(["猫"], tmp_path / "out")) == ["猫"]  # fed as in training
-    assert "after a start token" in cli(*command)
+    assert "after the start token <|endoftext|>" in cli(*command)
     with pytest.raises(wordprobe.WordprobeError, match="was fit after a start token"):
         wordprobe.segment(["猫"], tmp_path / "out", start_token=False)
 
 
 def test_a_further_model_is_tuned_and_shifted_from_itself(cells, models):
-    config = transformers.AutoConfig.from_pretrained("models/pos")
+    config = transformers.AutoConfig.from_pretrained("models/_wordprobe/pos")
     value = cells["value"]
     assert (
         config.model_type == "gpt2"
-        and "after a start token" in cells.loc["layers/pos/own/1", "budget"]
+        and "after the start token <|endoftext|>" in cells.loc["layers/pos/own/1", "budget"]
     )
     for layer in (1, 2, 3):
         change = value[f"layers/pos/own/{layer}"] - value[f"layers/decoder/own/{layer}"]
@@ -226,7 +226,9 @@ def test_a_further_model_is_tuned_and_shifted_from_itself(cells, models):
 
 
 def test_a_listed_measure_is_that_models_own(cells, tmp_path):
-    heads = wordprobe.measure_attention("train", tmp_path, model="models/pos", tokens="characters")
+    heads = wordprobe.measure_attention(
+        "train", tmp_path, model="models/_wordprobe/pos", tokens="characters"
+    )
     tuned = cells.loc["heads/pos/own/prev/best"]
     assert tuned["value"] == pytest.approx(
         heads.query("pattern == 'prev'")["percent"].max(), abs=1e-3

@@ -29,9 +29,9 @@ def compute(model, corpus, seed, lexicon=None):
 
 def stock_accuracy(root, layer):
     """With stock transformers, a sentence at a time."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained(root / "models/base")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(root / "models/_wordprobe/base")
     network, corpus = (
-        transformers.AutoModel.from_pretrained(root / "models/base"),
+        transformers.AutoModel.from_pretrained(root / "models/_wordprobe/base"),
         Corpus.load(root, "toy"),
     )
 
@@ -196,3 +196,52 @@ def test_values_and_intervals_are_those_of_a_plain_bootstrap():
         found = scores.estimate(1, column)
         assert found.value == pytest.approx(100 * sums.sum() / counts.sum())
         assert [found.low, found.high] == pytest.approx([low, high], abs=(high - low) / 10)
+
+
+@pytest.mark.parametrize("how", ["search path", "inserted", "file"])
+def test_what_it_takes_from_outside_the_project_is_watched(
+    measure, tmp_path, monkeypatch, how, undrawn
+):
+    (library := tmp_path / "library").mkdir()
+    file, stamp = library / "outer.py", Path("data/stamps/settings/known/base/toy.json")
+    folder = repr(str(library))
+    line = {
+        "search path": "import sklearn; from outer import KNOWN as known",
+        "inserted": f"import sys; sys.path += [{folder}]; known = __import__('outer').KNOWN",
+        "file": f"known = open({str(file)!r}).read()",
+    }[how]
+    if how == "search path":
+        monkeypatch.syspath_prepend(library)
+    file.write_text("KNOWN = ['猫']")
+    first, watched = measure(line), stamp.read_text()
+    toy.run_here(Path(), "check")
+    assert wordprobe.verify() and stamp.read_text() == watched  # so DVC skips the stage
+    assert str(tmp_path) not in Path("metrics/lineage.json").read_text()
+
+    file.write_text("KNOWN = ['猫', '书']")
+    (cause,) = wordprobe.verify().stale
+    assert cause.endswith("outer.py has changed")
+    toy.run_here(Path(), "check")
+    assert stamp.read_text() != watched  # so DVC runs it
+    with pytest.raises(wordprobe.WordprobeError, match="which its measure reads"):
+        toy.run_here(Path(), "report")
+    toy.run_here(Path(), "known", "report")
+    watched = stamp.read_text()
+    toy.run_here(Path(), "check")
+    assert float(toy.cells(Path())[first["cell"]]["value"]) > float(first["value"])
+    assert wordprobe.verify() and stamp.read_text() == watched
+    if how == "search path":
+        monkeypatch.setattr("wordprobe.own_reads.installed_version", lambda _: "0.1")
+        assert wordprobe.verify().stale[0].endswith("library scikit-learn has changed")
+
+
+def test_its_figure_never_replaces_one_of_ours(project):
+    code = COUNTING.format(line="known = '猫'").replace(
+        'scores.add("words"', "for layer in (1, 2): scores.add(layer"
+    )
+    Path("mine.py").write_text(code)
+    ours = wordprobe.figures()["words_base-toy"]
+    toy.edit_params(project, {"measures": {"words": {"code": "mine.py"}}})
+    toy.run_here(project, "check", "words", "report")
+    figures = wordprobe.figures()
+    assert figures["words_base-toy"] == ours and "known" in figures["own-words_base-toy"]

@@ -26,22 +26,28 @@ def write(path, text="mine"):
     Path(path).write_text(text)
 
 
-def test_dvc_repro_stops_before_it_deletes_a_users_model(project, models):
-    shutil.copytree(models["xlmr"], "models/mine")
-    toy.edit_params(project, {"further_models": {"mine": {"name": "models/mine"}}})
-    assert "further_snapshot@mine" in toy.shell(project, "dvc", "repro", status=255)
-    assert contents("models/mine") == contents(models["xlmr"])
+def test_an_experiment_leaves_a_users_models_alone(project, models):
+    for name in ("mine", "ner"):
+        shutil.copytree(models["xlmr"], f"models/{name}")
+    toy.edit_params(project, {"task.ner": read_yaml(Path("params.yaml"))["task"]["pos"]})
+    changes = ["-S", "+further_models.mine={name: models/mine}", "-S", "tasks=[pos,mood,ner]"]
+    toy.shell(project, "dvc", "exp", "run", *changes, "further_snapshot@mine")
+    assert contents("models/mine") == contents("models/ner") == contents(models["xlmr"])
+    assert contents("models/_wordprobe/mine") == contents("models/mine")
 
 
 @pytest.mark.parametrize(
     ("path", "change"),
     [
-        ("models/random/notes.txt", {"controls": ["random"]}),
-        ("models/mine/notes.txt", {"further_models": {"mine": {"name": "someone/else"}}}),
+        ("models/_wordprobe/random/notes.txt", {"controls": ["random"]}),
+        (
+            "models/_wordprobe/mine/notes.txt",
+            {"further_models": {"mine": {"name": "someone/else"}}},
+        ),
         ("data/features/base/other/vectors.npy", {"corpora": ["toy", "other"]}),
         ("data/results/floors/other.json", {"corpora": ["toy", "other"]}),
-        ("models/pos/notes.txt", {}),
-        ("models/pos/model.safetensors", {}),
+        ("models/_wordprobe/pos/notes.txt", {}),
+        ("models/_wordprobe/pos/model.safetensors", {}),
         ("data/stamps/mine.json", {}),
         ("metrics/figures/mine.svg", {}),
         ("metrics/tables/paper/table.tex", {}),
@@ -57,14 +63,14 @@ def test_check_refuses_an_output_that_holds_something_else(project, cli, path, c
 
 
 def test_verify_names_a_users_file_and_does_not_advise_deleting_it(project):
-    write("models/pos/notes.txt")
+    write("models/_wordprobe/pos/notes.txt")
     (cause,) = wordprobe.verify().failures
     assert "notes.txt" in cause and "--force" not in cause
 
 
 def test_a_first_run_refuses_a_folder_with_a_tasks_id(tmp_path, models, monkeypatch, cli):
     monkeypatch.chdir(toy.make_project(tmp_path, models["bert"]))
-    for path in ("models/pos/model.safetensors", "metrics/summary.json"):
+    for path in ("models/_wordprobe/pos/model.safetensors", "metrics/summary.json"):
         write(path)
         assert "did not write" in cli("check", status=2)
         Path(path).unlink()
@@ -72,7 +78,7 @@ def test_a_first_run_refuses_a_folder_with_a_tasks_id(tmp_path, models, monkeypa
 
 
 def test_our_own_outputs_are_replaced_even_if_incomplete_or_of_another_stage(project, models, cli):
-    Path("models/pos/config.json").unlink()
+    Path("models/_wordprobe/pos/config.json").unlink()
     further = {"mood": {"name": str(models["bert"])}}
     tasks = {"pos": read_yaml(Path("params.yaml"))["task"]["pos"]}
     toy.edit_params(project, {"tasks": ["pos"], "task": tasks, "further_models": further})
@@ -84,7 +90,7 @@ def test_what_a_killed_stage_left_is_set_aside(project, cli):
     killed = """
 import os, pathlib
 from wordprobe.project.ownership import writing
-with writing([folder := pathlib.Path("models/random")]):
+with writing([folder := pathlib.Path("models/_wordprobe/random")]):
     folder.mkdir(), (folder / "half").write_text("written")
     os._exit(0)
 """
@@ -98,15 +104,17 @@ def test_a_stage_that_failed_has_no_claim_on_its_folder(project, cli):
     toy.edit_params(project, {"further_models": {"mine": {"name": "broken"}}})
     cli("stage", "check")
     cli("stage", "snapshot", "mine", status=2)
-    write("models/mine/model.safetensors")
+    write("models/_wordprobe/mine/model.safetensors")
     assert "did not write" in cli("stage", "check", status=2)
 
 
-@pytest.mark.parametrize("name", ["models/pos/step3", "./models/../models/pos", "link", "links"])
+@pytest.mark.parametrize(
+    "name", ["models/_wordprobe/pos/step3", "./models/../models/_wordprobe/pos", "link", "links"]
+)
 def test_a_further_model_in_a_tuned_ones_folder_is_refused(project, cli, name):
-    Path("link").symlink_to("models/pos")
+    Path("link").symlink_to("models/_wordprobe/pos")
     Path("links").mkdir()
-    Path("links/config.json").symlink_to("../models/pos/config.json")
+    Path("links/config.json").symlink_to("../models/_wordprobe/pos/config.json")
     toy.edit_params(project, {"further_models": {"early": {"name": name}}})
     assert "task.pos.training.probe_steps" in cli("stage", "check", status=2)
 
@@ -163,27 +171,37 @@ def test_publishing_to_a_link_replaces_the_record_behind_it(project, tmp_path, c
     assert wordprobe.verify(study=tmp_path / "record")
 
 
-@pytest.mark.parametrize("target", ["metrics/record", "metrics/figures/r", "models/pos/record"])
+@pytest.mark.parametrize(
+    "target", ["metrics/record", "metrics/figures/r", "models/_wordprobe/pos/record"]
+)
 def test_no_record_goes_where_a_run_would_replace_it(project, cli, target):
     assert "Each run replaces" in cli("publish", target, status=2)
 
 
 def test_no_results_go_where_a_run_would_replace_them(project, models, monkeypatch):
     monkeypatch.chdir(project.parent)
-    for out, cause in (("models/pos", "Each run replaces"), ("toy.txt/out", "is a file")):
+    for out, cause in (
+        ("models/_wordprobe/pos", "Each run replaces"),
+        ("toy.txt/out", "is a file"),
+    ):
         with pytest.raises(wordprobe.WordprobeError, match=cause):
             wordprobe.measure_attention(project / "toy.txt", project / out, model=models["bert"])
 
 
 def test_what_a_file_manager_leaves_is_no_corruption(project, cli):
     cli("publish", "record")
-    for folder in ("models/pos", "data/prepared/probe/toy", "metrics/figures", "record/metrics"):
+    for folder in (
+        "models/_wordprobe/pos",
+        "data/prepared/probe/toy",
+        "metrics/figures",
+        "record/metrics",
+    ):
         for name in (".DS_Store", "Thumbs.db", "._config.json"):
             write(f"{folder}/{name}")
     assert wordprobe.verify() and wordprobe.verify(study="record")
     cli("publish", "record")
     toy.run_here(project, "check", "floors")
-    assert "models/pos" not in toy.shell(project, "dvc", "status", "finetune@pos")
+    assert "models/_wordprobe/pos" not in toy.shell(project, "dvc", "status", "finetune@pos")
 
 
 def test_read_only_files_are_removed_as_on_windows(project, monkeypatch):

@@ -20,7 +20,10 @@ def pushed_text(root, remote):
     toy.shell(root, "dvc", "remote", "add", "--force", "--default", "team", remote)
     toy.shell(root, "dvc", "push")
     uploaded = {hashlib.md5((remote / name).read_bytes()).digest() for name in files_in(remote)}
-    assert hashlib.md5((root / "models/pos/model.safetensors").read_bytes()).digest() in uploaded
+    assert (
+        hashlib.md5((root / "models/_wordprobe/pos/model.safetensors").read_bytes()).digest()
+        in uploaded
+    )
     private = [*root.glob("data/prepared/**/*.parquet"), *root.glob("data/features/*/*/*.safet*")]
     assert len(private) > 10
     return [hashlib.md5(path.read_bytes()).digest() in uploaded for path in private]

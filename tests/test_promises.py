@@ -104,8 +104,10 @@ def assert_results_give_their_cells(root):
     )
     made = {cell.id: cell.estimate for cell in make_cells(project.study(lineage.stages))}
     for cell, row in toy.cells(root).items():
-        if re.search("^knockout.*(excess|shuffled)|^leaderboard.*(knockout|rank)", cell):
-            continue  # verdicts that were not earned, and that today's code withholds
+        if re.search(
+            "^knockout.*(excess|shuffled)|^leaderboard.*(knockout|rank)|^pairs|^overlap/pos", cell
+        ):
+            continue  # verdicts that were not earned, and near copies that were not counted
         # Format 1's intervals of a change covered less than today's.
         is_alike = lineage.format > 1 and cell != "ablation/best_vs_random/delta"
         for key in ("value", "low", "high") if is_alike else ("value",):

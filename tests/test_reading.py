@@ -8,11 +8,13 @@ import toy
 from hypothesis import given
 from hypothesis import strategies as st
 
+import wordprobe
 from wordprobe import WordprobeError, corpus_stats
 from wordprobe.corpora import text
 from wordprobe.corpora.reading import FORMATS, detect_format, read_sentences
 from wordprobe.corpora.records import Span
 from wordprobe.corpora.text import parse_document
+from wordprobe.scores.examples import BY_LANGUAGE
 
 CLEAN = "我們 今天 去 圖書館 看 書 。\n他 的 貓 很 安靜 。\n大家 都 喜歡 這 座 城市 。\n" * 3
 WORDS = [tuple(line.split()) for line in CLEAN.splitlines()]
@@ -230,3 +232,9 @@ FRAGMENTS = [*"()|:#[]/_ \t\n猫1", "B", "E", "S-x", "O", "#1:1.[1] ", "(NN ", "
 def test_any_bytes_give_sentences_or_our_error(format, content):
     with suppress(WordprobeError):
         assert all(sentence.words and all(sentence.words) for sentence in read(content, format))
+
+
+def test_thai_in_tis_620_is_read_as_thai(tmp_path):
+    lines = [*BY_LANGUAGE["Thai"], "เด็ก กิน ข้าว กับ ปลา", "แม่ ไป ทำงาน ตอน เช้า"]
+    (tmp_path / "thai").write_bytes("\n".join(lines).encode("tis-620"))
+    assert wordprobe.corpus_sentences(tmp_path / "thai") == [line.split() for line in lines]

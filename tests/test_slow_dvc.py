@@ -100,7 +100,7 @@ def test_queued_experiments_share_one_store_and_run_their_own_code(project):
         stage = wordprobe.trace_cell("task/pos/f1", study=name)["stages"]["finetune@pos"]
         assert stage["params"]["task.pos.training.learning_rate"] == float(rate)
         assert (stage["commit"], stage["dirty"]) == (baseline, name == "blind")
-        tuned.add(stage["outputs"]["models/pos"])
+        tuned.add(stage["outputs"]["models/_wordprobe/pos"])
     assert len(tuned) == 3
     assert wordprobe.verify(study="high") and wordprobe.verify(study="blind").stale
 

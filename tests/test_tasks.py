@@ -6,6 +6,8 @@ import json
 from collections import Counter
 from contextlib import suppress
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import toy
 from hypothesis import given
@@ -199,3 +201,26 @@ def test_tasks_that_cannot_be_fit(tmp_path, train, message):
         prepare(
             tmp_path, "classification", {"train": "text,label\n" + train, "dev": "text,label\n学,2"}
         )
+
+
+def parquet(features, **columns):
+    described = {"huggingface": json.dumps({"info": {"features": features}})}
+    file = io.BytesIO()
+    pq.write_table(pa.table(columns).replace_schema_metadata(described), file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("names", [["bad", "good"], ["good", "bad"]])
+def test_a_class_column_is_read_by_its_names(names):
+    features = {
+        "label": {"_type": "ClassLabel", "names": names},
+        "people": [{"names": {"_type": "Value", "dtype": "string"}}],
+        "places": {"_type": "List", "feature": {"names": {"_type": "Value", "dtype": "string"}}},
+    }
+    columns = {"text": ["好书", "坏猫"]} | dict.fromkeys(
+        ("people", "places"), [[{"names": "x"}]] * 2
+    )
+    found = table(parquet(features, label=[names.index("good"), names.index("bad")], **columns))
+    assert [(e.text, e.label) for e in found] == [("好书", "good"), ("坏猫", "bad")]
+    with pytest.raises(WordprobeError, match=r"line 2: .*no value.*-1"):
+        table(parquet(features, label=[1, -1], **columns))

@@ -14,7 +14,8 @@ from servers import file_server, free_port, linked_runs, runs
 import wordprobe
 from wordprobe.project.params import read_yaml
 from wordprobe.project.provenance import Lineage
-from wordprobe.project.store import Store, configure_mlflow
+from wordprobe.project.store import Store, using_mlflow
+from wordprobe.storage import files_in
 
 
 def test_each_cells_link_opens_one_run_that_shows_its_value(project):
@@ -62,7 +63,7 @@ def test_runs_hold_losses_datasets_the_code_and_references(reproduced):
         "data/prepared/task/pos"
     ]
     outs = read_yaml(root / "dvc.lock")["stages"]["finetune@pos"]["outs"]
-    assert tuning.data.tags["output.models/pos"] in [out["md5"] for out in outs]
+    assert tuning.data.tags["output.models/_wordprobe/pos"] in [out["md5"] for out in outs]
     code = Lineage.load(root / "metrics/lineage.json").stages["finetune@pos"].made_by
     assert tuning.data.tags["code"] == str(code)
     assert tuning.data.tags.get("mlflow.source.git.commit") == code.commit
@@ -166,8 +167,9 @@ def test_a_refusal_is_told_from_an_outage(project, monkeypatch, cli):
 )
 def test_telemetry_is_off_unless_the_user_has_spoken(monkeypatch, given, expected):
     monkeypatch.setattr(os, "environ", dict(given))
-    configure_mlflow()
-    assert os.environ.get("MLFLOW_DISABLE_TELEMETRY") == expected
+    with using_mlflow():
+        assert os.environ.get("MLFLOW_DISABLE_TELEMETRY") == expected
+    assert os.environ == given
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -179,3 +181,27 @@ def test_a_new_store_is_closed_when_it_is_renamed(tmp_path):
         with suppress(FileNotFoundError):
             opened.append(descriptor.readlink())
     assert (tmp_path / "mlflow.db").exists() and tmp_path / "mlflow.db" not in opened
+
+
+def test_in_a_shared_database_each_project_keeps_its_own_artifacts(
+    project, reproduced, tmp_path, monkeypatch, cli
+):
+    from mlflow import MlflowClient
+
+    shutil.copyfile("mlflow.db", tmp_path / "team.db")  # whose experiments are the first user's
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"sqlite:///{tmp_path}/team.db")
+    monkeypatch.setenv("DVC_EXP_NAME", "mine")
+    before = files_in(reproduced[0] / "mlartifacts")
+    assert "1 runs added" in cli("stage", "track") and "0 runs added" in cli("stage", "track")
+    (run,) = MlflowClient(uri).search_runs(["1"], "attributes.run_name = 'mine'")
+    assert (project / f"mlartifacts/{run.info.run_id}/artifacts/report.html").exists()
+    assert run.info.artifact_uri.startswith(project.as_uri())
+    assert files_in(reproduced[0] / "mlartifacts") == before
+
+
+def test_the_interface_gets_the_stores_address_off_the_command_line(project, monkeypatch, cli):
+    started = []
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"sqlite:///{project}/mlflow.db?timeout=97531")
+    monkeypatch.setattr(os, "execve", lambda *given: started.extend(given))
+    cli("ui", "--port", free_port())
+    assert "97531" not in " ".join(started[1]) and started[2]["MLFLOW_BACKEND_STORE_URI"] == uri

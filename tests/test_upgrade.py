@@ -16,7 +16,7 @@ BY_LAYER = ("layers", "selectivity", "gaps", "curve")
 MOST_TIPPED = 2
 
 
-@pytest.fixture(params=[1, 2])
+@pytest.fixture(params=[1, 2, 3])
 def released(request, tmp_path, models, monkeypatch):
     monkeypatch.chdir(toy.released_project(tmp_path / "released", models, request.param))
     return Path.cwd()
@@ -95,7 +95,7 @@ def test_an_upgrade_keeps_what_is_the_users(released, cli):
     text = Path("dvc.yaml").read_text()
     has_vars = "\nvars:" in text
     text = (
-        text.replace("\n  - erasure:", "\n  - size: 3\n  - erasure:")
+        re.sub(r"(?=\n  - erasure:|\n\nstages:)", "\n  - size: 3", text, count=1)
         if has_vars
         else f"vars: [size: 3]\n{text}"
     )
@@ -107,7 +107,7 @@ def test_an_upgrade_keeps_what_is_the_users(released, cli):
     assert mine in text and upgraded["metrics"] == ["mine.json"]
     assert upgraded["vars"] == [{"push_text": False}, {"size": 3}]
     assert upgraded["stages"]["check"]["deps"] == ["toy.csv"]
-    assert {"models/base": {"remote": "big"}} in upgraded["stages"]["snapshot"]["outs"]
+    assert {"models/_wordprobe/base": {"remote": "big"}} in upgraded["stages"]["snapshot"]["outs"]
     assert re.findall(r"push\w*: (.*)", text) == ["&push_text false"] + ["*push_text"] * 5
     assert Path(".dvcignore").read_text().startswith("__pycache__\n.DS_Store\n")
     assert [path.read_bytes() for path in Path(".wordprobe").rglob("dvc.yaml")] == [earlier]

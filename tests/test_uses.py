@@ -62,7 +62,9 @@ def test_each_model_has_the_loss_that_transformers_gives_it(measured, encoders):
         _, cells, pictures = presented()
         test = within_budget(Corpus.load(Path(), "toy").test, 700)
         folders = ("base", "ablate_best", "ablate_random", "ablate_random/run2")
-        base, best, *random = (stock_loss(f"models/{f}", encoders["bert"], test) for f in folders)
+        base, best, *random = (
+            stock_loss(f"models/_wordprobe/{f}", encoders["bert"], test) for f in folders
+        )
     expected = {
         "intact/base/toy/bits": base,
         "loss/toy/ablate_best/intact": base,

@@ -276,7 +276,9 @@ def test_seeds_that_disagree_are_told_and_stay_within_100(models, tmp_path, by_s
 @pytest.mark.slow
 def test_probing_along_a_fine_tuning(study, tmp_path):
     _, plain = study({"tasks": ["pos"], "repeats": 2, "probe.c_choices": [1e-6, 1.0]})
-    weights = load_file(shutil.copy("models/pos/run2/model.safetensors", tmp_path / "plain"))
+    weights = load_file(
+        shutil.copy("models/_wordprobe/pos/run2/model.safetensors", tmp_path / "plain")
+    )
     assert not any(cell.startswith("along/") for cell in plain)
     assert (
         plain["c/toy/1"]["value"] == "1" and "2 seeds" in plain["shift/pos/all"]["interval_covers"]
@@ -284,7 +286,7 @@ def test_probing_along_a_fine_tuning(study, tmp_path):
 
     _, cells = study({"task.pos.training.probe_steps": [2]})
     torch.testing.assert_close(
-        load_file("models/pos/run2/model.safetensors"), weights, atol=0, rtol=0
+        load_file("models/_wordprobe/pos/run2/model.safetensors"), weights, atol=0, rtol=0
     )
     assert cells["along/pos/6/all"]["value"] == plain["shift/pos/all"]["value"]
     assert cells["along/pos/6/task"]["value"] == plain["task/pos/f1"]["value"]
@@ -295,7 +297,7 @@ def test_probing_along_a_fine_tuning(study, tmp_path):
 
     # Each seed's checkpoint at that step, probed as any other model.
     tops = []
-    for folder in ("models/pos/step2", "models/pos/run2/step2"):
+    for folder in ("models/_wordprobe/pos/step2", "models/_wordprobe/pos/run2/step2"):
         other = shutil.copytree(folder, tmp_path / f"kept{len(tops)}")
         root = toy.make_project(tmp_path / f"study{len(tops)}", other, **SMALL)
         toy.edit_params(root, {"probe.c_choices": [1e-6, 1.0]})

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -33,7 +34,7 @@ def test_a_fresh_clone_traces_and_verifies(reproduced, tmp_path, monkeypatch, cl
     toy.shell(tmp_path, "git", "clone", reproduced[0], "clone")
     monkeypatch.chdir(tmp_path / "clone")
     found = wordprobe.verify()
-    assert found.ok and "models/pos" in found.absent
+    assert found.ok and "models/_wordprobe/pos" in found.absent
     trace = json.loads(cli("lineage", "reprobe/pos/delta", "--json"))
     assert set(trace["stages"]) == {
         *("reprobe@pos-toy", "tuned_features@pos-toy", "finetune@pos", "prepare_task@pos"),
@@ -65,7 +66,9 @@ TAMPERING = {
     ),
     "parameter reprobe": lambda: toy.edit_params(Path(), {"reprobe": []}),
     "the input toy.txt has changed": lambda: replace("toy.txt", "猫", "书"),
-    "models/pos is edited or corrupt": lambda: Path("models/pos/model.safetensors").write_text("x"),
+    "models/_wordprobe/pos is edited or corrupt": lambda: Path(
+        "models/_wordprobe/pos/model.safetensors"
+    ).write_text("x"),
 }
 
 
@@ -164,10 +167,9 @@ def test_a_commit_without_results_names_the_remedy(project, cli):
 
 
 def test_other_library_versions_are_named(project, monkeypatch, cli):
-    installed = audit.library_versions()
-    monkeypatch.setattr(audit, "library_versions", lambda: installed | {"torch": "9.0"})
+    monkeypatch.setattr(audit, "installed_version", {"torch": "9.0"}.get)
     for command in ("verify", "plan"):
-        assert f"other versions: torch {installed['torch']} (now 9.0)" in cli(command)
+        assert f"other versions: torch {version('torch')} (now 9.0)" in cli(command)
 
 
 def test_an_edited_report_that_was_forced_in_is_caught(project, cli):
@@ -221,3 +223,28 @@ def test_outputs_forced_in_are_caught(project, cli, forged):
     assert "dvc commit -f" in cli("verify", "attention/toy/1/curr", status=1)
     assert wordprobe.verify("probe/toy/1")
     assert "outputs of attention@toy were not made" in cli("stage", "report", status=2)
+
+
+def test_each_stage_names_the_libraries_that_it_imported(project):
+    stages = wordprobe.trace_cell("reprobe/pos/toy")["stages"]
+    assert stages["finetune@pos"]["versions"]["safetensors"] == version("safetensors")
+    assert "transformers" not in stages["prepare_corpus@toy"]["versions"]
+
+
+def test_the_libraries_of_erasure_and_lora_are_named(whole_study):
+    for cell, library in {
+        "erasure/base/toy/2/tags": "concept-erasure",
+        "task/mood/gain": "peft",
+    }.items():
+        stage = next(iter(wordprobe.trace_cell(cell, study=whole_study)["stages"].values()))
+        assert stage["versions"][library] == version(library)
+
+
+@pytest.mark.slow
+def test_any_cell_follows_from_its_own_stages_alone(crowded):
+    """With two corpora and further models, of which most cells need only some."""
+    records = json.loads((crowded / "metrics/lineage.json").read_text())["cells"]
+    for cell in {tuple(record["stages"]): cell for cell, record in records.items()}.values():
+        assert wordprobe.verify(cell, study=crowded), cell
+    for cell in ("layers/xlmr/other/1", "leaderboard/toy/base/tags_f1"):
+        assert wordprobe.verify(cell, recompute=True, study=crowded)

@@ -159,6 +159,30 @@ def save_model(kind, folder):
     return folder
 
 
+def save_chat_model(folder, config=None, **roles):
+    """A decoder of bytes, with Qwen's marks of documents and turns as the ids 256 to 258."""
+    import tokenizers
+    import torch
+    import transformers
+
+    letters = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    backend = tokenizers.Tokenizer(tokenizers.models.BPE({t: n for n, t in enumerate(letters)}, []))
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = tokenizers.decoders.ByteLevel()
+    backend.add_special_tokens(["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<|other|>"])
+    roles = {"eos_token": "<|im_end|>", "pad_token": "<|endoftext|>"} | roles
+    transformers.PreTrainedTokenizerFast(tokenizer_object=backend, **roles).save_pretrained(folder)
+    size = {"num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2}
+    size |= {"hidden_size": 32, "intermediate_size": 64, "initializer_range": 0.1}
+    torch.manual_seed(0)
+    stated = {"bos_token_id": None, "eos_token_id": 258} | (config or {})
+    network = transformers.Qwen2ForCausalLM(
+        transformers.Qwen2Config(vocab_size=260, **size, **stated)
+    )
+    network.save_pretrained(folder)
+    return folder
+
+
 def make_project(root, model, **changes):
     """A project on the toy corpus, with the tasks `pos` and `mood`."""
     wordprobe.init_project(root)
@@ -167,7 +191,7 @@ def make_project(root, model, **changes):
 
 
 def released_project(root, models, format):
-    """The files of a project that 03086cc (format 1) or 2b85508 made. Never make them again."""
+    """The files of a project that 03086cc, 2b85508 or f573911 made. Never make them again."""
     wordprobe.init_project(root)
     stored = ROOT / f"tests/stored/format{format}_project"
     shutil.copyfile(stored / "params.yaml", root / "params.yaml")

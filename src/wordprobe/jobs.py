@@ -10,7 +10,7 @@ from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.refusals import CannotMeasureError
-from wordprobe.models.settings import Compute
+from wordprobe.models.settings import Compute, Loading, ModelKeys
 from wordprobe.progress import notice
 from wordprobe.storage import Stored, digest
 
@@ -53,12 +53,15 @@ class Job:
     finder: SourceFinder = field(default_factory=SourceFinder)
     versions: dict[str, str] = field(default_factory=dict)
     dumps: Path | None = None  # of the model's vectors for the corpus, once there are any
+    # Where to find the model whose start token this one takes, and how that is read.
+    start_parent: tuple[ModelKeys, Loading] | None = None
     # Outside a project, these stand in place of its files.
     given_model: "Model | None" = None
     given_corpus: Corpus | None = None
     is_alone: bool = False  # then it is refused, where a study would leave a blank
     device: str = "cpu"  # a job that runs a model says where
     products: str | None = None  # and how it multiplies matrices
+    imports: dict[str, str] = field(default_factory=dict)  # of a user's measure, from outside
 
     @cached_property
     def corpus(self) -> Corpus:

@@ -61,6 +61,7 @@ class Attention(Settings):
 class Features(Settings):
     # To probe; else all.
     layers: Annotated[Items[NonNegativeInt], Field(min_length=1)] | None = None
+    # A layer that float16 would spoil is kept in float32.
     dtype: Literal["float16", "float32"] = "float16"
     store: bool = True  # false keeps no vectors, and serves only the recipe `paper`
 
@@ -208,6 +209,7 @@ class FurtherModel(Settings):
     trust_remote_code: bool = False
     tokens: TokenChoice = "auto"
     start_token: bool = True
+    start_with: str | None = None  # else the base's if tuned from it, or its series' first step's
     precision: Precision | None = None  # else the study's
     display_name: DisplayName | None = None
     measures: Items[Name] = ()  # beyond the tokens, the probes and steering
@@ -266,6 +268,16 @@ class Params(Settings):
     def ancestor(self, model: str) -> str:
         """The base or further model that this one goes back to, and is read like."""
         return self.parent(self.parent(model))
+
+    def start_parent(self, model: str) -> str | None:
+        """The model whose start token a further model takes, being a later state of that one."""
+        further = self.further_models.get(model)
+        if further is None or further.start_with:
+            return None
+        if further.tuned_from_base:
+            return BASE
+        first = next(iter(self.series()[further.series].values())) if further.series else model
+        return None if first == model else self.start_parent(first) or first
 
     def source_of(self, model: str) -> ModelKeys:
         """Where the files of the model's ancestor come from."""

@@ -19,6 +19,8 @@ RESULTS = Path("data/results")
 PREPARED = Path("data/prepared")
 FEATURES = Path("data/features")
 PROVENANCE = Path("data/provenance")
+# DVC deletes what lies in a stage's output, so this has a name that no user would pick.
+CHECKPOINTS = Path("models/_wordprobe")
 MISTAKES = Path("data/mistakes.html")  # it quotes the corpus, so git and DVC leave it out
 SCRATCH = Path(".wordprobe")
 WORK = SCRATCH / "work"
@@ -28,7 +30,7 @@ TEMPLATES = Path(__file__).with_name("templates")  # in the package: what a proj
 
 
 def model(name: str) -> Path:
-    return Path("models", name)
+    return CHECKPOINTS / name
 
 
 def probes(model: str, corpus: str) -> Path:

@@ -42,7 +42,9 @@ def modules_used(code: Path) -> dict[str, list[Path]]:
     """The modules beside `code` that it imports, however indirectly, with files."""
     used, waiting = dict[str, list[Path]](), [code] if code.is_file() else []
     while waiting:
-        for name in {name.partition(".")[0] for name in _imported(waiting.pop())} - used.keys():
+        for name in {
+            name.partition(".")[0] for name in imported_modules(waiting.pop())
+        } - used.keys():
             single = code.with_name(f"{name}.py")
             files = [single] if single.is_file() else sorted((code.parent / name).rglob("*.py"))
             if files:
@@ -59,7 +61,8 @@ def names_path(text: str, finder: SourceFinder) -> bool:
     return False
 
 
-def _imported(file: Path) -> Iterator[str]:
+def imported_modules(file: Path) -> Iterator[str]:
+    """The modules that the file's import statements name."""
     try:
         tree = ast.parse(file.read_bytes())
     except SyntaxError as error:

@@ -15,6 +15,7 @@ from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Job, Origin
 from wordprobe.keys import BASE, Params
 from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
+from wordprobe.libraries import imported_versions
 from wordprobe.models.settings import PAPER_MODEL, Loading, Snapshot, TokenChoice
 from wordprobe.privacy import public_text
 from wordprobe.progress import notice
@@ -22,7 +23,6 @@ from wordprobe.project.code import code_hashes, running_code
 from wordprobe.project.kinds import flatten, job_settings, kind_of, resolved_settings, run_job
 from wordprobe.project.params import parse_params, parse_yaml, validated
 from wordprobe.project.reading import cell_frame
-from wordprobe.project.stages import keep_corpus
 from wordprobe.project.stamps import entries_of, source_hashes
 from wordprobe.project.starting import study_text
 from wordprobe.report.files import cell_row
@@ -52,6 +52,7 @@ def inspect_model(
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
     start_token: bool = True,
+    start_with: str | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Print whether a model knows words, in which layers, and whether it uses them.
@@ -63,7 +64,8 @@ def inspect_model(
         is_path(m) or type(m) in (tuple, list) for m in also
     ):
         raise WordprobeError("Give `also` as a list, such as [name, (network, tokenizer)].")
-    reading = {"trust_remote_code": trust_remote_code, "tokens": tokens, "start_token": start_token}
+    reading: dict[str, Any] = {"trust_remote_code": trust_remote_code, "tokens": tokens}
+    reading |= {"start_token": start_token, "start_with": start_with}
     loading, models = validated(Loading, reading), [model, *also]
     keys, finder = as_sources((corpus, None, None), format, encoding, max_chars)
     checkpoints = [checkpoint_of(given, loading) for given in models]
@@ -83,16 +85,16 @@ def inspect_model(
         work_folder(scratch, checkpoints, [text, words, code]) as root,
     ):
         stages = _Stages(params, name, code, source_hashes(corpus_keys.sources, finder))
-        keep_corpus(root, name, prepared).save(root / layout.result("corpus", name))
+        prepared.summary.save(root / layout.result("corpus", name))
         for key, given, shown in zip([BASE, *params.further_models], models, names, strict=True):
-            opened = open_model(given, device, trust_remote_code, tokens, start_token)
+            opened = open_model(given, device, trust_remote_code, tokens, start_token, start_with)
             for kind in ("floors",) * (key == BASE) + tuple(STEPS):
                 origin = Origin(kind, model="" if kind == "floors" else key, corpus=name)
                 stages.run(job := given_job(origin, root, opened, prepared.corpus), shown)
             if key == BASE:
                 keep_probes(job, layout.gap_probes(BASE, name), shown, scratch)
             del opened, job  # or two would be held at once
-        study = Study(params, list(stages.names), root, BUDGETS)
+        study = Study(params, list(stages.names), root, BUDGETS, {name: prepared.corpus})
         cells = make_cells(study)
         rows = [cell_row(study, cell, stages.fingerprint(cell.origins)) for cell in cells]
         outline = {"cells": {row["cell"]: [row["fingerprint"]] for row in rows}} | stages.outline()
@@ -124,7 +126,7 @@ class _Stages:
         if step := STEPS.get(origin.kind):
             notice(f"{self._params.display_name(origin.model)}: {step}.")
         run_job(job, job_settings(origin, self._params))
-        facts: dict[str, Any] = {"device": job.device, "versions": job.versions}
+        facts: dict[str, Any] = {"device": job.device, "versions": imported_versions()}
         if origin.model:
             name, revision = public_text(name), checkpoint.revision
             snapshot = Origin("snapshot", model=origin.model)
@@ -147,7 +149,8 @@ class _Stages:
 
     def fingerprint(self, origins: Sequence[Origin]) -> str:
         stages = list(dict.fromkeys([*(self.names[origin] for origin in origins), self._corpus]))
-        found = digest([self._described[stage] for stage in stages])
+        # What else this process has imported is no part of a result.
+        found = digest([self._described[stage] | {"versions": None} for stage in stages])
         self._runs[found] = stages
         return found
 
@@ -181,6 +184,7 @@ def _init_command(
     flags += [(key, source[key]) for key in ("format", "encoding") if source.get(key)]
     flags += [(key, str(n)) for key, n in (("max-chars", max_chars), ("seed", seed)) if n]
     flags += [("tokens", loading.tokens)] * (loading.tokens != "auto")
+    flags += [("start-with", loading.start_with)] if loading.start_with else []
     words += [word for key, value in flags for word in (f"--{key}", value)]
     words += ["--no-start-token"] * (not loading.start_token)
     return shlex.join(words + ["--trust-remote-code"] * loading.trust_remote_code)

@@ -22,10 +22,11 @@ from wordprobe.api.outputs import (
     owner,
 )
 from wordprobe.api.text import StrPath, Text, as_sources, budget, document_of, read_corpus
+from wordprobe.corpora.copies import seen_in
 from wordprobe.corpora.faults import Notes
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.reading import is_unchecked, read_documents, tell_notes
-from wordprobe.corpora.records import SPLITS, Sentence, overlap, shuffled, within_budget
+from wordprobe.corpora.records import SPLITS, Sentence, shuffled, within_budget
 from wordprobe.corpora.refusals import UNCHECKED
 from wordprobe.corpora.settings import CorpusKeys
 from wordprobe.corpora.splits import as_raw, prepare_corpus
@@ -52,7 +53,6 @@ from wordprobe.progress import counted, notice
 from wordprobe.project.kinds import job_settings, run_job
 from wordprobe.project.params import parse_params, validated
 from wordprobe.project.reading import cell_frame
-from wordprobe.project.stages import keep_corpus
 from wordprobe.report.doubts import doubts_about, feeding_doubts
 from wordprobe.report.files import as_text, cell_row
 from wordprobe.report.study import Study
@@ -96,6 +96,7 @@ def measure_attention(
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
     start_token: bool = True,
+    start_with: str | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Every pattern in every head. Writes `heads.csv`, which it returns, and `attention.json`."""
@@ -103,7 +104,7 @@ def measure_attention(
     sentences = read_corpus(file, format, encoding)
     from wordprobe.measures.attention import compute
 
-    opened = open_model(model, device, trust_remote_code, tokens, start_token)
+    opened = open_model(model, device, trust_remote_code, tokens, start_token, start_with)
     whose = owner("attention", opened.checkpoint, sentences)
     corpus, inputs = (
         Corpus.of(raw=as_raw(sentences, seed)),
@@ -137,6 +138,7 @@ def train_probes(
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
     start_token: bool = True,
+    start_with: str | None = None,
     readout: Literal["tags", "gap"] = "tags",
     overwrite: bool = False,
 ) -> Frame:
@@ -164,7 +166,7 @@ def train_probes(
     notice(f"{prepared.summary.budget}{counted(prepared.summary.notes)}.")
     _warn_of(text.doubts)
 
-    opened = open_model(model, device, trust_remote_code, tokens, start_token)
+    opened = open_model(model, device, trust_remote_code, tokens, start_token, start_with)
     probed = ProbeInputs.of(text, name_of(model, opened.checkpoint), opened.checkpoint)
     kind, names = "probe", [WEIGHTS_FILE, CARD_FILE, INPUTS_FILE, SCORES_FILE, "scores.csv"]
     if readout == "gap":
@@ -298,6 +300,7 @@ def steer(
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
     start_token: bool = True,
+    start_with: str | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Do the model's predictions follow word ends? Writes `steering.csv`, which it returns.
@@ -308,7 +311,7 @@ def steer(
     prepared = prepare_corpus(corpus := validated(CorpusKeys, keys), seed, finder)
     from wordprobe.measures.steering import compute
 
-    opened = open_model(model, device, trust_remote_code, tokens, start_token)
+    opened = open_model(model, device, trust_remote_code, tokens, start_token, start_with)
     whose = ProbeInputs.of(describe_text(corpus, seed, prepared, finder), "", opened.checkpoint)
     words = [[sentence.words for sentence in prepared.splits[split]] for split in SPLITS]
     whole = Steering(characters=SteeringSizes(train=None, test=None))
@@ -340,6 +343,7 @@ def knock_out(
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
     start_token: bool = True,
+    start_with: str | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Cut the attention between neighbours. Writes `knockout.csv`, which it returns."""
@@ -348,7 +352,7 @@ def knock_out(
     corpus = Corpus.of(test=test)
     from wordprobe.measures.knockout import compute
 
-    opened = open_model(model, device, trust_remote_code, tokens, start_token)
+    opened = open_model(model, device, trust_remote_code, tokens, start_token, start_with)
     whose, texts = owner("knockout", opened.checkpoint, sentences), [s.text for s in test]
     with output_folder(out, ["knockout.json", "knockout.csv"], whose, overwrite) as scratch:
         with job_in(scratch, "knockout", opened, corpus, [seed, texts], is_kept=True) as job:
@@ -375,6 +379,7 @@ def induce_words(
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
     start_token: bool = True,
+    start_with: str | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Segment with no probe. Writes `scores.csv`, which it returns, and the words.
@@ -394,7 +399,7 @@ def induce_words(
     from wordprobe.measures.induce import find_words
 
     texts = [[sentence.text for sentence in split] for split in (test, held_out)]
-    opened = open_model(model, device, trust_remote_code, tokens, start_token)
+    opened = open_model(model, device, trust_remote_code, tokens, start_token, start_with)
     whose = owner("induce", opened.checkpoint, sentences)
     names = ["words.txt", "induced.json", "scores.csv"]
     settings = Induce(characters=None, threshold=None if threshold is None else float(threshold))
@@ -408,7 +413,7 @@ def induce_words(
         notice(f"{result.budget}{counted(result.notes)}. {result.thresholds()}")
         if result.floor_caveat:
             notice(f"Warning: no floor `bigrams`: {result.floor_caveat}. Give --raw.")
-        if seen := overlap(texts[1], texts[0]):
+        if seen := sum(seen_in(texts[1], texts[0])):
             notice(f"Warning: {seen:,} of the {len(test):,} test sentences are also in --dev.")
         _warn_of(doubts_about(texts[0]))
         return _saved(induced_table(result), result.tokenization, scratch / "scores.csv")
@@ -431,6 +436,7 @@ def run_measure(
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
     start_token: bool = True,
+    start_with: str | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Any measure, by its name or its Python file, just as a study on this corpus would run it.
@@ -448,7 +454,7 @@ def run_measure(
     for key in reversed(["measures", kind] if "code" in settings else SETTINGS_AT[kind]):
         settings = {key: settings}
     keys, finder = as_sources((file, dev, test), format, encoding, max_chars)
-    opened = open_model(model, device, trust_remote_code, tokens, start_token)
+    opened = open_model(model, device, trust_remote_code, tokens, start_token, start_with)
     values = {"seed": seed, "model": {"name": name_of(model, opened.checkpoint)}}
     params = parse_params(ONE_CORPUS | values | {"corpus": {CORPUS: keys}} | settings)
     prepared = prepare_corpus(params.corpus[CORPUS], seed, finder)
@@ -462,9 +468,9 @@ def run_measure(
         job_in(scratch, kind, opened, prepared.corpus, inputs) as job,
     ):
         job.origin = origins[1]
-        keep_corpus(job.root, CORPUS, prepared).save(job.root / origins[0].result)
+        prepared.summary.save(job.root / origins[0].result)
         run_job(job, job_settings(job.origin, params))
-        study = Study(params, origins, job.root, BUDGETS)
+        study = Study(params, origins, job.root, BUDGETS, {CORPUS: prepared.corpus})
         rows = [cell_row(study, c, "") for c in make_cells(study) if job.origin in c.origins]
         write_text(scratch / "cells.csv", as_csv(rows))
     return cell_frame(rows)

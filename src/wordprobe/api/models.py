@@ -49,7 +49,9 @@ class _Request(NamedTuple):
 class _Kept:
     request: _Request
     model: "Model"
-    feedings: set[tuple[TokenChoice, bool]]  # choices known to feed text as this model does
+    feedings: set[
+        tuple[TokenChoice, bool, str | None]
+    ]  # choices known to feed text as this model does
 
 
 class _Slot(threading.local):
@@ -85,6 +87,7 @@ def open_model(
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
     start_token: bool = True,
+    start_with: str | None = None,
     revision: str | None = None,
     precision: Precision = "float32",
 ) -> "Model":
@@ -93,21 +96,22 @@ def open_model(
 
     compute = validated(Compute, {"device": device})
     reading = {"trust_remote_code": trust_remote_code, "precision": precision}
-    loading = validated(Loading, reading | {"tokens": tokens, "start_token": start_token})
+    feeding = {"tokens": tokens, "start_token": start_token, "start_with": start_with}
+    loading = validated(Loading, reading | feeding)
     checkpoint: Any = checkpoint_of(model, loading, revision)
     if not is_path(model):  # which is never kept, since its owner may change it
         return Model(checkpoint, compute, checkpoint.network.device if device == "auto" else None)
     files = {name: _state(path) for name, path in checkpoint.named_files().items()}
     request = _Request(checkpoint.folder, checkpoint.revision, files, reading, compute)
     kept = _slot.kept if _slot.kept and _slot.kept.request == request else None
-    if kept and (tokens, start_token) in kept.feedings:
+    if kept and (tokens, start_token, start_with) in kept.feedings:
         return kept.model
     opened = Model(checkpoint, compute)  # which loads no weights until it is used
     fed = opened.aligner.feeding
     if kept and fed in kept.feedings:
-        kept.feedings.add((tokens, start_token))
+        kept.feedings.add((tokens, start_token, start_with))
         return kept.model
-    _slot.kept = _Kept(request, opened, {(tokens, start_token), fed})
+    _slot.kept = _Kept(request, opened, {(tokens, start_token, start_with), fed})
     return opened
 
 
@@ -135,6 +139,7 @@ def encode(
     layers: Iterable[int] | None = None,
     tokens: TokenChoice = "auto",
     start_token: bool = True,
+    start_with: str | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> list[NDArray[np.float32]]:
@@ -144,7 +149,9 @@ def encode(
     the vector of the last token that covers it, or if none does, that of the character before.
     """
     given = checked_sentences(sentences)
-    return open_model(model, device, trust_remote_code, tokens, start_token).encode(given, layers)
+    return open_model(model, device, trust_remote_code, tokens, start_token, start_with).encode(
+        given, layers
+    )
 
 
 def word_surprisal(
@@ -152,6 +159,7 @@ def word_surprisal(
     *,
     model: ModelLike,
     tokens: TokenChoice = "own",
+    start_with: str | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> Frame:
@@ -168,7 +176,7 @@ def word_surprisal(
     words = {number: Sentence(tuple(found)) for number, found in enumerate(lists) if found}
     for number in (n for n, sentence in words.items() if len(sentence.text.split()) > 1):
         raise WordprobeError(f"sentences[{number}] has a word with white space in it.")
-    opened = open_model(model, device, trust_remote_code, tokens)
+    opened = open_model(model, device, trust_remote_code, tokens, start_with=start_with)
     found = zip(words, by_word(opened, list(words.values())), strict=True)
     rows = [(number, *word) for number, sentence in found for word in sentence]
     return frame(rows, columns=list(SURPRISAL_COLUMNS)).astype(SURPRISAL_COLUMNS)
@@ -183,6 +191,7 @@ def view_head(
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
     start_token: bool = True,
+    start_with: str | None = None,
 ) -> str:
     """The paper's Figure 3 as SVG, for a head such as `3-10` and words parted by spaces.
 
@@ -193,6 +202,6 @@ def view_head(
         raise WordprobeError("Give a sentence, and a head as LAYER-HEAD, such as 3-10.")
     from wordprobe.measures.attention import view
 
-    opened = open_model(model, device, trust_remote_code, tokens, start_token)
+    opened = open_model(model, device, trust_remote_code, tokens, start_token, start_with)
     shown = view(opened, Sentence(tuple(sentence.split())), (int(place[1]), int(place[2])))
     return Svg(Drawing(partial(draw_heads, [("", shown)])).as_svg())

@@ -20,9 +20,10 @@ from wordprobe.corpora.splits import PreparedCorpus
 from wordprobe.errors import WordprobeError, explaining_memory
 from wordprobe.jobs import Job, Origin
 from wordprobe.keys import BASE, OWN_CORPUS
+from wordprobe.libraries import core_versions
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.progress import notice
-from wordprobe.project.code import code_hashes, library_versions
+from wordprobe.project.code import code_hashes
 from wordprobe.project.ownership import require_lasting
 from wordprobe.project.stamps import entries_of
 from wordprobe.report.doubts import doubts_about
@@ -244,8 +245,8 @@ def work_folder(
 ) -> Iterator[Path]:
     """A folder beside `scratch` that survives a kill, for these very models and `inputs`.
 
-    It goes when the work is done, or other work starts, unless it `is_kept`: a pass's values are
-    small, and make scoring them another way quick.
+    It goes when the work is done or fails, or other work starts, since text can be read back from
+    its vectors. One that `is_kept` has only a pass's values, which make scoring them again quick.
     """
     if not all(checkpoint.weight_files() for checkpoint in checkpoints):
         inputs, is_kept = uuid4().hex, False  # no hash shows what a hook on a network does
@@ -254,16 +255,19 @@ def work_folder(
     for other in set() if is_kept else set(root.parent.glob("*/")) - {root}:
         notice("Starting again: the unfinished work here is of other text, settings or code.")
         remove(other)
-    yield root
+    try:
+        yield root
+    except Exception:  # Ctrl-C is none, and is resumed as a kill is
+        if not is_kept:
+            remove(root.parent)
+        raise
     if not is_kept:
         remove(root.parent)
 
 
 def given_job(origin: Origin, root: Path, model: "Model", corpus: Corpus) -> Job:
     work, checkpoint = root.joinpath("work", origin.model, origin.kind), model.checkpoint
-    job = Job(
-        origin, root, work, checkpoint, checkpoint, model.compute, versions=library_versions()
-    )
+    job = Job(origin, root, work, checkpoint, checkpoint, model.compute, versions=core_versions())
     job.given_model, job.given_corpus = model, corpus
     job.use(model.device)
     return job

@@ -39,8 +39,9 @@ from wordprobe.corpora.splits import without
 from wordprobe.errors import WordprobeError
 from wordprobe.keys import BASE, Decoding, Params
 from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
+from wordprobe.migrations import moved_checkpoint, unrecorded_start_token
 from wordprobe.models.checkpoints import Checkpoint
-from wordprobe.models.settings import Precision, TokenChoice
+from wordprobe.models.settings import Loading, Precision, TokenChoice
 from wordprobe.progress import notice
 from wordprobe.project.dvc import dvc_hash
 from wordprobe.project.params import load_params
@@ -110,7 +111,12 @@ class TrainedProbe:
         if model is None and not card.model:
             raise WordprobeError(f"{self.folder} was fit to a model in memory. Give it as `model`.")
         model = self._recorded_model if model is None else model
-        feeding = card.tokens, card.start_token
+        start_with = card.start_with
+        if card.start_token and not start_with:
+            reading = Loading(trust_remote_code=trust_remote_code)
+            checkpoint = checkpoint_of(model, reading, card.revision)
+            start_with = unrecorded_start_token(checkpoint.tokenizer(), checkpoint.config())
+        feeding = card.tokens, card.start_token, start_with
         opened = open_model(model, device, trust_remote_code, *feeding, card.revision, precision)
         matched = _matched_cards.setdefault(opened, [])
         if card not in matched:
@@ -120,7 +126,15 @@ class TrainedProbe:
 
     @property
     def _recorded_model(self) -> StrPath:
-        return self.card.model if self.card.revision else self.folder / self.card.model
+        if self.card.revision:
+            return self.card.model
+        folder = self.folder / self.card.model
+        moved = moved_checkpoint(folder)
+        if moved is None or (
+            folder.is_dir() and Checkpoint(folder).weights_hash() == self.card.model_hash
+        ):
+            return folder
+        return moved
 
     def _require_same(self, checkpoint: Checkpoint, is_in_files: bool) -> None:
         from wordprobe.models.in_memory import identity
@@ -149,21 +163,27 @@ def segment(
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
     start_token: bool = True,
+    start_with: str | None = None,
 ) -> Iterator[str]:
     """Each of `lines` with spaces put between its words, and nothing else changed.
 
     `layer` defaults to the best on dev. `model` says where the probe's model is, if it has moved.
-    Text is fed as it was in training, so `tokens` and `start_token` can only confirm that.
+    Text is fed as in training, so `tokens`, `start_token` and `start_with` only confirm that.
     """
     from wordprobe.scores.saved import segment_lines
 
     require_list(lines, "lines")
     trained = TrainedProbe.load(Path(probe), layer)
     opened = trained.open_model(model, device, trust_remote_code)
-    trained_on, has_start_token = opened.aligner.feeding
+    trained_on, has_start_token, trained_after = opened.aligner.feeding
     if has_start_token and not start_token:
         raise WordprobeError(
             f"{trained.folder} was fit after a start token. Leave out --no-start-token."
+        )
+    if start_with not in (None, trained_after):
+        raise WordprobeError(
+            f"{trained.folder} was fit with {trained_after or 'no start token'} before the text, "
+            f"and not {start_with}. Leave out --start-with."
         )
     if tokens not in ("auto", trained_on):
         raise WordprobeError(

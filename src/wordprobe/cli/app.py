@@ -66,6 +66,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "model": (str, "A name on the Hugging Face hub, or a folder."),
     "tokens": (TokenChoice, "Feed characters, or the model's own tokens. auto goes by its kind."),
     "start_token": (bool, "Start a decoder's text with one, so that no character is the sink."),
+    "start_with": (str | None, "That token. Unless given, the one that begins a document."),
     "device": (str, "auto, cpu, cuda, cuda:N or mps."),
     "trust_remote_code": (bool, "Run code that came with the model, or with the record."),
     "format": (str | None, FORMATS_HELP),

@@ -46,7 +46,7 @@ def show_lineage(trace: dict[str, Any]) -> None:
     for key, value in trace.items():
         if key not in ("from", "stages") and value not in (None, "", []):
             say(f"{key:<12}{'; '.join(value) if isinstance(value, list) else value}")
-    root, seen = Tree("made by"), set()
+    root, seen, libraries = Tree("made by"), set(), set[tuple[str, str]]()
 
     def add(parent: Tree, name: str) -> None:
         node = parent.add(f"{name} (see above)" if name in seen else name, style="bold")
@@ -61,7 +61,9 @@ def show_lineage(trace: dict[str, Any]) -> None:
             if not isinstance(value, dict):
                 lines.append(f"{key}: {value}")
             elif key == "versions":
-                lines.append(f"{key}: " + ", ".join(map(" ".join, value.items())))
+                new = [" ".join(item) for item in value.items() if item not in libraries]
+                lines.append(f"{key}: " + ", ".join(["as above"] * bool(libraries) + new))
+                libraries.update(value.items())
             elif value:
                 lines += [f"{key}:", *(f"  {k} = {v}" for k, v in value.items())]
         node.add("\n".join(lines), style="not bold")

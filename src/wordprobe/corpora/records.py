@@ -155,12 +155,6 @@ def within_budget(sentences: Iterable[Sentence], characters: int | None) -> list
     return taken
 
 
-def overlap(seen: Iterable[str], held_out: Sequence[str]) -> int:
-    """How many held-out texts are also among those seen."""
-    known = set(map(identity, seen))
-    return sum(identity(text) in known for text in held_out)
-
-
 def require_list(given: object, name: str = "sentences") -> None:
     """Going through a table would give its columns' names, and a set has no order."""
     is_table = getattr(given, "ndim", 1) != 1 or hasattr(given, "column_names")

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from pydantic import Field
 
+from wordprobe.corpora.copies import seen_in
 from wordprobe.corpora.faults import Notes
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.reading import read_documents, require_segmented
@@ -13,8 +15,6 @@ from wordprobe.corpora.records import (
     SPLITS,
     Sentence,
     Splits,
-    identity,
-    overlap,
     pool_of,
     shuffled,
     within_budget,
@@ -100,15 +100,15 @@ def prepare_corpus(corpus: CorpusKeys, seed: int, finder: SourceFinder) -> Prepa
     }
     too_long = sum(len(pools[split]) - len(short[split]) for split in SPLITS)
     # By all the training text, so that its budget does not change the test sentences.
-    training = pools["train"] + ([] if corpus.dev else pools["dev"])
-    known = set() if corpus.keep_seen else {identity(sentence.text) for sentence in training}
-    seen = [place for place, s in enumerate(short["test"]) if identity(s.text) in known]
+    training = pools["train"] + pools["tuning"] + ([] if corpus.dev else pools["dev"])
+    seen = [] if corpus.keep_seen else _places_seen(short["test"], training)
     short["test"] = without(short["test"], seen)
     splits = {s: within_budget(short[s], getattr(corpus.characters, s)) for s in SPLITS}
     for split in (split for split in SPLITS if not splits[split]):
         if split == "test" and seen:
             raise WordprobeError(
-                f"Every test sentence is also in {describe(corpus.train[0])}. Give other text."
+                f"Every test sentence is also in {describe(corpus.train[0])}, or is a near copy of "
+                "a training sentence there. Give text with more different sentences."
             )
         raise WordprobeError(
             f"{describe(corpus.train[0])} leaves no sentence for {split}. Give more text, "
@@ -118,11 +118,16 @@ def prepare_corpus(corpus: CorpusKeys, seed: int, finder: SourceFinder) -> Prepa
     summary = CorpusSummary(
         counts={split: count(sentences) for split, sentences in splits.items()},
         too_long=too_long,
-        test_in_train=overlap((s.text for s in splits["train"]), [s.text for s in splits["test"]]),
+        test_in_train=len(_places_seen(splits["test"], splits["train"])) if corpus.keep_seen else 0,
         encodings=encodings,
         notes=+(notes + Notes({LEFT_OUT_AS_SEEN: len(seen)})),
     )
     return PreparedCorpus(splits, raw, summary, seen)
+
+
+def _places_seen(test: list[Sentence], training: list[Sentence]) -> list[int]:
+    is_seen = seen_in((s.text for s in training), [s.text for s in test])
+    return list(compress(range(len(test)), is_seen))
 
 
 def without(sentences: list[Sentence], places: Iterable[int]) -> list[Sentence]:

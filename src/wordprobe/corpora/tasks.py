@@ -6,20 +6,13 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from wordprobe.corpora.classes import OVERRIDE, reject_unlabelled, require_classes
+from wordprobe.corpora.copies import seen_in
 from wordprobe.corpora.faults import Fault, Notes, fault_error, sound_records
 from wordprobe.corpora.formats.labels import plain_label
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.formats.tables import read_table
 from wordprobe.corpora.reading import is_unchecked, read_documents, require_segmented
-from wordprobe.corpora.records import (
-    Example,
-    Sentence,
-    Span,
-    is_task_dev,
-    overlap,
-    pool_of,
-    shuffled,
-)
+from wordprobe.corpora.records import Example, Sentence, Span, is_task_dev, pool_of, shuffled
 from wordprobe.corpora.settings import TASK_KINDS, Source, TaskData
 from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.corpora.text import Document
@@ -84,7 +77,7 @@ def prepare_task(kind: str, data: TaskData, seed: int, finder: SourceFinder) -> 
         known = {span.label for example in train for span in example.spans}
         unseen = sum(span.label not in known for example in dev for span in example.spans)
         notes["dev spans of a type never seen in training"] = unseen
-    notes["dev texts also in train"] = overlap((e.text for e in train), [e.text for e in dev])
+    notes["dev texts also in train"] = sum(seen_in((e.text for e in train), [e.text for e in dev]))
     return PreparedTask(train, dev, TaskSummary(train=len(train), dev=len(dev), notes=+notes))
 
 

@@ -13,7 +13,7 @@ from functools import cached_property
 from io import BufferedIOBase
 from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import charset_normalizer
 
@@ -24,7 +24,7 @@ MAX_FILE_BYTES = 2**30  # also for a gzip file or an archive's member, once unpa
 MAX_LINE_CHARACTERS = 1_000_000  # but JSON may be all on one line
 MAX_SENTENCE_CHARACTERS = 100_000
 TOO_LONG = f"a sentence or a text of over {MAX_SENTENCE_CHARACTERS:,} characters. Split it."
-ENCODINGS = ["utf_8", "utf_16", "gb18030", "big5hkscs", "cp950", "cp932", "euc_jp"]
+ENCODINGS = ["utf_8", "utf_16", "gb18030", "big5hkscs", "cp950", "cp932", "euc_jp", "cp874"]
 LINE_END = re.compile(r"\r\n|\r|\n")
 JSON_START = re.compile(r'\s*(\[\s*)?(\{\s*("|$)|\[\s*"[^"]*"\s*[,\]]|\[\s*\[\s*\[)')
 # Bytes that do not decode become half a surrogate pair, which no valid text holds.
@@ -134,26 +134,30 @@ def _table_lines(data: bytes, name: str) -> Iterator[str]:
         else:
             stream = pa.ipc.open_stream(data[8:] if data.startswith(ARROW_FILE) else data)
             schema, batches = stream.schema, stream
-        # `datasets` stores a list of tags as numbers, and their names here.
         described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
-        tag_names = {
-            column: names
-            for column, kind in described.get("info", {}).get("features", {}).items()
-            if (
-                names := (kind[0] if isinstance(kind, list) else kind.get("feature", {})).get(
-                    "names"
-                )
-            )
-        }
-        size = 0
-        for row in (row for batch in batches for row in batch.to_pylist()):
-            for column in tag_names.keys() & row.keys():
-                row[column] = [tag_names[column][n] if n >= 0 else None for n in row[column] or ()]
+        features, size = described.get("info", {}).get("features", {}), 0
+        for row in (_named(row, features) for batch in batches for row in batch.to_pylist()):
             line = json.dumps(row, ensure_ascii=False, default=lambda _: None)
             check_size(size := size + len(line.encode()), name)
             yield line
     except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
         raise WordprobeError(f"{name} is a damaged Parquet or Arrow file ({error}).") from None
+
+
+def _named(value: Any, feature: Any) -> Any:
+    """`value` with the names of its classes, which `datasets` stores as numbers. -1 is no class."""
+    if isinstance(feature, list):  # an older way to describe a list
+        return _named(value, feature[0])
+    kind = feature.get("_type")
+    if isinstance(value, list):
+        return [_named(item, feature.get("feature", feature)) for item in value]
+    if kind == "Sequence":  # of structs, which is stored as a struct of lists
+        return _named(value, feature["feature"])
+    if isinstance(value, dict) and not isinstance(kind, str):  # a row, or a struct
+        return {name: _named(item, feature.get(name, {})) for name, item in value.items()}
+    if isinstance(value, int) and kind in ("ClassLabel", None) and "names" in feature:
+        return feature["names"][value] if value >= 0 else None
+    return value
 
 
 def require_text(document: Document, allow_undecoded: bool = False) -> None:

@@ -14,6 +14,7 @@ import torch
 from concept_erasure import LeaceEraser
 from torch import Tensor
 
+from wordprobe.corpora.copies import count_different
 from wordprobe.corpora.records import SPLITS, make_shards, within_budget
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Job
@@ -57,7 +58,7 @@ def compute(job: Job, *, seed: int, erasure: Erasure, c: float) -> ErasureResult
     model, texts = job.open_model(), [sentence.text for sentence in splits["test"]]
     layers = model.layers(erasure.erased_layers(model.depth))
     result = ErasureResult(
-        different_sentences=len(set(texts)),
+        different_sentences=count_different(texts),
         characters={split: sum(map(len, sentences)) for split, sentences in splits.items()},
         tokenization=model.aligner.tokenization(texts),
         layers=dict.fromkeys(layers, ErasedLayer()),

@@ -14,6 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from wordprobe.corpora.copies import count_different
 from wordprobe.corpora.records import Sentence, make_shards, within_budget
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Job
@@ -208,7 +209,7 @@ class Inducer:
                 found["f1"],
             )
         result = InducedResult(
-            different_sentences=len({sentence.text for sentence in self.test}),
+            different_sentences=count_different(sentence.text for sentence in self.test),
             characters=sum(map(len, self.test)),
             dev_characters=sum(map(len, self.dev)),
             raw_characters=self.bigrams.size,

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from wordprobe.corpora.copies import count_different
 from wordprobe.corpora.records import make_shards, within_budget
 from wordprobe.jobs import Job
 from wordprobe.keys import Knockout
@@ -27,7 +28,7 @@ def compute(job: Job, *, seed: int, knockout: Knockout) -> KnockoutResult:
     model, test = job.open_model(), within_budget(job.corpus.test, knockout.characters)
     windows = knockout.layers(model.depth)
     result = KnockoutResult(
-        different_sentences=len({sentence.text for sentence in test}),
+        different_sentences=count_different(sentence.text for sentence in test),
         characters=sum(map(len, test)),
         tokenization=model.aligner.tokenization(sentence.text for sentence in test),
         windows=[Window(first_layer=layers[0], last_layer=layers[-1]) for layers in windows],

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wordprobe.corpora.copies import count_different
 from wordprobe.corpora.records import Sentence, make_shards, within_budget
 from wordprobe.jobs import Job
 from wordprobe.models.checkpoints import Checkpoint
@@ -24,7 +25,7 @@ def compute(job: Job, *, seed: int, characters: int | None) -> LossResult:
     test = within_budget(job.corpus.test, characters)
     result = LossResult(
         test_set=Gold(test).identity,
-        different_sentences=len({sentence.text for sentence in test}),
+        different_sentences=count_different(sentence.text for sentence in test),
         characters=sum(map(len, test)),
     )
 

@@ -7,14 +7,15 @@ what comes next within a word than across a boundary, by the loss's gradient.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import product
+from itertools import groupby, product
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from wordprobe.corpora.records import Sentence, chance, identity, make_shards, within_budget
+from wordprobe.corpora.copies import count_different
+from wordprobe.corpora.records import Sentence, chance, make_shards, within_budget
 from wordprobe.jobs import Job
 from wordprobe.keys import Steering
 from wordprobe.models.masking import Batch, Query, read_queries
@@ -27,6 +28,7 @@ from wordprobe.scores.words import Gold, is_punctuation
 from wordprobe.storage import Floats, require_space
 
 EVERY = 5  # a masked model has every fifth unit masked, and so up to five rounds
+BLOCK_SITES = 200  # text on one line would else be a single draw, and seem free of noise
 
 
 class Site(NamedTuple):
@@ -101,7 +103,7 @@ def compute(job: Job, *, seed: int, steering: Steering) -> Scores:
         for row, draws in effects.items()
     ]
     facts = {"weight": _weight(on_train), "sites": len(on_test), "train": sum(map(len, train))}
-    with_sites = len({identity(test[number].text) for number, _ in on_test})
+    with_sites = count_different(test[n].text for n in sorted({number for number, _ in on_test}))
     return result.model_copy(
         update={"scores": scores, "facts": facts, "different_sentences": with_sites}
     )
@@ -180,11 +182,22 @@ def _weight(sites: Sites) -> float:
 
 def _direction(vectors: Floats, sites: Sites, train: Sequence[Sentence]) -> Floats:
     """Replicates of Σ y h / Σ y². Both are centred once, before any resampling."""
-    ends, sentences = _centred(sites)[:, None], [number for number, _ in sites]
-    sums, weights = np.zeros((len(train), vectors.shape[1])), np.zeros((len(train), 1))
-    np.add.at(sums, sentences, ends * _within_texts(sites, vectors))
-    np.add.at(weights, sentences, ends**2)
+    ends, blocks = _centred(sites)[:, None], _blocks(sites, len(train))
+    count = max(len(train), max(blocks) + 1)
+    sums, weights = np.zeros((count, vectors.shape[1])), np.zeros((count, 1))
+    np.add.at(sums, blocks, ends * _within_texts(sites, vectors))
+    np.add.at(weights, blocks, ends**2)
     return ratio_replicates(sums, weights, int(Gold(train).identity, 16) + 1)
+
+
+def _blocks(sites: Sites, sentences: int) -> list[int]:
+    """What each site is resampled with: its sentence, or its part of a very long line."""
+    numbers = {(sentence, 0): sentence for sentence in range(sentences)}
+    return [
+        numbers.setdefault((sentence, place // BLOCK_SITES), len(numbers))
+        for sentence, own in groupby(sites, key=lambda site: site[0])
+        for place, _ in enumerate(own)
+    ]
 
 
 def _vectors(

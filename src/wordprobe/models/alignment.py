@@ -14,15 +14,18 @@ from tokenizers import Tokenizer
 from tokenizers.models import WordLevel
 
 from wordprobe.corpora.letters import composed
+from wordprobe.errors import WordprobeError
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.networks import is_encoder_decoder
 from wordprobe.models.refusals import reading
 from wordprobe.models.settings import Tokenization
 from wordprobe.models.spelling import Speller
+from wordprobe.models.start_token import document_start, is_turn_mark, token_id
 from wordprobe.models.vocabulary import guessed_settings
 from wordprobe.storage import Ints, digest
 
 MAX_WINDOW = 512
+SPECIAL_SHOWN = 6
 # These count positions from after the padding index.
 OFFSET_POSITIONS = {
     "roberta",
@@ -101,15 +104,17 @@ class Aligner:
 
         (self.prefix, self.suffix), _ = self._frame(1)
         self._require_embedded(self.prefix + self.suffix)
-        self.has_cls = bool(self.prefix) and self.prefix[0] == self.tokenizer.cls_token_id
         self.has_sep = bool(self.suffix) and self.suffix[0] == self.tokenizer.sep_token_id
         self._pair_frame, pair_types = self._frame(2)
         self._second_type = max(pair_types) if getattr(config, "type_vocab_size", 1) > 1 else 0
         self._pair_frame[1] = self._pair_frame[1] or [filler]
-        starts_bare = not self.prefix and not is_encoder_decoder(config)
-        self.adds_start_token = checkpoint.loading.start_token and starts_bare
+        self.start_with = self._start_token(config)  # if we put one before the text
+        self.adds_start_token = self.start_with is not None
         if self.adds_start_token:
-            self.prefix = self._pair_frame[0] = [self._start_token(config)]
+            self.prefix = self._pair_frame[0] = [
+                self.tokenizer.convert_tokens_to_ids(self.start_with)
+            ]
+        self.has_cls = bool(self.prefix) and self.prefix[0] == self.tokenizer.cls_token_id
 
         self.first_position = self.padding + 1 if config.model_type in OFFSET_POSITIONS else 0
         positions = getattr(config, "max_position_embeddings", None) or 0
@@ -124,9 +129,9 @@ class Aligner:
             raise checkpoint.unsupported(f"its window of {self.window} tokens has no room for text")
 
     @property
-    def feeding(self) -> tuple[Literal["characters", "own"], bool]:
-        """What the choices `tokens` and `start_token` came to."""
-        return "characters" if self.by_character else "own", self.adds_start_token
+    def feeding(self) -> tuple[Literal["characters", "own"], bool, str | None]:
+        """What the choices `tokens`, `start_token` and `start_with` came to."""
+        return "characters" if self.by_character else "own", self.adds_start_token, self.start_with
 
     def tokens(self, text: str) -> Tokens:
         """Character by character, or by the tokenizer's own split, as `Loading.tokens` says."""
@@ -152,6 +157,7 @@ class Aligner:
         return Tokenization(
             tokens=self.feeding[0],
             start_token=self.adds_start_token,
+            start_with=self.start_with,
             unknown_percent=100 * unknown / max(characters, 1),
             ids=ids,
         )
@@ -305,18 +311,38 @@ class Aligner:
                     others[ord(usual)] = form
         return others
 
-    def _start_token(self, config: Any) -> int:
-        """The token that begins a document, or else the one that ends the document before."""
-        stated = getattr(config, "bos_token_id", None)
-        special = {n for n, token in self.tokenizer.added_tokens_decoder.items() if token.special}
-        stated = stated if stated in special else None  # not a default left in the config
-        token = _first_id(config, self.tokenizer.bos_token_id, stated, self.tokenizer.eos_token_id)
+    def _start_token(self, config: Any) -> str | None:
+        """The token to put before the text, in place of any that the tokenizer puts there."""
+        loading = self._checkpoint.loading
+        if loading.start_with is not None:
+            self._require_start_token(loading.start_with, config)
+            return loading.start_with
+        usual = self.tokenizer.convert_ids_to_tokens(self.prefix)
+        starts_document = bool(usual) and not any(map(is_turn_mark, usual))
+        if not loading.start_token or starts_document or is_encoder_decoder(config):
+            return None
+        token = document_start(self._checkpoint, self.tokenizer, config)
         if token is None:
             raise self._checkpoint.unsupported(
                 "it has no token to start a text with",
-                "Set its `start_token: false`, or pass --no-start-token.",
+                "Name one with `start_with` or --start-with. To go without, set its "
+                "`start_token: false`, or pass --no-start-token.",
             )
         return token
+
+    def _require_start_token(self, token: str, config: Any) -> None:
+        if not self._checkpoint.loading.start_token:
+            raise WordprobeError(
+                f"The text cannot both start with {token} and have no start token. Leave out "
+                "`start_with` (--start-with), or `start_token: false` (--no-start-token)."
+            )
+        if token_id(token, self.tokenizer, config) is None:
+            added = self.tokenizer.added_tokens_decoder.values()
+            special = [known.content for known in added if known.special][:SPECIAL_SHOWN]
+            raise WordprobeError(
+                f"The model in {self._checkpoint.folder} has no token {token!r} to start with. "
+                f"Choose one of its vocabulary, such as {', '.join(special)}."
+            )
 
     def _frame(self, count: int) -> tuple[list[list[int]], list[int]]:
         """The runs of special tokens before, between and after `count` texts, and the type ids."""

@@ -16,8 +16,15 @@ from typing import Any
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import WordprobeError
 from wordprobe.models import refusals, weights
-from wordprobe.models.hub import DESCRIPTIONS, NotDownloadedError, Repository, code_references
+from wordprobe.models.hub import (
+    COMMIT,
+    DESCRIPTIONS,
+    NotDownloadedError,
+    Repository,
+    code_references,
+)
 from wordprobe.models.settings import Loading, ModelKeys, Precision
+from wordprobe.models.start_token import inherited_start, keep_start
 from wordprobe.storage import digest, file_hash, is_litter, link_or_copy, write_bytes
 
 SMALL_FILES = ["*.json", "*.txt", "*.model", "*.tiktoken"]
@@ -63,10 +70,14 @@ def find_tokenizer(name: str, revision: str | None, loading: Loading) -> "Checkp
 
 
 def find_model(
-    model: ModelKeys, loading: Loading, finder: SourceFinder, offline: bool = False
+    model: ModelKeys,
+    loading: Loading,
+    finder: SourceFinder,
+    offline: bool = False,
+    tokenizer_alone: bool = False,
 ) -> "Checkpoint":
     """The model that params.yaml names. Its `revisions` hold for an adapter's base too."""
-    places = Places(finder, model.revisions, offline)
+    places = Places(finder, model.revisions, offline, tokenizer_alone)
     return _find(model.name, model.revisions.get(model.name), loading, places)
 
 
@@ -75,7 +86,7 @@ def _find(name: str, revision: str | None, loading: Loading, places: "Places") -
         return Checkpoint(local, loading, places=places)
     repository = Repository(name, revision, places.offline)
     snapshot = repository.fetch(not places.tokenizer_alone, loading.trust_remote_code)
-    return Checkpoint(snapshot, loading, snapshot.name, places)
+    return Checkpoint(snapshot, loading, snapshot.name, places, frozenset(repository.wanted))
 
 
 def _small_files(loading: Loading) -> list[str]:
@@ -93,6 +104,7 @@ class Checkpoint:
     loading: Loading = Loading()
     revision: str | None = None  # of a model from the hub
     places: Places = field(default_factory=Places)  # for an adapter's base
+    own_names: frozenset[str] | None = None  # in the hub's cache, the only files that count
 
     @property
     def has_adapter(self) -> bool:
@@ -130,7 +142,7 @@ class Checkpoint:
 
     def named_files(self) -> dict[str, Path]:
         """Every file that is read, by its path in a copy. An adapter's include its base's."""
-        paths = sorted([*self._small_paths(), *weights.weight_files(self.folder)])
+        paths = sorted([*self._small_paths(), *self._weight_paths()])
         named = {path.name: path for path in paths}
         named |= {f"{CODE_FOLDER}/{path.name}": path for path in self._borrowed_code}
         if self.base:
@@ -151,6 +163,13 @@ class Checkpoint:
             return sorted(local.glob("*.py"))
         repository = Repository(name, self.places.revisions.get(name), self.places.offline)
         return repository.code([module for home, module in references if home])
+
+    def code_revisions(self) -> dict[str, str]:
+        """The commit of the repository on the hub from which the model takes code, if it does."""
+        homes = (home for home, _ in code_references(self.folder) if home)
+        commits = {path.parent.name for path in self._borrowed_code}
+        own = dict(zip(homes, filter(COMMIT.fullmatch, commits), strict=False))
+        return own | (self.base.code_revisions() if self.base else {})
 
     @cached_property
     def _setup_folder(self) -> Path:
@@ -192,7 +211,7 @@ class Checkpoint:
 
     def weight_files(self) -> list[Path]:
         inherited = self.base.weight_files() if self.base else []
-        return weights.weight_files(self.folder) + inherited
+        return self._weight_paths() + inherited
 
     def weights_hash(self) -> str:
         return digest([file_hash(path) for path in self.weight_files()])
@@ -208,7 +227,7 @@ class Checkpoint:
         folder.mkdir(parents=True, exist_ok=True)
         for path in self._small_paths():
             shutil.copyfile(path, folder / path.name)
-        for path in weights.weight_files(self.folder):
+        for path in self._weight_paths():
             if path.suffix == ".safetensors":
                 (link_or_copy if link else shutil.copyfile)(path, folder / path.name)
         weights.convert_pickles(self.folder, folder)
@@ -280,12 +299,17 @@ class Checkpoint:
 
     def save_variant(self, model: Any, folder: Path) -> None:
         """Write `model` whole, with this checkpoint's tokenizer."""
-        model.save_pretrained(folder)
+        from wordprobe.models.networks import without_progress_bars
+
+        with without_progress_bars():
+            model.save_pretrained(folder)
         sources = Checkpoint(self.tokenizer_folder, self.loading)._small_paths()
         for path in sources + [path for path in self.files() if path.suffix == ".py"]:
             describes_weights = path.name == ADAPTER_CONFIG or path.name.endswith(".index.json")
             if not describes_weights and not (folder / path.name).exists():
                 shutil.copyfile(path, folder / path.name)
+        if token := inherited_start(self):
+            keep_start(folder, token)
 
     def unsupported(self, reason: str, remedy: str = refusals.ANOTHER_MODEL) -> WordprobeError:
         return refusals.unsupported(self.folder, reason, remedy)
@@ -293,7 +317,13 @@ class Checkpoint:
     def _small_paths(self) -> list[Path]:
         patterns = _small_files(self.loading)
         paths = (path for pattern in patterns for path in self.folder.glob(pattern))
-        return [path for path in paths if not is_litter(path)]
+        return [path for path in paths if not is_litter(path) and self._is_own(path)]
+
+    def _weight_paths(self) -> list[Path]:
+        return list(filter(self._is_own, weights.weight_files(self.folder)))
+
+    def _is_own(self, path: Path) -> bool:
+        return self.own_names is None or path.name in self.own_names
 
     def _adapter_settings(self) -> dict[str, Any]:
         return json.loads((self.folder / ADAPTER_CONFIG).read_bytes())

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from wordprobe.environment import default_variables
 from wordprobe.errors import WordprobeError
 from wordprobe.models.refusals import summary
 from wordprobe.models.settings import Precision
@@ -23,7 +24,7 @@ OVERRIDES = {
     "DNNL_DEFAULT_FPMATH_MODE": "strict",
 }
 # cuBLAS repeats itself only with this. It is read at the first product.
-os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+REPEATABLE_CUBLAS = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
 _lock, _undo, _holders = threading.Lock(), ExitStack(), 0
 # Options of `mallopt`, and the values that glibc itself arrives at in a program with large arrays.
 TRIM_THRESHOLD, MMAP_THRESHOLD, MMAP_MAX = -1, -3, -4
@@ -83,6 +84,7 @@ def exact_float32() -> Iterator[None]:
     with _lock:  # the settings are the whole process's, so the last thread out puts them back
         if not _holders:
             _undo.enter_context(_fixed_settings())
+            _undo.enter_context(default_variables(REPEATABLE_CUBLAS))
         _holders += 1
     try:
         with torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):

@@ -2,21 +2,28 @@
 
 import json
 import re
-import sys
 from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
+from wordprobe.environment import only_errors_from
 from wordprobe.errors import WordprobeError
 from wordprobe.models import weights
 from wordprobe.models.refusals import reading
+from wordprobe.models.start_token import START_FILE
 
+SPARE_FILE = "spare_embeddings.txt"
 DESCRIPTIONS = ("config.json", "adapter_config.json", "tokenizer_config.json")
 VOCABULARIES = (
     *("tokenizer.json", "vocab.txt", "vocab.json", "tokenizer.model", "spiece.model"),
     *("sentencepiece.bpe.model", "sentencepiece.model", "spm.model"),
 )
-OTHERS = ("merges.txt", "special_tokens_map.json", "added_tokens.json", "generation_config.json")
+OTHERS = (
+    *("merges.txt", "special_tokens_map.json", "added_tokens.json", "generation_config.json"),
+    *(SPARE_FILE, START_FILE),
+)
+OWN_VOCABULARIES = ("*.model", "*.tiktoken")  # which a model's own tokenizer may read
+COMMIT = re.compile("[0-9a-f]{40}")
 RELATIVE_IMPORT = re.compile(r"^\s*from\s+\.\s*(?:import\s+)?(\w+)", re.MULTILINE)
 
 
@@ -29,6 +36,8 @@ class Repository:
 
     def __init__(self, name: str, revision: str | None, offline: bool = False) -> None:
         self.name, self.revision, self.offline = name, revision, offline
+        # The folder may hold more: whatever other programs have fetched of this repository.
+        self.wanted: set[str] = set()
         self._failure: Exception | None = None
 
     def fetch(self, with_weights: bool, trusted: bool) -> Path:
@@ -41,8 +50,8 @@ class Repository:
             self.file(name)
         if trusted:
             self.code([module for home, module in code_references(folder) if not home])
-            for name in self._listed():  # its own tokenizer may have any file
-                if fnmatch(name, "*.model") or fnmatch(name, "*.tiktoken"):
+            for name in (*self._listed(), *(path.name for path in folder.iterdir())):
+                if any(fnmatch(name, pattern) for pattern in OWN_VOCABULARIES):
                     self.file(name)
         # The weights come last, so that a cache which holds them has all the rest.
         for kind in weights.NAMES if with_weights else ():
@@ -68,19 +77,17 @@ class Repository:
         return sorted(filter(None, paths.values()))
 
     def file(self, name: str) -> Path | None:
-        import huggingface_hub as hub
+        from huggingface_hub import hf_hub_download
         from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError
-        from huggingface_hub.utils.tqdm import disable_progress_bars
 
-        hub.logging.set_verbosity_error()
-        if not sys.stderr.isatty():
-            disable_progress_bars()
+        self.wanted.add(name)
         try:
-            path = Path(
-                hub.hf_hub_download(
-                    self.name, name, revision=self.revision, local_files_only=self.offline
+            with only_errors_from("huggingface_hub"):
+                path = Path(
+                    hf_hub_download(
+                        self.name, name, revision=self.revision, local_files_only=self.offline
+                    )
                 )
-            )
         except GatedRepoError as error:
             raise WordprobeError(
                 f"The model '{self.name}' is gated. Accept its terms on its page of the hub, and "
@@ -93,6 +100,11 @@ class Repository:
                 # Nobody can say whether this file exists. Only a cache that is whole will do now.
                 self.offline, self._failure = True, error
             return None
+        if COMMIT.fullmatch(self.revision or "") and path.parent.name != self.revision:
+            raise WordprobeError(
+                f"The hub gave the revision {path.parent.name} of '{self.name}', in place of "
+                f"{self.revision}. A mirror may have only the latest: unset HF_ENDPOINT."
+            )
         self.revision = path.parent.name
         return path
 

@@ -29,6 +29,7 @@ from wordprobe.storage import Ints
 
 T = TypeVar("T")
 BATCH_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
+LEAST_STEPS = 16  # of float16, in a standard deviation; the rounding error is then under 2% of it
 SHARDS_HELD = 12  # twice as many as wait to be written
 
 
@@ -173,7 +174,7 @@ class Model:
         """[layers, characters, width] for all characters of `texts`, in order, on the CPU.
 
         Under the model's own tokens, the last four columns give a character's place in its token.
-        With `may_stay`, they stay on a GPU that has room.
+        With `may_stay`, they stay on a GPU that has room. float16 may overflow: see `as_stored`.
         """
         pieces, rows, offset = [], [], 0
         for text in texts:
@@ -200,21 +201,29 @@ class Model:
             for layer, state in zip(range(layers[-1] + 1), states, strict=False):
                 if layer in layers:
                     vectors = state.to(dtype).index_select(0, source)
-                    if len(vectors):
-                        extremes[layer] = torch.stack(vectors.aminmax())
+                    extremes[layer] = torch.stack(state.aminmax())
                     if not self.aligner.by_character:
                         vectors = torch.cat([vectors, _places(source).to(dtype)], 1)
                     result[layers.index(layer)].index_copy_(0, target, vectors.to(home))
             for layer, ends in extremes.items():  # only now, as reading one waits for a GPU
                 if not ends.isfinite().all():
-                    raise WordprobeError(
-                        f"Layer {layer} overflows {dtype}. Set `features.dtype: float32`, "
-                        "or pass --dtype float32."
+                    raise self.checkpoint.unsupported(
+                        f"its layer {layer} gives values that are not finite", "Check its weights."
                     )
 
         for _ in self.in_batches([piece.ids for piece in pieces], encode):
             pass
         return result
+
+    def as_stored(
+        self, texts: Sequence[str], layers: list[int], dtype: torch.dtype, may_stay: bool = False
+    ) -> list[Tensor]:
+        """Each layer's `vectors` in `dtype`; or in float32, if float16 would spoil them."""
+        found = dict(zip(layers, self.vectors(texts, layers, dtype, may_stay), strict=True))
+        width = self.width - (0 if self.aligner.by_character else PLACES)
+        if spoilt := [layer for layer in layers if _is_spoilt(found[layer][:, :width])]:
+            found |= zip(spoilt, self.vectors(texts, spoilt, torch.float32, may_stay), strict=True)
+        return list(found.values())
 
     def attention(self, pieces: Sequence[Piece]) -> Iterator[tuple[int, Tensor]]:
         """Each piece's index with its [layers, heads, tokens, tokens], in no fixed order."""
@@ -283,6 +292,17 @@ class Model:
             f"{what} does not fit in the memory of {self.device}. Set `precision: bfloat16`, or "
             "another `compute.device`."
         )
+
+
+def _is_spoilt(vectors: Tensor) -> bool:
+    """Whether float16 has overflowed, or is too coarse for a column's spread around its mean."""
+    if vectors.dtype != torch.float16:
+        return False
+    spread, mean = torch.std_mean(vectors.float(), 0, correction=0)
+    limits = torch.finfo(torch.float16)
+    step = limits.eps * mean.abs().clamp(min=limits.smallest_normal)
+    is_unused = (mean == 0) & (spread == 0)
+    return not bool(((spread >= LEAST_STEPS * step) | is_unused).all())
 
 
 def _places(tokens: Tensor) -> Tensor:

@@ -3,22 +3,20 @@
 import copy
 import inspect
 import json
-import os
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 
+from wordprobe.environment import default_variables
 from wordprobe.errors import WordprobeError
 from wordprobe.models.refusals import needs_own_code, reading, unsupported
 from wordprobe.models.weights import model_files, open_weights, weight_names
 
-# Its reports of unused heads are harmless, and `networks.py` judges the rest.
-transformers.logging.disable_progress_bar()
 SIZES = ("num_hidden_layers", "num_attention_heads", "hidden_size", "vocab_size")
 # These name their weights after themselves, as in `bert.embeddings`.
 NAMED_IN_WEIGHTS = {"albert", "bert", "distilbert", "electra", "ernie", "roformer"}
@@ -31,7 +29,7 @@ REFUSED = {
     "xlnet": "XLNet needs segment ids and padding on the left, and wordprobe gives it neither",
 }
 # transformers' reading threads have heaps of their own, and cannot reuse memory that we have freed.
-os.environ.setdefault("HF_DEACTIVATE_ASYNC_LOAD", "1")
+ONE_READER = {"HF_DEACTIVATE_ASYNC_LOAD": "1"}
 ALIGNMENT = 64
 # What checkpoints carry inside the encoder, though it takes no part in a layer's vectors:
 # poolers, constants that older releases of transformers saved, and leftovers of pretraining.
@@ -159,7 +157,7 @@ def head_class(config: Any, trusted: bool) -> Any:
 def load_network(
     folder: Path, config: Any, network_class: Any, dtype: torch.dtype, device: torch.device | None
 ) -> Any:
-    with reading(folder):
+    with reading(folder), without_progress_bars(), default_variables(ONE_READER):
         files = model_files(folder)
         if not files:
             raise WordprobeError(
@@ -186,6 +184,18 @@ def load_network(
     _require_plain(folder, network, dtype)
     _align(network)
     return network.eval()
+
+
+@contextmanager
+def without_progress_bars() -> Iterator[None]:
+    """transformers shows one for each checkpoint that it reads or writes."""
+    before = transformers.logging.set_tqdm_hook(
+        lambda bar, arguments, options: bar(*arguments, **options | {"disable": True})
+    )
+    try:
+        yield
+    finally:
+        transformers.logging.set_tqdm_hook(before)
 
 
 def text_stack(network: Any) -> Any:

@@ -1,10 +1,10 @@
 """What a user is told when a model cannot be read."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from wordprobe.environment import only_errors_from
 from wordprobe.errors import WordprobeError, is_out_of_memory
 
 A_MASKED_MODEL = "Choose a masked language model."
@@ -41,11 +41,11 @@ def summary(error: Exception) -> str:
 @contextmanager
 def reading(folder: Path) -> Iterator[None]:
     """Turn a library's failure on a model's files into its cause and a remedy."""
-    logger = logging.getLogger("transformers")
-    level = logger.level
-    logger.setLevel(logging.ERROR)  # it reports unused weights, which we judge ourselves
     try:
-        yield
+        with only_errors_from(
+            "transformers"
+        ):  # it reports unused weights, which we judge ourselves
+            yield
     except WordprobeError:
         raise
     except ImportError as error:
@@ -61,5 +61,3 @@ def reading(folder: Path) -> Iterator[None]:
             f"{folder} is damaged, or is no checkpoint that transformers knows "
             f"({summary(error)}). Get a new copy."
         ) from error
-    finally:
-        logger.setLevel(level)

@@ -27,6 +27,7 @@ class ModelKeys(Settings):
     trust_remote_code: bool = False
     tokens: TokenChoice = "auto"
     start_token: bool = True
+    start_with: str | None = None  # that token; else the one that begins a document
     display_name: DisplayName | None = None
 
 
@@ -37,6 +38,7 @@ class Loading(Settings):
     precision: Precision = "float32"
     tokens: TokenChoice = "auto"
     start_token: bool = True  # for a decoder whose tokenizer puts nothing before the text
+    start_with: str | None = None  # the token before the text, in place of the model's usual one
 
 
 def pinned(name: str, revision: str | None, revisions: dict[str, str]) -> ModelKeys:
@@ -57,6 +59,7 @@ class Compute(Settings):
 class Tokenization(Record):
     tokens: Literal["characters", "own"]  # what `auto` came to
     start_token: bool  # whether one was added to those that the tokenizer gives
+    start_with: str | None = None  # that token; not recorded up to 0.3
     unknown_percent: float  # of the characters
     ids: str = ""  # a hash of the text's tokens, which differs if the tokenizer's settings do
 
@@ -66,7 +69,8 @@ class Tokenization(Record):
 
     @property
     def choice(self) -> str:
-        return f"tokens: {self.tokens}" + (" after a start token" if self.start_token else "")
+        start = f"the start token {self.start_with}" if self.start_with else "a start token"
+        return f"tokens: {self.tokens}" + (f" after {start}" if self.start_token else "")
 
     @property
     def unknown(self) -> str:
@@ -76,7 +80,7 @@ class Tokenization(Record):
         return share
 
     def describe(self) -> str:
-        return f"{self.choice.capitalize()}; {self.unknown}."
+        return f"T{self.choice[1:]}; {self.unknown}."
 
 
 class Snapshot(Stored):
@@ -85,6 +89,13 @@ class Snapshot(Stored):
     sha256: dict[str, str]  # those of an adapter's base are under `base/`
     base_name: str | None = None  # of an adapter's base
     base_revision: str | None = None
+    code_revisions: dict[str, str] = {}  # of other repositories whose code it runs
+
+    @property
+    def revisions(self) -> dict[str, str]:
+        """The commit of each repository on the hub that it takes something from, but its own."""
+        base = {self.base_name: self.base_revision} if self.base_name and self.base_revision else {}
+        return base | self.code_revisions
 
     @property
     def is_papers(self) -> bool:

@@ -15,9 +15,10 @@ from transformers.models.auto.tokenization_auto import (
     tokenizer_class_from_name,
 )
 
+from wordprobe.models.hub import SPARE_FILE
 from wordprobe.models.refusals import reading, unsupported
 
-WORD_LIST, DESCRIPTION, SPARE = "vocab.txt", "tokenizer.json", "spare_embeddings.txt"
+WORD_LIST, DESCRIPTION = "vocab.txt", "tokenizer.json"
 OTHER_VOCABULARIES = ("vocab.json", "*.model", "*.tiktoken")
 BERT_TOKENS = {"[CLS]", "[SEP]", "[UNK]"}
 # The last token of the vocabulary that most Chinese encoders share, and its id.
@@ -151,8 +152,8 @@ def _require_every_line(folder: Path, embeddings: int) -> None:
     is_next_stated = any(
         n == len(words) for t, n in stated.items() if t not in LANDMARK and t not in words
     )
-    is_declared = (folder / SPARE).exists() and str(spare).encode() in (
-        folder / SPARE
+    is_declared = (folder / SPARE_FILE).exists() and str(spare).encode() in (
+        folder / SPARE_FILE
     ).read_bytes().split()
     if spare > 0 and not (is_last_stated or is_next_stated or is_declared):
         raise unsupported(
@@ -160,7 +161,7 @@ def _require_every_line(folder: Path, embeddings: int) -> None:
             f"its {WORD_LIST} has {len(words):,} lines, for {embeddings:,} embeddings. If lines "
             "were lost from it, every later token would get another's vector",
             f"Get a new copy. If the last {spare:,} embeddings are only spare, write {spare} in a "
-            f"file {SPARE} in that folder.",
+            f"file {SPARE_FILE} in that folder.",
         )
 
 

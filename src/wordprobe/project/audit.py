@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
-from wordprobe.project.code import code_hashes, library_versions
+from wordprobe.libraries import installed_version
+from wordprobe.migrations import current_output
+from wordprobe.own_reads import changed_outside
+from wordprobe.project.code import code_hashes
 from wordprobe.project.dvc import cached_listing, dvc_hash, locked_hashes, read_lock
 from wordprobe.project.kinds import (
     changed_keys,
@@ -65,7 +68,8 @@ class Audit:
             return
         yield from conflicts
         for path, md5 in recorded.outputs.items():
-            found = dvc_hash(self._root / path) if (self._root / path).exists() else None
+            here = self._root / (path if self._project.is_outdated else current_output(path))
+            found = dvc_hash(here) if here.exists() else None
             if found is None:
                 self.absent.add(path)
             elif found != md5 and present and found == present.outputs.get(path):
@@ -146,6 +150,11 @@ class Audit:
                     yield Problem(Fault.INPUT, f"the input {name}{owner} has changed")
                 else:
                     self.absent.add(as_written(file, self._root))
+        for name, state in changed_outside(recorded.imports, self._project.finder.home).items():
+            if state:
+                yield Problem(Fault.INPUT, f"the input {name} has changed")
+            else:
+                self.absent.add(name)
 
     def _present_provenance(self, name: str) -> Provenance | None:
         with suppress(KeyError, WordprobeError):
@@ -189,13 +198,12 @@ def edited_report(lineage: Lineage, root: Path = Path()) -> dict[str, str]:
 
 def other_versions(stages: Iterable[Provenance]) -> str | None:
     """A sentence on the libraries that have changed since these stages ran, if any have."""
-    installed = library_versions()
-    changes = dict.fromkeys(
-        f"{library} {version} (now {installed[library]})"
-        for stage in stages
-        for library, version in stage.versions.items()
-        if library != "wordprobe" and installed.get(library, version) != version
-    )
+    recorded = dict.fromkeys(item for stage in stages for item in stage.versions.items())
+    changes = [
+        f"{library} {version} (now {now})"
+        for library, version in recorded
+        if library != "wordprobe" and (now := installed_version(library) or version) != version
+    ]
     if not changes:
         return None
     return (
@@ -275,6 +283,9 @@ def _disagreements(
     locked_otherwise = conflicting_params(recorded, entry) if entry else []
     for key in changed_keys(recorded.settings, project.settings(stage)):
         yield f"{other} {key}: params.yaml was edited since the stage began. Run `dvc repro`."
+    for read, state in changed_outside(recorded.imports, project.finder.home).items():
+        if state:
+            yield f"{other} {read}, which its measure reads. Run `dvc repro`."
     for key in locked_otherwise:
         yield f"{other} {key}: {EDITED_OR_FORCED}. {remake(name)}"
     for path in (path for path in stage.deps if not is_stamp(path)):
@@ -297,7 +308,11 @@ def conflicting_files(provenance: Provenance, entry: dict[str, Any]) -> list[str
         if hashlib.md5(stamp_bytes({path: md5})).hexdigest() in locked.values():
             locked[path] = md5
     files = provenance.inputs | stamps | provenance.outputs
-    return [path for path, md5 in files.items() if locked.get(path) != md5]
+    return [
+        path
+        for path, md5 in files.items()
+        if md5 not in map(locked.get, (path, current_output(path)))
+    ]
 
 
 def conflicting_params(provenance: Provenance, entry: dict[str, Any]) -> list[str]:

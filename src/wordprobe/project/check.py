@@ -7,13 +7,25 @@ from wordprobe.errors import WordprobeError
 from wordprobe.keys import BASE
 from wordprobe.models.checkpoints import Checkpoint, find_at_hand, require_pretraining_heads
 from wordprobe.own_files import modules_used
+from wordprobe.own_reads import changed_outside
 from wordprobe.progress import notice
+from wordprobe.project.audit import has_run
+from wordprobe.project.code import Hashes
 from wordprobe.project.kinds import loading
 from wordprobe.project.ownership import require_replaceable, set_aside_cut_short
-from wordprobe.project.pipeline import Project
+from wordprobe.project.pipeline import Project, Stage
+from wordprobe.project.provenance import Provenance
 from wordprobe.project.records import is_record
-from wordprobe.project.stamps import is_stamp, sources_by_key, write_stamps
+from wordprobe.project.stamps import (
+    RERUN,
+    SETTINGS,
+    is_stamp,
+    rerun_mark,
+    sources_by_key,
+    write_stamps,
+)
 from wordprobe.project.upgrading import anchor_lines
+from wordprobe.storage import digest
 from wordprobe.views.further import require_same_depth
 
 
@@ -21,7 +33,23 @@ def check_stage(project: Project) -> None:
     _check_files(project)
     set_aside_cut_short(project.pipeline)
     paths = {path for stage in project.pipeline.values() for path in stage.deps if is_stamp(path)}
-    write_stamps(layout.STAMPS, {Path(path): project.stamp(path) for path in paths})
+    stamps = {Path(path): project.stamp(path) for path in paths}
+    for stage in project.computing.values():
+        if stage.kind in project.params.measures:
+            (path,) = (Path(path) for path in stage.deps if is_stamp(path, SETTINGS))
+            stamps[path] = stamps[path] | _rerun_mark(project, stage, path)
+    write_stamps(layout.STAMPS, stamps)
+
+
+def _rerun_mark(project: Project, stage: Stage, stamp: Path) -> Hashes:
+    """It changes when something does that a user's measure read from outside the project."""
+    if not has_run(stage):
+        return rerun_mark(stamp)
+    recorded = Provenance.load(stage.provenance)
+    mark = recorded.stamps.get(stamp.as_posix(), {}).get(RERUN)
+    if changed := changed_outside(recorded.imports, project.finder.home):
+        mark = digest([mark, changed])
+    return {RERUN: mark} if mark else {}
 
 
 def check_project(project: Project) -> None:

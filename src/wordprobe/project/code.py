@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import platform
 import subprocess
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
@@ -16,7 +15,6 @@ from wordprobe.project.syntax import Module, syntax_hash
 from wordprobe.storage import Record, digest
 
 PACKAGE = Path(__file__).parents[1]
-LIBRARIES = {"wordprobe", "torch", "transformers", "tokenizers", "numpy", "scipy", "pyarrow"}
 EVERYTHING = "*"  # as an entry: all modules, whole
 
 Hashes = dict[str, str]
@@ -88,11 +86,6 @@ def git(folder: Path, *arguments: str) -> str | None:
     except FileNotFoundError:
         return None
     return None if done.returncode else done.stdout
-
-
-def library_versions() -> dict[str, str]:
-    versions = {name: metadata.version(name) for name in sorted(LIBRARIES)}
-    return {"python": platform.python_version(), **versions}
 
 
 def read_module(path: str) -> str | None:

@@ -11,10 +11,10 @@ from wordprobe import layout
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.jobs import Job, Origin
 from wordprobe.keys import BASE, CAN_BE_LISTED, OWN, Erasure, Induce, Params
+from wordprobe.libraries import core_versions
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.settings import Loading
 from wordprobe.privacy import public
-from wordprobe.project.code import library_versions
 from wordprobe.storage import Stored
 
 WITHOUT_EFFECT = ("compute", "tracking")  # the only keys that change no result
@@ -125,10 +125,11 @@ def make_job(
     # Of a made model, only the probe of tags is sure to have a dump before it.
     has_dump = origin.kind == "probe" or (origin.kind, model) == ("gaps", BASE)
     dumps = root / layout.features(model, origin.corpus) if has_dump else None
-    versions = library_versions()
-    return Job(
-        origin, root, unfinished, checkpoint, parent, params.compute, finder, versions, dumps
-    )
+    versions = core_versions()
+    job = Job(origin, root, unfinished, checkpoint, parent, params.compute, finder, versions, dumps)
+    if earlier := params.start_parent(model):
+        job.start_parent = params.source_of(earlier), loading(params, earlier)
+    return job
 
 
 def function_of(kind: str) -> Callable[..., Stored | None]:
@@ -155,7 +156,11 @@ def resolved_settings(origin: Origin, params: Params) -> dict[str, Any]:
     """All that the job is given, by key, as it may be recorded."""
     if not is_wanted(origin, params):
         return {"skip": [origin.kind]}
-    keys = list(_argument_keys(origin, params).values())
+    keys: list[str] = []
+    if origin.kind == "snapshot" and (earlier := params.start_parent(origin.model)):
+        fields = ("name", "revision", "trust_remote_code", "start_token", "start_with")
+        keys += (f"{_home(params, earlier)}.{field}" for field in fields)
+    keys += _argument_keys(origin, params).values()
     if origin.model:
         keys += _loading_keys(params, origin.model).values()
     return {key: recorded_value(params, key) for key in keys}

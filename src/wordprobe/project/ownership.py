@@ -13,6 +13,7 @@ from pathlib import Path
 from wordprobe import layout
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import WordprobeError
+from wordprobe.migrations import current_output
 from wordprobe.progress import notice
 from wordprobe.project.audit import not_as_written, not_ours
 from wordprobe.project.dvc import cached_listing, dvc_hash, folder_hash, locked_hashes, read_lock
@@ -105,6 +106,21 @@ def set_aside(path: Path, why: str = "") -> Path:
     return kept
 
 
+def move_old_checkpoints(project: Project) -> None:
+    """Move those that an earlier release wrote directly in `models/`, and nothing of the user's."""
+    versions, sources = _written_versions(), list(local_sources(project.params, project.finder))
+    for old in sorted(layout.CHECKPOINTS.parent.glob("*/")):
+        new = Path(current_output(old.as_posix()))
+        is_read = any(lies_in(path, old) for _, path in sources)
+        if new.exists() or is_read or old.is_symlink() or not versions[new.as_posix()]:
+            continue
+        if dvc_hash(old) in versions[new.as_posix()]:
+            new.parent.mkdir(exist_ok=True)
+            notice(f"{old} is now {old.rename(new)}.")
+        else:
+            notice(f"{old} stays where it is, since it is not as wordprobe wrote it.")
+
+
 def _require_sources_apart(project: Project) -> None:
     others = _outputs_of_others()
     for key, path in local_sources(project.params, project.finder):
@@ -133,12 +149,12 @@ def _written_versions() -> defaultdict[str, set[str]]:
     versions = defaultdict(set)
     for entry in read_lock().values():
         for path, md5 in locked_hashes(entry.get("outs", [])).items():
-            versions[path].add(md5)
+            versions[current_output(path)].add(md5)
     for name in files_in(layout.PROVENANCE):  # a stage that is gone may have had the same outputs
         file = layout.PROVENANCE / name
         with suppress(WordprobeError):
             for path, md5 in Provenance.load(file).outputs.items():
-                versions[path].add(md5)
+                versions[current_output(path)].add(md5)
             versions[file.as_posix()].add(file_hash(file, "md5"))
     return versions
 

@@ -144,7 +144,7 @@ def _model_problems(params: Params) -> Iterator[str]:
             yield (
                 f"task.{name}.model: '{params.task[name].model}' is not one of "
                 f"{', '.join(tunable)}. To tune a tuned model, or one draw of a control, copy it "
-                "out of models/, and name the copy under `further_models`"
+                f"out of {layout.CHECKPOINTS}, and name the copy under `further_models`"
             )
 
 

@@ -28,7 +28,8 @@ class Provenance(Stored):
     )  # of its code; formats 1 and 2 hash whole modules
     outputs: dict[str, str]
     made_by: Code | None = None  # unknown in format 1
-    versions: dict[str, str]
+    versions: dict[str, str]  # of the libraries that it imported; up to 0.3, of a fixed few
+    imports: dict[str, str] = Field(default_factory=dict)  # of a user's measure, from outside
     device: str
     products: str | None = None  # the library for matrix products; not recorded before 0.3
     seconds: float
@@ -136,7 +137,7 @@ class Lineage(Sealed):
             "products": stage.products,
             "seconds": stage.seconds,
             "params": stage.shown_settings(),
-            "sources": sources,
+            "sources": sources | stage.imports,
             "inputs": stage.inputs,
             "outputs": stage.outputs,
             "versions": stage.versions,

@@ -14,6 +14,7 @@ from ruamel.yaml.tokens import ScalarToken
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
+from wordprobe.libraries import LOCAL_BUILD
 from wordprobe.own_files import code_paths
 from wordprobe.privacy import PATH_IN_TEXT, public_text
 from wordprobe.progress import notice
@@ -142,11 +143,13 @@ def _public_comments(text: str) -> str:
 
 
 def _requirements(lineage: Lineage) -> str:
-    """Every library that wordprobe needs, at the version that ran, or else the one installed."""
+    """What a stage imported, at the version that ran, and what else wordprobe needs, as it is."""
     versions = _installed("wordprobe")
     for stage in lineage.stages.values():
-        versions |= {name: version for name, version in stage.versions.items() if name in versions}
-    del versions["wordprobe"]
+        versions |= stage.versions
+    # Under the name of a library that was built locally, the package index has another, or none.
+    versions = {name: version for name, version in versions.items() if LOCAL_BUILD not in version}
+    del versions["wordprobe"], versions["python"]
     pythons = sorted({stage.versions["python"] for stage in lineage.stages.values()})
     # A local label, such as +cpu, names a build that the package index does not have.
     pins = (f"{name}=={Version(version).public}\n" for name, version in sorted(versions.items()))

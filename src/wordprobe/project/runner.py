@@ -18,6 +18,7 @@ from wordprobe import layout
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Job
 from wordprobe.keys import BASE
+from wordprobe.libraries import imported_versions
 from wordprobe.privacy import public
 from wordprobe.progress import notice
 from wordprobe.project.audit import has_run, not_as_written
@@ -29,7 +30,15 @@ from wordprobe.project.ownership import writing
 from wordprobe.project.pipeline import Project, Stage, written_values
 from wordprobe.project.provenance import LEFT_OUT, Provenance, fingerprint
 from wordprobe.project.report import report
-from wordprobe.project.stamps import CODE, SETTINGS, entries_of, is_stamp, stamp_bytes, write_stamps
+from wordprobe.project.stamps import (
+    CODE,
+    SETTINGS,
+    entries_of,
+    is_stamp,
+    rerun_mark,
+    stamp_bytes,
+    write_stamps,
+)
 from wordprobe.project.tracking import track
 from wordprobe.storage import Stored, digest, finish_replacing, link_or_copy, remove, write_text
 
@@ -101,7 +110,8 @@ def _compute(project: Project, stage: Stage, work: Path) -> None:
             entries=entries_of(stage.kind),
             outputs={path: md5 for path, (md5, _) in written.items()},
             made_by=made_by,
-            versions=job.versions,
+            versions=finished.versions,
+            imports=finished.imports,
             device=finished.device,
             products=finished.products,
             seconds=round(finished.seconds + time.monotonic() - hashing_from, 1),
@@ -116,7 +126,7 @@ def _compute(project: Project, stage: Stage, work: Path) -> None:
 
 def _current_stamp(project: Project, path: str) -> Hashes:
     """The stamp as it is now, which must be what `check` gave DVC at the start of the run."""
-    stamp = project.stamp(path)
+    stamp = project.stamp(path) | rerun_mark(Path(path))
     if Path(path).exists() and Path(path).read_bytes() != stamp_bytes(stamp):
         subjects = {CODE: "The code", SETTINGS: "params.yaml"}
         what = next((text for kind, text in subjects.items() if is_stamp(path, kind)), "A source")
@@ -141,6 +151,8 @@ def _input_hash(project: Project, path: str) -> str:
 class Finished(Stored):
     device: str
     products: str | None = None
+    versions: dict[str, str] = {}
+    imports: dict[str, str] = {}
     seconds: float
     state: str
 
@@ -151,7 +163,12 @@ def hold(job: Job, outputs: Sequence[Path], seconds: float) -> Finished:
     for path in outputs:
         link_or_copy(path, held / path)
     finished = Finished(
-        device=job.device, products=job.products, seconds=seconds, state=_state(job)
+        device=job.device,
+        products=job.products,
+        versions=imported_versions(),
+        imports=job.imports,
+        seconds=seconds,
+        state=_state(job),
     )
     finished.save(job.unfinished / RECEIPT)
     for folder in set(job.unfinished.glob("*/")) - {held}:

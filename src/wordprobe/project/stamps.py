@@ -10,8 +10,9 @@ from wordprobe.corpora.settings import Source
 from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.errors import WordprobeError
 from wordprobe.keys import BASE, Params
-from wordprobe.models.checkpoints import BASE_FOLDER, Checkpoint, Places
+from wordprobe.models.checkpoints import BASE_FOLDER, SETUP_FILES, Checkpoint, Places
 from wordprobe.models.hub import NotDownloadedError
+from wordprobe.models.start_token import START_FILE
 from wordprobe.own_files import measure_files
 from wordprobe.privacy import public_text
 from wordprobe.project.code import EVERYTHING, Hashes, code_hashes
@@ -23,6 +24,7 @@ from wordprobe.views.listing import BUDGETS, VIEWS, with_caveats
 
 CODE, SETTINGS, MODEL = (layout.STAMPS / name for name in ("code", "settings", "model.json"))
 FURTHER_MODELS = layout.STAMPS / "further_models"
+RERUN = "rerun"
 
 
 def is_stamp(path: str, kind: Path = layout.STAMPS) -> bool:
@@ -55,6 +57,9 @@ def make_stamp(path: str, params: Params, finder: SourceFinder) -> Hashes:
             return _model_hashes(params.model.name, finder)
         case ("further_models", name) if name in params.further_models:
             return _model_hashes(params.further_models[name].name, finder)
+        case ("parents", name) if name in params.further_models:
+            earlier = params.start_parent(name)
+            return _setup_hashes(params.source_of(earlier).name, finder) if earlier else {}
     raise WordprobeError(
         f"dvc.yaml: {path} is no stamp that wordprobe makes, so it would watch nothing. Mend it."
     )
@@ -65,6 +70,16 @@ def write_stamps(folder: Path, stamps: dict[Path, Hashes]) -> None:
     for path, stamp in stamps.items():
         write_bytes(path, stamp_bytes(stamp))
     evict_corrupt(hash_with_files(folder)[1])
+
+
+def rerun_mark(path: Path) -> Hashes:
+    """The entry that `check` has added to the stamp at `path` to make its stage run again."""
+    stamp = (
+        json.loads(path.read_bytes())["hashes"]
+        if path.is_file() and is_stamp(str(path), SETTINGS)
+        else {}
+    )
+    return {RERUN: stamp[RERUN]} if RERUN in stamp else {}
 
 
 def stamp_bytes(stamp: Hashes) -> bytes:
@@ -116,6 +131,16 @@ def _model_hashes(name: str, finder: SourceFinder) -> Hashes:
         for depth, folder in enumerate(_model_folders(name, finder))
         for file in sorted(folder.glob("*"))
         if file.is_file() and not is_litter(file)
+    }
+
+
+def _setup_hashes(name: str, finder: SourceFinder) -> Hashes:
+    """Of the files of a local model that decide its start token."""
+    return {
+        public_text(f"{name}/{f'{BASE_FOLDER}/' * depth}{file.name}"): file_hash(file)
+        for depth, folder in enumerate(_model_folders(name, finder))
+        for pattern in (*SETUP_FILES, START_FILE)
+        for file in filter(Path.is_file, folder.glob(pattern))
     }
 
 

@@ -50,6 +50,7 @@ def init_project(
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
     start_token: bool = True,
+    start_with: str | None = None,
 ) -> Path:
     """Make a git and DVC project that is ready for `dvc repro`.
 
@@ -63,7 +64,8 @@ def init_project(
         raise WordprobeError(f"{corpus} is missing. Check the path.")
     models = [_from_anywhere(name) if name else None for name in (model, *also)]
     source = {"path": corpus and _from_anywhere(corpus), "format": format, "encoding": encoding}
-    reading = {"trust_remote_code": trust_remote_code, "tokens": tokens, "start_token": start_token}
+    reading: dict[str, Any] = {"trust_remote_code": trust_remote_code, "tokens": tokens}
+    reading |= {"start_token": start_token, "start_with": start_with}
     loading = validated(Loading, reading)
     preset = preset or ("inspect" if model or corpus or also else "quick")
     params = study_text(preset, models, source, loading, max_chars, seed)

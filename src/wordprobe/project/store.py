@@ -2,14 +2,15 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import sqlite3
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from urllib.parse import quote
 from filelock import FileLock
 
 from wordprobe import layout
+from wordprobe.environment import default_variables, only_errors_from
 from wordprobe.errors import WordprobeError
 from wordprobe.privacy import without_secrets
 from wordprobe.storage import digest, file_hash, write_text
@@ -28,6 +30,12 @@ USUAL_IDS = ("1", "2")
 # Without this, MLflow's interface opens on its page for traces.
 SHOW_RUNS = "workflowType=machine_learning"
 HOST = "127.0.0.1"
+MLFLOW_DEFAULTS = {
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    # MLflow's own patience with a server that is down runs to minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+}
 # This process becomes the server, so another waits for it and opens the browser.
 OPEN_WHEN_READY = """
 import sys, time, urllib.request, webbrowser
@@ -62,6 +70,11 @@ class Store:
         return self.uri.startswith(("http://", "https://"))
 
     @property
+    def _is_database(self) -> bool:
+        """Any other store, such as a server, keeps the artifacts itself."""
+        return self.uri.startswith(("sqlite", "postgresql", "mysql", "mssql"))
+
+    @property
     def lock_file(self) -> Path:
         return self.home / layout.SCRATCH / "mlflow.lock"
 
@@ -81,17 +94,38 @@ class Store:
     def _memory(self) -> Path:
         return self.lock_file.with_suffix(".json")
 
-    def open(self) -> Any:
+    @contextmanager
+    def open(self) -> Iterator[Any]:
         """A client. Hold `lock_file`, since parallel experiments race to create the store."""
-        if not self.remote:
-            if not self._database.exists():
-                self._create()
-            self._follow_move()
-        return _client(self.uri)
+        with using_mlflow():
+            if not self.remote:
+                if not self._database.exists():
+                    self._create()
+                self._follow_move()
+            yield _client(self.uri)
 
     def experiments(self, client: Any) -> list[str]:
         """The ids of the studies and of the stages, which are made in that order if need be."""
         return [self._experiment(client, name) for name in self._names]
+
+    def is_in_other_project(self, artifact_uri: str) -> bool:
+        """Whether a run's artifacts lie in the folder of another project that uses this store."""
+        is_ours = artifact_uri.startswith(f"{self._artifacts.as_uri()}/")
+        is_a_projects = re.fullmatch(rf"file:.*/{self._artifacts.name}/\w+/artifacts", artifact_uri)
+        return bool(self.remote and self._is_database and is_a_projects and not is_ours)
+
+    def keep_artifacts_here(self, run_id: str) -> None:
+        """A run gets its experiment's folder, which is that of whoever used a shared store first.
+
+        MLflow has no call to give it another.
+        """
+        import sqlalchemy
+
+        engine = sqlalchemy.create_engine(self.uri, poolclass=sqlalchemy.NullPool)
+        update = sqlalchemy.text("UPDATE runs SET artifact_uri = :uri WHERE run_uuid = :run")
+        with engine.begin() as database:
+            uri = f"{self._artifacts.as_uri()}/{run_id}/artifacts"
+            database.execute(update, {"uri": uri, "run": run_id})
 
     def remember(self, mirrored: object, ids: list[str]) -> None:
         if not self.remote:
@@ -107,7 +141,8 @@ class Store:
         ids = list(USUAL_IDS)
         with suppress(Exception):  # a store that is down or damaged is no reason to lose a report
             if self.remote:
-                ids = self.experiments(_client(self.remote))
+                with self.open() as client:
+                    ids = self.experiments(client)
             elif self._database.exists():
                 ids = self._local_ids()
         address = without_secrets(self.uri).rstrip("/") if self.is_server else local_ui
@@ -117,8 +152,8 @@ class Store:
         """As they were remembered, if that still holds, since importing MLflow takes seconds."""
         if ids := (self._recall("ids") or {}).get(self._version()):
             return ids
-        with FileLock(self.lock_file):
-            return self.experiments(self.open())
+        with FileLock(self.lock_file), self.open() as client:
+            return self.experiments(client)
 
     def _recall(self, key: str) -> Any:
         return json.loads(self._memory.read_bytes())[key] if self._memory.exists() else None
@@ -133,8 +168,7 @@ class Store:
     def _experiment(self, client: Any, name: str) -> str:
         found = client.get_experiment_by_name(name)
         if found is None:
-            keeps_artifacts = self.is_server or self.uri.startswith("databricks")
-            location = None if keeps_artifacts else self._artifacts.as_uri()
+            location = self._artifacts.as_uri() if self._is_database else None
             return str(client.create_experiment(name, location))
         if found.lifecycle_stage != "active":
             client.restore_experiment(found.experiment_id)
@@ -178,15 +212,15 @@ def link(stages_page: str, fingerprint: str, content: str | None) -> str:
     return f"{stages_page}&searchFilter={quote(run_filter(fingerprint, content))}"
 
 
-def configure_mlflow() -> None:
-    """Set our defaults for what the user has not set. MLflow reads some as it is imported."""
-    if "DO_NOT_TRACK" not in os.environ:
-        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
-    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    # MLflow's own patience with a server that is down runs to minutes.
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+@contextmanager
+def using_mlflow() -> Iterator[None]:
+    """Import and call MLflow with our defaults for what the user has not set."""
+    no_telemetry = {} if "DO_NOT_TRACK" in os.environ else {"MLFLOW_DISABLE_TELEMETRY": "true"}
+    with default_variables(MLFLOW_DEFAULTS | no_telemetry):
+        import mlflow  # which reads some of them now
+
+        with only_errors_from(mlflow.__name__):
+            yield
 
 
 def _sqlite_uri(path: Path) -> str:
@@ -194,7 +228,6 @@ def _sqlite_uri(path: Path) -> str:
 
 
 def _client(uri: str) -> Any:
-    configure_mlflow()
     from mlflow import MlflowClient
 
     return MlflowClient(uri)
@@ -205,13 +238,21 @@ def serve_ui(store: Store, port: int, say: Callable[[str], None]) -> None:
     with socket.socket() as other:
         if other.connect_ex((HOST, port)) == 0:  # whose runs would pass for this project's
             raise WordprobeError(f"Port {port} is in use. Stop that server, or give --port.")
-    with FileLock(store.lock_file):
-        store.experiments(store.open())
+    with FileLock(store.lock_file), store.open() as client:
+        store.experiments(client)
     address = f"http://{HOST}:{port}"
     studies, _ = store.pages(address)
     say(f"MLflow is starting. Ctrl-C stops it. The studies are at\n{studies}")
     if sys.stdout.isatty() or "BROWSER" in os.environ:
         subprocess.Popen([sys.executable, "-c", OPEN_WHEN_READY, address, studies])
     options = ["--host", HOST, "--port", str(port), "--workers", "1", "--app-name", "wordprobe"]
-    command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", store.uri, *options]
-    os.execve(sys.executable, command, os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
+    # Any user of the machine can read a command line, and the store's address may hold a password.
+    settings = {
+        "MLFLOW_BACKEND_STORE_URI": store.uri,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    with using_mlflow():
+        command = [sys.executable, "-m", "mlflow", "ui", *options]
+        os.execve(
+            sys.executable, command, {"MLFLOW_LOGGING_LEVEL": "ERROR", **os.environ, **settings}
+        )

@@ -270,25 +270,29 @@ def mirror(store: Store, stages: list[Run], study: Run) -> int:
         wanted = [(run.name, run.fingerprint, run.content) for run in (*stages, study)]
         if store.is_unchanged_since(wanted):  # importing MLflow takes seconds
             return 0
-        client = store.open()
-        studies_id, stages_id = store.experiments(client)
-        added = sum(_ensure(client, stages_id, run) for run in stages)
-        added += _ensure(client, studies_id, study)
+        with store.open() as client:
+            studies_id, stages_id = store.experiments(client)
+            added = sum(_ensure(store, client, stages_id, run) for run in stages)
+            added += _ensure(store, client, studies_id, study)
         store.remember(wanted, [studies_id, stages_id])
         return added
 
 
-def _ensure(client: Any, experiment: str, run: Run) -> bool:
+def _ensure(store: Store, client: Any, experiment: str, run: Run) -> bool:
     found = client.search_runs([experiment], run_filter(run.fingerprint, run.content))
     alike = [other.info for other in found if not run.is_named or other.info.run_name == run.name]
-    if any(info.status == "FINISHED" and client.list_artifacts(info.run_id) for info in alike):
-        return False
+    for info in (info for info in alike if info.status == "FINISHED"):
+        if store.is_in_other_project(info.artifact_uri) or client.list_artifacts(info.run_id):
+            return False
     if alike:  # it was cut short, or has lost its artifacts
-        _fill(client, alike[0], run)
+        info = alike[0]
     else:
         tags = run.tags | {"fingerprint": run.fingerprint, "content": run.content}
         start = int(1000 * (time.time() - run.seconds))
-        _fill(client, client.create_run(experiment, start, tags, run.name).info, run)
+        info = client.create_run(experiment, start, tags, run.name).info
+    if store.is_in_other_project(info.artifact_uri):
+        store.keep_artifacts_here(info.run_id)
+    _fill(client, info, run)
     return True
 
 

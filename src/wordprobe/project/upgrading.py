@@ -17,8 +17,10 @@ from ruamel.yaml.tokens import AnchorToken, ScalarToken
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
 from wordprobe.keys import Params
+from wordprobe.migrations import current_output
 from wordprobe.progress import notice
-from wordprobe.project.ownership import set_aside
+from wordprobe.project.dvc import read_lock
+from wordprobe.project.ownership import move_old_checkpoints, set_aside
 from wordprobe.project.params import load_params, parse_params, read_yaml
 from wordprobe.project.pipeline import (
     TEMPLATE,
@@ -41,7 +43,8 @@ DVC_IGNORE = Path(".dvcignore")
 def upgrade() -> list[Path]:
     """Bring the current project's `dvc.yaml` and `params.yaml` up to date.
 
-    Values, comments and the user's own stages stay. Returns the files that were changed.
+    Values, comments and the user's own stages stay, and the checkpoints that wordprobe wrote move
+    to `models/_wordprobe`. Returns the files that were changed.
     """
     if is_record():
         raise WordprobeError(
@@ -49,18 +52,32 @@ def upgrade() -> list[Path]:
             "new project, and upgrade that."
         )
     load_params()
-    read_yaml(layout.PIPELINE)  # a fault in either is reported before anything is changed
+    read_yaml(layout.PIPELINE)  # a fault in any is reported before anything is changed
+    read_lock()
     upgrades = {layout.PARAMS: _upgraded_params, layout.PIPELINE: _upgraded_pipeline}
     if DVC_IGNORE.exists():
         upgrades[DVC_IGNORE] = _ignoring_litter
+    if layout.LOCK.exists():
+        upgrades[layout.LOCK] = _upgraded_lock
     texts = {path: change(path.read_text("utf-8-sig")) for path, change in upgrades.items()}
     changed = [path for path, text in texts.items() if text != path.read_text("utf-8-sig")]
+    move_old_checkpoints(Project.load())
     for path in changed:
         if path != DVC_IGNORE:
             notice(f"The earlier {path} is kept as {set_aside(path)}.")
         line_end = "\r\n" if b"\r\n" in path.read_bytes() else "\n"
         write_text(path, texts[path].replace("\n", line_end))
     return changed
+
+
+def _upgraded_lock(text: str) -> str:
+    """With today's paths, so that DVC goes on knowing the checkpoints in its cache."""
+    lock, has_moved = _yaml().load(text), False
+    for entry in our_definitions(lock).values():
+        for item in (*entry.get("deps", []), *entry.get("outs", [])):
+            has_moved |= item["path"] != current_output(item["path"])
+            item["path"] = current_output(item["path"])
+    return _dumped(lock) if has_moved else text
 
 
 def _ignoring_litter(text: str) -> str:
@@ -135,7 +152,10 @@ def _upgraded_pipeline(text: str) -> str:
 def _keep_options(earlier: Any, body: Any) -> None:
     """What the user set on an output, such as `push` or `remote`."""
     options = {
-        p: o for out in earlier.get("outs", []) if isinstance(out, dict) for p, o in out.items()
+        current_output(p): o
+        for out in earlier.get("outs", [])
+        if isinstance(out, dict)
+        for p, o in out.items()
     }
     for index, path in enumerate(paths_of(body, "outs")):
         usual = body["outs"][index][path] if isinstance(body["outs"][index], dict) else {}

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
+from wordprobe.keys import Params
+from wordprobe.models.settings import Snapshot
 from wordprobe.progress import notice
 from wordprobe.project.audit import (
     Audit,
@@ -109,10 +111,26 @@ def verify(
             is_foreign = is_record(root) or finder.home != workspace().home
             if is_foreign and not trust_remote_code:
                 _require_no_code(project, chain)
+            project = replace(project, params=_as_recorded(project.params, lineage))
             return _recomputed(found, project, chain, rows[cell], tolerance)
     failures = {problem.cause: touched for problem, touched in problems.items()}
     stale = [problem.cause for problem in problems if problem.fault is not Fault.DAMAGE]
     return Verification(len(cells), failures, sorted(absent), stale=stale, notes=notes)
+
+
+def _as_recorded(params: Params, lineage: Lineage) -> Params:
+    """With each model of the hub at the revision that the run had, and not at today's."""
+    base = Snapshot(**lineage.model)
+    revisions, further_models = dict(params.model.revisions), dict(params.further_models)
+    for name in further_models.keys() & lineage.further_models.keys():
+        snapshot = Snapshot(**lineage.further_models[name])
+        revisions |= snapshot.revisions
+        further_models[name] = further_models[name].model_copy(
+            update={"revision": snapshot.revision}
+        )
+    revisions |= base.revisions | ({base.name: base.revision} if base.revision else {})
+    model = params.model.model_copy(update={"revisions": revisions})
+    return params.model_copy(update={"model": model, "further_models": further_models})
 
 
 def _recomputed(
@@ -236,10 +254,11 @@ def require_same_sources(project: Project, stages: list[Provenance]) -> None:
 def _require_no_code(project: Project, chain: list[str]) -> None:
     params = project.params
     for origin in (project.pipeline[name].origin for name in chain):
+        opened_models = (origin.model, params.start_parent(origin.model))
         if origin.kind in params.measures:
             code = params.measures[origin.kind].code
-        elif origin.model and loading(params, origin.model).trust_remote_code:
-            code = f"any code of the model {params.source_of(origin.model).name}"
+        elif trusted := [m for m in opened_models if m and loading(params, m).trust_remote_code]:
+            code = f"any code of the model {params.source_of(trusted[0]).name}"
         else:
             continue
         raise WordprobeError(

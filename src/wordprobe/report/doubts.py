@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import lru_cache
 
 from wordprobe import layout
-from wordprobe.corpora.prepared import Corpus, load_examples
-from wordprobe.corpora.records import identity
+from wordprobe.corpora.copies import originals, seen_in
+from wordprobe.corpora.prepared import load_examples
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.jobs import Origin
 from wordprobe.models.settings import WARNING_PERCENT, Tokenization
@@ -25,7 +25,7 @@ LITTLE_TRAINING = f"under {MIN_TRAINING} training characters, on which chance ca
 MIN_WEIGHT = 100  # of steering's direction
 LITTLE_WEIGHT = "too few training units end a word in one place and not in another"
 MANY_UNKNOWN = f"{WARNING_PERCENT}% or more of the characters are unknown to the model"
-NO_EMBEDDINGS = "layer 0 was not probed, which a model that is fed its own tokens must beat"
+NO_EMBEDDINGS = "layer 0 was not probed, which the best layer must beat"
 DOUBTS = (
     *(TOO_FEW, SEEN, IN_DEV, REPEATED),
     *(LITTLE_TRAINING, LITTLE_WEIGHT, MANY_UNKNOWN, NO_EMBEDDINGS),
@@ -34,42 +34,40 @@ DOUBTS = (
 
 @lru_cache(maxsize=64)
 def texts_of_test(study: Study, corpus: str) -> list[str]:
-    """Each sentence, as `identity` gives it."""
-    return [identity(sentence.text) for sentence in Corpus.load(study.root, corpus).test]
+    return [sentence.text for sentence in study.corpus(corpus).test]
 
 
 @lru_cache(maxsize=64)
 def seen_by_probes(study: Study, corpus: str) -> list[bool]:
-    """For each test sentence, whether the probes' training set holds its text."""
-    train = Corpus.load(study.root, corpus).train if _test_in_train(study, corpus) else []
-    seen = {identity(sentence.text) for sentence in train}
-    return [text in seen for text in texts_of_test(study, corpus)]
+    """For each test sentence, whether it is seen in the probes' training set."""
+    train = study.corpus(corpus).train if _test_in_train(study, corpus) else []
+    return seen_in((sentence.text for sentence in train), texts_of_test(study, corpus))
 
 
 @lru_cache(maxsize=64)
 def seen_by_task(study: Study, task: str, corpus: str) -> list[bool]:
-    """For each test sentence, whether the task's training set holds its text."""
-
+    """For each test sentence, whether it is seen in the task's training set."""
     examples = load_examples(study.root / layout.task_examples(task, "train"))
-    seen = {identity(text) for example in examples for text in (example.text, example.pair)}
-    return [text in seen for text in texts_of_test(study, corpus)]
+    texts = (text for example in examples for text in (example.text, example.pair))
+    return seen_in(texts, texts_of_test(study, corpus))
 
 
 @lru_cache(maxsize=64)
 def corpus_doubts(study: Study, corpus: str) -> tuple[str, ...]:
     texts, in_train = texts_of_test(study, corpus), _test_in_train(study, corpus)
-    return doubts_about(texts, in_train, (s.text for s in Corpus.load(study.root, corpus).dev))
+    return doubts_about(texts, in_train, (s.text for s in study.corpus(corpus).dev))
 
 
 def doubts_about(test: list[str], in_train: int = 0, dev: Iterable[str] = ()) -> tuple[str, ...]:
-    copies, dev_texts = Counter(map(identity, test)), set(map(identity, dev))
+    characters = Counter[int]()  # of each sentence together with its copies
+    for original, text in zip(originals(test), test, strict=True):
+        characters[original] += len(text)
     # Copies of a sentence are one draw of their joint weight, not so many independent ones.
-    as_one = sum((count * len(text)) ** 2 for text, count in copies.items())
-    apart = sum(count * len(text) ** 2 for text, count in copies.items())
+    as_one, apart = sum(size**2 for size in characters.values()), sum(len(t) ** 2 for t in test)
     holds = {
-        TOO_FEW: len(copies) < MIN_SENTENCES,
+        TOO_FEW: len(characters) < MIN_SENTENCES,
         SEEN: in_train > MAX_SEEN_SHARE * len(test),
-        IN_DEV: sum(copies[text] for text in dev_texts) > MAX_SEEN_SHARE * len(test),
+        IN_DEV: sum(seen_in(dev, test)) > MAX_SEEN_SHARE * len(test),
         REPEATED: as_one > MAX_REPETITION * apart,
     }
     return tuple(doubt for doubt in holds if holds[doubt])

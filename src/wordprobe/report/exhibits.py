@@ -74,6 +74,7 @@ class Finding:
     method: str = ""  # what was done, for someone who has read only the page's introduction
     picture: str = ""  # the name of the one that shows it
     table: str = ""  # the file name of one to show in place of the evidence
+    deciding: tuple[str, ...] = ()  # the columns of the evidence that decide; else the first's
     is_of_base: bool = True  # and not of all the models
 
 

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from wordprobe.corpora.prepared import Corpus
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE, OWN, Params
 from wordprobe.models.settings import Snapshot, Tokenization
@@ -117,13 +118,18 @@ class Study:
         origins: Sequence[Origin],
         root: Path,
         budgets: Mapping[str, Callable[["Study", Origin], Budget]],
+        corpora: Mapping[str, Corpus] | None = None,
     ) -> None:
-        self.params, self.root = params, root
+        """`corpora` are those in memory. Any other lies under `root`."""
+        self.params, self.root, self._corpora = params, root, dict(corpora or {})
         self._origins, self._budget_of = origins, budgets
         self._results: dict[Origin, Any] = {}
 
     def origins(self, kind: str) -> list[Origin]:
         return [origin for origin in self._origins if origin.kind == kind]
+
+    def corpus(self, name: str) -> Corpus:
+        return self._corpora.get(name) or Corpus.load(self.root, name)
 
     def has(self, origin: Origin) -> bool:
         return origin in self._origins

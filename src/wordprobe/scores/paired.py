@@ -99,7 +99,8 @@ def shifts(pairs: Sequence[Pair]) -> dict[int | str, Estimate]:
 def shift_replicates(pairs: Sequence[Pair], where: str, stream: int) -> Floats | None:
     """Of the mean `all` or `top`. Models whose seeds are independent need different streams."""
     layers, chosen = list(pairs[0].model.layers), mean_layers(pairs[0].model.depth)[where]
-    if not set(chosen) <= set(layers):
+    results = [result for pair in pairs for result in (pair.model, pair.reference)]
+    if not all(run.counts.keys() >= set(chosen) for result in results for run in result.runs):
         return None
     ours, theirs = (curves[:, [*map(layers.index, chosen)]].mean(1) for curves in _curves(pairs))
     return over_runs(ours, stream + 2) - over_runs(theirs, stream=1)

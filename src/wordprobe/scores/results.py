@@ -192,9 +192,12 @@ class Sample(Record):
 
 
 class GapResult(Stored):
-    """Format 1 lacks the fields that have defaults, and had one classifier for all gaps."""
+    """Format 1 lacks the fields that have defaults, and had one classifier for all gaps.
 
-    format: int = 2
+    Before format 3, the n-grams did not know a gap's place in its sentence.
+    """
+
+    format: int = 3
     depth: int
     by_character: bool
     tokenization: Tokenization | None
@@ -232,7 +235,7 @@ class GapResult(Stored):
             "bits_beyond_ngrams": self.bits(sample.floors["ngrams_and_tokenizer"]) - with_ngrams,
             "bits_with_ngrams": with_ngrams,
         }
-        if not self.by_character and 0 in sample.layers:
+        if 0 in sample.layers:
             found["bits_beyond_embeddings"] = self.bits(sample.layers[0].with_ngrams) - with_ngrams
         return found
 
@@ -449,6 +452,9 @@ class StudyScores(Stored):
 
 
 class ProbeCard(Stored):
+    """Format 1 does not name its start token."""
+
+    format: int = 2
     model: str  # a name on the hub, or a folder, which may be relative; empty if in memory
     revision: str | None = None
     model_hash: str
@@ -456,6 +462,7 @@ class ProbeCard(Stored):
     best_layer: int
     tokens: TokenChoice = "auto"
     start_token: bool = False
+    start_with: str | None = None
     # How the vectors were computed and stored. Older cards lack these, and get the usual ones.
     precision: Precision = "float32"
     dtype: str = "float16"

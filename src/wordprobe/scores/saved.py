@@ -70,6 +70,7 @@ def make_card(
         best_layer=best_layer,
         tokens="characters" if dump.by_character else "own",
         start_token=dump.tokenization is not None and dump.tokenization.start_token,
+        start_with=dump.tokenization.start_with if dump.tokenization else None,
         precision=checkpoint.loading.precision,
         dtype=dump.dtype,
     )
@@ -81,6 +82,8 @@ def require_same_model(card: ProbeCard, checkpoint: Checkpoint, probes: Path) ->
         now = checkpoint.setup_hashes()
         # A card of 0.2 has no hashes of a model's own code.
         names = card.setup.keys() | {name for name in now if not name.endswith(".py")}
+        if checkpoint.revision:  # an older card has hashes of whatever else lay in the hub's cache
+            names &= now.keys()
         changed += sorted(name for name in names if card.setup.get(name) != now.get(name))
     refuse_changed(changed, checkpoint, probes)
 
@@ -146,7 +149,9 @@ def line_logits(
         texts = ["".join(nfc(line).split()) for line in batch]
         logits = torch.empty(0, len(TAGS))
         if filled := [text for text in texts if text]:
-            logits = _logits(model.aligner, probe, filled, model.vectors(filled, [layer], dtype)[0])
+            logits = _logits(
+                model.aligner, probe, filled, model.as_stored(filled, [layer], dtype)[0]
+            )
         for line, rows in zip(batch, logits.split([len(text) for text in texts]), strict=True):
             yield line, rows[_rows(line)]
 

@@ -9,7 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wordprobe.corpora.records import Sentence, identity
+from wordprobe.corpora.copies import count_different
+from wordprobe.corpora.records import Sentence
 from wordprobe.errors import WordprobeError
 from wordprobe.models.settings import Tokenization
 from wordprobe.privacy import public_text
@@ -102,7 +103,7 @@ class Scores(Stored):
             caption=public_text(caption),
             test_set=Gold(sentences).identity,
             lengths=list(map(len, sentences)),
-            different_sentences=len({identity(sentence.text) for sentence in sentences}),
+            different_sentences=count_different(sentence.text for sentence in sentences),
         )
 
     def add(

@@ -119,7 +119,7 @@ def _split_shards(splits: Splits) -> dict[str, list[Shard]]:
 
 def _encode(layers: list[int], dtype: str, model: "Model", shard: Shard) -> dict[str, Tensor]:
     texts = [sentence.text for sentence in shard]
-    vectors = model.vectors(texts, layers, getattr(torch, dtype), may_stay=True)
+    vectors = model.as_stored(texts, layers, getattr(torch, dtype), may_stay=True)
     return dict(zip(map(str, layers), vectors, strict=True))
 
 

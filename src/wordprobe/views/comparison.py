@@ -275,7 +275,7 @@ class Board:
         if self._differ(_training_sample):
             yield "the training samples differ, which alone can move F1 by points"
         if self._differ(_tag_readout) or self._differ(_gap_readout) or self._differ(_readouts):
-            yield "the readouts differ: in their kind, recipe, decoding, c or layers"
+            yield "the readouts differ: in their kind, recipe, decoding, c, layers or release"
         notes = dict.fromkeys(note for model in self.models for note in model.notes)
         yield from (f"the ranks can bear no verdict: {note}" for note in notes if note in DOUBTS)
 
@@ -345,7 +345,9 @@ def _tag_readout(model: Contender) -> Hashable | None:
 
 def _gap_readout(model: Contender) -> Hashable | None:
     gaps = model.gaps
-    return (gaps.cs, gaps.look_ahead, len(gaps.full.layers) > gaps.depth) if gaps else None
+    if not gaps:
+        return None
+    return gaps.format, gaps.cs, gaps.look_ahead, len(gaps.full.layers) > gaps.depth
 
 
 def _readouts(model: Contender) -> Hashable:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from safetensors.numpy import load_file
 
 from wordprobe import layout
-from wordprobe.corpora.prepared import Corpus
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.report.exhibits import Picture, View, Widget
@@ -96,7 +95,7 @@ def mistakes(pairs: Iterable[tuple[Sequence[str], Sequence[str]]]) -> list[Mista
 
 def _real_mistakes(study: Study, origin: Origin) -> list[Mistake] | None:
     """On the test sentences. None unless the stored predictions give the stored scores."""
-    result, test = study.result(origin, GapResult), Corpus.load(study.root, origin.corpus).test
+    result, test = study.result(origin, GapResult), study.corpus(origin.corpus).test
     path = study.root / layout.gap_probes(origin.model, origin.corpus) / layout.PREDICTIONS_FILE
     if not path.is_file():
         return None

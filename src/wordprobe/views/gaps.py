@@ -35,7 +35,7 @@ from wordprobe.views.shared import (
     answer_by_corpus,
     gap_doubts,
     part_cell,
-    rivals,
+    shortfall,
     unit_of,
     vectors_add,
 )
@@ -46,7 +46,11 @@ NEVER_MATCHED = "n-grams fall short of the probe on the most text that they were
 MATCHED_AT_ONCE = "n-grams match the probe on the least text that they were given, or on less"
 GAP_PROBE = "A linear probe says cut or no cut between each two characters, from their vectors."
 FLOOR_TERMS = {
-    "ngrams": Term("n-grams", "the two characters on each side, and the pairs among them"),
+    "ngrams": Term(
+        "n-grams",
+        "the two characters on each side, the pairs among them, and the distance from each end of "
+        "the sentence",
+    ),
     "tokenizer": Term("tokenizer", "whether the gap lies between two tokens"),
     "ngrams_and_tokenizer": Term(
         "n-grams and tokenizer", "both, rescaled; the bits that vectors save are counted from here"
@@ -69,8 +73,8 @@ METHOD = (
 RULE = (
     "Yes if the vectors save bits at the gaps between characters, beyond what n-grams and the "
     f"tokenizer give, with the whole paired 95% interval above {NEGLIGIBLE_BITS}. Together they "
-    "must also need fewer bits than n-grams alone. The layer is chosen on dev. Under a model's own "
-    "tokens, it must beat layer 0 in the same way, as even random embeddings tell tokens apart."
+    "must also need fewer bits than n-grams alone. The layer is chosen on dev. It must beat layer "
+    "0 in the same way, as even random embeddings tell tokens and positions apart."
 )
 
 
@@ -306,9 +310,12 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         gains,
         lambda gain: vectors_add(results[gain.corpus]),
         yes="Yes. Its vectors tell where words end, beyond character n-grams and its tokenizer.",
-        no=f"Not shown. Its vectors add nothing detectable to {rivals(first)}.",
-        partly="In part. Its vectors add to n-grams and its tokenizer only on {}.",
+        no="Not shown.",
+        partly="In part. Its vectors add to n-grams, its tokenizer and its layer 0 only on {}.",
     )
+    for corpus in (gain.corpus for gain in gains if not is_doubted(gain)):
+        if failed := shortfall(results[corpus]):
+            answer += f" On {corpus}:" * (len(results) > 1) + f" {failed.explanation}"
     caveats = list(overlap_caveats(study, results))
     if not set(range(1, first.depth + 1)) <= first.full.layers.keys():
         caveats.append("not all layers were probed")
@@ -326,6 +333,7 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         detail=" ".join(_text_needed(cells, gain.corpus) for gain in gains if not is_doubted(gain)),
         method=METHOD,
         picture=picture_name(gains[0].origins[0]),
+        deciding=("bits_beyond_ngrams", "bits_beyond_embeddings"),
     )
 
 

@@ -26,10 +26,9 @@ from wordprobe.views.shared import (
     gap_doubts,
     is_steered,
     readout_notes,
-    rivals,
+    shortfall,
     steering_doubts,
     unseen_by_decoder,
-    vectors_add,
 )
 
 COLUMNS = {
@@ -37,6 +36,7 @@ COLUMNS = {
     "bits_with_ngrams": Unit.BITS_PER_GAP,
     "floor_bits": Unit.BITS_PER_GAP,
     "bits_beyond_ngrams": Unit.CHANGE_IN_BITS,
+    "bits_beyond_embeddings": Unit.CHANGE_IN_BITS,
     "f1_with_ngrams": Unit.PERCENT,
     "f1": Unit.PERCENT,
     "tags_f1": Unit.PERCENT,
@@ -48,6 +48,7 @@ NO_GAIN = "no rank, as its vectors add nothing detectable to {}"
 NGRAMS = "n-grams alone"
 NOT_RANKED = "without a gap probe, a model is not ranked"
 OTHER_SAMPLE = "the probes had different training samples, so the pair has no interval"
+UNEARNED = "not compared, as the model with fewer bits has no rank"
 SOME_LAYERS = "not all layers were probed"
 INCHES_PER_LETTER = 0.075
 CAPTION = (
@@ -61,8 +62,8 @@ METHOD = (
 RULE = (
     "Models are ranked by the gap probe's bits with n-grams, at the layer that is best on dev. "
     "One is ahead of another if their paired interval excludes zero; the intervals hold for all "
-    "pairs at once, at 95%. A model has no rank if its vectors add nothing to its own floor, or "
-    "under its own tokens to its layer 0, or if it cannot read the text."
+    "pairs at once, at 95%. A model has no rank if its vectors add nothing to its own floor or "
+    "to its layer 0, or if it cannot read the text."
 )
 
 
@@ -85,8 +86,10 @@ class Contender:
     def why_unranked(self) -> tuple[str, ...]:
         if not self.gaps:
             return (NOT_RANKED,)
-        doubts = feeding_doubts(self.tokenization) + gap_doubts(self.gaps)
-        return doubts or (() if vectors_add(self.gaps) else (NO_GAIN.format(rivals(self.gaps)),))
+        if doubts := feeding_doubts(self.tokenization) + gap_doubts(self.gaps):
+            return doubts
+        failed = shortfall(self.gaps)
+        return (NO_GAIN.format(failed.rival),) if failed else ()
 
     @property
     def tokenization(self) -> Tokenization | None:
@@ -111,7 +114,7 @@ def contenders(study: Study, corpus: str) -> Iterator[Contender]:
 
 def make_cells(study: Study) -> Iterator[Cell]:
     if len(study.params.ranked_models()) > 1:
-        for corpus in study.params.corpora:
+        for corpus in (origin.corpus for origin in study.origins("corpus")):
             yield from with_doubts(study, board_cells(corpus, list(contenders(study, corpus))))
 
 
@@ -213,6 +216,8 @@ def _pair_cells(corpus: str, ranked: list[Contender], pairs: Differences) -> Ite
     named = {model.name: model for model in ranked}
     for (first, second), estimate in pairs.items():
         notes = () if estimate.sign else (OTHER_SAMPLE if estimate.low is None else NO_CHANGE,)
+        if estimate.value and named[first if estimate.value < 0 else second].why_unranked:
+            estimate, notes = EMPTY, (UNEARNED,)
         yield Cell(
             table="pairs",
             part=corpus,
@@ -369,7 +374,7 @@ LEADERBOARD = View(
         ),
     ),
     marks=dict.fromkeys([DECODER_SEES_ONE, DECODER_SEES_TWO], "*")
-    | dict.fromkeys(map(NO_GAIN.format, RIVALS), "°")
+    | dict.fromkeys([*map(NO_GAIN.format, RIVALS), UNEARNED], "°")
     | {DECODER: "†", SOME_LAYERS: "!", OTHER_SAMPLE: "~"},
     pictures=make_pictures,
     findings=_findings,

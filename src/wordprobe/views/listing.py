@@ -58,7 +58,15 @@ def make_cells(study: Study) -> list[Cell]:
 
 
 def make_pictures(study: Study, cells: list[Cell]) -> list[Picture]:
-    return [picture for view in VIEWS for picture in view.pictures(study, cells)]
+    """A figure of a user's measure gets another name where it would take that of one of ours."""
+    found = [(view, picture) for view in VIEWS for picture in view.pictures(study, cells)]
+    taken = {picture.name for view, picture in found if view is not OWN_MEASURES}
+    return [
+        replace(picture, name=f"own-{picture.name}")  # no id has a hyphen
+        if view is OWN_MEASURES and picture.name in taken
+        else picture
+        for view, picture in found
+    ]
 
 
 def make_page(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.jobs import Origin
@@ -23,7 +24,7 @@ from wordprobe.scores.scores import Scores, Unit
 
 NEGLIGIBLE_BITS = 0.001  # where n-grams never err, two fits differ only in where they stopped
 LEAST_EFFECT = 0.003  # of steering, in bits
-RIVALS = ("n-grams and its tokens", "n-grams, its tokens and its layer 0")
+RIVALS = ("n-grams and its tokens", "its layer 0")
 DECODER = "a decoder cannot see the next character"
 DECODER_SEES_ONE, DECODER_SEES_TWO = (
     f"after a gap, a decoder has seen {seen} and the rest of that token; n-grams see two "
@@ -162,24 +163,53 @@ def no_verdict(cell: Cell) -> str:
     return f"No verdict: {next(note for note in cell.notes if note in DOUBTS)}."
 
 
-def vectors_add(result: GapResult) -> bool:
-    """Whether they save bits beyond n-grams and the tokenizer, at the layer that is best on dev.
+class Shortfall(NamedTuple):
+    """The test by which a model's vectors are not shown to know words."""
 
-    Even random embeddings tell one token from another, which the floor cannot. So under a model's
-    own tokens, the layer must beat those too.
+    rival: str  # one of `RIVALS`
+    explanation: str  # with the numbers that decided
+
+
+def shortfall(result: GapResult) -> Shortfall | None:
+    """The first rival that the layer which is best on dev does not beat, if there is one.
+
+    Even random embeddings tell one token or position from another, so layer 0 is a rival too.
     """
     measures = result.measures(result.full, result.best_layer)
-    gains = (rows for name, rows in measures.items() if name.startswith("bits_beyond"))
+    gain = Estimate.of(measures["bits_beyond_ngrams"])
+    if not saves_bits(gain):
+        return Shortfall(
+            RIVALS[0],
+            f"Its hidden states add nothing detectable to {RIVALS[0]}: they save {_bits(gain)}.",
+        )
     # On little text, rescaling can spoil the n-grams, and then even noise wins some of it back.
-    beats_ngrams = measures["bits_with_ngrams"][0] < result.bits(result.full.floors["ngrams"])[0]
-    return (
-        beats_ngrams and not gap_doubts(result) and all(saves_bits(Estimate.of(g)) for g in gains)
-    )
+    bits, plain = measures["bits_with_ngrams"][0], result.bits(result.full.floors["ngrams"])[0]
+    if bits >= plain:
+        return Shortfall(
+            RIVALS[0],
+            f"With its hidden states the probe needs {bits:.3f} bits per gap, and n-grams alone "
+            f"need only {plain:.3f}.",
+        )
+    if 0 not in result.full.layers:
+        return None
+    if not saves_bits(beyond := Estimate.of(measures["bits_beyond_embeddings"])):
+        best = f"its best layer, {result.best_layer}, saves {_bits(beyond)} over layer 0"
+        return Shortfall(
+            RIVALS[1],
+            f"It beats the n-gram baseline by {gain.value:.3f} bits per gap, but later layers add "
+            "nothing detectable to its embeddings: "
+            f"{best if result.best_layer else 'layer 0 is its best, so they save 0 bits'}.",
+        )
+    return None
 
 
-def rivals(result: GapResult) -> str:
-    """What the vectors must add to, in words."""
-    return RIVALS[0] if result.by_character else RIVALS[1]
+def _bits(gain: Estimate) -> str:
+    return f"{gain.value:+.3f} bits per gap ({gain.low:+.3f} to {gain.high:+.3f})"
+
+
+def vectors_add(result: GapResult) -> bool:
+    """Whether they are shown to know more than n-grams, the tokenizer and layer 0."""
+    return not gap_doubts(result) and not shortfall(result)
 
 
 def saves_bits(gain: Estimate) -> bool:
@@ -189,7 +219,7 @@ def saves_bits(gain: Estimate) -> bool:
 def gap_doubts(result: GapResult) -> tuple[str, ...]:
     if result.full.characters < MIN_TRAINING:
         return (LITTLE_TRAINING,)
-    return () if result.by_character or 0 in result.full.layers else (NO_EMBEDDINGS,)
+    return () if 0 in result.full.layers else (NO_EMBEDDINGS,)
 
 
 def is_steered(effect: Estimate) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from wordprobe import layout
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
-from wordprobe.report.doubts import DOUBTS, MIN_TRAINING, is_doubted, seen_by_probes, with_doubts
+from wordprobe.report.doubts import DOUBTS, is_doubted, seen_by_probes, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
 from wordprobe.report.figures import (
     Drawing,
@@ -380,8 +380,10 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         answer = f"No verdict: only layer {result.best_layers[0]} was probed."
     elif not sound:
         answer = no_verdict(best[0])
-    elif not (sound := [cell for cell in sound if _knows_words(study, cells, cell.corpus)]):
-        answer = "No verdict: no layer is shown to know more than n-grams."
+    elif not study.has(Origin("gaps", model=BASE, corpus=sound[0].corpus)):
+        answer = "No verdict: the gap probe was skipped, so no layer is shown to know words."
+    elif not (sound := [cell for cell in sound if _knows_words(study, cell.corpus)]):
+        answer = "No verdict: no layer is shown to know more than n-grams and layer 0."
     else:
         sets = {cell.corpus: best_layers(cells, cell.corpus) for cell in sound}
         answer, detail = _answer(sets, list(result.layers), result.depth)
@@ -396,13 +398,9 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     )
 
 
-def _knows_words(study: Study, cells: list[Cell], corpus: str) -> bool:
+def _knows_words(study: Study, corpus: str) -> bool:
     """Some layer is always the best, even of a model that knows nothing."""
-    if study.has(gaps := Origin("gaps", model=BASE, corpus=corpus)):
-        return vectors_add(study.result(gaps, GapResult))
-    if corpus_budget(study, gaps).amount < MIN_TRAINING:
-        return False
-    return any((c.table, c.corpus) == ("margin", corpus) and c.estimate.sign > 0 for c in cells)
+    return vectors_add(study.result(Origin("gaps", model=BASE, corpus=corpus), GapResult))
 
 
 def _answer(sets: dict[str, list[int]], probed: list[int], depth: int) -> tuple[str, str]:

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from wordprobe import layout
+from wordprobe.corpora.copies import count_different
 from wordprobe.corpora.prepared import load_examples
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
@@ -186,10 +187,7 @@ def unseen_cells(study: Study, model: str) -> Iterator[Cell]:
         return
     for corpus, pair in change.pairs.items():
         kept = [not seen for seen in seen_by_task(study, model, corpus)]
-        texts = {
-            text for text, keep in zip(texts_of_test(study, corpus), kept, strict=True) if keep
-        }
-        has_enough &= len(texts) >= MIN_SENTENCES
+        has_enough &= _are_enough(study, corpus, kept)
         pairs.append(pair._replace(kept=kept))
     if not has_enough:
         for column in ("delta", *MEANS):
@@ -202,15 +200,16 @@ def unseen_cells(study: Study, model: str) -> Iterator[Cell]:
         yield change.cell("unseen", model, column, f"unseen/{column}", found[column])
 
 
+def _are_enough(study: Study, corpus: str, kept: list[bool]) -> bool:
+    return count_different(compress(texts_of_test(study, corpus), kept)) >= MIN_SENTENCES
+
+
 def _shift_of(study: Study, model: str, where: str, unseen_by: Sequence[str]) -> Floats | None:
     """Replicates of a mean shift, on the test sentences that none of those tasks trains on."""
     pairs = []
     for corpus, pair in Change(study, model).pairs.items():
         kept = ~np.any([seen_by_task(study, task, corpus) for task in unseen_by], axis=0)
-        if (
-            not kept.all()
-            and len(set(compress(texts_of_test(study, corpus), kept))) < MIN_SENTENCES
-        ):
+        if not kept.all() and not _are_enough(study, corpus, kept.tolist()):
             return None
         pairs.append(pair._replace(kept=kept.tolist()))
     return shift_replicates(pairs, where, study.params.tasks.index(model))

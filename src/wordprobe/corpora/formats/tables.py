@@ -93,7 +93,9 @@ def _example(
         notes["skipped: empty text"] += 1
         return None
     if NO_VALUE.fullmatch(plain_label(label)):
-        return document.fault(row.line, "the label has no value.")
+        return document.fault(
+            row.line, "the label has no value, or is a class column's -1 for none."
+        )
     if isinstance(row.values.get("label"), dict) and columns.label is None:
         return document.fault(row.line, "the label holds spans. Use the file as a tagging task.")
     if oddity := _odd_shape(row, columns):

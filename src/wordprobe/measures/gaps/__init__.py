@@ -9,19 +9,13 @@ import torch
 from torch import Tensor
 
 from wordprobe import layout
+from wordprobe.corpora.copies import seen_in
 from wordprobe.corpora.prepared import Corpus
-from wordprobe.corpora.records import Sentence, Splits, identity, within_budget
+from wordprobe.corpora.records import Sentence, Splits, within_budget
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Job
 from wordprobe.keys import Curve, Features, Gaps
-from wordprobe.measures.gaps.fitting import (
-    HELD_OUT,
-    BySplit,
-    GapFitter,
-    NgramFloor,
-    ngram_scores,
-    tally,
-)
+from wordprobe.measures.gaps.fitting import BySplit, GapFitter, NgramFloor, ngram_scores, tally
 from wordprobe.models.devices import exact_float32
 from wordprobe.models.settings import PLACES
 from wordprobe.progress import progress_bar
@@ -70,8 +64,7 @@ def compute(
 
 def ambiguous_gaps(corpus: Corpus) -> tuple[Flags, Flags]:
     """For each test gap, whether it is ambiguous, and whether its two characters are mostly cut."""
-    held_out = {identity(sentence.text) for sentence in corpus.dev + corpus.test}
-    others = [sentence for sentence in corpus.raw() if identity(sentence.text) not in held_out]
+    others = _unseen(corpus.raw(), corpus.dev + corpus.test)
     known, pairs = GoldGaps(others or corpus.train), GoldGaps(corpus.test).pairs()
 
     def occurrences(among: Ints) -> Ints:
@@ -82,6 +75,12 @@ def ambiguous_gaps(corpus: Corpus) -> tuple[Flags, Flags]:
     cut, joined = occurrences(met[known.cuts]), occurrences(met[~known.cuts])
     is_mixed = 100 * np.minimum(cut, joined) >= LEAST_PERCENT * (cut + joined)
     return is_mixed & (cut + joined >= LEAST_MEETINGS), cut > joined
+
+
+def _unseen(sentences: Iterable[Sentence], others: Iterable[Sentence]) -> list[Sentence]:
+    given = list(sentences)
+    is_seen = seen_in((s.text for s in others), [s.text for s in given])
+    return [sentence for sentence, seen in zip(given, is_seen, strict=True) if not seen]
 
 
 def _dev_rank(scores: LayerScores) -> tuple[float, float]:
@@ -211,8 +210,7 @@ class GapProber:
         return Sample(characters=train.characters, floors=fitter.floors(), layers={layer: scores})
 
     def _larger(self, sizes: Sequence[int], more: Iterable[Sentence]) -> dict[int, list[Sample]]:
-        used = {identity(s.text) for split in ("train", *HELD_OUT) for s in self._splits[split]}
-        unused = (sentence for sentence in more if identity(sentence.text) not in used)
+        unused = _unseen(more, chain(*self._splits.values())) if sizes else []
         text = within_budget(chain(self._splits["train"], unused), max(sizes, default=0))
         samples = {}
         for size in sorted(set(sizes)):

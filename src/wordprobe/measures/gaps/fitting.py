@@ -49,7 +49,8 @@ class NgramFloor:
     def out_of_fold(self) -> Floats:
         """Logits of the training gaps. Those of a floor that had seen them would look too sure."""
         train = self._train
-        folds = train.sentence * FOLDS // len(train.gold.sentences)
+        # Equal blocks of gaps. Whole sentences would not do, as one line may hold most of the text.
+        folds = np.arange(len(train.cuts)) * FOLDS // len(train.cuts)
         logits = np.zeros(len(folds))
         for fold in np.unique(folds):
             held = folds == fold
@@ -68,7 +69,15 @@ def _fit_ngrams(inputs: Any, cuts: Any, cs: Sequence[float], kept: Kept) -> dict
 
 
 def _ngrams(gaps: GoldGaps) -> Ints:
-    return with_bigrams(windows(gaps.gold, REACH)[gaps.after, :-1])
+    """For each gap: its distance from each end of its sentence, and the n-grams around it.
+
+    A model's position embeddings tell those distances, and in verse or headlines they give many
+    boundaries away.
+    """
+    from_start = gaps.after - gaps.gold.starts[gaps.sentence]
+    to_end = gaps.gold.lengths[gaps.sentence] - from_start
+    around = with_bigrams(windows(gaps.gold, REACH)[gaps.after, :-1])
+    return np.column_stack([from_start, to_end, around])
 
 
 class _Part(NamedTuple):

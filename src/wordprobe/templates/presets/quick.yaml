@@ -9,6 +9,7 @@ model:
   display_name: null  # null takes the end of its name
   tokens: auto  # feed characters, or the model's own tokens
   start_token: true  # before a decoder's text
+  start_with: null  # that token; null takes the one that begins a document
   trust_remote_code: false
 further_models: {}  # to rank beside it, such as {xlmr: {name: FacebookAI/xlm-roberta-base}}
 

@@ -1,0 +1,161 @@
+"""What a user's measure really reads and imports, and whether that has changed since.
+
+Inside the project it may read only what a stamp covers. What it takes from outside cannot be known
+before it runs, so its provenance keeps a hash of each such file, and each library's version.
+"""
+
+import os
+import re
+import site
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from wordprobe import layout
+from wordprobe.errors import WordprobeError
+from wordprobe.libraries import CORE, installed_version, libraries_of
+from wordprobe.own_files import imported_modules
+from wordprobe.privacy import public_text
+from wordprobe.storage import digest, file_hash, is_litter, write_text
+
+LIBRARY = "library "
+# A provenance may be published, and holds no absolute path. These say where its files are.
+PLACES = layout.SCRATCH / "outside"
+INSTALLED = (sys.prefix, sys.base_prefix, site.getusersitepackages(), str(Path(__file__).parent))
+SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run")  # where libraries ask about the machine
+
+
+@dataclass(eq=False)
+class Reads:
+    paths: set[Path] = field(default_factory=set)  # files that were opened, and folders listed
+    written: set[Path] = field(default_factory=set)
+
+    def beyond(self, known: Iterable[Path]) -> list[Path]:
+        """What was read, but for `known` paths, installed libraries and the measure's own files."""
+        folders = [Path(folder).resolve() for folder in (*known, *INSTALLED, *SYSTEM)]
+        return [
+            path
+            for path in sorted(self.paths - self.written)
+            if not any(map(path.resolve().is_relative_to, folders))
+        ]
+
+
+_running: list[Reads] = []
+
+
+@contextmanager
+def watching() -> Iterator[Reads]:
+    """Note what is read meanwhile. Modules that are no library's are read anew the next time."""
+    _start_watching()
+    reads, modules = Reads(), set(sys.modules)
+    _running.append(reads)
+    try:
+        yield reads
+    finally:
+        _running.remove(reads)
+        files = {name: _file_of(name) for name in sys.modules.keys() - modules}
+        reads.paths.update(filter(None, files.values()))  # a compiled module is never opened
+        own = {path for path in reads.beyond(()) if path.suffix == ".py"}
+        for name, file in files.items():
+            if file in own and name.partition(".")[0] not in modules:
+                del sys.modules[name]
+
+
+def _file_of(module: str) -> Path | None:
+    origin = getattr(getattr(sys.modules[module], "__spec__", None), "origin", None)
+    return Path(origin) if origin and Path(origin).is_absolute() else None
+
+
+@cache
+def _start_watching() -> None:
+    sys.addaudithook(_note_event)  # which cannot be removed
+
+
+def _note_event(event: str, arguments: tuple[Any, ...]) -> None:
+    if not _running or event not in ("open", "os.listdir", "os.scandir"):
+        return
+    name = "." if arguments[0] is None else arguments[0]
+    if not isinstance(name, str | Path):
+        return
+    path, reads = _absolute(name), _running[-1]
+    if path.suffix == ".pyc" and path.parent.name == "__pycache__":  # it stands for its source
+        path = path.parent.with_name(f"{path.name.partition('.')[0]}.py")
+    if event != "open":
+        # Python itself lists folders in search of modules.
+        if "importlib" not in sys._getframe(1).f_code.co_filename:
+            reads.paths.add(path)
+    elif arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_CREAT):
+        reads.written.add(path)
+    elif path.is_file():
+        reads.paths.add(path)
+
+
+def _absolute(path: str | Path) -> Path:
+    """Without following links."""
+    return Path(os.path.normpath(Path(path).absolute()))
+
+
+def outside(paths: list[Path], homes: list[Path], code: str) -> list[Path]:
+    """Those of `paths` that are not in the project. A change of any other would go unseen."""
+    found = []
+    for path in paths:
+        inside = [
+            form.relative_to(home.resolve())
+            for form in (path, path.resolve())  # a link counts where it lies and where it points
+            for home in homes
+            if form.is_relative_to(home.resolve())
+        ]
+        for name in (name for name in inside if not re.match(r"\.\w", str(name))):
+            raise WordprobeError(
+                f"{code} read {name}, and a change of that would go unseen. Name it in one of "
+                "the measure's settings, beside `code`."
+            )
+        found += [path] if not inside and path.exists() else []
+    return found
+
+
+def record_outside(paths: list[Path], code: Iterable[Path], home: Path) -> dict[str, str]:
+    """By name, a hash of each of `paths`, and the version of each library that the code imports."""
+    sources = [path for path in (*code, *paths) if path.suffix == ".py"]
+    modules = (module for source in sources for module in imported_modules(source))
+    names = [f"{LIBRARY}{library}" for library in sorted(libraries_of(modules) - CORE)]
+    for path in paths:
+        names.append(_name_of(path))
+        write_text(home / PLACES / digest(names[-1]), str(path))
+    return {name: state for name in names if (state := _state_now(name, home))}
+
+
+def changed_outside(recorded: dict[str, str], home: Path) -> dict[str, str | None]:
+    """What is no longer as `record_outside` had it, with its state now; None if it is not here."""
+    now = {name: _state_now(name, home) for name in recorded}
+    return {name: state for name, state in now.items() if state != recorded[name]}
+
+
+def _name_of(path: Path) -> str:
+    """A module on Python's search path goes by its place there, as another may take that place."""
+    names = (path.relative_to(folder) for folder in _search_path() if path.is_relative_to(folder))
+    found = (name.as_posix() for name in names if _on_search_path(name.as_posix()) == path)
+    return next(found, public_text(str(path)))
+
+
+def _search_path() -> list[Path]:
+    return [_absolute(folder) for folder in sys.path if folder]
+
+
+def _on_search_path(name: str) -> Path | None:
+    return next(filter(Path.is_file, (folder / name for folder in _search_path())), None)
+
+
+def _state_now(name: str, home: Path) -> str | None:
+    if name.startswith(LIBRARY):
+        return installed_version(name.removeprefix(LIBRARY))
+    path, place = _on_search_path(name), home / PLACES / digest(name)
+    if path is None and place.is_file():
+        path = Path(place.read_text("utf-8"))
+    if path and path.is_dir():
+        return digest(sorted(child.name for child in path.iterdir() if not is_litter(child)))
+    return file_hash(path) if path and path.is_file() else None
