@@ -30,15 +30,15 @@ from speed import extraction, timed
 from wordprobe import layout
 from wordprobe.corpora.records import Splits, within_budget
 from wordprobe.keys import Curve, Features, Probe
-from wordprobe.measures.gaps import GapProber
+from wordprobe.measures.gaps.compute import GapProber
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.devices import choose_device, describe_device
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute, Loading
-from wordprobe.project.params import read_yaml
 from wordprobe.project.runner import run_stage
 from wordprobe.report.files import read_rows
-from wordprobe.scores.linear import Workplace
+from wordprobe.runs.params import read_yaml
+from wordprobe.scores.linear import FitContext
 from wordprobe.scores.vectors import Dump, write_dump
 from wordprobe.storage import Row
 
@@ -129,7 +129,7 @@ def probe_decoder(encoder: Model, splits: Splits, folder: Path) -> None:
     def fit() -> None:
         units = {name: encoder.aligner.unit_starts(s.text for s in splits[name]) for name in splits}
         prober = GapProber(
-            splits, Dump(folder), units, [Probe().c], Workplace(fitting_device(encoder.compute))
+            splits, Dump(folder), units, [Probe().c], FitContext(fitting_device(encoder.compute))
         )
         prober.measure(Curve(sizes=(), ngram_sizes=()))
 

@@ -4,7 +4,7 @@ from rehearsal import measure_stages, rehearse
 from setting import scratch
 
 import wordprobe
-from wordprobe.project.params import read_yaml
+from wordprobe.runs.params import read_yaml
 
 MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"  # narrow, with word pieces
 

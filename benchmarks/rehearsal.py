@@ -19,7 +19,7 @@ from invented import CHARACTERS, Settings, write_sources
 from setting import planned, scratch
 
 import wordprobe
-from wordprobe.project.params import read_yaml
+from wordprobe.runs.params import read_yaml
 from wordprobe.storage import file_hash
 
 LOG = "stages.tsv"

@@ -10,7 +10,7 @@ import yaml
 from setting import arguments, scratch
 
 import wordprobe
-from wordprobe.project.params import read_yaml
+from wordprobe.runs.params import read_yaml
 
 MEASURED = ("attention base pku", "features base pku", "probe base pku")
 

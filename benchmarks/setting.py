@@ -14,7 +14,7 @@ from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import PreparedCorpus, prepare_corpus
 from wordprobe.layout import TEMPLATES
 from wordprobe.models.settings import PAPER_MODEL
-from wordprobe.project.params import load_params
+from wordprobe.runs.params import load_params
 
 QUICK = load_params(TEMPLATES / "presets" / "quick.yaml")
 

@@ -17,8 +17,8 @@ from setting import arguments, corpus, scratch
 from wordprobe.api.models import open_model
 from wordprobe.corpora.records import Sentence, Splits, within_budget
 from wordprobe.keys import Attention, Features, Probe
-from wordprobe.measures.attention import attention_statistics
-from wordprobe.measures.tags import Prober
+from wordprobe.measures.attention.compute import attention_statistics
+from wordprobe.measures.tags.compute import Prober
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.devices import describe_device
 from wordprobe.models.model import Model

@@ -105,7 +105,7 @@ def project(reproduced, tmp_path, monkeypatch):
 @pytest.fixture
 def package(tmp_path, monkeypatch):
     """A copy of the package, committed in a repository of its own, as the code that is hashed."""
-    from wordprobe.project import code
+    from wordprobe.runs import code
 
     folder, caches = tmp_path / "checkout/src/wordprobe", shutil.ignore_patterns("__pycache__")
     monkeypatch.setattr(code, "PACKAGE", shutil.copytree(code.PACKAGE, folder, ignore=caches))

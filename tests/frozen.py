@@ -20,8 +20,8 @@ import toy
 import wordprobe
 from wordprobe.corpora.records import Sentence
 from wordprobe.keys import Gaps
-from wordprobe.project.code import PACKAGE
-from wordprobe.project.kinds import function_of
+from wordprobe.runs.code import PACKAGE
+from wordprobe.runs.kinds import function_of
 from wordprobe.storage import as_csv, number_as_text
 
 CALLED = "called.json"
@@ -106,7 +106,7 @@ def noting_calls():
 
         return run
 
-    with mock.patch("wordprobe.project.kinds.function_of", watched):
+    with mock.patch("wordprobe.runs.kinds.function_of", watched):
         yield called
 
 

@@ -11,8 +11,8 @@ import transformers
 from wordprobe import WordprobeError
 from wordprobe.corpora.records import Sentence
 from wordprobe.keys import Attention
-from wordprobe.measures import attention as statistics
-from wordprobe.measures.attention import attention_statistics
+from wordprobe.measures.attention import compute as statistics
+from wordprobe.measures.attention.compute import attention_statistics
 from wordprobe.scores.patterns import BOUNDARY_PATTERNS, PATTERNS, offset_name
 from wordprobe.tuning.controls import best_heads, random_heads
 

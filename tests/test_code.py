@@ -12,10 +12,10 @@ import frozen
 import pytest
 import toy
 
-from wordprobe.project import code
-from wordprobe.project.code import code_hashes, running_code
-from wordprobe.project.kinds import KINDS
-from wordprobe.project.syntax import syntax_hash
+from wordprobe.runs import code
+from wordprobe.runs.code import code_hashes, running_code
+from wordprobe.runs.kinds import KINDS
+from wordprobe.runs.syntax import syntax_hash
 
 SOURCE = """
 class Scale:

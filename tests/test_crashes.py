@@ -11,10 +11,10 @@ import yaml
 
 import wordprobe
 from wordprobe.keys import Gaps
-from wordprobe.measures import attention as statistics
+from wordprobe.measures.attention import compute as statistics
 from wordprobe.models.packed import PackedBert
-from wordprobe.project.params import read_yaml
 from wordprobe.project.pipeline import Project
+from wordprobe.runs.params import read_yaml
 
 
 @pytest.mark.parametrize(
@@ -134,6 +134,6 @@ def test_a_cpu_that_runs_out_of_memory(corpus, models, monkeypatch, cli):
     found = wordprobe.encode(texts, model=models["bert"], device="cpu")
     torch.testing.assert_close(list(found), list(expected))
     wordprobe.release_model()
-    monkeypatch.setattr("wordprobe.measures.tags.solve", lambda *_: exhaust_memory())
+    monkeypatch.setattr("wordprobe.measures.tags.compute.solve", lambda *_: exhaust_memory())
     command = ("probe", corpus, "--model", models["bert"], "--out", corpus.parent / "out")
     assert "ran out of memory" in cli(*command, status=2)

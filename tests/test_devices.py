@@ -6,12 +6,13 @@ import toy
 from elsewhere import DEVICE, SecondDevice
 
 from wordprobe.keys import Attention, Curve, Features, PaperRecipe
-from wordprobe.measures import attention as statistics
-from wordprobe.measures.gaps import GapProber, fitting
+from wordprobe.measures.attention import compute as statistics
+from wordprobe.measures.gaps import fitting
+from wordprobe.measures.gaps.compute import GapProber
 from wordprobe.measures.tags import adam
 from wordprobe.models.settings import Compute
 from wordprobe.scores import linear as solver
-from wordprobe.scores.linear import CPU, Workplace, fitting_device
+from wordprobe.scores.linear import CPU, FitContext, fitting_device
 from wordprobe.scores.vectors import Dump, layer_blocks, write_dump
 from wordprobe.scores.words import Gold
 
@@ -59,7 +60,7 @@ def test_adam(dump, monkeypatch):
     monkeypatch.setattr(torch.optim, "Adam", lambda weights, fused: real(weights))
 
     def train(device):
-        *_, last = adam.train_epochs(dump, TRAIN, PaperRecipe(), 0, Workplace(device))
+        *_, last = adam.train_epochs(dump, TRAIN, PaperRecipe(), 0, FitContext(device))
         return last[2].pack()
 
     torch.testing.assert_close(*there_and_here(train))
@@ -69,7 +70,7 @@ def test_the_gap_probe(dump, monkeypatch):
     monkeypatch.setattr(fitting, "free_bytes", lambda _: 10**9)
     curve = Curve(sizes=(), ngram_sizes=())
     there, here = there_and_here(
-        lambda d: GapProber(SPLITS, dump, toy.each_a_unit(SPLITS), [0.01], Workplace(d)).measure(
+        lambda d: GapProber(SPLITS, dump, toy.each_a_unit(SPLITS), [0.01], FitContext(d)).measure(
             curve
         )
     )
@@ -83,8 +84,8 @@ def test_the_solvers_factorise_on_the_device(dump, monkeypatch):
     seen, tags = [], torch.from_numpy(TRAIN.tags)
     for module in (solver, fitting):
         monkeypatch.setattr(module, "free_bytes", lambda _: 10**9)
-    prober = GapProber(SPLITS, dump, toy.each_a_unit(SPLITS), [0.01], Workplace(DEVICE))
-    fitter = fitting.GapFitter(prober._gaps, prober._starts_unit, 2, Workplace(DEVICE), {})
+    prober = GapProber(SPLITS, dump, toy.each_a_unit(SPLITS), [0.01], FitContext(DEVICE))
+    fitter = fitting.GapFitter(prober._gaps, prober._starts_unit, 2, FitContext(DEVICE), {})
     for name in ("eigh", "cholesky"):
         monkeypatch.setattr(torch.linalg, name, noting(getattr(torch.linalg, name)))
     with SecondDevice():

@@ -197,7 +197,9 @@ def test_random_weights_seldom_get_a_yes_on_any_shape_of_text(
     texts, text, kind, undrawn, monkeypatch
 ):
     """The verdicts on layers and on repair are given only with the Yes that a rank stands for."""
-    monkeypatch.setattr("wordprobe.measures.gaps.GapProber._smaller", lambda *_: {})  # no verdict's
+    monkeypatch.setattr(
+        "wordprobe.measures.gaps.compute.GapProber._smaller", lambda *_: {}
+    )  # no verdict's
     first, *others = random_pairs(texts[text], kind, 20)
     cells = wordprobe.inspect_model(first, texts[text], also=others, max_chars=1500)
     board = cells[(cells["table"] == "leaderboard") & cells["model"].notna()]

@@ -12,8 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from wordprobe.keys import Erasure
-from wordprobe.measures.erasure import compute
+from wordprobe.measures.erasure import Erasure
+from wordprobe.measures.erasure.compute import compute
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute
@@ -27,9 +27,7 @@ SPLITS = {"train": toy.sentences(100), "dev": toy.sentences(30, 1), "test": toy.
 def test_erasure_equals_a_plain_loop(family, models, tmp_path):
     families.save_family(family, models, tmp_path, transformers.AutoModelForMaskedLM)
     encoder = Model(Checkpoint(tmp_path), Compute(device="cpu", batch_tokens=400))
-    result = compute(
-        toy.job(encoder, tmp_path, **SPLITS), seed=0, erasure=Erasure(layers=[1, 2]), c=0.1
-    )
+    result = toy.measured(compute, Erasure(layers=[1, 2]), encoder, tmp_path, **SPLITS)
     model, gold = PlainModel(tmp_path), {split: Gold(SPLITS[split]) for split in SPLITS}
     inputs = {
         split: [(s.text, masked_characters(encoder, s)) for s in SPLITS[split]] for split in SPLITS

@@ -7,16 +7,16 @@ from itertools import combinations
 
 import pytest
 
+from wordprobe.measures.gaps import view as gap_figures
 from wordprobe.models.settings import Tokenization
 from wordprobe.report import figures
+from wordprobe.report import shift as shift_figure
 from wordprobe.report.exhibits import Table, Term, View
 from wordprobe.report.files import picture_files
 from wordprobe.report.grids import Typesetter
 from wordprobe.report.latex import as_latex
 from wordprobe.report.study import Budget, Cell, in_brief
 from wordprobe.scores.intervals import Estimate
-from wordprobe.views import gaps as gap_figures
-from wordprobe.views import shift as shift_figure
 from wordprobe.views.listing import VIEWS
 
 TERMS = {"c0": Term("first", "is here"), "absent": Term("second", "is not")}

@@ -5,7 +5,7 @@ import csv
 import frozen
 import toy
 
-from wordprobe.project.provenance import Lineage
+from wordprobe.runs.provenance import Lineage
 
 # On another CPU, rounding may tip a character or two in a few probes, and so move an F1.
 MOST_TIPPED, TIP = 2, 1.0

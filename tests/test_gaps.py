@@ -16,11 +16,11 @@ from sklearn.preprocessing import StandardScaler
 
 from wordprobe.corpora.records import Sentence
 from wordprobe.keys import Curve, Gaps
-from wordprobe.measures.gaps import GapProber
+from wordprobe.measures.gaps.compute import GapProber
+from wordprobe.measures.gaps.view import MATCHED_AT_ONCE, NEVER_MATCHED, text_to_match
+from wordprobe.report.shared import NEGLIGIBLE_BITS
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.vectors import DumpInfo
-from wordprobe.views.gaps import MATCHED_AT_ONCE, NEVER_MATCHED, text_to_match
-from wordprobe.views.shared import NEGLIGIBLE_BITS
 
 NO_CURVE = Curve(sizes=(), ngram_sizes=())
 

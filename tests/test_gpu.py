@@ -8,13 +8,13 @@ from safetensors.torch import load_file
 from wordprobe import WordprobeError
 from wordprobe.corpora.records import Example
 from wordprobe.keys import Attention, Curve, Features, Probe, Training
-from wordprobe.measures.attention import attention_statistics
-from wordprobe.measures.gaps import GapProber
-from wordprobe.measures.tags import Prober
+from wordprobe.measures.attention.compute import attention_statistics
+from wordprobe.measures.gaps.compute import GapProber
+from wordprobe.measures.tags.compute import Prober
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute, Loading
-from wordprobe.scores.linear import Workplace, fitting_device
+from wordprobe.scores.linear import FitContext, fitting_device
 from wordprobe.scores.vectors import Dump, write_dump
 from wordprobe.tuning.finetune import FineTuner
 
@@ -108,10 +108,10 @@ def test_really_running_out_of_memory(encoders, models, tmp_path):
 def test_probes_on_the_gpu_agree_with_the_cpu(encoders, tmp_path, recipe):
     splits = {"train": CORPUS[:300], "dev": CORPUS[300:400], "test": CORPUS[400:]}
     write_dump(encoders["bert"], splits, Features(), tmp_path)
-    on_gpu, dump = Workplace(fitting_device(Compute())), Dump(tmp_path)
+    on_gpu, dump = FitContext(fitting_device(Compute())), Dump(tmp_path)
     assert on_gpu.device.type == "cuda"
     tags, gaps = [], []
-    for place in (Workplace(), on_gpu):
+    for place in (FitContext(), on_gpu):
         tags.append(Prober(splits, Probe(recipe=recipe), 0).fit(dump, place)[0][2].pack())
         result = GapProber(splits, dump, toy.each_a_unit(splits), [0.01], place).measure(
             Curve(sizes=(), ngram_sizes=())

@@ -13,10 +13,10 @@ from sklearn.metrics import roc_auc_score
 
 import wordprobe
 from wordprobe.corpora.records import Sentence
-from wordprobe.measures.induce import Cutter, distances, entropies
+from wordprobe.measures.induce.compute import Cutter, distances, entropies
+from wordprobe.measures.induce.results import Threshold
+from wordprobe.measures.induce.view import segmented_lines
 from wordprobe.scores.ngrams import Bigrams
-from wordprobe.scores.results import Threshold
-from wordprobe.views.induce import segmented_lines
 
 NAN = math.nan
 

@@ -11,8 +11,8 @@ import transformers
 from plain import PlainModel, masked_characters, stock_loss
 
 from wordprobe.corpora.records import Sentence
-from wordprobe.keys import Knockout
-from wordprobe.measures.knockout import compute, losses
+from wordprobe.measures.knockout import Knockout
+from wordprobe.measures.knockout.compute import compute, losses
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.masking import require_masked_lm
 from wordprobe.models.model import Model
@@ -28,7 +28,7 @@ def masked_model(family, models, folder, **changes):
 
 
 def knock_out(encoder, sentences, work):
-    return compute(toy.job(encoder, work, test=sentences), seed=0, knockout=Knockout())
+    return toy.measured(compute, Knockout(), encoder, work, test=sentences)
 
 
 def plain_pairs(model, encoder, sentences, layers):

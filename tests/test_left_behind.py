@@ -45,7 +45,7 @@ def test_an_inspection_that_stops_leaves_no_corpus(models, tmp_path, monkeypatch
     def stop(*_, **__):
         raise error
 
-    monkeypatch.setattr("wordprobe.measures.steering.compute", stop)
+    monkeypatch.setattr("wordprobe.measures.steering.compute.compute", stop)
     lines = [sentence.words for sentence in toy.sentences(150)]
     with pytest.raises((wordprobe.WordprobeError, KeyboardInterrupt)):
         wordprobe.inspect_model(models["bert"], lines, tmp_path)

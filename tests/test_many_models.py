@@ -18,10 +18,10 @@ from sklearn.metrics import f1_score
 import wordprobe
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.keys import Gaps
-from wordprobe.project.params import load_params
 from wordprobe.project.pipeline import Project
-from wordprobe.project.provenance import Lineage
 from wordprobe.project.runner import run_stage
+from wordprobe.runs.params import load_params
+from wordprobe.runs.provenance import Lineage
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.paired import differences, rank
 from wordprobe.scores.results import GapResult
@@ -71,7 +71,7 @@ def make_study(root, models, further):
 @pytest.fixture(scope="module", autouse=True)
 def ranks_from_little_text():
     """These models know nothing, so only chance on a tiny sample gives them ranks to work with."""
-    with mock.patch("wordprobe.views.shared.MIN_TRAINING", 0):
+    with mock.patch("wordprobe.report.shared.MIN_TRAINING", 0):
         yield
 
 

@@ -12,8 +12,8 @@ import pytest
 import toy
 
 import wordprobe
-from wordprobe.project.dvc import dvc_hash
-from wordprobe.project.params import read_yaml
+from wordprobe.runs.hashes import output_hash
+from wordprobe.runs.params import read_yaml
 from wordprobe.storage import files_in
 
 
@@ -214,10 +214,10 @@ def test_read_only_files_are_removed_as_on_windows(project, monkeypatch):
 
     for name in files_in(Path("data")):
         Path("data", name).chmod(0o444)
-    before = dvc_hash(Path("data/prepared/probe/toy"))
+    before = output_hash(Path("data/prepared/probe/toy"))
     monkeypatch.setattr(os, "unlink", strict)
     toy.run_here(project, "check", "corpus")
-    assert dvc_hash(Path("data/prepared/probe/toy")) == before
+    assert output_hash(Path("data/prepared/probe/toy")) == before
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ from dvc.utils.serialize import load_yaml
 
 import wordprobe
 from wordprobe.layout import TEMPLATES
-from wordprobe.project.params import load_params, parse_params, parse_yaml, read_yaml
 from wordprobe.project.pipeline import Project
 from wordprobe.project.starting import PROJECT_FILES, Preset, preset_text
 from wordprobe.project.verifying import POINTS_TOLERANCE, TUNING_MAGNIFIES
+from wordprobe.runs.params import load_params, parse_params, parse_yaml, read_yaml
 
 
 @pytest.fixture

@@ -15,10 +15,10 @@ from servers import runs
 import wordprobe
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.models.stock import StockModel
-from wordprobe.project.params import read_yaml
 from wordprobe.project.pipeline import Project
-from wordprobe.project.provenance import Lineage
 from wordprobe.project.runner import run_stage
+from wordprobe.runs.params import read_yaml
+from wordprobe.runs.provenance import Lineage
 from wordprobe.storage import require_space
 
 

@@ -11,7 +11,7 @@ from servers import file_server
 
 import wordprobe
 from wordprobe.privacy import public_text
-from wordprobe.project.params import load_params
+from wordprobe.runs.params import load_params
 from wordprobe.storage import files_in
 
 

@@ -16,9 +16,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from wordprobe import WordprobeError
 from wordprobe.corpora.records import Sentence
 from wordprobe.keys import Features, PaperRecipe, Probe
-from wordprobe.measures.floors import measure_floors
-from wordprobe.measures.tags import Prober
+from wordprobe.measures.floors.compute import measure_floors
 from wordprobe.measures.tags.adam import train_epochs
+from wordprobe.measures.tags.compute import Prober
 from wordprobe.scores import ngrams
 from wordprobe.scores.linear import control_tags, solve
 from wordprobe.scores.vectors import Dump, DumpInfo, LiveVectors, write_dump

@@ -16,14 +16,14 @@ import typer
 from mlflow import MlflowClient
 
 import wordprobe
-from wordprobe.api.outputs import Manifest
 from wordprobe.cli.app import app
 from wordprobe.corpora.prepared import Corpus, load_examples, load_sentences
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.keys import Params
 from wordprobe.models.model import Model
 from wordprobe.project.pipeline import Project
-from wordprobe.project.provenance import Lineage, Provenance
+from wordprobe.runs.folder import Manifest
+from wordprobe.runs.provenance import Lineage, Provenance
 from wordprobe.scores.results import ProbeCard
 from wordprobe.scores.saved import load_probes
 from wordprobe.scores.vectors import Dump

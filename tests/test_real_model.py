@@ -20,11 +20,11 @@ from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import count, prepare_corpus
 from wordprobe.keys import Attention, Lora, Training
 from wordprobe.layout import TEMPLATES
-from wordprobe.measures.attention import attention_statistics, read_sentences
-from wordprobe.measures.floors import measure_floors
+from wordprobe.measures.attention.compute import attention_statistics, read_sentences
+from wordprobe.measures.floors.compute import measure_floors
 from wordprobe.models.checkpoints import find_checkpoint
 from wordprobe.models.settings import PAPER_MODEL
-from wordprobe.project.params import load_params
+from wordprobe.runs.params import load_params
 from wordprobe.scores.words import Gold
 from wordprobe.tuning.finetune import FineTuner
 

@@ -8,10 +8,10 @@ import pytest
 import toy
 
 import wordprobe
-from wordprobe.project.code import git
-from wordprobe.project.kinds import resolved
-from wordprobe.project.params import load_params
 from wordprobe.project.records import MANIFEST, Publication
+from wordprobe.runs.code import git
+from wordprobe.runs.kinds import resolved
+from wordprobe.runs.params import load_params
 
 RELEASED = sorted(toy.RELEASED_RECORDS.iterdir())
 RECORDS = [*sorted(toy.ROOT.glob("replication/*/")), *RELEASED]

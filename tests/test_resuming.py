@@ -12,20 +12,20 @@ import toy
 
 import wordprobe
 from wordprobe.keys import Curve, Features, PaperRecipe, Probe
-from wordprobe.measures import tags as probes
-from wordprobe.measures.floors import measure_floors
-from wordprobe.measures.gaps import GapProber
+from wordprobe.measures.floors.compute import measure_floors
+from wordprobe.measures.gaps.compute import GapProber
 from wordprobe.measures.gaps.logistic import Regression
 from wordprobe.measures.tags import adam
+from wordprobe.measures.tags import compute as probes
 from wordprobe.models import shards
 from wordprobe.models.model import Model
 from wordprobe.project import runner
 from wordprobe.project.pipeline import Project
 from wordprobe.project.runner import run_stage
 from wordprobe.scores import ngrams
-from wordprobe.scores.linear import Workplace
+from wordprobe.scores.linear import FitContext
 from wordprobe.scores.vectors import Dump, LiveVectors, write_dump
-from wordprobe.storage import Kept
+from wordprobe.storage import StepCache
 from wordprobe.tuning.loop import Trainer
 
 SPLITS = {"train": toy.sentences(120), "dev": toy.sentences(30, 1), "test": toy.sentences(30, 2)}
@@ -66,17 +66,19 @@ def dump(encoders, tmp_path, monkeypatch):
 
 def probed(vectors, folder, **settings):
     prober = probes.Prober(SPLITS, Probe(**settings), 0)
-    fitted, _ = prober.fit(vectors, Workplace(kept=Kept(folder), checkpoint_seconds=0))
+    fitted, _ = prober.fit(vectors, FitContext(kept=StepCache(folder), checkpoint_seconds=0))
     return prober.result(), {layer: probe.pack().tolist() for layer, probe in fitted.items()}
 
 
 def test_the_floor_goes_on_from_its_last_step(tmp_path, monkeypatch):
     watch = Watch(monkeypatch, ngrams, "cg")
     broken, whole = watch.broken_and_whole(
-        lambda folder: measure_floors(SPLITS, "boundary", Kept(folder)), tmp_path
+        lambda folder: measure_floors(SPLITS, "boundary", StepCache(folder)), tmp_path
     )
     assert broken == whole
-    weights = (Kept(tmp_path / name / "100.0").load()["weights"] for name in ("broken", "whole"))
+    weights = (
+        StepCache(tmp_path / name / "100.0").load()["weights"] for name in ("broken", "whole")
+    )
     np.testing.assert_array_equal(*weights)
 
 
@@ -102,7 +104,7 @@ def test_adam_goes_on_within_an_epoch_and_a_finished_one_encodes_nothing(
 def test_gap_probes_are_kept(dump, tmp_path, monkeypatch):
     def measure(folder):
         prober = GapProber(
-            SPLITS, dump, toy.each_a_unit(SPLITS), [0.01], Workplace(kept=Kept(folder))
+            SPLITS, dump, toy.each_a_unit(SPLITS), [0.01], FitContext(kept=StepCache(folder))
         )
         return prober.measure(Curve(sizes=(300,), samples=2, ngram_sizes=()))
 

@@ -13,7 +13,7 @@ from mlflow.entities import ViewType
 from servers import free_port, linked_runs, mlflow_server, wait_for
 
 import wordprobe
-from wordprobe.project.code import PACKAGE
+from wordprobe.runs.code import PACKAGE
 
 pytestmark = pytest.mark.slow
 SERVER = "mlflow server --host 127.0.0.1 --workers 1 --backend-store-uri sqlite:///team.db".split()  # noqa: SIM905

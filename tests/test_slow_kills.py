@@ -12,10 +12,13 @@ import toy
 from safetensors.torch import load_file
 from servers import background, wait_for
 
-from wordprobe.keys import Attention, Erasure, Features, Knockout
-from wordprobe.measures import erasure, knockout
-from wordprobe.measures.attention import attention_statistics
-from wordprobe.measures.induce import gap_values
+from wordprobe.keys import Attention, Features
+from wordprobe.measures.attention.compute import attention_statistics
+from wordprobe.measures.erasure import Erasure
+from wordprobe.measures.erasure import compute as erasure
+from wordprobe.measures.induce.compute import gap_values
+from wordprobe.measures.knockout import Knockout
+from wordprobe.measures.knockout import compute as knockout
 from wordprobe.models import shards
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute
@@ -137,12 +140,8 @@ cluster.shutdown()
 
 def measures_of_use(encoder, corpus, work):
     splits = {"train": corpus[:30], "dev": corpus[30:50], "test": corpus[50:60]}
-    cut = knockout.compute(
-        toy.job(encoder, work / "knockout", **splits), seed=0, knockout=Knockout(windows=1)
-    )
-    erased = erasure.compute(
-        toy.job(encoder, work / "erasure", **splits), seed=0, erasure=Erasure(layers=[2]), c=0.01
-    )
+    cut = toy.measured(knockout.compute, Knockout(windows=1), encoder, work / "knockout", **splits)
+    erased = toy.measured(erasure.compute, Erasure(layers=[2]), encoder, work / "erasure", **splits)
     distances = gap_values(encoder, "masking", corpus[:2], work / "induce")
     return [cut.windows[0].within.value, erased.layers[2].tags.value, np.nansum(distances)]
 

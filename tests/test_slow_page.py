@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import wordprobe
 from wordprobe.corpora.records import Sentence
-from wordprobe.measures.attention import PAPER_CASES, view
+from wordprobe.measures.attention.compute import PAPER_CASES, view
 from wordprobe.scores.results import AttentionResult, GapResult
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]

@@ -11,8 +11,8 @@ import toy
 
 import wordprobe
 from wordprobe.project import verifying
-from wordprobe.project.params import load_params, parse_params
 from wordprobe.report.study import Cell
+from wordprobe.runs.params import load_params, parse_params
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.scores import Unit
 

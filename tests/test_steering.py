@@ -12,8 +12,8 @@ import toy
 import transformers
 
 from wordprobe.corpora.records import chance
-from wordprobe.keys import Steering
-from wordprobe.measures.steering import compute
+from wordprobe.measures.steering import Steering
+from wordprobe.measures.steering.compute import compute
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute
@@ -60,7 +60,7 @@ def test_the_effect_is_that_of_a_real_push(family, models, tmp_path):
     network = auto.from_config(config).eval()
     network.save_pretrained(tmp_path), tokenizer.save_pretrained(tmp_path)
     model = Model(Checkpoint(tmp_path), Compute(device="cpu", batch_tokens=150))
-    scores = compute(toy.job(model, tmp_path, train=TRAIN, test=TEST), seed=0, steering=Steering())
+    scores = toy.measured(compute, Steering(), model, tmp_path, train=TRAIN, test=TEST)
     network.double().requires_grad_(False)
     layer = (network.transformer.h if is_decoder else network.base_model.encoder.layer)[1]
 

@@ -17,13 +17,13 @@ from matplotlib.figure import Figure
 from servers import file_server
 
 import wordprobe
+from wordprobe.measures.gaps.view import VIEW as GAPS
+from wordprobe.measures.tags import view as figures
 from wordprobe.project.pipeline import Project
-from wordprobe.project.provenance import Lineage
 from wordprobe.report.figures import PENS
+from wordprobe.runs.provenance import Lineage
 from wordprobe.scores.results import TaskResult
 from wordprobe.storage import file_hash
-from wordprobe.views import tags as figures
-from wordprobe.views.gaps import GAPS
 from wordprobe.views.listing import make_cells
 from wordprobe.views.tuning import TUNING
 

@@ -25,8 +25,8 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 import wordprobe
 from wordprobe.corpora.records import Sentence
-from wordprobe.keys import Erasure
-from wordprobe.measures.erasure import compute as erase
+from wordprobe.measures.erasure import Erasure
+from wordprobe.measures.erasure.compute import compute as erase
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
 from wordprobe.scores.results import GapResult
@@ -222,8 +222,8 @@ def test_surprisal_is_never_that_of_other_text(plain, models):
 
 
 def test_a_decoders_erasure_equals_a_plain_loop(plain, tmp_path):
-    job = toy.job(Model(Checkpoint(plain.folder)), tmp_path, **SPLITS)
-    result = erase(job, seed=0, erasure=Erasure(layers=[1]), c=0.1)
+    model = Model(Checkpoint(plain.folder))
+    result = toy.measured(erase, Erasure(layers=[1]), model, tmp_path, **SPLITS)
     vectors, tags = [], []
     for sentence in SPLITS["train"]:
         ids, places = plain.units(sentence.text)

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import wordprobe
 from wordprobe.corpora.records import Sentence
 from wordprobe.keys import Attention
-from wordprobe.measures.attention import attention_statistics
+from wordprobe.measures.attention.compute import attention_statistics
 from wordprobe.models.alignment import Aligner
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model

@@ -12,9 +12,9 @@ import toy
 from servers import file_server, free_port, linked_runs, runs
 
 import wordprobe
-from wordprobe.project.params import read_yaml
-from wordprobe.project.provenance import Lineage
 from wordprobe.project.store import Store, using_mlflow
+from wordprobe.runs.params import read_yaml
+from wordprobe.runs.provenance import Lineage
 from wordprobe.storage import files_in
 
 

@@ -8,9 +8,9 @@ import toy
 
 import wordprobe
 from wordprobe.layout import TEMPLATES
-from wordprobe.project.params import load_params, parse_yaml, read_yaml
-from wordprobe.project.provenance import Lineage
 from wordprobe.project.upgrading import anchor_lines, without_anchors
+from wordprobe.runs.params import load_params, parse_yaml, read_yaml
+from wordprobe.runs.provenance import Lineage
 
 BY_LAYER = ("layers", "selectivity", "gaps", "curve")
 MOST_TIPPED = 2

@@ -15,12 +15,12 @@ import wordprobe
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.records import within_budget
 from wordprobe.measures.loss import require_loss, sentence_losses
+from wordprobe.measures.steering.view import VIEW as STEERING
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
 from wordprobe.project.pipeline import Project
 from wordprobe.report.grids import Typesetter
 from wordprobe.views.listing import VIEWS
-from wordprobe.views.steering import STEERING
 
 KINDS = ("steering", "knockout", "erasure", "induce", "control", "loss")
 SETTINGS = {

@@ -11,8 +11,8 @@ from toy import replace
 
 import wordprobe
 from wordprobe.project import audit
-from wordprobe.project.dvc import dvc_hash
-from wordprobe.project.provenance import Lineage
+from wordprobe.runs.hashes import output_hash
+from wordprobe.runs.provenance import Lineage
 from wordprobe.storage import as_csv, digest, file_hash
 
 
@@ -95,7 +95,7 @@ def test_changed_code_is_stale_and_recomputing_tests_it(project, package, cli):
 
 def test_recomputing_catches_code_that_moves_a_number(project, package, monkeypatch):
     replace(package / "measures/floors.py", "REACH = 2", "REACH = 0")
-    monkeypatch.setattr("wordprobe.measures.floors.REACH", 0)
+    monkeypatch.setattr("wordprobe.measures.floors.compute.REACH", 0)
     found = wordprobe.verify("floor/toy/ngram", recompute=True)
     assert "recomputing gives" in next(iter(found.failures)) and not found.stale
 
@@ -203,7 +203,7 @@ def test_a_cell_forged_in_every_committed_file_is_caught(project):
     lineage = Lineage.load(Path("metrics/lineage.json"))
     row = digest(edit_cell("probe/toy/1"))
     lineage.cells["probe/toy/1"] = lineage.cells["probe/toy/1"].model_copy(update={"row": row})
-    lineage.files["metrics/cells.csv"] = dvc_hash(Path("metrics/cells.csv"))
+    lineage.files["metrics/cells.csv"] = output_hash(Path("metrics/cells.csv"))
     lineage.save_sealed(Path("metrics/lineage.json"))
     assert wordprobe.verify().failures == {
         "the cell does not follow from its results": ["probe/toy/1"]

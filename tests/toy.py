@@ -18,12 +18,12 @@ import yaml
 import wordprobe
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.records import Sentence
-from wordprobe.jobs import Job, Origin
+from wordprobe.jobs import Job, OpenModel, Origin
 from wordprobe.models.settings import Loading
-from wordprobe.project.params import read_yaml
 from wordprobe.project.pipeline import Project
 from wordprobe.project.runner import run_stage
 from wordprobe.report.files import read_rows
+from wordprobe.runs.params import read_yaml
 
 ROOT = Path(__file__).parents[1]
 RELEASED_RECORDS = ROOT / "tests/stored/format1_records"
@@ -309,11 +309,13 @@ def computed(output):
     return names - {"check", "starts", "report", "track"}
 
 
-def job(model, folder, **parts):
-    """For a measure's `compute`, on a model that is open already."""
+def measured(compute, settings, model, folder, **parts):
+    """The result of a measure's `compute`, on a model that is open already."""
     origin, checkpoint = Origin("test", model="base", corpus="toy"), model.checkpoint
-    given = {"given_model": model, "given_corpus": Corpus.of(**parts), "is_alone": True}
-    return Job(origin, folder, folder / "work", checkpoint, checkpoint, model.compute, **given)
+    context = Job(origin, folder, folder / "work", checkpoint, checkpoint, model.compute)
+    context.open, context.is_alone = OpenModel(model, is_given=True), True
+    context.needs = {"probe.c": 0.1}
+    return compute(model, Corpus.of(**parts), settings, context)
 
 
 def blocks(page, language):

@@ -22,12 +22,14 @@ if TYPE_CHECKING:
     )
     from wordprobe.api.models import encode, release_model, view_head, word_surprisal
     from wordprobe.api.probes import probe_errors, segment, tag_characters, view_layers
+    from wordprobe.api.running import run
     from wordprobe.api.text import corpus_sentences, corpus_stats, score_segmentation
     from wordprobe.errors import WordprobeError
+    from wordprobe.measure import Measure
     from wordprobe.models.refusals import CannotMeasureError
     from wordprobe.project.planning import plan
     from wordprobe.project.publishing import publish
-    from wordprobe.project.reading import trace_cell
+    from wordprobe.project.reading import Run, trace_cell
     from wordprobe.project.starting import init_project, use_preset
     from wordprobe.project.upgrading import upgrade
     from wordprobe.project.verifying import Verification, verify
@@ -35,6 +37,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CannotMeasureError",
+    "Measure",
+    "Run",
     "Scores",
     "Verification",
     "WordprobeError",
@@ -55,6 +59,7 @@ __all__ = [
     "publish",
     "read_cells",
     "release_model",
+    "run",
     "run_measure",
     "score_segmentation",
     "segment",
@@ -85,12 +90,14 @@ _NAMES = {
     ],
     "api.models": ["encode", "release_model", "view_head", "word_surprisal"],
     "api.probes": ["probe_errors", "segment", "tag_characters", "view_layers"],
+    "api.running": ["run"],
     "api.text": ["corpus_sentences", "corpus_stats", "score_segmentation"],
     "errors": ["WordprobeError"],
+    "measure": ["Measure"],
     "models.refusals": ["CannotMeasureError"],
     "project.planning": ["plan"],
     "project.publishing": ["publish"],
-    "project.reading": ["trace_cell"],
+    "project.reading": ["Run", "trace_cell"],
     "project.starting": ["init_project", "use_preset"],
     "project.upgrading": ["upgrade"],
     "project.verifying": ["Verification", "verify"],

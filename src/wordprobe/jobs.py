@@ -3,16 +3,18 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from wordprobe import layout
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.sources import SourceFinder
+from wordprobe.keys import BASE
+from wordprobe.libraries import core_versions
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.refusals import CannotMeasureError
 from wordprobe.models.settings import Compute, Loading, ModelKeys
 from wordprobe.progress import notice
-from wordprobe.storage import Stored, digest
+from wordprobe.storage import StepCache, Stored, digest
 
 if TYPE_CHECKING:  # these take seconds to import, and many jobs need neither
     import torch
@@ -31,18 +33,47 @@ class Origin(NamedTuple):
     model: str = ""
     corpus: str = ""
 
+    @classmethod
+    def of(cls, kind: str, *arguments: str) -> "Origin":
+        """The job with these `arguments`."""
+        fields = {"task": ["task"], "overlap": ["task", "corpus"], "corpus": ["corpus"]}
+        fields |= {kind: ["model"] for kind in ("snapshot", "control", "finetune")}
+        names = fields.get(kind, ["model", "corpus"][-len(arguments) :])
+        return cls(kind, **dict(zip(names, arguments, strict=True)))
+
     @property
     def arguments(self) -> tuple[str, ...]:
         return tuple(name for name in (self.task, self.model, self.corpus) if name)
 
     @property
     def result(self) -> Path:
-        return layout.result(self.kind, *self.arguments)
+        return self._file(layout.RESULTS)
+
+    @property
+    def provenance(self) -> Path:
+        # The models that a task can start from share a folder, on which `starts` depends.
+        kind = "model" if self.kind in ("snapshot", "control") else self.kind
+        return self._replace(kind=kind)._file(layout.PROVENANCE)
+
+    def _file(self, folder: Path) -> Path:
+        """Measures that one stage takes together lie in one folder, which is its output."""
+        if self.kind in (*layout.OWN_STAGES, "model"):
+            return Path(folder, self.kind, *self.arguments).with_suffix(".json")
+        return folder / layout.MEASURES / (self.model or BASE) / self.corpus / f"{self.kind}.json"
+
+
+@dataclass
+class OpenModel:
+    """Room for one model, which the jobs of a stage or a command share."""
+
+    model: "Model | None" = None
+    loads_head: bool = False  # with the layers, since one of the jobs will ask for it
+    is_given: bool = False  # by the caller, in place of the project's copy
 
 
 @dataclass
 class Job:
-    """What a measure is given besides its settings. A model is opened only when it is asked for."""
+    """A measure's `context`: its seed, a folder that survives a kill, and whatever it `needs`."""
 
     origin: Origin
     root: Path  # under which the paths of `layout` lie
@@ -51,17 +82,21 @@ class Job:
     parent: Checkpoint  # that the model is made from
     compute: Compute = Compute()
     finder: SourceFinder = field(default_factory=SourceFinder)
-    versions: dict[str, str] = field(default_factory=dict)
-    dumps: Path | None = None  # of the model's vectors for the corpus, once there are any
+    seed: int = 0
+    needs: dict[str, Any] = field(default_factory=dict)  # by their keys in params.yaml
+    dumps: Path | None = None  # of the model's vectors for the corpus, if a stage has made them
+    shared: Path | None = None  # unfinished work that all jobs on this model and corpus can use
     # Where to find the model whose start token this one takes, and how that is read.
     start_parent: tuple[ModelKeys, Loading] | None = None
-    # Outside a project, these stand in place of its files.
-    given_model: "Model | None" = None
-    given_corpus: Corpus | None = None
+    open: OpenModel = field(default_factory=OpenModel)
+    given_corpus: Corpus | None = None  # outside a project, in place of its files
+    hub_name: str | None = None  # of a model that is given so
     is_alone: bool = False  # then it is refused, where a study would leave a blank
-    device: str = "cpu"  # a job that runs a model says where
-    products: str | None = None  # and how it multiplies matrices
+    # What the job says of itself, for its provenance.
+    device: str = "cpu"
+    products: str | None = None  # the library that multiplies its matrices
     imports: dict[str, str] = field(default_factory=dict)  # of a user's measure, from outside
+    contents: dict[str, str] = field(default_factory=dict)  # what its outputs hold, by their paths
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -69,23 +104,39 @@ class Job:
 
     @cached_property
     def work(self) -> Path:
-        """A folder that survives a kill. Open the model first, or call `use`.
+        """A folder that survives a kill. Open the model first, or call `use`."""
+        return self._for_this_device(self.unfinished)
 
-        Each device and set of library versions has its own, since a provenance names just one.
-        """
-        key = digest([self.device, self.products, self.compute.ray_address, self.versions])
-        if not (self.unfinished / key).exists() and any(self.unfinished.glob("*/")):
+    @cached_property
+    def shared_work(self) -> Path:
+        return self._for_this_device(self.shared) if self.shared else self.work / "features"
+
+    @property
+    def cache(self) -> StepCache:
+        """`(cache / name).arrays(function)` calls the function once, even across a kill."""
+        return StepCache(self.work / "cache")
+
+    def _for_this_device(self, folder: Path) -> Path:
+        """Each device and set of library versions has its own, as a provenance names just one."""
+        key = digest([self.device, self.products, self.compute.ray_address, core_versions()])
+        if not (folder / key).exists() and any(folder.glob("*/")):
             notice("Starting again: the unfinished work is from another device or library version.")
-        (self.unfinished / key).mkdir(parents=True, exist_ok=True)
-        return self.unfinished / key
+        (folder / key).mkdir(parents=True, exist_ok=True)
+        return folder / key
 
     def open_model(self, checkpoint: Checkpoint | None = None, use_cluster: bool = True) -> "Model":
+        """The model, which loads its weights when they are first needed, and only once."""
         from wordprobe.models.model import Model
 
-        compute = self.compute
+        compute, wanted, model = self.compute, checkpoint or self.checkpoint, self.open.model
         if not use_cluster:
             compute = compute.model_copy(update={"ray_address": None})
-        model = self.given_model or Model(checkpoint or self.checkpoint, compute)
+        if model is None or not (
+            self.open.is_given or (model.checkpoint, model.compute) == (wanted, compute)
+        ):
+            self.open.model = None  # or two would be held at once
+            model = self.open.model = Model(wanted, compute)
+        model.loads_head = self.open.loads_head and not compute.ray_address
         if compute.ray_address:
             self.device, self.products = f"Ray, {compute.device}", "each worker's own"
         else:
@@ -96,7 +147,9 @@ class Job:
         """The model's tokenizer, with no device and no weights."""
         from wordprobe.models.alignment import Aligner
 
-        return self.given_model.aligner if self.given_model else Aligner(self.checkpoint)
+        model = self.open.model
+        is_open = model and (self.open.is_given or model.checkpoint == self.checkpoint)
+        return model.aligner if model and is_open else Aligner(self.checkpoint)
 
     def use(self, device: "torch.device") -> None:
         from wordprobe.models.devices import describe_device
@@ -106,16 +159,16 @@ class Job:
 
     def runs(self) -> list[Checkpoint]:
         """The model's checkpoint for each seed or draw."""
-        if self.given_model:
+        if self.open.is_given:
             return [self.checkpoint]
         return [replace(self.checkpoint, folder=run) for run in layout.runs(self.checkpoint.folder)]
 
     def steps(self) -> list[int]:
         """The steps of training after which a checkpoint was kept."""
-        return [] if self.given_model else layout.steps(self.checkpoint.folder)
+        return [] if self.open.is_given else layout.steps(self.checkpoint.folder)
 
     def refused(self, error: CannotMeasureError, blank: R) -> R:
-        """A study leaves a blank, with the reason. Whoever asked for just this is told why not."""
+        """Return `blank` with the refusal recorded. If only this was asked for, raise `error`."""
         if self.is_alone:
             raise error
         return blank.model_copy(update={"refusal": error.reason})

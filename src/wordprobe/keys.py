@@ -1,6 +1,5 @@
 """The keys of `params.yaml`, typed. Their comments are the manual's reference."""
 
-from itertools import pairwise
 from pathlib import PurePath
 from typing import Annotated, Literal, Self
 
@@ -47,10 +46,6 @@ TAGGING_NAMES = {
     "words": "word segmentation",
 }
 KIND_NAMES = {"qa": "question answering", "pretraining": "more pretraining"}
-OWN = "own"  # stands for the kind of any of a user's measures
-CAN_BE_SKIPPED = ("gaps", "floors", "attention", "steering", "knockout")
-# The built-in measures that a model gets by being listed for them.
-CAN_BE_LISTED = ("attention", "gaps", "steering", "knockout", "erasure", "induce")
 
 
 class Attention(Settings):
@@ -98,53 +93,6 @@ class Gaps(Settings):
     c_choices: Items[PositiveFloat] = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
     look_ahead: bool = False  # also read the second character after a gap
     curve: Curve = Curve()
-
-
-class SteeringSizes(Settings):
-    """The most characters of each split."""
-
-    train: PositiveInt | None = 20_000  # for the direction
-    test: PositiveInt | None = 20_000
-
-
-class Steering(Settings):
-    characters: SteeringSizes = SteeringSizes()
-    # A masked model reads its sentences again, with other masks, until there is this much.
-    weight: PositiveInt = 300  # in training
-    sites: PositiveInt = 3000  # in test
-
-
-class Knockout(Settings):
-    characters: PositiveInt | None = 8000  # the most of the test sentences
-    windows: PositiveInt = 3  # even parts of the depth, cut one at a time
-
-    def layers(self, depth: int) -> list[range]:
-        """Each window's layers: even parts of the depth, or single layers if there are fewer."""
-        edges = {round(depth * part / self.windows) for part in range(self.windows + 1)}
-        return [range(below + 1, last + 1) for below, last in pairwise(sorted(edges))]
-
-
-class Sizes(Settings):
-    """The most characters of each split."""
-
-    train: PositiveInt | None = 20_000  # to fit the erasers to
-    dev: PositiveInt | None = 5000  # to fit the probes to
-    test: PositiveInt | None = 5000
-
-
-class Erasure(Settings):
-    # Else those at ¼, ½ and ¾.
-    layers: Annotated[Items[PositiveInt], Field(min_length=1)] | None = None
-    characters: Sizes = Sizes()
-
-    def erased_layers(self, depth: int) -> list[int]:
-        """Those given, or else the layers at a quarter, half and three quarters of the depth."""
-        return sorted(set(self.layers or (max(1, round(depth * part / 4)) for part in (1, 2, 3))))
-
-
-class Induce(Settings):
-    characters: PositiveInt | None = 2500  # the most of test, and of dev
-    threshold: float | None = None  # else the published one for bert-base-chinese, or by dev
 
 
 class Ablation(Settings):
@@ -229,10 +177,16 @@ class OwnMeasure(Settings):
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, JsonValue]
-    code: Annotated[str, Field(pattern=r"\.py$")]
+    code: Annotated[str, Field(min_length=1)]  # a Python file, or a package with a `MEASURE`
+
+    @property
+    def is_package(self) -> bool:
+        return not self.code.endswith(".py")
 
 
 class Params(Settings):
+    """The keys that several jobs share. `runs.params` adds one for each other measure."""
+
     seed: Annotated[int, Field(ge=0, lt=2**31)]
     model: ModelKeys
     further_models: dict[Name, FurtherModel] = {}
@@ -240,7 +194,7 @@ class Params(Settings):
     tasks: Items[Name]  # the fine-tunings
     reprobe: Items[Name]  # the corpora to probe again after those
     controls: Items[Control]
-    skip: Items[str] = ()  # any of attention, floors, gaps, steering and knockout
+    skip: Items[str] = ()  # measures that would else run
     measures: dict[Name, OwnMeasure] = {}
     more_measures: dict[Name, Items[Name]] = {}  # by tuned or control model
     repeats: PositiveInt  # seeds for each task
@@ -249,10 +203,6 @@ class Params(Settings):
     features: Features
     probe: Probe
     gaps: Gaps = Gaps()
-    steering: Steering = Steering()
-    knockout: Knockout = Knockout()
-    erasure: dict[Name, Erasure] = {}  # by corpus
-    induce: dict[Name, Induce] = {}
     ablation: Ablation
     compute: Compute = Compute()
     tracking: Tracking = Tracking()

@@ -7,12 +7,14 @@ PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
 LOCK = Path("dvc.lock")
 STAMPS = Path("data/stamps")
+STAGE_STAMPS = STAMPS / "stages"  # of a stage that holds several jobs
 STARTS = Path("data/starts")
 METRICS = Path("metrics")
 CELLS = METRICS / "cells.csv"
 LINEAGE = METRICS / "lineage.json"
 SCORES = METRICS / "scores.json"
 SUMMARY = METRICS / "summary.json"
+REPORT = METRICS / "report.html"
 FIGURES = METRICS / "figures"
 TABLES = METRICS / "tables"
 RESULTS = Path("data/results")
@@ -22,8 +24,23 @@ PROVENANCE = Path("data/provenance")
 # DVC deletes what lies in a stage's output, so this has a name that no user would pick.
 CHECKPOINTS = Path("models/_wordprobe")
 MISTAKES = Path("data/mistakes.html")  # it quotes the corpus, so git and DVC leave it out
+MEASURES = "measures"  # in RESULTS and in PROVENANCE, with a folder for each model and corpus
+# The kinds of job whose results lie apart from those, as each has a stage of its own.
+OWN_STAGES = (
+    "snapshot",
+    "corpus",
+    "task",
+    "overlap",
+    "control",
+    "finetune",
+    "features",
+    "probe",
+    "loss",
+)
+RUN = Path("wordprobe-run")  # in the folder of a command; it is laid out as a project is
 SCRATCH = Path(".wordprobe")
 WORK = SCRATCH / "work"
+FINISHED = SCRATCH / "finished"  # results that a stage need not compute again
 CARD_FILE, WEIGHTS_FILE = "probe.json", "probes.safetensors"  # in a folder of probes
 PREDICTIONS_FILE = "predictions.safetensors"  # beside gap probes
 TEMPLATES = Path(__file__).with_name("templates")  # in the package: what a project starts from
@@ -53,23 +70,12 @@ def probe_splits(corpus: str) -> Path:
     return Path("data/prepared/probe", corpus)
 
 
+def task_folder(task: str) -> Path:
+    return Path("data/prepared/task", task)
+
+
 def task_examples(task: str, split: str) -> Path:
-    return Path("data/prepared/task", task, f"{split}.parquet")
-
-
-def result(kind: str, *names: str) -> Path:
-    return Path(RESULTS, kind, *names).with_suffix(".json")
-
-
-def is_result_or_prepared(path: str) -> bool:
-    """Whether the report may read it. Checkpoints, dumps and probes it does not."""
-    return Path(path).is_relative_to(RESULTS) or Path(path).is_relative_to(PREPARED)
-
-
-def provenance(kind: str, *names: str) -> Path:
-    """Those of the models that a task can start from share a folder, on which `starts` depends."""
-    folder = "model" if kind in ("snapshot", "control") else kind
-    return Path(PROVENANCE, folder, *names).with_suffix(".json")
+    return task_folder(task) / f"{split}.parquet"
 
 
 def run(folder: Path, index: int) -> Path:

@@ -13,11 +13,12 @@ from wordprobe.storage import digest
 # Unfinished work is kept only while these stay as they are.
 CORE = {
     *("wordprobe", "torch", "transformers", "tokenizers", "sentencepiece", "peft"),
-    *("concept-erasure", "numpy", "scipy", "pyarrow"),
+    *("numpy", "scipy", "pyarrow"),
 }
 LOCAL_BUILD = " built locally, "
 
 
+@cache
 def core_versions() -> dict[str, str]:
     versions = {name: metadata.version(name) for name in sorted(CORE)}
     return {"python": platform.python_version(), **versions}
@@ -25,7 +26,12 @@ def core_versions() -> dict[str, str]:
 
 def imported_versions() -> dict[str, str]:
     """Of Python, wordprobe, and every library that this process has imported."""
-    names = sorted({"wordprobe", *libraries_of(list(sys.modules))})
+    return dict(_versions(frozenset(libraries_of(list(sys.modules)))))
+
+
+@cache
+def _versions(libraries: frozenset[str]) -> dict[str, str]:
+    names = sorted({"wordprobe", *libraries})
     return {name: found for name in ("python", *names) if (found := installed_version(name))}
 
 

@@ -8,16 +8,21 @@ from pathlib import Path
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import line_error
 from wordprobe.keys import OwnMeasure
-from wordprobe.privacy import texts_in
+from wordprobe.privacy import public_text, texts_in
 from wordprobe.storage import files_in, lies_in
 
 NO_INPUTS = {".", "..", "data", "models", "metrics"}  # as a setting, these are mere words
 
 
 def measure_files(measure: OwnMeasure, finder: SourceFinder) -> dict[str, Path]:
-    """Each file of `declared_paths`, by its name in the project."""
-    files: dict[str, Path] = {}
-    for name, path in declared_paths(measure, finder).items():
+    """Each file of `declared_paths`, by the name that it has in the project and in a record."""
+    home, public_home = Path(measure.code).parent, Path(public_text(measure.code)).parent
+    code = code_paths(measure, finder)
+    files = {(public_home / Path(name).relative_to(home)).as_posix(): code[name] for name in code}
+    for given, path in declared_paths(measure, finder).items():
+        if given in code:
+            continue
+        name = public_text(given)
         inside = {
             f"{name}/{file}": path / file for file in files_in(path) if "__pycache__" not in file
         }
@@ -32,15 +37,18 @@ def declared_paths(measure: OwnMeasure, finder: SourceFinder) -> dict[str, Path]
 
 
 def code_paths(measure: OwnMeasure, finder: SourceFinder) -> dict[str, Path]:
-    """Its file, and the modules beside that which it imports."""
+    """Its own files, and the modules beside that which it imports."""
     code, folder = finder.local(measure.code), Path(measure.code).parent
-    files = [code, *(file for files in modules_used(code).values() for file in files)]
+    files = [
+        *_python_files(code),
+        *(file for files in modules_used(code).values() for file in files),
+    ]
     return {(folder / f.relative_to(code.parent)).as_posix(): f for f in files if f.is_file()}
 
 
 def modules_used(code: Path) -> dict[str, list[Path]]:
     """The modules beside `code` that it imports, however indirectly, with files."""
-    used, waiting = dict[str, list[Path]](), [code] if code.is_file() else []
+    used, waiting = dict[str, list[Path]](), _python_files(code)
     while waiting:
         for name in {
             name.partition(".")[0] for name in imported_modules(waiting.pop())
@@ -51,6 +59,10 @@ def modules_used(code: Path) -> dict[str, list[Path]]:
                 used[name] = files
                 waiting += files
     return used
+
+
+def _python_files(code: Path) -> list[Path]:
+    return [code] if code.is_file() else sorted(code.rglob("*.py"))
 
 
 def names_path(text: str, finder: SourceFinder) -> bool:

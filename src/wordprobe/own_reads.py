@@ -36,7 +36,7 @@ class Reads:
 
     def beyond(self, known: Iterable[Path]) -> list[Path]:
         """What was read, but for `known` paths, installed libraries and the measure's own files."""
-        folders = [Path(folder).resolve() for folder in (*known, *INSTALLED, *SYSTEM)]
+        folders = [folder.resolve() for folder in (*known, *map(Path, (*INSTALLED, *SYSTEM)))]
         return [
             path
             for path in sorted(self.paths - self.written)
@@ -118,10 +118,13 @@ def outside(paths: list[Path], homes: list[Path], code: str) -> list[Path]:
     return found
 
 
-def record_outside(paths: list[Path], code: Iterable[Path], home: Path) -> dict[str, str]:
+def record_outside(paths: list[Path], code: list[Path], home: Path) -> dict[str, str]:
     """By name, a hash of each of `paths`, and the version of each library that the code imports."""
     sources = [path for path in (*code, *paths) if path.suffix == ".py"]
-    modules = (module for source in sources for module in imported_modules(source))
+    modules = [module for source in sources for module in imported_modules(source)]
+    # A notebook may have imported one already, and then the measure opened no file for it.
+    earlier = (_file_of(module) for module in modules if module in sys.modules)
+    paths = sorted({*paths, *Reads(set(filter(None, earlier))).beyond(code)})
     names = [f"{LIBRARY}{library}" for library in sorted(libraries_of(modules) - CORE)]
     for path in paths:
         names.append(_name_of(path))

@@ -1,9 +1,11 @@
 """What all settings share: they are typed, validated and frozen."""
 
-from typing import Annotated, TypeVar
+from difflib import get_close_matches
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from wordprobe.errors import WordprobeError
 from wordprobe.privacy import public_text
 
 T = TypeVar("T")
@@ -17,3 +19,27 @@ Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def validated(kind: type[S], values: dict[str, Any], where: str = "") -> S:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the misspelling is the better clue.
+        first = min(error.errors(), key=lambda item: item["type"] != "extra_forbidden")
+        key = ".".join(str(part) for part in first["loc"] if part != "[key]")
+        problem = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "extra_forbidden":
+            close = get_close_matches(str(first["loc"][-1]), _known_keys(), n=1)
+            problem = f"unknown key; did you mean `{close[0]}`?" if close else "unknown key"
+        raise WordprobeError(f"{where}{key}{': ' if key else ''}{problem}") from None
+
+
+def _known_keys() -> set[str]:
+    kinds = [Settings]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    return {key for kind in kinds for key in kind.model_fields}

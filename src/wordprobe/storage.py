@@ -9,6 +9,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 from uuid import uuid4
@@ -29,6 +30,7 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 # What file managers leave in any folder that they show. `.dvcignore` has the same patterns.
 LITTER = (".DS_Store", "._*", "Thumbs.db", "desktop.ini")
+LARGE_FILE_BYTES = 2**26  # which take longer to write than a file's clock takes to tick
 FORMAT = 1  # of whatever does not give its own
 Row = dict[str, str]
 Arrays = dict[str, NDArray[Any]]
@@ -126,11 +128,16 @@ class Stored(Record):
         return cls.parse(path.read_bytes(), path)
 
     @classmethod
+    def migrated(cls, content: dict[str, Any]) -> dict[str, Any]:
+        """What a file holds, in today's format. Most need only their fields' defaults."""
+        return content
+
+    @classmethod
     def parse(cls, data: bytes, path: Path) -> Self:
         try:
             content = json.loads(data)
             check_format(content["format"], path, cls.model_fields["format"].default)
-            return cls.model_validate(content)
+            return cls.model_validate(cls.migrated(content))
         except (ValueError, KeyError, TypeError) as error:
             raise WordprobeError(f"{path} is damaged. Restore it, or make it again.") from error
 
@@ -204,6 +211,16 @@ def as_csv(rows: list[Row]) -> str:
 
 
 def file_hash(path: Path, algorithm: str = "sha256") -> str:
+    """That of a large file is remembered until the file is written to."""
+    status = path.stat()
+    if status.st_size < LARGE_FILE_BYTES:
+        return _hash_file.__wrapped__(path, algorithm, ())
+    state = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return _hash_file(path, algorithm, state)
+
+
+@lru_cache(maxsize=256)
+def _hash_file(path: Path, algorithm: str, _state: tuple[int, ...]) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
 
@@ -228,7 +245,7 @@ R = TypeVar("R", bound=Record)
 
 
 @dataclass(frozen=True)
-class Kept:
+class StepCache:
     """A place for one part, with places for its own parts under it. Without a path it keeps none.
 
     The path must belong to the very inputs, settings and code, since nothing here checks them.
@@ -236,8 +253,8 @@ class Kept:
 
     path: Path | None = None
 
-    def __truediv__(self, name: object) -> "Kept":
-        return Kept(self.path / str(name) if self.path else None)
+    def __truediv__(self, name: object) -> "StepCache":
+        return StepCache(self.path / str(name) if self.path else None)
 
     def load(self) -> Arrays | None:
         file = self._file("safetensors")

@@ -5,29 +5,16 @@ from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
 
-from wordprobe import layout
-from wordprobe.api.outputs import (
-    CORPUS,
-    GAPS_FILE,
-    INPUTS_FILE,
-    SCORES_FILE,
-    Manifest,
-    Owner,
-    ProbeInputs,
-    require_as_written,
-    write_folder,
-)
 from wordprobe.errors import WordprobeError
-from wordprobe.keys import BASE
 from wordprobe.progress import notice
-from wordprobe.project.provenance import Lineage
-from wordprobe.project.reading import opened, require_unedited, stale_causes
+from wordprobe.project.ownership import write_folder
+from wordprobe.project.reading import Run
 from wordprobe.report.figures import PENS
 from wordprobe.report.files import as_text, picture_files, table_files
 from wordprobe.report.grids import Typesetter
 from wordprobe.report.page import render_exhibits
 from wordprobe.report.study import Cell
-from wordprobe.scores.results import GapResult, StudyScores
+from wordprobe.runs.folder import Owner
 from wordprobe.storage import Frame, Row, as_csv, frame, number_as_text
 from wordprobe.views.comparison import Board, compare_scores, make_boards
 from wordprobe.views.leaderboard import board_cells, board_picture, in_order
@@ -42,8 +29,8 @@ def compare(
 ) -> Frame:
     """Word F1 by relative depth, with each study's difference from the first.
 
-    A study is a DVC experiment or commit, a project, its `metrics`, or a folder that
-    `train_probes` wrote. A difference has an interval if the test and training sentences are the
+    A study is a DVC experiment or commit, a project, its `metrics`, or a command's folder
+    that holds probes. A difference has an interval if the test and training sentences are the
     same; otherwise `caveat` says why not.
     The column `stale` says why a study's scores are not those of its present parameters.
 
@@ -56,7 +43,12 @@ def compare(
         raise WordprobeError(f"{out} is one of the studies. Choose another --out.")
     scores, stale = {}, {}
     for name in names:
-        scores[name], stale[name] = _load(name)
+        run = Run.open(name)
+        scores[name], stale[name] = run.scores(), next(iter(run.stale_causes()), "")
+        if not scores[name].probes and not scores[name].gaps:
+            raise WordprobeError(
+                f"{name} holds no probes, which are what `compare` sets side by side."
+            )
         if stale[name]:
             notice(f"Warning: {name} is stale: {stale[name]}. Its scores are from before that.")
     table = frame(compare_scores(scores))
@@ -85,41 +77,6 @@ def _warnings(boards: list[Board], names: list[str]) -> Iterator[str]:
         yield from (f"On {board.corpus}, {text}." for text in board.warnings())
 
 
-def _load(name: str) -> tuple[StudyScores, str]:
-    """A study's scores, and why they are stale, if they are."""
-    with opened(name) as finder:
-        root = finder.root
-        if not (root / layout.LINEAGE).exists():
-            return _load_output(name, root), ""
-        lineage = Lineage.load(root / layout.LINEAGE)
-        require_unedited(lineage, layout.SCORES, root)
-        causes = stale_causes(lineage, list(lineage.stages), finder)
-        return StudyScores.load(root / layout.SCORES), next(iter(causes), "")
-
-
-def _load_output(name: str, folder: Path) -> StudyScores:
-    """The scores in a folder that has no lineage: `train_probes` wrote it."""
-    require_as_written(folder, SCORES_FILE, GAPS_FILE)
-    inputs = ProbeInputs.find(folder)
-    doubts = {CORPUS: inputs.text.doubts} if inputs else {}
-    for path in (folder / layout.SCORES, folder / SCORES_FILE):
-        if path.exists():
-            scores = StudyScores.load(path)
-            return scores.model_copy(update={"doubts": scores.doubts | doubts})
-    if not (folder / GAPS_FILE).exists():
-        raise WordprobeError(f"{name} holds no results. Run `dvc repro` in it first.")
-    gaps, inputs = GapResult.load(folder / GAPS_FILE), ProbeInputs.load(folder / INPUTS_FILE)
-    assert gaps.tokenization
-    return StudyScores(
-        model=inputs.model.name,
-        probes={},
-        floors={},
-        labels={CORPUS: f"{inputs.text.budget}. {gaps.tokenization.describe()}"},
-        gaps={BASE: {CORPUS: gaps}},
-        doubts=doubts,
-    )
-
-
 def write_comparison(
     out: Path, studies: list[str], boards: list[Board], warnings: list[str], overwrite: bool
 ) -> None:
@@ -137,9 +94,7 @@ def write_comparison(
     files["comparison.csv"] = as_csv(rows).encode()
     page = render_exhibits(", ".join(studies), ABOUT, warnings, grids, pictures)
     files["comparison.html"] = page.encode()
-    owner, earlier = Owner(command="compare"), Manifest.of(out).sha256
-    is_ours = all(name.startswith(("comparison.", "leaderboard_", "pairs_")) for name in earlier)
-    write_folder(out, files, owner, overwrite, presumed=owner if is_ours else None)
+    write_folder(out, files, Owner(command="compare"), overwrite)
 
 
 def _row(board: Board, cell: Cell, warnings: list[str]) -> Row:

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from wordprobe.api.text import StrPath, is_path, word_lists
 from wordprobe.corpora.records import Sentence, checked_sentences
 from wordprobe.errors import WordprobeError
+from wordprobe.measures.attention.view import draw_heads
 from wordprobe.models.checkpoints import Checkpoint, find_checkpoint, find_tokenizer
 from wordprobe.models.settings import (
     PAPER_MODEL,
@@ -23,10 +24,9 @@ from wordprobe.models.settings import (
     Precision,
     TokenChoice,
 )
-from wordprobe.project.params import validated
 from wordprobe.report.figures import Drawing, Svg
+from wordprobe.settings import validated
 from wordprobe.storage import Frame, frame
-from wordprobe.views.attention import draw_heads
 
 if TYPE_CHECKING:
     from wordprobe.models.model import Model
@@ -63,6 +63,24 @@ class _Slot(threading.local):
 _slot = _Slot()
 
 
+@dataclass(frozen=True)
+class ModelChoice:
+    """The keyword arguments that say how a model is read, and where it runs."""
+
+    device: str = "auto"
+    trust_remote_code: bool = False
+    tokens: TokenChoice = "auto"
+    start_token: bool = True
+    start_with: str | None = None
+
+    @property
+    def loading(self) -> Loading:
+        return validated(Loading, {k: v for k, v in asdict(self).items() if k != "device"})
+
+    def open(self, model: ModelLike) -> "Model":
+        return open_model(model, **asdict(self))
+
+
 def checkpoint_of(
     model: ModelLike, loading: Loading, revision: str | None = None, tokenizer_alone: bool = False
 ) -> Checkpoint:
@@ -75,10 +93,6 @@ def checkpoint_of(
         str(model), revision, loading
     )
     return replace(checkpoint, folder=checkpoint.folder.resolve())  # it outlives a `cd`
-
-
-def name_of(model: ModelLike, checkpoint: Any) -> str:
-    return str(model) if is_path(model) else checkpoint.name
 
 
 def open_model(
@@ -200,7 +214,7 @@ def view_head(
     place = re.fullmatch(r"(\d+)-(\d+)", head)
     if place is None or not sentence.split():
         raise WordprobeError("Give a sentence, and a head as LAYER-HEAD, such as 3-10.")
-    from wordprobe.measures.attention import view
+    from wordprobe.measures.attention.compute import view
 
     opened = open_model(model, device, trust_remote_code, tokens, start_token, start_with)
     shown = view(opened, Sentence(tuple(sentence.split())), (int(place[1]), int(place[2])))

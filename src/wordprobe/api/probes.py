@@ -1,5 +1,6 @@
 """A trained probe at work: on new text, and on the test sentences that it gets wrong."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,49 +12,33 @@ import numpy as np
 
 from wordprobe import layout
 from wordprobe.api.models import ModelLike, checkpoint_of, open_model
-from wordprobe.api.outputs import (
-    CORPUS,
-    GAPS_FILE,
-    SCORES_FILE,
-    ProbedText,
-    ProbeInputs,
-    checksum,
-    require_as_written,
-)
 from wordprobe.api.text import StrPath, Text, document_of, is_path, word_lists
-from wordprobe.corpora.faults import Notes
 from wordprobe.corpora.letters import nfc
 from wordprobe.corpora.prepared import Corpus
-from wordprobe.corpora.reading import read_documents, require_segmented
-from wordprobe.corpora.records import (
-    Sentence,
-    checked_sentences,
-    pool_of,
-    require_list,
-    shuffled,
-    within_budget,
-)
-from wordprobe.corpora.settings import Source
+from wordprobe.corpora.records import checked_sentences, require_list
 from wordprobe.corpora.sources import SourceFinder
-from wordprobe.corpora.splits import without
+from wordprobe.corpora.splits import CorpusSummary, scored_sentences
 from wordprobe.errors import WordprobeError
+from wordprobe.jobs import Origin
 from wordprobe.keys import BASE, Decoding, Params
 from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
-from wordprobe.migrations import moved_checkpoint, unrecorded_start_token
+from wordprobe.measures.gaps.examples import draw_cuts
+from wordprobe.migrations import moved_checkpoint, result_files, unrecorded_start_token
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.settings import Loading, Precision, TokenChoice
 from wordprobe.progress import notice
-from wordprobe.project.dvc import dvc_hash
-from wordprobe.project.params import load_params
-from wordprobe.project.provenance import Provenance
-from wordprobe.project.stamps import make_stamp
+from wordprobe.project.reading import Run
 from wordprobe.report.figures import Drawing, Svg
+from wordprobe.runs.folder import MANIFEST, require_as_written
+from wordprobe.runs.hashes import output_hash
+from wordprobe.runs.params import load_params
+from wordprobe.runs.provenance import Provenance
+from wordprobe.runs.stamps import make_stamp
 from wordprobe.scores.examples import Cuts
 from wordprobe.scores.gaps import GoldGaps
-from wordprobe.scores.results import GapResult, ProbeCard, ProbeResult, StudyScores
+from wordprobe.scores.results import GapResult, ProbeCard, ProbeResult
 from wordprobe.scores.words import TAGS, F1Counts, Gold, Words
 from wordprobe.storage import Frame, frame
-from wordprobe.views.examples import draw_cuts
 
 if TYPE_CHECKING:
     from wordprobe.models.model import Model
@@ -87,9 +72,10 @@ class TrainedProbe:
         """The probe of `layer`, or of the layer that is best on dev."""
         from wordprobe.scores.saved import load_probes
 
-        if (folder / GAPS_FILE).exists() and not (folder / CARD_FILE).exists():
+        if (folder / MANIFEST).exists() and not (folder / CARD_FILE).exists():
             raise WordprobeError(
-                f"{folder} holds only scores: its release kept no gap probes. Train them again."
+                f"{folder} holds no probes: its command fits none, or its release kept no gap "
+                "probes. `wordprobe probe` trains them."
             )
         card, probes = ProbeCard.load(folder / CARD_FILE), load_probes(folder)
         layer = card.best_layer if layer is None else layer
@@ -367,115 +353,114 @@ class Scored:
 
 
 def scored_on(folder: Path, test: Text | None) -> Scored:
-    """For a folder that `train_probes` wrote, or one of a project. Changed files are refused."""
-    if (folder / SCORES_FILE).exists() or (folder / GAPS_FILE).exists():
-        return _of_output(folder, test)
-    if test is not None:
-        raise WordprobeError(
-            f"`test` is only for a folder that `train_probes` wrote, and {folder} has no "
-            f"{SCORES_FILE}. Leave it out."
-        )
+    """For the folder of a command, or one of a project's probes. Changed files are refused."""
+    if (folder / MANIFEST).exists():
+        require_as_written(folder, CARD_FILE, WEIGHTS_FILE, PREDICTIONS_FILE)
+        kind = "gaps" if ProbeCard.load(folder / CARD_FILE).readout == "gap" else "probe"
+        return _of_command(Run.open(folder), kind, BASE, None, test)
     folder = folder.resolve()
-    for root in folder.parents:
-        if (root / layout.PARAMS).exists():
-            return _of_project(root, folder.relative_to(root))
-    raise WordprobeError(
-        f"{folder} has no {SCORES_FILE}, and is in no project, so its test sentences are unknown. "
-        "Give the folder where the probes were made."
-    )
-
-
-def _of_output(folder: Path, test: Text | None) -> Scored:
-    require_as_written(folder, SCORES_FILE, GAPS_FILE, CARD_FILE, WEIGHTS_FILE, PREDICTIONS_FILE)
-    result = (
-        GapResult.load(folder / GAPS_FILE)
-        if ProbeCard.load(folder / CARD_FILE).readout == "gap"
-        else StudyScores.load(folder / SCORES_FILE).probes[BASE][CORPUS]
-    )
-    if inputs := ProbeInputs.find(folder):
-        test = _recorded_test_file(inputs.text, folder) if test is None else test
-        sentences = _test_sentences(test, inputs.text)
-    elif test is not None:  # the defaults are a guess, which the hash of the sentences confirms
-        sentences = shuffled(_read(test, None, None), seed=0)
-    else:
+    root = next((root for root in folder.parents if (root / layout.PARAMS).exists()), None)
+    if root is None:
         raise WordprobeError(
-            f"{folder} is from an earlier release, which did not record its files. Give its test "
-            "file as `test`, or train the probes again."
+            f"{folder} is in no run or project, so its test sentences are unknown. Give the folder "
+            "where the probes were made."
         )
+    origin, number = _place_of(root, folder.relative_to(root))
+    if root.name == layout.RUN.name:
+        return _of_command(Run.open(root), origin.kind, origin.model, origin.corpus, test)
+    if test is not None:
+        raise WordprobeError("`test` is only for the folder of a command. Leave it out.")
+    return _of_project(root, origin, number)
+
+
+def _of_command(run: Run, kind: str, model: str, corpus: str | None, test: Text | None) -> Scored:
+    """A command keeps no text, so its test sentences are read again from their source."""
+    corpus = corpus or run.params.corpora[0]
+    keys, finder, result = (
+        run.params.corpus[corpus],
+        SourceFinder(),
+        run.result(kind, model, corpus),
+    )
+    assert isinstance(result, ProbeResult | GapResult)
+    if test is None:
+        _require_same_files(run, corpus)
+    else:
+        part = "test" if keys.test else "train"
+        source = getattr(keys, part)[0].model_copy(update={"path": "test", "package": None})
+        finder.given["test"] = document_of(test, source.encoding, "test")
+        keys = keys.model_copy(update={part: (source,)})
+    if run.loose:
+        left_out = run.loose.text.get("seen", [])
+    else:
+        left_out = CorpusSummary.load(run.root / Origin("corpus", corpus=corpus).result).left_out
+    sentences = scored_sentences(keys, run.params.seed, finder, left_out)
     if not sentences or Gold(sentences).identity != result.test_set:
         raise WordprobeError(
-            f"{test if is_path(test) else 'That list'} does not give the test sentences that "
-            f"{folder} was scored on. Give that file as `test`, or train the probes again."
+            f"{test if is_path(test) else 'That text'} does not give the test sentences that "
+            f"{run.name} was scored on. Give that file as `test`, or train the probes again."
         )
     return Scored.of(Gold(sentences), result)
 
 
-def _recorded_test_file(text: ProbedText, folder: Path) -> Path:
-    for file in text.files.values():
-        if not file.path:
-            raise WordprobeError(f"{folder} was made from a list. Give its sentences as `test`.")
-        now = checksum(Path(file.path))
-        if now is None:
+def _require_same_files(run: Run, corpus: str) -> None:
+    """Refuse to read the test sentences from a file that has changed, or from none."""
+    finder, sources = SourceFinder(), run.params.corpus[corpus].sources
+    if run.loose and not run.loose.sources:
+        raise WordprobeError(
+            f"{run.name} is from an earlier release, which did not record its files. Give its test "
+            "file as `test`, or train the probes again."
+        )
+    job = f"prepare_corpus@{corpus}"
+    if "" in run.loose.sources if run.loose else job in run.traced.in_memory:
+        raise WordprobeError(f"{run.name} was made from a list. Give its sentences as `test`.")
+    recorded = (
+        run.loose.sources if run.loose else ChainMap(*run.traced.stages[job].sources.values())
+    )
+    for source in sources:
+        if finder.is_missing(source):
             raise WordprobeError(
-                f"{file.path}, which {folder} was made from, is gone. Give the file that holds "
+                f"{source.path}, which {run.name} was made from, is gone. Give the file that holds "
                 "the test sentences as `test`."
             )
-        if now != file.sha256:
+        if finder.checksum(source) not in recorded.values():
             raise WordprobeError(
-                f"{file.path} has changed since {folder} was made from it. Restore it, or train "
-                "the probes again."
+                f"{source.path} has changed since {run.name} was made from it. Restore it, or "
+                "train the probes again."
             )
-    return Path(text.files.get("test", text.files["train"]).path)
 
 
-def _test_sentences(file: Text, text: ProbedText) -> list[Sentence]:
-    """As `prepare_corpus` draws them, but without reading the training file."""
-    sentences = _read(file, text.format, text.encoding)
-    if "test" not in text.files:
-        sentences = [s for s in sentences if pool_of(s.text, text.seed) == "test"]
-    return within_budget(without(shuffled(sentences, text.seed), text.seen), text.max_chars)
-
-
-def _read(file: Text, format: str | None, encoding: str | None) -> list[Sentence]:
-    source = Source(path=str(file), encoding=encoding) if is_path(file) else None
-    documents = SourceFinder().documents(source) if source else [document_of(file, None, "test")]
-    sentences = read_documents(documents, format, Notes())  # training has told of any repairs
-    require_segmented(sentences, documents[0].name)
-    return sentences
-
-
-def _of_project(root: Path, folder: Path) -> Scored:
-    """`folder` is relative to the project's `root`."""
-    model, corpus, run = _place_of(root, folder)
-    params = load_params(root / layout.PARAMS)
-    of_gaps = folder == layout.gap_probes(model, corpus)
-    kind, home = ("gaps", folder) if of_gaps else ("probe", layout.probes(model, corpus))
-    splits, stored = layout.probe_splits(corpus), layout.result(kind, model, corpus)
-    kind = "further_probes" if model in params.further_models else kind
-    made = Provenance.load(root / layout.provenance(kind, model, corpus))
-    recorded = made.inputs | made.outputs
-    for path in (splits, stored, home):
-        if not (root / path).exists() or dvc_hash(root / path) != recorded.get(path.as_posix()):
+def _of_project(root: Path, origin: Origin, number: int) -> Scored:
+    """`number` is that of the seed or draw."""
+    model, corpus, of_gaps = origin.model, origin.corpus, origin.kind == "gaps"
+    places = list(result_files(origin))
+    stored, made = next(
+        (pair for pair in places if all((root / p).exists() for p in pair)), places[0]
+    )
+    provenance = Provenance.load(root / made)
+    recorded = provenance.inputs | provenance.outputs
+    home = layout.gap_probes(model, corpus) if of_gaps else layout.probes(model, corpus)
+    for path in (layout.probe_splits(corpus), stored, home):
+        if not (root / path).exists() or output_hash(root / path) != recorded.get(path.as_posix()):
             raise WordprobeError(
                 f"{root / path} is missing, or has changed since these probes were scored. "
                 "Run `dvc checkout` or `dvc repro`."
             )
-    _require_same_sources(root, params, corpus)
+    _require_same_sources(root, load_params(root / layout.PARAMS), corpus)
     result = GapResult.load(root / stored) if of_gaps else ProbeResult.load(root / stored)
-    return Scored.of(Gold(Corpus.load(root, corpus).test), result, run)
+    return Scored.of(Gold(Corpus.load(root, corpus).test), result, number)
 
 
-def _place_of(root: Path, folder: Path) -> tuple[str, str, int]:
-    """The model and the corpus of a project's probes, and which seed or draw they are."""
+def _place_of(root: Path, folder: Path) -> tuple[Origin, int]:
+    """The job that made the probes in a run's `folder`, and which seed or draw they are."""
     if folder == layout.gap_probes(folder.parent.name, folder.stem):
-        return folder.parent.name, folder.stem, 0
+        return Origin("gaps", model=folder.parent.name, corpus=folder.stem), 0
     for home in (folder, folder.parent):
-        model, corpus = home.parent.name, home.name
-        if home == layout.probes(model, corpus) and root / folder in layout.runs(root / home):
-            return model, corpus, layout.runs(root / home).index(root / folder)
+        model, corpus, runs = home.parent.name, home.name, layout.runs(root / home)
+        if home == layout.probes(model, corpus) and root / folder in runs:
+            return Origin("probe", model=model, corpus=corpus), runs.index(root / folder)
     raise WordprobeError(
-        f"{folder} has no {SCORES_FILE}, so its test sentences are unknown. Give the folder where "
-        f"the probes were made, such as {layout.probes(BASE, 'pku')}."
+        f"The test sentences of {folder} are unknown. Give the folder where the probes were made, "
+        f"such as {layout.probes(BASE, 'pku')}."
     )
 
 
@@ -483,7 +468,7 @@ def _require_same_sources(root: Path, params: Params, corpus: str) -> None:
     if corpus not in params.corpus:  # then nothing says where its files are
         return
     for stamp, before in Provenance.load(
-        root / layout.provenance("corpus", corpus)
+        root / Origin("corpus", corpus=corpus).provenance
     ).sources.items():
         for file, now in make_stamp(stamp, params, SourceFinder(root, root)).items():
             if now != before.get(file):

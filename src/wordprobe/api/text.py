@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -10,6 +11,7 @@ from typing import Any, TypeGuard
 from wordprobe.corpora.faults import Notes
 from wordprobe.corpora.reading import (
     format_name,
+    is_unchecked,
     read_predicted,
     read_sentences,
     read_vocabulary,
@@ -18,10 +20,12 @@ from wordprobe.corpora.reading import (
     tell_notes,
 )
 from wordprobe.corpora.records import SPLITS, Sentence, checked_sentences, listed, within_budget
+from wordprobe.corpora.refusals import UNCHECKED
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.splits import count
 from wordprobe.corpora.text import Document, read_document, require_text
 from wordprobe.errors import WordprobeError, line_error
+from wordprobe.keys import OWN_CORPUS
 
 StrPath = str | Path
 Text = StrPath | Iterable[str | Sequence[str]]  # a file, or its sentences
@@ -71,19 +75,40 @@ def _sentences(document: Document, format: str | None) -> list[Sentence]:
     return sentences
 
 
-def as_sources(
-    texts: Sequence[Text | None], format: str | None, encoding: str | None, max_chars: int | None
-) -> tuple[dict[str, Any], SourceFinder]:
-    """A corpus's keys for a text of each split, as params.yaml would have them."""
-    keys: dict[str, Any] = {"characters": dict.fromkeys(SPLITS, budget(max_chars))}
-    finder = SourceFinder()
-    for split, text in zip(SPLITS, texts, strict=True):
-        if text is not None:
-            path = str(text) if is_path(text) else f"the list `{split}`"
-            keys[split] = {"path": path, "format": format, "encoding": encoding}
-            if not is_path(text):
-                finder.given[path] = document_of(text, encoding, split)
-    return keys, finder
+@dataclass(frozen=True)
+class TextChoice:
+    """The keyword arguments that say how each text is read."""
+
+    format: str | None = None
+    encoding: str | None = None
+    max_chars: int | None = None
+
+    @property
+    def budgets(self) -> dict[str, int | None]:
+        return dict.fromkeys(SPLITS, budget(self.max_chars))
+
+
+def corpus_keys(
+    name: str, given: Mapping[str, Any], choice: TextChoice, finder: SourceFinder
+) -> dict[str, Any]:
+    """A corpus's keys of params.yaml, from keys whose sources are texts.
+
+    A text that cannot be read again, such as a list or a pipe, is handed to `finder`.
+    """
+    keys = {"characters": choice.budgets} | {k: v for k, v in given.items() if v is not None}
+    for part in (part for part in (*SPLITS, "raw") if part in keys):
+        text, label = keys[part], part if name == OWN_CORPUS else f"{name}.{part}"
+        file = Path(text).expanduser() if is_path(text) else None
+        if file and not file.exists():
+            raise WordprobeError(f"{text} is missing. Check the path.")
+        path = str(file.absolute()) if file else f"the list `{label}`"
+        if not (file and (file.is_file() or file.is_dir())):
+            finder.given[path] = document_of(text, choice.encoding, label)
+        # Raw text may be unsegmented, so its layout is always detected.
+        format = choice.format if part != "raw" else UNCHECKED * is_unchecked(choice.format)
+        source = {"path": path, "format": format, "encoding": choice.encoding}
+        keys[part] = {key: value for key, value in source.items() if value}
+    return keys
 
 
 def budget(max_chars: int | None) -> int | None:

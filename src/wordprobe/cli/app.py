@@ -16,9 +16,7 @@ from safetensors import SafetensorError
 from typer import Argument, Exit, Option
 
 import wordprobe
-from wordprobe.api.measuring import SETTINGS_AT
 from wordprobe.api.models import open_model
-from wordprobe.api.outputs import Owner, owner, write_folder
 from wordprobe.api.probes import cut_by_layer, layers_picture
 from wordprobe.cli.show import (
     say,
@@ -33,18 +31,21 @@ from wordprobe.corpora.reading import FORMATS
 from wordprobe.corpora.text import PAUSE, stream_lines
 from wordprobe.errors import WordprobeError, explaining_memory
 from wordprobe.keys import Decoding, Protocol, Recipe
+from wordprobe.measures.gaps.examples import cut_rows
 from wordprobe.models.settings import TokenChoice
 from wordprobe.progress import notice
 from wordprobe.project.check import check_project
-from wordprobe.project.code import PACKAGE
-from wordprobe.project.kinds import COMMAND
-from wordprobe.project.params import load_params, parse_yaml
-from wordprobe.project.pipeline import Project, workspace
+from wordprobe.project.ownership import write_folder
+from wordprobe.project.pipeline import COMMAND, Project, workspace
 from wordprobe.project.runner import run_stage
 from wordprobe.project.starting import Preset
 from wordprobe.project.store import Store, serve_ui
+from wordprobe.runs.code import PACKAGE
+from wordprobe.runs.folder import Owner
+from wordprobe.runs.params import load_params, parse_yaml
 from wordprobe.scores.examples import Cuts
-from wordprobe.views.examples import cut_rows
+from wordprobe.storage import digest
+from wordprobe.views.listing import MEASURES
 
 SAID_ONCE = ["tokens", "unknown_percent"]  # the same in every row, and given in a notice
 
@@ -185,7 +186,8 @@ def _show_cuts(sentences: Iterable[Cuts], out: Path | None) -> None:
         say("".join(f"{name:>10}  {' '.join(words)}\n" for name, words in cut_rows(cuts).items()))
         if out:
             pictures[f"layers_{len(pictures) + 1}.svg"] = layers_picture(cuts).encode()
-    write_folder(out, pictures, Owner(command="segment"), overwrite=False)
+    if out:
+        write_folder(out, pictures, Owner(command="segment"), overwrite=False)
 
 
 def _numbers(layers: str) -> list[int]:
@@ -247,7 +249,9 @@ def view(
 ) -> None:
     """Draw one head's attention on a sentence, with its word boundaries."""
     svg, name = wordprobe.view_head(sentence, head, **flags), f"head_{head}.svg"
-    whose = owner("view", open_model(**flags).checkpoint)
+    whose = Owner(
+        command="view", model=digest(open_model(**flags).checkpoint.hashes), corpus=digest([])
+    )
     write_folder(out, {name: svg.encode()}, whose, overwrite, adds=True)
     say(f"Wrote {out / name}. Open it in a browser.")
 
@@ -290,7 +294,9 @@ def induce(file: File, out: Out, **flags: Any) -> None:
 
 @command(ON_FILES, wordprobe.run_measure)
 def measure(
-    name: Annotated[str, Argument(help=f"{', '.join(SETTINGS_AT)}, or a Python file of yours.")],
+    name: Annotated[
+        str, Argument(help=f"{', '.join(MEASURES)}, or a Python file or package of yours.")
+    ],
     file: File,
     out: Out,
     settings: Annotated[
@@ -325,8 +331,12 @@ def compare(
 
 
 @command(ON_FILES, wordprobe.draw)
-def draw(record: Annotated[Path, Argument(help="A record.")], out: Out, **flags: Any) -> None:
-    """Draw a record's tables and figures from its cells."""
+def draw(
+    record: Annotated[Path, Argument(help="A record, or a command's folder.")],
+    out: Out,
+    **flags: Any,
+) -> None:
+    """Draw the tables and figures of a record or a command's folder."""
     say(f"See {wordprobe.draw(record, out, **flags)}.")
 
 
@@ -338,10 +348,15 @@ def init(
     ] = None,
     model: Annotated[str | None, Option(help=FLAGS["model"][1])] = None,
     corpus: Annotated[Path | None, Option(help="A segmented corpus.")] = None,
+    from_run: Annotated[
+        Path | None, Option("--from", help="A command's folder, whose run the project takes over.")
+    ] = None,
     **flags: Any,
 ) -> None:
     """Make a git and DVC project."""
-    wordprobe.init_project(directory, preset=preset, model=model, corpus=corpus, **flags)
+    wordprobe.init_project(
+        directory, preset=preset, model=model, corpus=corpus, from_run=from_run, **flags
+    )
     say(f"Made {directory}. Go there, look over params.yaml, and run `dvc repro`.")
 
 

@@ -72,9 +72,10 @@ class Budgets(Settings):
 
 
 class CorpusKeys(Settings):
-    train: Annotated[Sources, Field(min_length=1)]
+    train: Sources = ()  # without it, `test` serves the measures that fit nothing
     dev: Sources = ()  # else drawn from `train`, as `test` is
     test: Sources = ()
+    raw: Sources = ()  # text to count bigrams in, segmented or not; else all the corpus's text
     dev_from: Literal["pool", "tail"] = "pool"  # `tail` is train's last tenth, as in the paper
     keep_seen: bool = False  # score test sentences that are in train too
     full_width: bool = False  # convert ASCII to full-width forms
@@ -84,13 +85,15 @@ class CorpusKeys(Settings):
 
     @model_validator(mode="after")
     def _tail_leaves_pools_alone(self) -> Self:
+        if not self.train and not self.test:
+            raise ValueError("give `train`, the source of the corpus")
         if self.dev_from == "tail" and (not self.test or any(s.shared for s in self.train)):
             raise ValueError("`dev_from: tail` needs a `test` source, and no `shared` one")
         return self
 
     @property
     def sources(self) -> tuple[Source, ...]:
-        return self.train + self.dev + self.test
+        return self.train + self.dev + self.test + self.raw
 
 
 class TaskData(Settings):

@@ -18,7 +18,7 @@ from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError
 from wordprobe.progress import counted
-from wordprobe.storage import Stored
+from wordprobe.storage import Stored, digest
 
 CHANCE = 0.001  # that a label which both sources use has fallen into only one
 RARE = 0.05  # of a source's labels; a few odd ones make no other scheme
@@ -29,6 +29,11 @@ class TaskSummary(Stored):
     train: int
     dev: int
     notes: dict[str, int]
+    texts: str = ""  # a hash of the training texts, in their order
+
+
+class TaskOverlap(Stored):
+    seen: list[bool]  # for each test sentence of a corpus, whether the task's training text has it
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,9 @@ def prepare_task(kind: str, data: TaskData, seed: int, finder: SourceFinder) -> 
         unseen = sum(span.label not in known for example in dev for span in example.spans)
         notes["dev spans of a type never seen in training"] = unseen
     notes["dev texts also in train"] = sum(seen_in((e.text for e in train), [e.text for e in dev]))
-    return PreparedTask(train, dev, TaskSummary(train=len(train), dev=len(dev), notes=+notes))
+    texts = digest([example.text for example in train])
+    summary = TaskSummary(train=len(train), dev=len(dev), notes=+notes, texts=texts)
+    return PreparedTask(train, dev, summary)
 
 
 def _read(

@@ -1,6 +1,7 @@
 """A frozen model, as the study sees it: text in, vectors or attention weights out."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from math import prod
@@ -22,6 +23,7 @@ from wordprobe.models.interventions import Blocking, Start
 from wordprobe.models.language_head import LanguageHead, with_language_head
 from wordprobe.models.networks import text_stack
 from wordprobe.models.packed import PackedBert, is_packable
+from wordprobe.models.refusals import CannotMeasureError
 from wordprobe.models.settings import PLACES, WARNING_PERCENT, Compute, Precision
 from wordprobe.models.stock import StockModel, pad
 from wordprobe.progress import notice
@@ -54,6 +56,8 @@ class Model:
         self._packable = is_packable(config) and checkpoint.is_stock
         self._batch_tokens = compute.batch_tokens
         self._attention_checked = False
+        self._why_no_head: CannotMeasureError | None = None
+        self.loads_head = False  # with the layers, since a later measure will ask for it
         for warning in self.aligner.warnings():
             notice(warning)
 
@@ -67,15 +71,24 @@ class Model:
 
     @cached_property
     def _backend(self) -> PackedBert | StockModel:
-        return self._load(with_head=False)[1]
+        if self.loads_head:
+            with suppress(CannotMeasureError):
+                self.check_head()
+        return vars(self).get("_backend") or self._load(with_head=False)[1]
 
     @cached_property
     def head(self) -> LanguageHead:
         """The model's own head over its vocabulary. Ask for it first, to spare a second loading."""
+        if self._why_no_head:
+            raise self._why_no_head
         vars(self).pop("_backend", None)  # or two models would be held at once
-        network, self._backend = self._load(with_head=True)
-        head = LanguageHead(network, soundness.trial_inputs(self.aligner)[1])
-        soundness.check_head(self.checkpoint, self._backend, self.aligner, head)
+        try:
+            network, self._backend = self._load(with_head=True)
+            head = LanguageHead(network, soundness.trial_inputs(self.aligner)[1])
+            soundness.check_head(self.checkpoint, self._backend, self.aligner, head)
+        except CannotMeasureError as error:
+            self._why_no_head = CannotMeasureError(error.reason, error.remedy)
+            raise
         return head
 
     def _load(self, with_head: bool) -> tuple[Any, PackedBert | StockModel]:

@@ -7,23 +7,26 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from wordprobe import layout
+from wordprobe import layout, migrations
 from wordprobe.errors import WordprobeError
 from wordprobe.libraries import installed_version
 from wordprobe.migrations import current_output
 from wordprobe.own_reads import changed_outside
-from wordprobe.project.code import code_hashes
-from wordprobe.project.dvc import cached_listing, dvc_hash, locked_hashes, read_lock
-from wordprobe.project.kinds import (
+from wordprobe.project.dvc import LEFT_OUT, cached_listing, locked_hashes, read_lock
+from wordprobe.project.pipeline import COMMAND, OUTDATED, Project, Stage, as_written
+from wordprobe.runs.code import code_hashes
+from wordprobe.runs.hashes import output_hash
+from wordprobe.runs.kinds import (
     changed_keys,
     changed_selection,
     flatten,
     is_default,
     recorded_value,
+    written_values,
 )
-from wordprobe.project.pipeline import OUTDATED, Project, Stage, as_written, written_values
-from wordprobe.project.provenance import LEFT_OUT, Lineage, Provenance
-from wordprobe.project.stamps import cell_entries, entries_of, is_stamp, stamp_bytes, stamped_model
+from wordprobe.runs.plan import Plan, PlannedJob
+from wordprobe.runs.provenance import Lineage, Provenance
+from wordprobe.runs.stamps import cell_entries, entries_of, stamp_bytes, stamped_model
 from wordprobe.storage import files_in
 
 MODULES_NAMED = 3
@@ -44,12 +47,13 @@ class Problem(NamedTuple):
 class Audit:
     """Each check yields problems. What is merely not here is collected in `absent`."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Plan) -> None:
+        self._is_outdated = isinstance(project, Project) and project.is_outdated
         self._project, self._root, self._lock = project, project.root, read_lock(project.root)
         self.absent: set[str] = set()
 
     def changed_inputs(self, name: str, recorded: Provenance) -> Iterator[Problem]:
-        stage = self._project.computing.get(name)
+        stage = self._project.job_of(recorded.origins[0])
         if stage is None:
             yield Problem(Fault.INPUT, "the stage is no longer in the pipeline")
             return
@@ -57,19 +61,20 @@ class Audit:
         yield from self._changed_settings(stage, recorded, bool(modules))
         yield from self._changed_sources(recorded)
         yield from _changed_modules(modules)
-        if set(stage.deps) != recorded.inputs.keys() | recorded.stamps.keys():
+        if {*stage.inputs, *stage.stamps} != recorded.inputs.keys() | recorded.stamps.keys():
             yield Problem(Fault.CODE, "its dependencies have changed")
 
     def changed_outputs(self, name: str, recorded: Provenance) -> Iterator[Problem]:
-        present = self._present_provenance(name)
+        present, name = self._present_provenance(recorded), recorded.stage or name
+        remedy = remake(name) if isinstance(self._project, Project) else "Run its command again."
         conflicts = self._lock_problems(name, recorded)
         if conflicts and present and not self._lock_problems(name, present):
             yield Problem(Fault.INPUT, "it has run again since the report. Run `dvc repro`.")
             return
         yield from conflicts
         for path, md5 in recorded.outputs.items():
-            here = self._root / (path if self._project.is_outdated else current_output(path))
-            found = dvc_hash(here) if here.exists() else None
+            here = self._root / (path if self._is_outdated else current_output(path))
+            found = output_hash(here) if here.exists() else None
             if found is None:
                 self.absent.add(path)
             elif found != md5 and present and found == present.outputs.get(path):
@@ -78,44 +83,47 @@ class Audit:
             elif found != md5 and (added := _added_to(self._root, Path(path), md5)):
                 yield Problem(Fault.DAMAGE, not_ours(added, name))
             elif found != md5:
-                yield Problem(Fault.DAMAGE, f"{path} is edited or corrupt. {remake(name)}")
+                yield Problem(Fault.DAMAGE, f"{path} is edited or corrupt. {remedy}")
 
     def changed_report(self, lineage: Lineage) -> Iterator[Problem]:
-        if self._project.is_outdated:
+        if self._is_outdated:
             yield Problem(Fault.CODE, OUTDATED)
         changed = list(changed_selection(lineage.selection, self._project.params))
         for key in changed:
             yield Problem(Fault.INPUT, f"the parameter {key} has changed")
-        for name in () if changed else self._project.computing.keys() - lineage.stages.keys():
-            yield Problem(Fault.CODE, f"the stage {name} has not run")
+        ran = {origin for job in lineage.stages.values() for origin in job.origins}
+        for job in () if changed else self._project.jobs.values():
+            if job.origin not in ran:
+                yield Problem(Fault.CODE, f"the stage {job.name} has not run")
         yield from _changed_modules(changed_keys(lineage.code, code_hashes(cell_entries())))
 
-    def pending(self) -> dict[str, str]:
-        """The computing stages that `dvc repro` would have to look at, each with a reason."""
+    def pending(self, project: Project) -> dict[str, str]:
+        """The jobs that `dvc repro` would have to look at, each with a reason."""
         reasons, stale, made = {}, set[str](), dict[str, str]()
-        for name, stage in self._project.computing.items():
+        for name, job in project.jobs.items():
             causes = ["not run yet"]
-            if has_run(stage) and all(Path(path).exists() for path in stage.outs):
-                recorded = Provenance.load(stage.provenance)
+            if has_run(job) and all(Path(path).exists() for path in job.outputs):
+                recorded = Provenance.load(job.origin.provenance)
                 made |= recorded.outputs
                 causes = [problem.cause for problem in self.changed_inputs(name, recorded)]
-                rewritten = changed_keys(recorded.params, self._written(stage.watched))
+                written = self._written(project.stage_of(job).watched)
+                rewritten = changed_keys(recorded.params, written)
                 causes += [f"the parameter {key} is written otherwise" for key in rewritten]
                 inputs = recorded.inputs.items()
                 if any(path in stale or made.get(path) != md5 for path, md5 in inputs):
                     causes.append("an input may change")
             if causes:
                 reasons[name] = causes[0]
-                stale.update(stage.outs)
+                stale.update(job.outputs)
         return reasons
 
     def _changed_settings(
-        self, stage: Stage, recorded: Provenance, is_new_code: bool
+        self, stage: PlannedJob, recorded: Provenance, is_new_code: bool
     ) -> Iterator[Problem]:
         """A value that changed while params.yaml did not is a default, and so part of the code."""
-        params, known = self._project.params, recorded.settings or recorded.params
+        params, known = self._project.params, recorded.settings
         rewritten = changed_keys(recorded.params, self._written(recorded.params))
-        if recorded.format == 1:  # which lacks the defaults
+        if not recorded.knows_defaults:
             changed = rewritten
         else:
             now = dict.fromkeys(known)
@@ -156,9 +164,9 @@ class Audit:
             else:
                 self.absent.add(name)
 
-    def _present_provenance(self, name: str) -> Provenance | None:
-        with suppress(KeyError, WordprobeError):
-            return Provenance.load(self._root / self._project.pipeline[name].provenance)
+    def _present_provenance(self, recorded: Provenance) -> Provenance | None:
+        with suppress(WordprobeError):
+            return Provenance.load(self._root / recorded.origins[0].provenance)
         return None
 
     def _lock_problems(self, name: str, recorded: Provenance) -> list[Problem]:
@@ -184,14 +192,14 @@ def _added_to(root: Path, folder: Path, md5: str) -> Path | None:
 def edited_report(lineage: Lineage, root: Path = Path()) -> dict[str, str]:
     """Each file under metrics/ that is not as the report wrote it, with what is wrong."""
     written, edited = lineage.files, {}
-    if lineage.format == 1 and not lineage.seal:
+    if migrations.is_vouched_for_by_lock(lineage):
         written = locked_hashes(read_lock(root).get("report", {}).get("outs", []))
     elif not lineage.is_sealed_in(root / layout.LINEAGE):
         edited[layout.LINEAGE.as_posix()] = "was edited"
     for path, md5 in written.items():
         if not (root / path).exists():
             edited[path] = "is missing"
-        elif dvc_hash(root / path) != md5:
+        elif output_hash(root / path) != md5:
             edited[path] = "was edited"
     return edited
 
@@ -225,22 +233,26 @@ def _changed_modules(modules: list[str]) -> Iterator[Problem]:
 
 
 def gather(project: Project) -> dict[str, Provenance]:
-    lock, made = read_lock(), dict[str, str]()
-    stages = {}
-    for name, stage in project.computing.items():
-        if not has_run(stage):
-            raise WordprobeError(f"{name} has not run. Run `dvc repro`.")
-        for problem in _overwritten(stage, lock.get(name, {})):
-            raise WordprobeError(problem)
-        stages[name] = recorded = Provenance.load(stage.provenance)
-        for problem in _disagreements(project, stage, recorded, lock.get(name), made):
+    """Load each job's provenance, and check it against the lock, its inputs and its files."""
+    lock, made, jobs = read_lock(), dict[str, str](), {}
+    for name, job in project.jobs.items():
+        stage = project.stage_of(job)
+        if not has_run(job):
+            raise WordprobeError(f"{stage.name} has not run. Run `dvc repro`.")
+        if job == project.jobs_of(stage)[0] and (path := _overwritten(stage, lock)):
+            raise WordprobeError(not_as_written(path, stage.name))
+        jobs[name] = recorded = Provenance.load(job.origin.provenance)
+        if problem := next(
+            _disagreements(project, job, recorded, lock.get(stage.name), made), None
+        ):
             raise WordprobeError(problem)
         made |= recorded.outputs
-    return stages
+    return jobs
 
 
-def has_run(stage: Stage) -> bool:
-    return stage.provenance.exists() and stage.provenance.read_bytes() != LEFT_OUT.encode()
+def has_run(job: PlannedJob) -> bool:
+    file = job.origin.provenance
+    return file.is_file() and file.read_bytes() != LEFT_OUT.encode()
 
 
 def remake(name: str) -> str:
@@ -261,40 +273,46 @@ def not_as_written(path: str, name: str) -> str:
     return f"{path} is not what {name} wrote: it was overwritten, or is corrupt. {remake(name)}"
 
 
-def _overwritten(stage: Stage, entry: dict[str, Any]) -> Iterator[str]:
+def _overwritten(stage: Stage, lock: dict[str, Any]) -> str | None:
     """DVC does not see a file that was overwritten in place, since its cached copy changed too."""
-    path = stage.provenance.as_posix()
-    locked = locked_hashes(entry.get("outs", [])).get(path)
-    if locked not in (None, dvc_hash(stage.provenance)):
-        yield not_as_written(path, stage.name)
+    locked = locked_hashes(lock.get(stage.name, {}).get("outs", []))
+    records = (path for path in stage.outs if Path(path).is_relative_to(layout.PROVENANCE))
+    return next((p for p in records if p in locked and locked[p] != output_hash(Path(p))), None)
 
 
 def _disagreements(
     project: Project,
-    stage: Stage,
+    job: PlannedJob,
     recorded: Provenance,
     entry: dict[str, Any] | None,
     made: dict[str, str],
 ) -> Iterator[str]:
-    name = stage.name
+    name = project.stage_of(job).name
     other = f"The outputs of {name} were not made with the present"
     for path in conflicting_files(recorded, entry) if entry else ():
         yield f"{other} {path}, as happens after `dvc commit -f`. {remake(name)}"
     locked_otherwise = conflicting_params(recorded, entry) if entry else []
-    for key in changed_keys(recorded.settings, project.settings(stage)):
+    for key in changed_keys(recorded.settings, project.settings(job)):
         yield f"{other} {key}: params.yaml was edited since the stage began. Run `dvc repro`."
     for read, state in changed_outside(recorded.imports, project.finder.home).items():
         if state:
             yield f"{other} {read}, which its measure reads. Run `dvc repro`."
     for key in locked_otherwise:
         yield f"{other} {key}: {EDITED_OR_FORCED}. {remake(name)}"
-    for path in (path for path in stage.deps if not is_stamp(path)):
+    for path, stamp in project.stamps(job).items() if _shares_its_stage(recorded) else ():
+        if recorded.stamps.get(path) != stamp:
+            yield f"{other} code or files, as happens after `dvc commit -f`. {remake(name)}"
+    for path in job.inputs:
         if path not in made or made[path] != recorded.inputs.get(path):
             yield f"{other} {path}. {remake(name)}"
     for path, md5 in recorded.outputs.items():
-        is_read_by_the_report = layout.is_result_or_prepared(path)
-        if is_read_by_the_report and (not Path(path).exists() or dvc_hash(Path(path)) != md5):
+        is_read_by_the_report = Path(path).is_relative_to(layout.RESULTS)
+        if is_read_by_the_report and (not Path(path).exists() or output_hash(Path(path)) != md5):
             yield not_as_written(path, name)
+
+
+def _shares_its_stage(provenance: Provenance) -> bool:
+    return provenance.command.startswith(f"{COMMAND}measures ")
 
 
 def conflicting_files(provenance: Provenance, entry: dict[str, Any]) -> list[str]:
@@ -308,6 +326,8 @@ def conflicting_files(provenance: Provenance, entry: dict[str, Any]) -> list[str
         if hashlib.md5(stamp_bytes({path: md5})).hexdigest() in locked.values():
             locked[path] = md5
     files = provenance.inputs | stamps | provenance.outputs
+    if _shares_its_stage(provenance):  # so the lock has most of these only as parts of a folder
+        files = {path: md5 for path, md5 in files.items() if path in locked}
     return [
         path
         for path, md5 in files.items()

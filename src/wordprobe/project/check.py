@@ -1,60 +1,67 @@
 """Before any work: find what is wrong or missing, and stamp the code, settings and sources."""
 
+import json
 from pathlib import Path
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
 from wordprobe.keys import BASE
+from wordprobe.measures.own.compute import loaded
 from wordprobe.models.checkpoints import Checkpoint, find_at_hand, require_pretraining_heads
-from wordprobe.own_files import modules_used
 from wordprobe.own_reads import changed_outside
 from wordprobe.progress import notice
 from wordprobe.project.audit import has_run
-from wordprobe.project.code import Hashes
-from wordprobe.project.kinds import loading
+from wordprobe.project.dvc import evict_corrupt
 from wordprobe.project.ownership import require_replaceable, set_aside_cut_short
 from wordprobe.project.pipeline import Project, Stage
-from wordprobe.project.provenance import Provenance
 from wordprobe.project.records import is_record
-from wordprobe.project.stamps import (
-    RERUN,
-    SETTINGS,
-    is_stamp,
-    rerun_mark,
-    sources_by_key,
-    write_stamps,
-)
 from wordprobe.project.upgrading import anchor_lines
-from wordprobe.storage import digest
+from wordprobe.runs.code import Hashes
+from wordprobe.runs.hashes import hash_with_files
+from wordprobe.runs.kinds import loading, measure_settings
+from wordprobe.runs.provenance import Provenance
+from wordprobe.runs.running import keep_finished
+from wordprobe.runs.stamps import is_stamp, sources_by_key, stamp_bytes
+from wordprobe.storage import digest, remove, write_bytes
 from wordprobe.views.further import require_same_depth
+from wordprobe.views.listing import MEASURES
+
+RERUN = "rerun"
 
 
 def check_stage(project: Project) -> None:
     _check_files(project)
+    # DVC deletes all the outputs of a stage, also those that only a part of it must make again.
+    keep_finished(Path(), project.measure_jobs, layout.FINISHED)
     set_aside_cut_short(project.pipeline)
-    paths = {path for stage in project.pipeline.values() for path in stage.deps if is_stamp(path)}
-    stamps = {Path(path): project.stamp(path) for path in paths}
-    for stage in project.computing.values():
-        if stage.kind in project.params.measures:
-            (path,) = (Path(path) for path in stage.deps if is_stamp(path, SETTINGS))
-            stamps[path] = stamps[path] | _rerun_mark(project, stage, path)
-    write_stamps(layout.STAMPS, stamps)
+    stamps = {}
+    for stage in project.pipeline.values():
+        for path in filter(is_stamp, stage.deps):
+            stamps[Path(path)] = project.stamp(path) | _next_mark(project, stage, Path(path))
+    remove(layout.STAMPS)  # they may be links into DVC's cache
+    for file, stamp in stamps.items():
+        write_bytes(file, stamp_bytes(stamp))
+    evict_corrupt(hash_with_files(layout.STAMPS)[1])
 
 
-def _rerun_mark(project: Project, stage: Stage, stamp: Path) -> Hashes:
+def rerun_mark(stamp: Path) -> Hashes:
+    """The entry that `check` has added to a stamp to make its stage run again, if any."""
+    has_marks = stamp.is_relative_to(layout.STAGE_STAMPS) and stamp.is_file()
+    hashes = json.loads(stamp.read_bytes())["hashes"] if has_marks else {}
+    return {RERUN: hashes[RERUN]} if RERUN in hashes else {}
+
+
+def _next_mark(project: Project, stage: Stage, stamp: Path) -> Hashes:
     """It changes when something does that a user's measure read from outside the project."""
-    if not has_run(stage):
-        return rerun_mark(stamp)
-    recorded = Provenance.load(stage.provenance)
-    mark = recorded.stamps.get(stamp.as_posix(), {}).get(RERUN)
-    if changed := changed_outside(recorded.imports, project.finder.home):
-        mark = digest([mark, changed])
-    return {RERUN: mark} if mark else {}
+    jobs = project.jobs_of(stage) if stamp.is_relative_to(layout.STAGE_STAMPS) else []
+    own = (job for job in jobs if job.kind in project.params.measures and has_run(job))
+    read = (Provenance.load(job.origin.provenance).imports for job in own)
+    changed = [changed_outside(imports, project.finder.home) for imports in read]
+    return {RERUN: digest([rerun_mark(stamp), changed])} if any(changed) else rerun_mark(stamp)
 
 
 def check_project(project: Project) -> None:
     """For the commands `check` and `plan`, which can spare the seconds to try the models."""
-    from wordprobe.measures.own import bound_settings, loaded
     from wordprobe.models.model import try_model
     from wordprobe.tuning.finetune import require_tunable
 
@@ -62,10 +69,9 @@ def check_project(project: Project) -> None:
     if is_record():  # whose params.yaml and code may be anyone's
         raise WordprobeError("This is a published record. Its README says how to repeat it.")
     models = _check_files(project)
-    for measure in params.measures.values():
-        code = project.finder.local(measure.code)
-        with loaded(code, modules_used(code)) as function:
-            bound_settings(function, measure, project.finder, params.seed)
+    for name, keys in params.measures.items():
+        with loaded(name, keys, project.finder):
+            pass
     for checkpoint in models.values():
         try_model(checkpoint)
     for name in params.tasks:
@@ -83,16 +89,12 @@ def _check_depths(project: Project, depths: dict[str, int]) -> None:
     for name, further in params.further_models.items():
         if further.tuned_from_base and {name, BASE} <= depths.keys():
             require_same_depth(name, depths[name], depths[BASE])
-    for origin in (stage.origin for stage in project.computing.values() if stage.kind == "erasure"):
-        depth, erasure = (
-            depths.get(params.ancestor(origin.model)),
-            params.erasure.get(origin.corpus),
-        )
-        if depth and erasure and erasure.erased_layers(depth)[-1] > depth:
-            raise WordprobeError(
-                f"params.yaml: erasure.{origin.corpus}.layers: the model {origin.model} has "
-                f"{depth} layers. Choose 1 to {depth}."
-            )
+    for origin in (job.origin for job in project.jobs.values() if job.kind in MEASURES):
+        check, depth = MEASURES[origin.kind].check, depths.get(params.ancestor(origin.model))
+        if check and depth:
+            key, settings = measure_settings(origin, params)
+            if problem := check(settings, depth):
+                raise WordprobeError(f"params.yaml: {key}.{problem} (for {origin.model})")
 
 
 def _check_files(project: Project) -> dict[str, Checkpoint]:
@@ -125,7 +127,7 @@ def _check_files(project: Project) -> dict[str, Checkpoint]:
 
 def require_sources(project: Project) -> None:
     for name, measure in project.params.measures.items():
-        if not project.finder.local(measure.code).is_file():
+        if not project.finder.local(measure.code + "/__init__.py" * measure.is_package).is_file():
             raise WordprobeError(f"params.yaml: measures.{name}.code: there is no {measure.code}.")
     missing = dict.fromkeys(
         f"  {key}: {source.path}" + (f" ({source.obtain})" if source.obtain else "")

@@ -1,37 +1,17 @@
-"""DVC's hashes, its cache, and what `dvc.lock` says that a stage read and wrote."""
+"""DVC's cache, and what `dvc.lock` says that a stage read and wrote."""
 
-import hashlib
 import json
-from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from wordprobe import layout
-from wordprobe.project.params import read_yaml
-from wordprobe.storage import file_hash, files_in, remove
+from wordprobe.runs.hashes import folder_hash
+from wordprobe.runs.params import read_yaml
+from wordprobe.storage import file_hash, remove
 
 NOT_RUN = "not run yet"
-
-
-def dvc_hash(path: Path) -> str:
-    return hash_with_files(path)[0]
-
-
-def hash_with_files(path: Path) -> tuple[str, list[str]]:
-    """The MD5 that DVC gives a file or a folder, and those of its files."""
-    if path.is_file():
-        md5 = file_hash(path, "md5")
-        return md5, [md5]
-    names = files_in(path)
-    with ThreadPoolExecutor() as threads:  # MD5 is slower than a disk
-        md5s = list(threads.map(lambda name: file_hash(path / name, "md5"), names))
-    return folder_hash(dict(zip(names, md5s, strict=True))), md5s
-
-
-def folder_hash(files: Mapping[str, str]) -> str:
-    listing = [{"md5": files[name], "relpath": name} for name in sorted(files)]
-    return f"{hashlib.md5(json.dumps(listing).encode()).hexdigest()}.dir"
+LEFT_OUT = "{}\n"  # stands for an output that no job of its stage writes
 
 
 def cached_listing(md5: str, root: Path = Path()) -> dict[str, str]:

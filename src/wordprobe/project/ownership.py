@@ -16,18 +16,20 @@ from wordprobe.errors import WordprobeError
 from wordprobe.migrations import current_output
 from wordprobe.progress import notice
 from wordprobe.project.audit import not_as_written, not_ours
-from wordprobe.project.dvc import cached_listing, dvc_hash, folder_hash, locked_hashes, read_lock
-from wordprobe.project.kinds import COMMAND
-from wordprobe.project.params import read_yaml
-from wordprobe.project.pipeline import Project, Stage, our_definitions
-from wordprobe.project.provenance import LEFT_OUT, Lineage, Provenance
+from wordprobe.project.dvc import LEFT_OUT, cached_listing, locked_hashes, read_lock
+from wordprobe.project.pipeline import COMMAND, Project, Stage, our_definitions
 from wordprobe.project.records import MANIFEST
-from wordprobe.project.stamps import local_sources, stamp_bytes
+from wordprobe.runs.folder import Owner, output_folder
+from wordprobe.runs.hashes import folder_hash, output_hash
+from wordprobe.runs.params import read_yaml
+from wordprobe.runs.provenance import Lineage, Provenance
+from wordprobe.runs.stamps import local_sources, stamp_bytes
 from wordprobe.storage import digest, file_hash, files_in, lies_in, link_or_copy, remove, write_text
 
 WRITING = layout.SCRATCH / "writing"  # a mark for each output that a stage has begun
 SET_ASIDE = layout.SCRATCH / "replaced"
 HASHES = layout.SCRATCH / "hashes.json"
+Versions = defaultdict[str, set[str]]  # the hashes that each path has had
 STAMP_START = stamp_bytes({}).partition(b"{}")[0]
 
 
@@ -38,7 +40,7 @@ def require_replaceable(project: Project) -> None:
     for stage in project.pipeline.values():
         for path in map(Path, stage.outs if stage.computes else ()):
             if path.exists() and not _mark(path).exists():
-                _require_written(stage, path, versions[path.as_posix()], hashes)
+                _require_written(stage, path, versions, hashes)
     hashes.save()
     _require_only_stamps()
     require_own_report(project.pipeline)
@@ -58,6 +60,16 @@ def require_lasting(target: Path) -> None:
                     f"Each run replaces {target}, which is in an output of the stage "
                     f"{stage.name}. Choose another folder."
                 )
+
+
+def write_folder(
+    out: str | Path, files: dict[str, bytes], owner: Owner, overwrite: bool, adds: bool = False
+) -> None:
+    """Write files that are no run, such as pictures, into a folder that is given as `--out`."""
+    require_lasting(Path(out))
+    with output_folder(Path(out), list(files), owner, overwrite, adds=adds) as scratch:
+        for name, content in files.items():
+            (scratch / name).write_bytes(content)
 
 
 def _owner_of(path: Path, project: Project) -> Stage | None:
@@ -114,7 +126,7 @@ def move_old_checkpoints(project: Project) -> None:
         is_read = any(lies_in(path, old) for _, path in sources)
         if new.exists() or is_read or old.is_symlink() or not versions[new.as_posix()]:
             continue
-        if dvc_hash(old) in versions[new.as_posix()]:
+        if output_hash(old) in versions[new.as_posix()]:
             new.parent.mkdir(exist_ok=True)
             notice(f"{old} is now {old.rename(new)}.")
         else:
@@ -128,7 +140,7 @@ def _require_sources_apart(project: Project) -> None:
             remedy = "Keep your own files elsewhere, or choose another id."
             if stage.kind == "finetune":
                 remedy += (
-                    f" To probe this fine-tuning along its steps, set `task.{stage.origin.model}."
+                    f" To probe this fine-tuning along its steps, set `task.{stage.arguments[0]}."
                     "training.probe_steps`. To rank a checkpoint of it, copy that elsewhere."
                 )
             raise WordprobeError(
@@ -144,7 +156,7 @@ def _require_sources_apart(project: Project) -> None:
                 )
 
 
-def _written_versions() -> defaultdict[str, set[str]]:
+def _written_versions() -> Versions:
     """The hashes that each output has had, by the stages' provenance and by dvc.lock."""
     versions = defaultdict(set)
     for entry in read_lock().values():
@@ -159,7 +171,8 @@ def _written_versions() -> defaultdict[str, set[str]]:
     return versions
 
 
-def _require_written(stage: Stage, output: Path, versions: set[str], hashes: "_Hashes") -> None:
+def _require_written(stage: Stage, output: Path, known: Versions, hashes: "_Hashes") -> None:
+    versions = known[output.as_posix()]
     if output.is_file():
         is_left_out = (
             output.stat().st_size == len(LEFT_OUT) and output.read_bytes() == LEFT_OUT.encode()
@@ -170,6 +183,11 @@ def _require_written(stage: Stage, output: Path, versions: set[str], hashes: "_H
     files = {name: hashes.of(output / name) for name in files_in(output)}
     if folder_hash(files) in versions:
         return
+    # The output of a stage of several jobs may be newer than dvc.lock, and its parts are recorded.
+    parts = [part for part in output.iterdir() if _holds_recorded(part, known)]
+    for part in parts:
+        _require_written(stage, part, known, hashes)
+    files = {name: md5 for name, md5 in files.items() if output / Path(name).parts[0] not in parts}
     listings = list(map(cached_listing, versions))
     unlike = [name for name in files if all(was.get(name) != files[name] for was in listings)]
     for name in unlike:
@@ -177,6 +195,10 @@ def _require_written(stage: Stage, output: Path, versions: set[str], hashes: "_H
             raise _foreign(stage, output / name if any(listings) else output)
     if unlike:
         raise _edited(stage, output)
+
+
+def _holds_recorded(folder: Path, known: Versions) -> bool:
+    return any(md5s and Path(path).is_relative_to(folder) for path, md5s in known.items())
 
 
 def _require_only_stamps() -> None:
@@ -200,7 +222,7 @@ def require_own_report(pipeline: dict[str, Stage]) -> None:
     locked = locked_hashes(read_lock().get("report", {}).get("outs", []))
     for output in filter(Path.exists, map(Path, stage.outs)):
         name = output.as_posix()
-        if name in locked and (output.is_file() or dvc_hash(output) == locked[name]):
+        if name in locked and (output.is_file() or output_hash(output) == locked[name]):
             continue
         for path in _files_of(output):
             if path.as_posix() not in listed:
@@ -213,7 +235,7 @@ def last_report() -> dict[str, str]:
         lineage = Lineage.load(layout.LINEAGE)
     except WordprobeError:
         return {}
-    if not lineage.files and "report" not in read_lock():  # format 1 left its hashes to the lock
+    if not lineage.files and "report" not in read_lock():  # and so no one has its hashes
         outputs = map(Path, Project.load().pipeline["report"].outs)
         return {path.as_posix(): "" for output in outputs for path in _files_of(output)}
     return lineage.files | {layout.LINEAGE.as_posix(): file_hash(layout.LINEAGE, "md5")}

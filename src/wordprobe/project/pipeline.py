@@ -1,12 +1,10 @@
 """A project: its parameters, and the stages of `dvc.yaml` as DVC expands them."""
 
-import operator
 import os
 import re
-from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -14,23 +12,16 @@ from typing import Any
 from wordprobe import layout
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import WordprobeError
-from wordprobe.jobs import Origin
-from wordprobe.keys import Params
+from wordprobe.keys import BASE, Params
 from wordprobe.privacy import public_text, texts_in, with_texts
-from wordprobe.project.code import Hashes
-from wordprobe.project.kinds import (
-    ALWAYS_RUN,
-    COMMAND,
-    is_wanted,
-    kind_of,
-    origin_of,
-    resolved_settings,
-)
-from wordprobe.project.params import load_params, read_yaml
-from wordprobe.project.stamps import make_stamp
-from wordprobe.report.study import Study
-from wordprobe.views.listing import BUDGETS
+from wordprobe.runs.code import Hashes
+from wordprobe.runs.kinds import written_values
+from wordprobe.runs.params import load_params, read_yaml
+from wordprobe.runs.plan import Plan, PlannedJob
+from wordprobe.storage import digest
 
+COMMAND = "wordprobe stage "
+ALWAYS_RUN = ("check", "starts", "report", "track")  # these compute nothing
 TEMPLATE = layout.TEMPLATES / "pipeline.yaml"
 OUTDATED = (
     "dvc.yaml is from an earlier release, or its stages were changed. Run `wordprobe upgrade`."
@@ -54,28 +45,14 @@ class Stage:
         return self.kind not in ALWAYS_RUN
 
     @property
-    def origin(self) -> Origin:
-        return origin_of(self.command)
-
-    @property
-    def origins(self) -> list[Origin]:
-        """Its own, and those of the kinds that it stands for."""
-        kinds = (self.kind, *kind_of(self.kind).stands_for)
-        return [self.origin._replace(kind=kind) for kind in kinds]
-
-    @property
-    def provenance(self) -> Path:
-        return layout.provenance(self.kind, *self.origin.arguments)
+    def arguments(self) -> list[str]:
+        return self.command.split()[3:]
 
 
-@dataclass(frozen=True)
-class Project:
-    finder: SourceFinder
-    params: Params
-    written: dict[str, Any]  # params.yaml, without defaults
+@dataclass(frozen=True, kw_only=True)
+class Project(Plan):
     pipeline: dict[str, Stage]  # in an order in which they can run
     is_outdated: bool  # then `pipeline` is today's, so that its last run can still be judged
-    _stamps: dict[str, Hashes] = field(default_factory=dict)
 
     @classmethod
     def load(cls, finder: SourceFinder | None = None) -> "Project":
@@ -90,7 +67,14 @@ class Project:
             if not is_outdated:
                 order = [stage.command for stage in pipeline.values()]
                 pipeline = dict(sorted(edited.items(), key=lambda i: order.index(i[1].command)))
-        return cls(finder, params, read_yaml(root / layout.PARAMS), pipeline, is_outdated)
+        written = read_yaml(root / layout.PARAMS)
+        return cls(
+            finder=finder,
+            params=params,
+            written=written,
+            pipeline=pipeline,
+            is_outdated=is_outdated,
+        )
 
     @classmethod
     def to_run(cls) -> "Project":
@@ -110,27 +94,30 @@ class Project:
                 )
         return project
 
-    @property
-    def root(self) -> Path:
-        return self.finder.root
+    def jobs_of(self, stage: Stage) -> list[PlannedJob]:
+        return [job for job in self.jobs.values() if self._command_of(job) == stage.command]
 
-    @cached_property
-    def computing(self) -> dict[str, Stage]:
-        stages = (stage for stage in self.pipeline.values() if stage.computes)
-        return {stage.name: stage for stage in stages if is_wanted(stage.origin, self.params)}
-
-    def settings(self, stage: Stage) -> dict[str, Any]:
-        return resolved_settings(stage.origin, self.params)
+    def stage_of(self, job: PlannedJob) -> Stage:
+        return self._by_command[self._command_of(job)]
 
     def stamp(self, path: str) -> Hashes:
-        if path not in self._stamps:
-            self._stamps[path] = make_stamp(path, self.params, self.finder)
-        return self._stamps[path]
+        """A stage of several jobs has one stamp, with a hash of the stamps of each."""
+        if not Path(path).is_relative_to(layout.STAGE_STAMPS):
+            return super().stamp(path)
+        stages = (stage for stage in self.pipeline.values() if path in stage.deps)
+        return {job.name: digest(self.stamps(job)) for s in stages for job in self.jobs_of(s)}
 
-    def study(self, stages: Iterable[str] | None = None, root: Path | None = None) -> Study:
-        """The results of `stages`, or of all."""
-        origins = [o for name in stages or self.computing for o in self.pipeline[name].origins]
-        return Study(self.params, origins, root or self.root, BUDGETS)
+    @cached_property
+    def _by_command(self) -> dict[str, Stage]:
+        return {stage.command: stage for stage in self.pipeline.values()}
+
+    def _command_of(self, job: PlannedJob) -> str:
+        model, corpus = job.origin.model or BASE, job.origin.corpus
+        if model in self.params.further_models and job.kind != "snapshot":
+            return f"{COMMAND}measures {model}"
+        if job.kind in layout.OWN_STAGES:
+            return COMMAND + " ".join([job.kind, *job.origin.arguments])
+        return f"{COMMAND}measures {model} {corpus}"
 
 
 def workspace() -> SourceFinder:
@@ -151,16 +138,11 @@ def expanded(definition: dict[str, Any], params: Params) -> dict[str, Stage]:
         bodies = resolver.resolve()["stages"]
     except DvcException as error:
         raise WordprobeError(f"dvc.yaml: {error}") from error
-    # DVC cannot look up a task's model, so a stamp stands for that.
-    parents = {
-        (layout.STARTS / f"{task}.json").as_posix(): layout.model(params.parent(task)).as_posix()
-        for task in params.task
-    }
     return {
         name: Stage(
             name=name,
             command=body["cmd"],
-            deps=tuple(parents.get(path, path) for path in paths_of(body, "deps")),
+            deps=tuple(paths_of(body, "deps")),
             outs=(*paths_of(body, "outs"), *paths_of(body, "metrics")),
             watched=tuple(paths_of(body, "params")),
         )
@@ -205,15 +187,6 @@ def body_of(stage: dict[str, Any]) -> dict[str, Any]:
 def paths_of(body: dict[str, Any], part: str) -> list[str]:
     """An item of `deps` or `outs` is a path, or a path with its options."""
     return [item if isinstance(item, str) else next(iter(item)) for item in body.get(part, [])]
-
-
-def written_values(written: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
-    """Those of the dotted `keys` that params.yaml has, with their values."""
-    values = {}
-    for key in keys:
-        with suppress(KeyError, TypeError):
-            values[key] = reduce(operator.getitem, key.split("."), written)
-    return values
 
 
 def as_written(recorded: Any, root: Path = Path()) -> Any:

@@ -20,7 +20,7 @@ import numpy as np
 from wordprobe import layout
 from wordprobe.corpora.prepared import Corpus, load_examples, write_examples
 from wordprobe.corpora.records import Example
-from wordprobe.jobs import Origin
+from wordprobe.jobs import OpenModel, Origin
 from wordprobe.keys import OwnMeasure
 from wordprobe.models.checkpoints import Checkpoint, find_model
 from wordprobe.models.refusals import CannotMeasureError
@@ -28,9 +28,9 @@ from wordprobe.models.settings import Compute
 from wordprobe.progress import notice
 from wordprobe.project.audit import Audit, other_versions
 from wordprobe.project.check import check_project
-from wordprobe.project.kinds import function_of, job_settings, loading, make_job, run_job
 from wordprobe.project.pipeline import Project
-from wordprobe.project.provenance import Provenance
+from wordprobe.runs.kinds import function_of, loading, make_job, run_job
+from wordprobe.runs.provenance import Provenance
 from wordprobe.settings import Settings
 from wordprobe.storage import Floats, Frame, digest, files_in, frame, remove
 
@@ -54,34 +54,38 @@ def plan() -> Frame:
     """
     project = Project.to_run()
     check_project(project)
-    pending, rows, passing = Audit(project).pending(), [], 0.0
+    pending, passing = Audit(project).pending(project), 0.0
+    rows: dict[str, list[Any]] = {}  # by stage: the reason, the seconds and the bytes
     hashing = _seconds_of(lambda: hashlib.md5(bytes(HASHED_BYTES))) / HASHED_BYTES
     layout.SCRATCH.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=layout.SCRATCH) as scratch:
         trials = _Trials(project, Path(scratch))
         for name, reason in pending.items():
-            origin = project.pipeline[name].origin
-            cost = trials.cost(origin)
-            seconds = _start_seconds(bool(origin.model)) + cost[SECONDS]
-            seconds += 2 * hashing * cost[BYTES]  # by the stage, and by DVC
-            size = cost[BYTES] + max(cost[PASSING_BYTES] - passing, 0)  # stages share that room
+            job = project.jobs[name]
+            cost, start = trials.cost(job.origin), _start_seconds(bool(job.origin.model))
+            row = rows.setdefault(project.stage_of(job).name, [reason, start, 0.0])
+            row[1] += cost[SECONDS] + 2 * hashing * cost[BYTES]  # by the stage, and by DVC
+            row[2] += cost[BYTES] + max(cost[PASSING_BYTES] - passing, 0)  # jobs share that room
             passing = max(passing, cost[PASSING_BYTES])
-            rows.append((name, reason, round(seconds), round(size)))
-    kept = (stage for name, stage in project.computing.items() if name not in pending)
-    if versions := other_versions(Provenance.load(stage.provenance) for stage in kept):
+    kept = (job for name, job in project.jobs.items() if name not in pending)
+    if versions := other_versions(Provenance.load(job.origin.provenance) for job in kept):
         notice(versions)
     if any((work := project.finder.home / layout.WORK).glob("*/")):
         notice(
             f"{work} holds the work of stages that were cut short. A stage goes on from it only "
             "with the same inputs, so delete it if you will not return to those."
         )
-    return frame(rows, columns=["stage", "reason", "seconds", "bytes"])
+    table = [
+        (stage, why, round(seconds), round(size)) for stage, (why, seconds, size) in rows.items()
+    ]
+    return frame(table, columns=["stage", "reason", "seconds", "bytes"])
 
 
 class _Trials:
     """A tuned or control model costs what its ancestor does, so that one stands in for it."""
 
     def __init__(self, project: Project, scratch: Path) -> None:
+        self._project = project
         self._params, self._finder, self._scratch = project.params, project.finder, scratch
         self._costs: dict[tuple[Origin, float], Floats] = {}
         self._model: tuple[str, Model] | None = None
@@ -89,6 +93,8 @@ class _Trials:
 
     def cost(self, origin: Origin) -> Floats:
         params, model = self._params, origin.model
+        if origin.kind == "overlap":  # which takes less than reading its task
+            return np.zeros(3)
         if not model:
             return self._whole(origin) if origin.kind == "floors" else self._trial(origin, 1)
         runs, like = params.runs(model), origin._replace(model=params.ancestor(model))
@@ -99,6 +105,10 @@ class _Trials:
         if origin.kind == "finetune":
             return self._whole(origin) * [runs, runs * (1 + kept_steps), runs]
         cost = self._whole(like)
+        is_dumped = self._project.job_of(origin._replace(kind="features"))
+        if origin.kind == "probe" and not is_dumped:  # then it makes a dump that is not kept
+            encoding = self._whole(like._replace(kind="features"))
+            cost = cost + np.array([encoding[SECONDS], 0, encoding[BYTES]])
         if origin.kind == "probe" and kept_steps:  # each of which is dumped, and probed
             encoding = self._whole(like._replace(kind="features"))
             cost = cost * (1 + kept_steps) + [kept_steps * encoding[SECONDS], 0, encoding[BYTES]]
@@ -142,27 +152,31 @@ class _Trials:
         root = self._root(origin, share)
         remove(root)
         job = make_job(self._params, origin, root, root / "work", self._finder)
-        job.compute, settings = self._compute, _shrunk(job_settings(origin, self._params), share)
+        job.compute, changes = self._compute, dict[str, Any]()
         if origin.kind == "finetune":
             self._model, job.parent = None, self._checkpoint(origin.model)
-            training = settings["training"].model_copy(update={"probe_steps": ()})
-            settings |= {"repeats": 1, "training": training}
+            training = _shrunk(self._params.task[origin.model].training, share)
+            changes = {"repeats": 1, "training": training.model_copy(update={"probe_steps": ()})}
             for split in ("train", "dev"):
                 examples = self._examples(origin.model, split)
                 path = root / layout.task_examples(origin.model, split)
                 write_examples(path, examples[: ceil(share * len(examples))])
         elif origin.model:
-            if job.dumps:
+            if origin.kind in ("probe", "gaps"):
                 self._trial(dumping := origin._replace(kind="features"), share)
-                job.dumps = self._root(dumping, share) / job.dumps.relative_to(root)
-            job.given_model = self._opened(origin.model)
-            job.checkpoint = job.parent = job.given_model.checkpoint
+                job.dumps = self._root(dumping, share) / layout.features(
+                    origin.model, origin.corpus
+                )
+            job.open = OpenModel(opened := self._opened(origin.model), is_given=True)
+            job.checkpoint = job.parent = opened.checkpoint
         if origin.corpus and origin.kind != "corpus":
             whole = self._corpus(origin.corpus)
             parts = whole.splits | {"raw": list(whole.raw())}
             job.given_corpus = Corpus.of(**{n: s[: ceil(share * len(s))] for n, s in parts.items()})
         function_of(origin.kind)
-        seconds = _seconds_of(lambda: run_job(job, settings))
+        seconds = _seconds_of(
+            lambda: run_job(job, self._params, lambda s: _shrunk(s, share) | changes)
+        )
         files = [(root / name).stat() for name in files_in(job.unfinished.parent)]
         total = sum({file.st_ino: file.st_size for file in files}.values())
         remove(job.unfinished)

@@ -18,11 +18,9 @@ from wordprobe.libraries import LOCAL_BUILD
 from wordprobe.own_files import code_paths
 from wordprobe.privacy import PATH_IN_TEXT, public_text
 from wordprobe.progress import notice
-from wordprobe.project.code import Code, running_code
 from wordprobe.project.ownership import require_lasting
-from wordprobe.project.params import load_params
-from wordprobe.project.pipeline import workspace
-from wordprobe.project.provenance import Lineage
+from wordprobe.project.pipeline import TEMPLATE
+from wordprobe.project.reading import Run
 from wordprobe.project.records import (
     MANIFEST,
     Publication,
@@ -31,6 +29,8 @@ from wordprobe.project.records import (
     modules_unlike_commit,
 )
 from wordprobe.project.verifying import verify
+from wordprobe.runs.code import Code, running_code
+from wordprobe.runs.provenance import Lineage
 from wordprobe.storage import (
     files_in,
     finish_replacing,
@@ -41,24 +41,25 @@ from wordprobe.storage import (
 )
 
 
-def publish(directory: str | Path, *, slim: bool = False) -> Path:
-    """Write the current project's run as a record, which holds no corpus text.
+def publish(directory: str | Path, *, study: str | Path | None = None, slim: bool = False) -> Path:
+    """Write a run as a record, which holds no corpus text.
 
+    `study` is a command's folder, a DVC experiment or a project; unless given, the current one.
     `directory` must be new, empty, or a record that is as it was published. A `slim` one has
     only the cells, scores and lineage of the report, from which `draw` makes tables and figures.
     """
-    target = Path(directory)
-    if is_record():
+    target, run = Path(directory), Run.open(study)
+    if is_record(run.root):
         raise WordprobeError("This is a record already. Copy the folder.")
     finish_replacing(target)
-    _require_replaceable(target)
-    found = verify()
+    _require_replaceable(target, run)
+    found = verify(study=study)
     for cause in found.failures:
         raise WordprobeError(
             f"Only a run that verifies is published, and here {cause.removesuffix('.')}. "
-            "`wordprobe verify` lists all causes, and `dvc repro` brings the run up to date."
+            "`wordprobe verify` lists all causes, and running it again brings it up to date."
         )
-    lineage = Lineage.load(layout.LINEAGE)
+    lineage = run.traced
     made_by = _code_that_ran(lineage)
     if made_by.dirty:
         notice(
@@ -66,16 +67,17 @@ def publish(directory: str | Path, *, slim: bool = False) -> Path:
             "The record says so. Commit the code, and publish again: nothing needs to rerun."
         )
     with replacing(target) as folder:
-        _write_files(folder, lineage, made_by, slim)
+        _write_files(folder, run, made_by, slim)
         Publication.of(folder, made_by).save_sealed(folder / MANIFEST)
-        _require_replaceable(target)
+        _require_replaceable(target, run)
     return target
 
 
-def _require_replaceable(target: Path) -> None:
+def _require_replaceable(target: Path, run: Run) -> None:
     require_lasting(target)
-    if target.resolve().is_relative_to(layout.METRICS.resolve()):
-        raise WordprobeError(f"Each run replaces {layout.METRICS}/. Choose a folder outside it.")
+    replaced = run.root / layout.METRICS if run.is_project else run.root
+    if lies_in(target, replaced):
+        raise WordprobeError(f"Each run replaces {replaced}/. Choose a folder outside it.")
     if not target.exists():
         return
     ours = set()
@@ -102,19 +104,25 @@ def _code_that_ran(lineage: Lineage) -> Code:
     return code
 
 
-def _write_files(folder: Path, lineage: Lineage, made_by: Code, slim: bool) -> None:
+def _write_files(folder: Path, run: Run, made_by: Code, slim: bool) -> None:
+    lineage, root = run.traced, run.root
     kept = [layout.CELLS, layout.SCORES] if slim else map(Path, lineage.files)
     for path in (layout.LINEAGE, *kept):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, folder / path)
-    for measure in load_params().measures.values():
-        for name, path in code_paths(measure, workspace()).items():
-            if lies_in(folder / name, folder):
-                write_bytes(folder / name, path.read_bytes())
+        shutil.copyfile(root / path, folder / path)
+    for measure in run.params.measures.values():
+        home, public_home = Path(measure.code).parent, Path(public_text(measure.code)).parent
+        for name, path in code_paths(measure, run.finder).items():
+            if lies_in(copy := folder / public_home / Path(name).relative_to(home), folder):
+                write_bytes(copy, path.read_bytes())
             else:
                 notice(f"Warning: {name} lies outside the project, so the record lacks it.")
-    for path in (layout.PARAMS, layout.PIPELINE):
-        write_text(folder / path, _public_yaml(path.read_text("utf-8-sig")))
+    pipeline = root / layout.PIPELINE if run.is_project else TEMPLATE
+    for name, path in {
+        layout.PARAMS.name: root / layout.PARAMS,
+        layout.PIPELINE.name: pipeline,
+    }.items():
+        write_text(folder / name, _public_yaml(path.read_text("utf-8-sig")))
     write_text(folder / "requirements.txt", _requirements(lineage))
     write_text(folder / ".gitattributes", "# Each file is checked byte for byte.\n* -text\n")
     readme = (layout.TEMPLATES / "record.md").read_text("utf-8")

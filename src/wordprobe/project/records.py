@@ -4,19 +4,11 @@ from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 
-from wordprobe import layout
+from wordprobe import layout, migrations
 from wordprobe.errors import WordprobeError
-from wordprobe.project import code
-from wordprobe.project.code import (
-    EVERYTHING,
-    Code,
-    Reader,
-    code_hashes,
-    git,
-    read_module,
-    source_hash,
-)
-from wordprobe.project.provenance import Lineage
+from wordprobe.runs import code
+from wordprobe.runs.code import EVERYTHING, Code, Reader, code_hashes, git, read_module, source_hash
+from wordprobe.runs.provenance import Lineage
 from wordprobe.storage import Sealed, file_hash, files_in
 
 MANIFEST = Path("record.json")
@@ -80,6 +72,9 @@ def _unlike(lineage: Lineage, read: Reader) -> list[str]:
         if entries and EVERYTHING not in entries:
             found = code_hashes(entries, read)
         else:
-            found = {name: source_hash(read(name) or "", format) for name in hashes}
+            found = {
+                name: migrations.module_hash(read(name) or "", format, source_hash)
+                for name in hashes
+            }
         unlike.update(name for name in hashes if found.get(name) != hashes[name])
     return sorted(unlike)

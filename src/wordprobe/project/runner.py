@@ -1,49 +1,36 @@
-"""Run one stage of the project in the working directory, and record what it read and wrote.
+"""Run one stage of the project in the working directory.
 
 Hashing a large output takes minutes. After a kill in that time DVC deletes it and runs the stage
 again, so the outputs are held, as hard links, until `dvc.lock` names them.
 """
 
 import os
-import time
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
-from wordprobe.jobs import Job
-from wordprobe.keys import BASE
-from wordprobe.libraries import imported_versions
+from wordprobe.jobs import Origin
 from wordprobe.privacy import public
 from wordprobe.progress import notice
-from wordprobe.project.audit import has_run, not_as_written
-from wordprobe.project.check import check_stage
-from wordprobe.project.code import Hashes, running_code
-from wordprobe.project.dvc import dvc_hash, evict_corrupt, hash_with_files
-from wordprobe.project.kinds import function_of, job_settings, make_job, run_job
+from wordprobe.project.audit import not_as_written
+from wordprobe.project.check import check_stage, rerun_mark
+from wordprobe.project.dvc import LEFT_OUT, evict_corrupt, locked_hashes, read_lock
 from wordprobe.project.ownership import writing
-from wordprobe.project.pipeline import Project, Stage, written_values
-from wordprobe.project.provenance import LEFT_OUT, Provenance, fingerprint
+from wordprobe.project.pipeline import Project, Stage
 from wordprobe.project.report import report
-from wordprobe.project.stamps import (
-    CODE,
-    SETTINGS,
-    entries_of,
-    is_stamp,
-    rerun_mark,
-    stamp_bytes,
-    write_stamps,
-)
 from wordprobe.project.tracking import track
-from wordprobe.storage import Stored, digest, finish_replacing, link_or_copy, remove, write_text
+from wordprobe.runs.hashes import hash_with_files, output_hash
+from wordprobe.runs.kinds import function_of, written_values
+from wordprobe.runs.provenance import Provenance
+from wordprobe.runs.running import Runner, lock_of
+from wordprobe.runs.stamps import CODE, SETTINGS, is_stamp, stamp_bytes
+from wordprobe.storage import finish_replacing, remove, write_bytes, write_text
 
-OUTPUTS = "outputs"
-RECEIPT = "finished.json"
 PROVENANCE_HASH = "provenance.md5"
 
 
@@ -51,146 +38,82 @@ def run_stage(project: Project, stage: Stage) -> None:
     work = project.finder.home / layout.WORK
     release_recorded(work)
     finish_replacing(layout.METRICS)
-    if stage.name in project.computing:
+    if stage.computes:
         _compute(project, stage, work)
-    elif stage.computes:
-        _leave_out(stage)
+    elif stage.kind == "starts":
+        _stamp_start(project, *stage.arguments)
     else:
-        others = {"check": check_stage, "starts": _stamp_starts, "report": report, "track": track}
-        others[stage.kind](project)
+        {"check": check_stage, "report": report, "track": track}[stage.kind](project)
 
 
-def _stamp_starts(project: Project) -> None:
+def _stamp_start(project: Project, task: str) -> None:
     """A task depends on this stamp of its model, which DVC cannot look up in params.yaml."""
-    stamps = {}
-    for name in (BASE, *project.params.tasks):  # the first keeps the folder from being empty
-        parent = project.params.parent(name)
-        made, path = Provenance.load(layout.provenance("snapshot", parent)), layout.model(parent)
-        stamps[layout.STARTS / f"{name}.json"] = {path.as_posix(): made.outputs[path.as_posix()]}
-    write_stamps(layout.STARTS, stamps)
-
-
-def _leave_out(stage: Stage) -> None:
-    """DVC has no conditions, and wants every output. Nothing reads these."""
-    notice(f"Left out, as params.yaml does not ask for {stage.kind} here.")
-    for path in map(Path, stage.outs):
-        remove(path)
-        write_text(path, LEFT_OUT)
+    parent = project.params.parent(task)
+    path = layout.model(parent).as_posix()
+    made = Provenance.load(Origin("snapshot", model=parent).provenance)
+    write_bytes(stamp := layout.STARTS / f"{task}.json", stamp_bytes({path: made.outputs[path]}))
+    evict_corrupt([output_hash(stamp)])
 
 
 def _compute(project: Project, stage: Stage, work: Path) -> None:
-    started, made_by, origin = time.monotonic(), running_code(), stage.origin
-    stamps = {path: _current_stamp(project, path) for path in filter(is_stamp, stage.deps)}
-    paths, settings = [path for path in stage.deps if not is_stamp(path)], project.settings(stage)
+    jobs = project.jobs_of(stage)
+    for path in filter(is_stamp, stage.deps if jobs else ()):
+        _require_current(project, path)
+    paths = list(dict.fromkeys(path for job in jobs for path in job.inputs))
     with ThreadPoolExecutor() as threads:  # each takes seconds, and importing takes one core
-        hashes = threads.map(partial(_input_hash, project), paths)
-        function_of(stage.kind)
-        inputs = dict(zip(paths, hashes, strict=True))
-
-    unfinished = work / fingerprint(stage.command, settings, inputs, stamps)
-    job = make_job(project.params, origin, Path(), unfinished, project.finder)
-    outputs = [path for path in map(Path, stage.outs) if path != stage.provenance]
-    # Parallel experiments may reach one stage.
-    with lock_of(unfinished), writing([*outputs, stage.provenance]):
-        if finished := restore(job, outputs):
-            notice("This stage had finished, but DVC had not recorded it. Its outputs were kept.")
-        else:
-            for leftover in unfinished.rglob(".*"):
-                remove(leftover)  # what a kill left half written
-            run_job(job, job_settings(origin, project.params))
-            finished = hold(job, outputs, time.monotonic() - started)
-        hashing_from = time.monotonic()
-        written = {path.as_posix(): hash_with_files(path) for path in outputs}
-        Provenance(
-            command=stage.command,
-            params=public(written_values(project.written, stage.watched)),
-            settings=settings,
-            inputs=inputs,
-            stamps=stamps,
-            entries=entries_of(stage.kind),
-            outputs={path: md5 for path, (md5, _) in written.items()},
-            made_by=made_by,
-            versions=finished.versions,
-            imports=finished.imports,
-            device=finished.device,
-            products=finished.products,
-            seconds=round(finished.seconds + time.monotonic() - hashing_from, 1),
-        ).save(stage.provenance)
-        files = [md5 for _, md5s in written.values() for md5 in md5s]
-        evict_corrupt([*files, dvc_hash(stage.provenance)])
-        if "DVC_STAGE" in os.environ:
-            await_lock(job, stage.provenance)
+        makers = threads.map(partial(_maker_of, project), paths)
+        if len(jobs) == 1:
+            function_of(jobs[0].kind)
+        made = dict(zip(paths, makers, strict=True))
+    homes = () if _is_forced(stage) else dict.fromkeys([Path.cwd(), project.finder.home])
+    finished = [home / layout.FINISHED for home in homes]
+    runner = Runner(project, Path(), work, stage.command, stage.name, finished, made)
+    outputs = list(map(Path, stage.outs))
+    with writing(outputs):
+        runner.run_all(jobs, public(written_values(project.written, stage.watched)))
+        for unwritten in (output for output in outputs if not output.exists()):
+            write_text(unwritten, LEFT_OUT)  # DVC has no conditions, and wants every output
+    if not jobs:
+        return notice("Left out, as params.yaml does not ask for this.")
+    records = [hash_with_files(path) for path in outputs if path.is_relative_to(layout.PROVENANCE)]
+    evict_corrupt([*runner.file_hashes, *(md5 for _, md5s in records for md5 in md5s)])
+    for held in runner.used:
+        if "DVC_STAGE" in os.environ:  # they may go once dvc.lock names this provenance
+            write_text(held / PROVENANCE_HASH, "\n".join(md5 for md5, _ in records))
         else:  # DVC did not start this run, and will not record it
-            remove(unfinished)
+            remove(held)
 
 
-def _current_stamp(project: Project, path: str) -> Hashes:
-    """The stamp as it is now, which must be what `check` gave DVC at the start of the run."""
+def _is_forced(stage: Stage) -> bool:
+    """If nothing has changed since dvc.lock recorded the stage, the user wants it computed anew."""
+    locked = locked_hashes(read_lock().get(stage.name, {}).get("deps", []))
+    by_size = sorted(locked, key=lambda path: not is_stamp(path))  # a stamp is quick to hash
+    is_same = (Path(path).exists() and output_hash(Path(path)) == locked[path] for path in by_size)
+    return bool(locked) and any(layout.FINISHED.glob("*")) and all(is_same)
+
+
+def _require_current(project: Project, path: str) -> None:
+    """The stamp as it is now must be what `check` gave DVC at the start of the run."""
     stamp = project.stamp(path) | rerun_mark(Path(path))
     if Path(path).exists() and Path(path).read_bytes() != stamp_bytes(stamp):
         subjects = {CODE: "The code", SETTINGS: "params.yaml"}
+        subjects[layout.STAGE_STAMPS] = "params.yaml, the code or a measure's file"
         what = next((text for kind, text in subjects.items() if is_stamp(path, kind)), "A source")
         raise WordprobeError(
             f"{what} was edited after the stage `check` last ran, such as during this run. "
             "Run `dvc repro` again: the stages that it does not affect are kept."
         )
-    return stamp
 
 
-def _input_hash(project: Project, path: str) -> str:
-    if not Path(path).exists():
+def _maker_of(project: Project, path: str) -> Provenance:
+    """The provenance of the job that wrote `path`, which must be as it was written."""
+    maker = next((job for job in project.jobs.values() if path in job.outputs), None)
+    if maker is None or not Path(path).exists() or not maker.origin.provenance.exists():
         raise WordprobeError(f"{path} is missing. Run `dvc repro`.")
-    md5 = dvc_hash(Path(path))
-    for name, maker in project.computing.items():
-        is_recorded = path in maker.outs and has_run(maker)
-        if is_recorded and Provenance.load(maker.provenance).outputs.get(path) != md5:
-            raise WordprobeError(not_as_written(path, name))
-    return md5
-
-
-class Finished(Stored):
-    device: str
-    products: str | None = None
-    versions: dict[str, str] = {}
-    imports: dict[str, str] = {}
-    seconds: float
-    state: str
-
-
-def hold(job: Job, outputs: Sequence[Path], seconds: float) -> Finished:
-    """Keep `outputs` in place of the work that made them."""
-    held = job.unfinished / OUTPUTS
-    for path in outputs:
-        link_or_copy(path, held / path)
-    finished = Finished(
-        device=job.device,
-        products=job.products,
-        versions=imported_versions(),
-        imports=job.imports,
-        seconds=seconds,
-        state=_state(job),
-    )
-    finished.save(job.unfinished / RECEIPT)
-    for folder in set(job.unfinished.glob("*/")) - {held}:
-        remove(folder)
-    return finished
-
-
-def restore(job: Job, outputs: Sequence[Path]) -> Finished | None:
-    """Put back the outputs of an earlier run, if they are held and are as it left them."""
-    held, receipt = job.unfinished / OUTPUTS, job.unfinished / RECEIPT
-    if receipt.exists() and (finished := Finished.load(receipt)).state == _state(job):
-        for path in outputs:
-            link_or_copy(held / path, path)
-        return finished
-    receipt.unlink(missing_ok=True)
-    remove(held)
-    return None
-
-
-def await_lock(job: Job, provenance: Path) -> None:
-    """Let the outputs go once `dvc.lock` names this provenance."""
-    write_text(job.unfinished / PROVENANCE_HASH, dvc_hash(provenance))
+    made = Provenance.load(maker.origin.provenance)
+    if made.outputs.get(path) != output_hash(Path(path)):
+        raise WordprobeError(not_as_written(path, project.stage_of(maker).name))
+    return made
 
 
 def release_recorded(work: Path) -> None:
@@ -198,20 +121,5 @@ def release_recorded(work: Path) -> None:
     for file in work.glob(f"*/{PROVENANCE_HASH}"):
         # A parallel experiment may be using the folder, or have just released it.
         with suppress(Timeout, FileNotFoundError), lock_of(file.parent).acquire(timeout=0):
-            if file.read_text(encoding="utf-8") in locked:
+            if all(md5 in locked for md5 in file.read_text(encoding="utf-8").split()):
                 remove(file.parent)
-
-
-def lock_of(unfinished: Path) -> FileLock:
-    return FileLock(unfinished.with_suffix(".lock"))
-
-
-def _state(job: Job) -> str:
-    """Changes if a held file is edited through its link, or the stage would run otherwise."""
-    held = job.unfinished / OUTPUTS
-    files = {
-        path.relative_to(held).as_posix(): (path.stat().st_size, path.stat().st_mtime_ns)
-        for path in held.rglob("*")
-        if path.is_file()
-    }
-    return digest([files, job.compute.device, job.compute.ray_address, job.versions])

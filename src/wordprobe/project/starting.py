@@ -3,10 +3,12 @@
 import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path, PurePath
 from typing import Any, Literal, get_args
 
+from pydantic_core import to_jsonable_python
 from ruamel.yaml import YAML
 
 from wordprobe import layout
@@ -16,13 +18,19 @@ from wordprobe.errors import WordprobeError
 from wordprobe.keys import OWN_CORPUS, RESERVED, ROWS
 from wordprobe.layout import TEMPLATES
 from wordprobe.models.settings import PAPER_MODEL, Loading, TokenChoice
+from wordprobe.own_reads import PLACES
 from wordprobe.progress import notice
 from wordprobe.project.dvc import NOT_RUN, read_lock
-from wordprobe.project.params import parse_params, parse_yaml, validated
 from wordprobe.project.pipeline import Project
+from wordprobe.project.reading import Run
 from wordprobe.project.records import is_record
 from wordprobe.project.upgrading import USUAL_PARAMS, upgrade, with_values, without_anchors
-from wordprobe.storage import write_text
+from wordprobe.project.verifying import as_recorded
+from wordprobe.runs.kinds import flatten
+from wordprobe.runs.params import parse_params, parse_yaml, read_yaml
+from wordprobe.runs.running import keep_finished
+from wordprobe.settings import validated
+from wordprobe.storage import link_or_copy, write_text
 
 Preset = Literal["quick", "inspect", "open", "paper", "survey", "survey-japanese", "survey-thai"]
 PROJECT_FILES = {
@@ -42,6 +50,7 @@ def init_project(
     preset: Preset | None = None,
     model: str | Path | None = None,
     corpus: str | Path | None = None,
+    from_run: str | Path | None = None,
     also: Sequence[str | Path] = (),
     format: str | None = None,
     encoding: str | None = None,
@@ -55,20 +64,25 @@ def init_project(
     """Make a git and DVC project that is ready for `dvc repro`.
 
     The preset is `quick`; or with a model or a corpus, `inspect`: the study of `inspect_model`.
+    `from_run` is a command's folder. The project repeats that run, and takes over its results.
     """
     root = Path(directory)
     files = {name: TEMPLATES / source for name, source in PROJECT_FILES.items()}
-    if not all(isinstance(given or "", str | Path) for given in (model, corpus, *also)):
-        raise WordprobeError("A project needs files. Save the model or the sentences first.")
-    if corpus and not Path(corpus).expanduser().exists():
-        raise WordprobeError(f"{corpus} is missing. Check the path.")
-    models = [_from_anywhere(name) if name else None for name in (model, *also)]
-    source = {"path": corpus and _from_anywhere(corpus), "format": format, "encoding": encoding}
     reading: dict[str, Any] = {"trust_remote_code": trust_remote_code, "tokens": tokens}
-    reading |= {"start_token": start_token, "start_with": start_with}
-    loading = validated(Loading, reading)
-    preset = preset or ("inspect" if model or corpus or also else "quick")
-    params = study_text(preset, models, source, loading, max_chars, seed)
+    loading = validated(Loading, reading | {"start_token": start_token, "start_with": start_with})
+    choices = (preset, model, corpus, also, format, encoding, max_chars, seed, loading != Loading())
+    if from_run and any(choices):
+        raise WordprobeError("--from takes all its settings from the run. Leave the others out.")
+    if from_run:
+        run = Run.open(from_run)
+        params = _text_of_run(run)
+    else:
+        preset = preset or ("inspect" if model or corpus or also else "quick")
+        changes = _file_changes(preset, corpus, {"format": format, "encoding": encoding}, max_chars)
+        if not all(isinstance(given or "", str | Path) for given in (model, *also)):
+            raise WordprobeError("A project needs files. Save the model first.")
+        changes |= model_changes([name and from_anywhere(name) for name in (model, *also)], loading)
+        params = study_text(preset, changes | ({"seed": seed} if seed else {}))
     for name in (*files, "params.yaml", "dvc.lock", ".git"):
         if (root / name).exists():
             raise WordprobeError(f"{root / name} exists already. Choose a new folder.")
@@ -76,32 +90,45 @@ def init_project(
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(template, root / name)
     write_text(root / layout.PARAMS, params)
+    if from_run:
+        keep_finished(run.root, run.plan().measure_jobs, root / layout.FINISHED)
+        if (run.root / PLACES).is_dir():
+            link_or_copy(run.root / PLACES, root / PLACES)
     start_lock(root)
     start_repository(root, *files, "params.yaml", "dvc.lock")
     return root
 
 
-def _from_anywhere(name: str | Path) -> str:
+def _text_of_run(run: Run) -> str:
+    """The run's params.yaml, with each model of the hub at the revision that it had."""
+    lineage = run.traced
+    if not lineage.command or is_record(run.root):
+        raise WordprobeError(f"{run.name} is a project or a record. Give the folder of a command.")
+    for given in lineage.in_memory.values():
+        raise WordprobeError(
+            f"A project needs files, and {given} was only in memory. Save it, and run again."
+        )
+    pinned = as_recorded(run.params, lineage)
+    changes: dict[str, Any] = {"model.revisions": pinned.model.revisions}
+    for name, model in pinned.further_models.items():
+        changes |= {f"further_models.{name}.revision": model.revision} if model.revision else {}
+    return with_values((run.root / layout.PARAMS).read_text("utf-8"), changes)
+
+
+def from_anywhere(name: str | Path) -> str:
+    """The absolute path of a file or a folder. A name on the hub stays as it is."""
     path = Path(name).expanduser()
     return str(path.absolute()) if path.exists() else str(name)
 
 
-def study_text(
-    preset: Preset,
-    models: Sequence[str | None],
-    source: dict[str, Any],
-    loading: Loading,
-    max_chars: int | None,
-    seed: int,
-) -> str:
-    """A preset's params.yaml for these models, of which the first is the base, and this corpus."""
-    text, reading = preset_text(preset), loading.model_dump(exclude_defaults=True)
-    usual = parse_yaml(text, preset)
+def model_changes(models: Sequence[str | Path | None], loading: Loading) -> dict[str, Any]:
+    """The keys of params.yaml for these models, of which the first is the base."""
+    reading = loading.model_dump(exclude_defaults=True)
     changes: dict[str, Any] = {f"model.{key}": value for key, value in reading.items()}
-    changes |= {"seed": seed} if seed else {}
     if models[0]:
-        changes |= {"model.name": models[0], "model.display_name": None}
-    ids, names = {*RESERVED, *ROWS, *usual["task"]}, {PurePath(models[0] or PAPER_MODEL).name}
+        changes |= {"model.name": str(models[0]), "model.display_name": None}
+    tasks = read_yaml(USUAL_PARAMS)["task"]
+    ids, names = {*RESERVED, *ROWS, *tasks}, {PurePath(models[0] or PAPER_MODEL).name}
     for number, name in enumerate(map(str, models[1:]), 2):
         shown = PurePath(name).name[:50].strip()
         key = "_".join(re.findall("[a-z0-9]+", shown.lower()))[:40]
@@ -109,17 +136,34 @@ def study_text(
         shown = f"{shown} ({number})" if shown in names else shown
         ids, names = ids | {key}, names | {shown}
         changes[f"further_models.{key}"] = {"name": name, "display_name": shown} | reading
+    return changes
+
+
+def _file_changes(
+    preset: Preset, corpus: str | Path | None, reading: dict[str, str | None], max_chars: int | None
+) -> dict[str, Any]:
+    """The keys of params.yaml for this corpus in place of the preset's, and for this budget."""
+    usual, changes = parse_yaml(preset_text(preset), preset), dict[str, Any]()
     corpora = usual["corpora"]
-    if source["path"]:
-        train = {key: value for key, value in source.items() if value}
-        characters = usual["corpus"][corpora[0]]["characters"]
-        corpora = [OWN_CORPUS]
+    if not isinstance(corpus or "", str | Path):
+        raise WordprobeError("A project needs files. Save the sentences first.")
+    if corpus:
+        if not Path(corpus).expanduser().exists():
+            raise WordprobeError(f"{corpus} is missing. Check the path.")
+        train = {"path": from_anywhere(corpus)} | {k: v for k, v in reading.items() if v}
+        characters, corpora = usual["corpus"][corpora[0]]["characters"], [OWN_CORPUS]
         changes["corpus"] = {OWN_CORPUS: {"train": train, "characters": characters}}
         changes |= {"corpora": [OWN_CORPUS], "ablation.corpus": OWN_CORPUS}
         changes["reprobe"] = [OWN_CORPUS] if usual["reprobe"] else []
     for name in corpora if max_chars is not None else ():
         changes[f"corpus.{name}.characters"] = dict.fromkeys(SPLITS, max_chars)
-    text = with_values(text, changes) if changes else text
+    return changes
+
+
+def study_text(preset: Preset, changes: dict[str, Any], merged: Mapping[str, Any] = {}) -> str:
+    """A preset's params.yaml with these dotted keys replaced, and the values `merged` added."""
+    changes = changes | flatten(to_jsonable_python(merged))
+    text = with_values(preset_text(preset), changes) if changes else preset_text(preset)
     parse_params(parse_yaml(text, preset))
     return text
 
@@ -159,6 +203,7 @@ def start_repository(root: Path, *paths: str) -> None:
             raise WordprobeError(f"git failed in {root}: {done.stderr.strip()}")
 
 
+@cache
 def preset_text(preset: str) -> str:
     """A preset's file holds what differs from `quick`, and may use anchors. This is all of it."""
     if preset not in get_args(Preset):

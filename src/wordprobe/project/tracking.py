@@ -21,14 +21,13 @@ from wordprobe.keys import BASE
 from wordprobe.privacy import without_secrets
 from wordprobe.progress import notice
 from wordprobe.project.audit import edited_report
-from wordprobe.project.code import Code
-from wordprobe.project.dvc import dvc_hash
-from wordprobe.project.kinds import flatten, origin_of
 from wordprobe.project.pipeline import Project, as_written
-from wordprobe.project.provenance import Lineage
 from wordprobe.project.store import Store, run_filter
 from wordprobe.report.files import read_rows
-from wordprobe.report.study import Cell
+from wordprobe.runs.code import Code
+from wordprobe.runs.hashes import output_hash
+from wordprobe.runs.kinds import flatten
+from wordprobe.runs.provenance import Lineage
 from wordprobe.scores.results import TaskResult
 from wordprobe.storage import Row, as_csv, digest
 
@@ -47,7 +46,7 @@ MAX_PARAM_CHARACTERS = 6000
 
 def track(project: Project) -> None:
     lineage, rows = Lineage.load(layout.LINEAGE), list(read_rows(layout.CELLS).values())
-    if not lineage.entries:
+    if lineage.format < Lineage.model_fields["format"].default:
         raise WordprobeError("The report is from an earlier release. Run `dvc repro`.")
     for path, fault in edited_report(lineage).items():
         raise WordprobeError(f"{path} {fault}, so it is not sent to MLflow. Run `dvc repro`.")
@@ -113,11 +112,6 @@ class Run:
     datasets: dict[str, str] = field(default_factory=dict)
     texts: dict[str, str] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)
-
-
-def metric_name(cell: Cell) -> str:
-    """MLflow shows only the last step of a curve, so each point is also a metric of its own."""
-    return cell.measure if cell.layer is None else f"{cell.measure}/layer_{cell.layer:02}"
 
 
 def run_contents(lineage: Lineage, rows: list[Row]) -> dict[str, str]:
@@ -198,14 +192,14 @@ def _params(lineage: Lineage, stages: list[str]) -> dict[str, Any]:
 
     Like runs need like names, so a run's own task, model and corpus are taken out of the keys.
     """
-    chain, first = lineage.chain(stages), origin_of(lineage.stages[stages[0]].command)
+    chain, first = lineage.chain(stages), lineage.stages[stages[0]].origins[0]
     params: dict[str, Any] = {}
     for name in chain:
         for key, value in lineage.stages[name].shown_settings().items():
             key = key.replace(f"task.{first.task or first.model}.", "task.", 1)
             key = key.replace(f"further_models.{first.model}.", "model.", 1)
             params[key.replace(f"corpus.{first.corpus}.", "corpus.", 1)] = value
-    corpora = (origin_of(lineage.stages[name].command).corpus for name in stages)
+    corpora = (lineage.stages[name].origins[0].corpus for name in stages)
     subjects = {
         "model": first.model or (BASE if lineage.models(chain) else ""),
         "corpus": " ".join(dict.fromkeys(filter(None, corpora))),
@@ -230,7 +224,7 @@ def _cell_metrics(lineage: Lineage, rows: list[Row]) -> Metrics:
 
 def _add_provenance(run: Run, lineage: Lineage, name: str) -> None:
     stage = lineage.stages[name]
-    origin = origin_of(stage.command)
+    origin = stage.origins[0]
     # Checkpoints, dumps and probes are named by their DVC hashes, and never copied.
     run.tags |= {f"input.{path}": md5 for path, md5 in stage.inputs.items()}
     run.tags |= {f"output.{path}": md5 for path, md5 in stage.outputs.items()}
@@ -239,7 +233,7 @@ def _add_provenance(run: Run, lineage: Lineage, name: str) -> None:
     run.metrics["seconds", 0] = stage.seconds
     run.texts["provenance.json"] = stage.as_json(indent=2)
     result = origin.result
-    if result.exists() and dvc_hash(result) == stage.outputs.get(result.as_posix()):
+    if result.exists() and output_hash(result) == stage.outputs.get(result.as_posix()):
         run.files.append(result)
         losses = TaskResult.load(result).losses if origin.kind == "finetune" else []
         for number, values in enumerate(losses, 1):

@@ -1,7 +1,6 @@
 """Bringing a project that an earlier release made up to date."""
 
 import io
-import operator
 import re
 import sys
 from functools import reduce
@@ -21,7 +20,6 @@ from wordprobe.migrations import current_output
 from wordprobe.progress import notice
 from wordprobe.project.dvc import read_lock
 from wordprobe.project.ownership import move_old_checkpoints, set_aside
-from wordprobe.project.params import load_params, parse_params, read_yaml
 from wordprobe.project.pipeline import (
     TEMPLATE,
     Project,
@@ -32,6 +30,7 @@ from wordprobe.project.pipeline import (
     variables,
 )
 from wordprobe.project.records import is_record
+from wordprobe.runs.params import load_params, parse_params, read_yaml
 from wordprobe.settings import Settings
 from wordprobe.storage import LITTER, write_text
 
@@ -185,7 +184,8 @@ def with_values(text: str, changes: dict[str, Any]) -> str:
     content = _yaml().load(text)
     for key, value in changes.items():
         *parents, last = key.split(".")
-        if not (parent := reduce(operator.getitem, parents, content)):
+        parent = reduce(lambda mapping, part: mapping.setdefault(part, {}), parents, content)
+        if not parent and isinstance(parent, CommentedMap):
             parent.fa.set_flow_style()  # or its keys would land below the next comment
         parent[last] = value
     return _dumped(_written_out(content, set()))

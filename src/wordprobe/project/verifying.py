@@ -21,10 +21,8 @@ from wordprobe.project.audit import (
     name_modules,
     other_versions,
 )
-from wordprobe.project.kinds import changed_keys, job_settings, loading, make_job, run_job
-from wordprobe.project.pipeline import Project, as_written, workspace
-from wordprobe.project.provenance import Lineage, Provenance
-from wordprobe.project.reading import Rows, opened, read_report
+from wordprobe.project.pipeline import as_written, workspace
+from wordprobe.project.reading import Rows, Run
 from wordprobe.project.records import (
     MANIFEST,
     Publication,
@@ -33,9 +31,12 @@ from wordprobe.project.records import (
     modules_unlike_commit,
     modules_unlike_today,
 )
-from wordprobe.project.stamps import stamped_model
-from wordprobe.report.files import cell_row
+from wordprobe.report.files import cell_row, read_rows
 from wordprobe.report.study import Cell
+from wordprobe.runs.kinds import changed_keys, loading, make_job, run_job
+from wordprobe.runs.plan import Plan
+from wordprobe.runs.provenance import Lineage, Provenance
+from wordprobe.runs.stamps import stamped_model
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.scores import CHANGES, MEAN_BITS, Unit
 from wordprobe.storage import Row, digest, number_as_text, remove
@@ -85,40 +86,63 @@ def verify(
         raise WordprobeError("--recompute remakes one cell. Name it.")
     if tolerance is not None and not 0 <= tolerance < math.inf:
         raise WordprobeError("--tolerance must be a number in the cell's unit, 0 or more.")
-    with opened(study) as finder:
-        root = finder.root
-        if is_record(root) and (faults := list(edited_files(root))):
-            return Verification(0, {fault: [cell] if cell else [] for fault in faults}, [])
-        lineage, rows = read_report(root)
-        cells = [cell] if cell else list(lineage.cells)
-        chain = _chain(lineage, cells)
-        if is_record(root):
-            problems, notes = _check_record(lineage, cells, root)
-            absent = [path for name in chain for path in lineage.stages[name].outputs]
-        else:
-            (problems, absent), notes = (
-                _check_project(Project.load(finder), lineage, rows, cell),
-                [],
-            )
-        notes += filter(None, [other_versions(lineage.stages[name] for name in chain)])
-        if cell and recompute and all(problem.fault is Fault.CODE for problem in problems):
-            if problems:
-                notes.append("The code has changed since the run, so this tested today's code.")
-            found = Verification(1, {}, sorted(absent), notes=notes)
-            project = Project.load(finder)
-            require_same_sources(project, [lineage.stages[name] for name in chain])
-            chain = [name for name in project.computing if name in chain]
-            is_foreign = is_record(root) or finder.home != workspace().home
-            if is_foreign and not trust_remote_code:
-                _require_no_code(project, chain)
-            project = replace(project, params=_as_recorded(project.params, lineage))
-            return _recomputed(found, project, chain, rows[cell], tolerance)
+    if (
+        (folder := Path(study or "")).is_dir()
+        and is_record(folder)
+        and (faults := list(edited_files(folder)))
+    ):
+        return Verification(0, {fault: [cell] if cell else [] for fault in faults}, [])
+    run = Run.open(study)
+    lineage, root = run.traced, run.root
+    rows, cells = read_rows(root / layout.CELLS), [cell] if cell else list(lineage.cells)
+    chain = _chain(lineage, cells)
+    if is_record(root):
+        run.require_unedited()
+        problems, notes = _check_record(lineage, cells, root)
+        absent = [path for name in chain for path in lineage.stages[name].outputs]
+    else:
+        (problems, absent), notes = _check_project(run.plan(), lineage, rows, cell), []
+    if lineage.command:  # which kept no copy of its models and corpora, and says what they were
+        absent = [path for path in absent if not _is_copy_of_source(path)]
+    notes += filter(None, [other_versions(lineage.stages[name] for name in chain)])
+    if cell and recompute and all(problem.fault is Fault.CODE for problem in problems):
+        if problems:
+            notes.append("The code has changed since the run, so this tested today's code.")
+        found = Verification(1, {}, sorted(absent), notes=notes)
+        plan, jobs = _plan_to_recompute(run, chain, trust_remote_code)
+        return _recomputed(found, plan, jobs, rows[cell], tolerance)
     failures = {problem.cause: touched for problem, touched in problems.items()}
     stale = [problem.cause for problem in problems if problem.fault is not Fault.DAMAGE]
     return Verification(len(cells), failures, sorted(absent), stale=stale, notes=notes)
 
 
-def _as_recorded(params: Params, lineage: Lineage) -> Params:
+def _is_copy_of_source(path: str) -> bool:
+    return any(map(Path(path).is_relative_to, (layout.CHECKPOINTS, layout.PREPARED)))
+
+
+def _plan_to_recompute(run: Run, chain: list[str], trusted: bool) -> tuple[Plan, list[str]]:
+    """The run's plan with its models pinned, and today's jobs for `chain` and its inputs."""
+    lineage, plan = run.traced, run.plan()
+    if given := next(
+        (lineage.in_memory[name] for name in chain if name in lineage.in_memory), None
+    ):
+        raise WordprobeError(
+            f"This cell cannot be recomputed, because {given} was only in memory. Save it to a "
+            "file or a folder, and run the command on that."
+        )
+    require_same_sources(plan, [lineage.stages[name] for name in chain])
+    origins = {origin for name in chain for origin in lineage.stages[name].origins}
+    needed, jobs = set[str](), list[str]()
+    for job in reversed(plan.jobs.values()):
+        if job.origin in origins or needed & set(job.outputs):
+            needed.update(job.inputs)
+            jobs.insert(0, job.name)
+    if (is_record(run.root) or run.finder.home != workspace().home) and not trusted:
+        _require_no_code(plan, jobs)
+    return replace(plan, params=as_recorded(plan.params, lineage)), jobs
+
+
+def as_recorded(params: Params, lineage: Lineage) -> Params:
     """With each model of the hub at the revision that the run had, and not at today's."""
     base = Snapshot(**lineage.model)
     revisions, further_models = dict(params.model.revisions), dict(params.further_models)
@@ -134,7 +158,7 @@ def _as_recorded(params: Params, lineage: Lineage) -> Params:
 
 
 def _recomputed(
-    found: Verification, project: Project, chain: list[str], row: Row, tolerance: float | None
+    found: Verification, project: Plan, chain: list[str], row: Row, tolerance: float | None
 ) -> Verification:
     cell = recompute_cell(project, chain, row["cell"])
     tolerance = default_tolerance(project, chain, cell) if tolerance is None else tolerance
@@ -178,7 +202,7 @@ def _check_record(lineage: Lineage, cells: list[str], root: Path) -> tuple[Probl
 
 
 def _check_project(
-    project: Project, lineage: Lineage, rows: Rows, cell: str | None
+    project: Plan, lineage: Lineage, rows: Rows, cell: str | None
 ) -> tuple[Problems, list[str]]:
     """The problems, and the artifacts that are absent."""
     audit, cells = Audit(project), [cell] if cell else list(lineage.cells)
@@ -226,16 +250,25 @@ def _chain(lineage: Lineage, cells: list[str]) -> list[str]:
 
 def _has_results(root: Path, lineage: Lineage, cells: list[str]) -> bool:
     outputs = (path for name in _chain(lineage, cells) for path in lineage.stages[name].outputs)
-    return all((root / path).exists() for path in filter(layout.is_result_or_prepared, outputs))
+    return all(
+        (root / path).exists() for path in outputs if Path(path).is_relative_to(layout.RESULTS)
+    )
 
 
-def _derived_rows(project: Project, lineage: Lineage, stored: Rows, cells: list[str]) -> Rows:
+def _derived_rows(project: Plan, lineage: Lineage, stored: Rows, cells: list[str]) -> Rows:
+    """The cells of a user's package stay as stored, since making them would run its code."""
     study = project.study(_chain(lineage, cells))
     made = (cell for cell in make_cells(study) if cell.id in stored)
-    return {cell.id: cell_row(study, cell, stored[cell.id]["fingerprint"]) for cell in made}
+    packages = {name for name, keys in project.params.measures.items() if keys.is_package}
+    kept = {
+        cell: stored.get(cell, {})
+        for cell, record in lineage.cells.items()
+        if any(project.jobs[name].kind in packages for name in record.stages)
+    }
+    return kept | {cell.id: cell_row(study, cell, stored[cell.id]["fingerprint"]) for cell in made}
 
 
-def require_same_sources(project: Project, stages: list[Provenance]) -> None:
+def require_same_sources(project: Plan, stages: list[Provenance]) -> None:
     """A clone or a record may lack the user's own files, or have others under their names."""
     for path, hashes in (stamp for stage in stages for stamp in stage.sources.items()):
         for name in changed_keys(hashes, project.stamp(path)):
@@ -251,9 +284,9 @@ def require_same_sources(project: Project, stages: list[Provenance]) -> None:
             )
 
 
-def _require_no_code(project: Project, chain: list[str]) -> None:
+def _require_no_code(project: Plan, chain: list[str]) -> None:
     params = project.params
-    for origin in (project.pipeline[name].origin for name in chain):
+    for origin in (project.jobs[name].origin for name in chain):
         opened_models = (origin.model, params.start_parent(origin.model))
         if origin.kind in params.measures:
             code = params.measures[origin.kind].code
@@ -267,25 +300,28 @@ def _require_no_code(project: Project, chain: list[str]) -> None:
         )
 
 
-def recompute_cell(project: Project, chain: list[str], cell_id: str) -> Cell:
-    """Run `chain` in a scratch folder. It is inside the project, which has room for dumps."""
+def recompute_cell(project: Plan, chain: list[str], cell_id: str) -> Cell:
+    """Run `chain` in a scratch folder. That of a project is inside it, which has room for dumps."""
     params, finder = project.params, project.finder
-    (finder.home / layout.SCRATCH).mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=finder.home / layout.SCRATCH) as scratch:
+    home = finder.home / layout.SCRATCH if project.keeps_dumps else None
+    if home:
+        home.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=home) as scratch:
         root = Path(scratch)
         for name in chain:
             notice(f"Recomputing {name}")
-            origin = project.pipeline[name].origin
-            job = make_job(params, origin, root, root / "work", finder)
-            run_job(job, job_settings(origin, params))
+            job = make_job(params, project.jobs[name].origin, root, root / "work", finder)
+            job.dumps = project.jobs[name].dump_under(root)
+            run_job(job, params)
             remove(job.unfinished)
-        for cell in make_cells(project.study(chain, root)):
-            if cell.id == cell_id:
-                return cell
+        with project.whole_study(chain, root) as study:
+            for cell in make_cells(study):
+                if cell.id == cell_id:
+                    return cell
     raise WordprobeError(f"Today's code makes no cell {cell_id} from these parameters.")
 
 
-def default_tolerance(project: Project, chain: list[str], cell: Cell) -> float:
+def default_tolerance(project: Plan, chain: list[str], cell: Cell) -> float:
     """How far rounding may move the cell: by its unit, but well inside its interval."""
     value, low, high = cell.estimate.value or 0, cell.estimate.low, cell.estimate.high
     if cell.unit == Unit.COUNT:
@@ -298,7 +334,7 @@ def default_tolerance(project: Project, chain: list[str], cell: Cell) -> float:
     ):  # these have no scale of their own
         tolerance = FINE_TOLERANCE * max(abs(value), 1)
     if low is not None and high is not None:
-        if any(project.pipeline[name].kind == "finetune" for name in chain):
+        if any(project.jobs[name].kind == "finetune" for name in chain):
             tolerance *= TUNING_MAGNIFIES
         tolerance = min(tolerance, (high - low) / 4)
     if cell.unit in CHANGES and cell.estimate.sign:

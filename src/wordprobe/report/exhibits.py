@@ -86,8 +86,7 @@ def nothing(*_: Any) -> Any:
 class View:
     """What the report makes of some results. Cells come from the results alone."""
 
-    # By the kind of job.
-    budgets: Mapping[str, Callable[[Study, Origin], Budget]] = field(default_factory=dict)
+    budget: Callable[[Study, Origin], Budget] | None = None  # of one of its results
     cells: Callable[[Study], Iterable[Cell]] = nothing
     tables: tuple[Table, ...] = ()
     more_tables: Callable[[Study], Iterable[Table]] = nothing  # that follow from the results

@@ -160,6 +160,8 @@ class Typesetter:
     def grids(self, cells: list[Cell]) -> list[Grid]:
         """The paper's tables first, by their numbers."""
         by_table, grids = grouped(cells, lambda cell: cell.table), []
+        # A record is drawn without running the code of a user's measure, which has its tables.
+        self.tables |= {n: Table(n, n, "row", "") for n in by_table if n not in self.tables}
         for table in sorted(self.tables.values(), key=lambda t: (not t.number, t.number)):
             for own in grouped(by_table.get(table.name, []), lambda cell: cell.part).values():
                 borrowed = (

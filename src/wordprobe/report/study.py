@@ -6,16 +6,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from wordprobe.corpora.prepared import Corpus
 from wordprobe.jobs import Origin
-from wordprobe.keys import BASE, OWN, Params
+from wordprobe.keys import BASE, Params
 from wordprobe.models.settings import Snapshot, Tokenization
 from wordprobe.scores.intervals import EMPTY, Estimate
 from wordprobe.scores.results import TaskResult
 from wordprobe.scores.scores import Unit
 from wordprobe.storage import Stored
+
+if TYPE_CHECKING:
+    from wordprobe.report.exhibits import View
 
 NO_CHANGE = "no detectable change"
 NOT_LEARNED = "task not learned"
@@ -110,37 +112,40 @@ def _choices(budgets: Sequence[Budget]) -> Iterator[str]:
 
 
 class Study:
-    """`origins` may be just the stages behind one cell, so a view asks which there are."""
+    """The results of some jobs, which may be just those behind one cell, and the views of them."""
 
     def __init__(
         self,
         params: Params,
         origins: Sequence[Origin],
         root: Path,
-        budgets: Mapping[str, Callable[["Study", Origin], Budget]],
-        corpora: Mapping[str, Corpus] | None = None,
+        views: Mapping[str, "View"],
+        result_types: Mapping[str, type[Stored]],
     ) -> None:
-        """`corpora` are those in memory. Any other lies under `root`."""
-        self.params, self.root, self._corpora = params, root, dict(corpora or {})
-        self._origins, self._budget_of = origins, budgets
-        self._results: dict[Origin, Any] = {}
+        """`views` are in the report's order. One that shows a kind of job has that kind's name."""
+        self.params, self.root, self.views = params, root, views
+        self._origins, self._result_types = origins, result_types
+        self.loaded: dict[Origin, Any] = {}  # the results that need not be read from `root`
+        self.doubts: dict[str, tuple[str, ...]] = {}  # by corpus, once they are known
 
     def origins(self, kind: str) -> list[Origin]:
         return [origin for origin in self._origins if origin.kind == kind]
-
-    def corpus(self, name: str) -> Corpus:
-        return self._corpora.get(name) or Corpus.load(self.root, name)
 
     def has(self, origin: Origin) -> bool:
         return origin in self._origins
 
     def result(self, origin: Origin, stored: type[S]) -> S:
-        if origin not in self._results:
-            self._results[origin] = stored.load(self.root / origin.result)
-        return self._results[origin]
+        if origin not in self.loaded:
+            self.loaded[origin] = stored.load(self.root / origin.result)
+        return self.loaded[origin]
 
     def results(self, kind: str, stored: type[S]) -> dict[Origin, S]:
         return {origin: self.result(origin, stored) for origin in self.origins(kind)}
+
+    def results_of(self, stored: type[S]) -> dict[Origin, S]:
+        """Those of the measure that has this type of result, under whatever name it runs."""
+        own = (o for o in self._origins if self._result_types.get(o.kind) is stored)
+        return {origin: self.result(origin, stored) for origin in own}
 
     def caveats(self, model: str) -> tuple[str, ...]:
         """What a reader of any of this model's numbers must be told."""
@@ -207,7 +212,7 @@ class Study:
         return [budget for stage in stages if (budget := self._budget(stage))]
 
     def _budget(self, stage: Origin) -> Budget | None:
-        say = self._budget_of.get(OWN if stage.kind in self.params.measures else stage.kind)
+        say = self.views[stage.kind].budget if stage.kind in self.views else None
         return replace(say(self, stage), model=self.name(stage.model or BASE)) if say else None
 
 

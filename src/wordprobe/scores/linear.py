@@ -19,7 +19,7 @@ from wordprobe.models.products import linear
 from wordprobe.models.settings import Compute
 from wordprobe.progress import notice
 from wordprobe.scores.words import TAGS, Gold
-from wordprobe.storage import Ints, Kept
+from wordprobe.storage import Ints, StepCache
 
 CPU = torch.device("cpu")
 Blocks = Callable[[], Iterable[Tensor]]
@@ -31,20 +31,20 @@ CURVATURE = 0.05
 
 
 @dataclass(frozen=True)
-class Workplace:
+class FitContext:
     device: torch.device = CPU
-    kept: Kept = Kept()
+    kept: StepCache = StepCache()
     checkpoint_seconds: int = Compute().checkpoint_seconds
 
-    def __truediv__(self, name: object) -> "Workplace":
+    def __truediv__(self, name: object) -> "FitContext":
         return replace(self, kept=self.kept / name)
 
     @classmethod
-    def of(cls, job: Job) -> "Workplace":
+    def of(cls, job: Job) -> "FitContext":
         device = fitting_device(job.compute)
         if job.device == "cpu":  # else it names where the model ran
             job.use(device)
-        return cls(device, Kept(job.work), job.compute.checkpoint_seconds)
+        return cls(device, StepCache(job.work), job.compute.checkpoint_seconds)
 
 
 def fitting_device(compute: Compute) -> torch.device:

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from wordprobe.corpora.records import Sentence, identity
 from wordprobe.errors import WordprobeError
 from wordprobe.scores.words import Gold, open_gaps
-from wordprobe.storage import Floats, Ints, Kept
+from wordprobe.storage import Floats, Ints, StepCache
 
 ADDED_TO_BIGRAM = 0.5
 ADDED_TO_CHARACTER = 1
@@ -127,7 +127,7 @@ def fit_each(
     inputs: Sparse,
     targets: Any,
     cs: Sequence[float],
-    kept: Kept = Kept(),
+    kept: StepCache = StepCache(),
     advance: Callable[[float], None] = lambda _: None,
 ) -> Iterator[Floats]:
     """The weights, [columns, classes], for each of `cs`. A fit sets out from the one before.
@@ -156,7 +156,9 @@ class _Objective:
         self._penalty = np.full((inputs.shape[1], 1), 1 / c, dtype=np.float32)
         self._penalty[-1] = 0
 
-    def minimise(self, weights: Floats, kept: Kept, advance: Callable[[float], None]) -> Floats:
+    def minimise(
+        self, weights: Floats, kept: StepCache, advance: Callable[[float], None]
+    ) -> Floats:
         """A step depends on the weights alone, so going on from kept ones changes nothing."""
         weights = (kept.load() or {}).get("weights", weights)
         loss, chances = self._loss(weights)

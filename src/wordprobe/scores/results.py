@@ -8,7 +8,7 @@ from pydantic import Field
 from wordprobe.keys import Decoding, Protocol, Recipe
 from wordprobe.models.settings import Precision, TokenChoice, Tokenization
 from wordprobe.scores.examples import Cuts
-from wordprobe.scores.intervals import EMPTY, Estimate, ratio_replicates
+from wordprobe.scores.intervals import Estimate, ratio_replicates
 from wordprobe.scores.patterns import BOUNDARY_PATTERNS, excess_name
 from wordprobe.scores.scores import Scores
 from wordprobe.scores.words import F1Counts, f1_replicates
@@ -16,16 +16,6 @@ from wordprobe.storage import Floats, Record, Stored
 
 Head = tuple[int, int]  # layer and head, both from 1
 Floor = Literal["ngrams", "tokenizer", "ngrams_and_tokenizer"]
-Method = Literal["masking", "entropy"]
-Choice = Literal["given", "published", "dev", "matched"]
-INDUCED_SCORES = ("precision", "recall", "f1", "auc")
-MASKING_PASSES = 40  # about as many tokens are read for each character of news text
-CHOICES: dict[Choice, str] = {
-    "given": "as given",
-    "published": "as Li et al. (2022) publish it for this model",
-    "dev": "chosen on dev, which uses labels",
-    "matched": "set to cut as many gaps as the model does",
-}
 
 
 def head_name(head: Head) -> str:
@@ -257,111 +247,6 @@ class GapResult(Stored):
         return dict(zip(ratios, found.T, strict=True))
 
 
-class Window(Record):
-    """Rises in loss, in bits, when these layers are cut."""
-
-    first_layer: int
-    last_layer: int
-    within: Estimate = EMPTY
-    across: Estimate = EMPTY
-
-    @property
-    def numbers(self) -> str:
-        return " to ".join(map(str, dict.fromkeys([self.first_layer, self.last_layer])))
-
-
-class KnockoutResult(Stored):
-    """Format 1 also has an excess, which a model that knows no word can earn. It is not read."""
-
-    format: int = 2
-    different_sentences: int
-    characters: int
-    tokenization: Tokenization
-    windows: list[Window]
-    intact: Estimate = EMPTY  # bits for each masked character
-    masked: int = 0
-    pairs_within: int = 0
-    pairs_across: int = 0
-    refusal: str | None = None  # why the model has no values
-
-    @property
-    def budget(self) -> str:
-        return f"{self.masked:,} of {self.characters:,} test characters masked"
-
-    @property
-    def pairs(self) -> str:
-        left_out = 2 * self.masked - self.pairs_within - self.pairs_across
-        return (
-            f"{self.pairs_within:,} pairs within a word and {self.pairs_across:,} across; "
-            f"{left_out:,} left out for punctuation, or a masked, unknown or missing neighbour"
-        )
-
-
-class ErasedLayer(Record):
-    """Rises in the loss on masked characters, in bits, and what probes can still read."""
-
-    tags: Estimate = EMPTY
-    control: Estimate = EMPTY
-    beyond_control: Estimate = EMPTY
-    accuracy: dict[int, Estimate] = Field(default_factory=dict)  # at this layer and each later one
-
-
-class ErasureResult(Stored):
-    different_sentences: int  # in test
-    characters: dict[str, int]  # by split
-    tokenization: Tokenization
-    layers: dict[int, ErasedLayer]
-    causal: bool = False
-    masked: int = 0  # characters; for a decoder, the units that it predicts
-    intact: Estimate = EMPTY  # bits for each of those
-    intact_accuracy: dict[int, Estimate] = Field(default_factory=dict)
-    commonest_tag: Estimate = EMPTY  # the accuracy of always guessing it
-    refusal: str | None = None  # why the model has no values
-
-
-class Threshold(Record):
-    value: float
-    choice: Choice
-
-
-class Segmentation(Record):
-    threshold: Threshold | None
-    scores: dict[str, Estimate]  # by the names in `MEASURES`, in percent
-
-
-class InducedResult(Stored):
-    different_sentences: int
-    characters: int
-    dev_characters: int
-    raw_characters: int
-    tokenization: Tokenization
-    method: Method | None
-    refusal: str | None = None  # why the model has no method
-    # By the model's method, and by the floors `bigrams`, `tokenizer` and `characters`.
-    segmentations: dict[str, Segmentation]
-    above_bigrams: Estimate  # in word F1, paired
-    above_tokenizer: Estimate | None = None  # for a model that is fed its own tokens
-    floor_caveat: str = ""  # why the bigrams are no fair floor
-    notes: dict[str, int] = Field(default_factory=dict)
-
-    @property
-    def budget(self) -> str:
-        dev = f", {self.dev_characters:,} of dev" if self.dev_characters else ""
-        return (
-            f"{self.characters:,} test characters{dev}, bigrams from {self.raw_characters:,} raw "
-            "characters"
-        )
-
-    def thresholds(self) -> str:
-        said = (
-            f"The threshold of {name} is {found.threshold.value:.3g}, "
-            f"{CHOICES[found.threshold.choice]}."
-            for name, found in self.segmentations.items()
-            if found.threshold
-        )
-        return " ".join(said)
-
-
 class LossResult(Stored):
     """Sums for each test sentence: enough for a paired interval."""
 
@@ -442,7 +327,6 @@ class StudyScores(Stored):
     floors: dict[str, FloorResult]
     labels: dict[str, str]  # each corpus's budget and stand-in
     gaps: dict[str, dict[str, GapResult]] = {}  # without their curves
-    knockouts: dict[str, dict[str, KnockoutResult]] = {}
     steering: dict[str, dict[str, Scores]] = {}  # with the mean over layers alone
     parents: dict[str, str] = {}  # of the tuned models
     unseen: dict[str, dict[str, list[bool]]] = {}  # where a task trains on some test sentences

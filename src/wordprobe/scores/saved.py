@@ -60,10 +60,10 @@ def make_card(
 ) -> ProbeCard:
     """For probes that will lie in `folder`."""
     model = str(checkpoint.folder) if checkpoint.weight_files() else ""
-    if not job.given_model:  # a project may be moved
+    if not job.open.is_given:  # a project may be moved
         model = os.path.relpath(model, folder).replace(os.sep, "/")
     return ProbeCard(
-        model=model,
+        model=job.hub_name or model,  # the cache may be cleared, or another machine's
         revision=checkpoint.revision,
         model_hash=checkpoint.weights_hash(),
         setup=checkpoint.setup_hashes(),

@@ -80,6 +80,13 @@ class Score(Record):
     difference: tuple[tuple[RowKey, str], tuple[RowKey, str]] | None = None
 
 
+class Question(Record):
+    question: str
+    row: RowKey
+    column: str
+    above: float
+
+
 class Scores(Stored):
     """A measure's numbers on some sentences. Make one with `Scores.on`."""
 
@@ -92,6 +99,7 @@ class Scores(Stored):
     refusal: str | None = None  # why the model has no values
     facts: dict[str, float] = {}  # such as the size of a sample, for the budget and the verdict
     scores: list[Score] = []
+    tests: list[Question] = []
 
     @classmethod
     def on(cls, sentences: Sequence[Sentence], title: str, caption: str = "") -> "Scores":
@@ -146,6 +154,13 @@ class Scores(Stored):
             )
         difference = (ours.row, ours.column), (theirs.row, theirs.column)
         self._append(row, column, unit=DIFFERENCES.get(ours.unit, ours.unit), difference=difference)
+
+    def judge(self, question: str, row: RowKey, column: str, above: float = 0.0) -> None:
+        """Ask for a verdict, which is Yes if the score's whole 95% interval lies `above` that."""
+        score = self._at(row, column)
+        self.tests.append(
+            Question(question=public_text(question), row=score.row, column=column, above=above)
+        )
 
     def estimate(self, row: RowKey, column: str) -> Estimate:
         """The score's `value`, and its 95% interval from `low` to `high`."""

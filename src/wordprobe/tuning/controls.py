@@ -11,7 +11,7 @@ from transformers import AutoModel
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
-from wordprobe.jobs import Job
+from wordprobe.jobs import Job, Origin
 from wordprobe.keys import BASE, Ablation
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.language_head import with_language_head
@@ -30,7 +30,9 @@ def make_control(job: Job, *, seed: int, ablation: Ablation) -> RemovedHeads:
     if model == "random":
         save_random(job.parent, seed, folder)
         return RemovedHeads(runs=[])
-    attention = AttentionResult.load(job.root / layout.result("attention", BASE, ablation.corpus))
+    attention = AttentionResult.load(
+        job.root / Origin("attention", model=BASE, corpus=ablation.corpus).result
+    )
     best = best_heads(attention, ablation.heads)
     runs = [best]
     if model == "ablate_random":

@@ -10,18 +10,12 @@ from wordprobe import layout
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE, CONTROL_NAMES
 from wordprobe.privacy import public_text
-from wordprobe.report.doubts import DOUBTS, MIN_SENTENCES, corpus_doubts, seen_by_task
+from wordprobe.report.caveats import DOUBTS, MIN_SENTENCES, corpus_doubts, seen_by_task
 from wordprobe.report.exhibits import View
 from wordprobe.report.study import Cell, Study
 from wordprobe.scores import paired
 from wordprobe.scores.intervals import EMPTY, Estimate
-from wordprobe.scores.results import (
-    FloorResult,
-    GapResult,
-    KnockoutResult,
-    ProbeResult,
-    StudyScores,
-)
+from wordprobe.scores.results import FloorResult, GapResult, ProbeResult, StudyScores
 from wordprobe.scores.scores import Scores
 from wordprobe.scores.words import f1_replicates
 from wordprobe.storage import Floats
@@ -40,11 +34,10 @@ def _scores_file(study: Study, cells: list[Cell]) -> Iterator[tuple[Path, str]]:
         probes=_by_model(probes),
         floors={o.corpus: result for o, result in study.results("floors", FloorResult).items()},
         labels={
-            corpus: study.label(c for c in cells if (c.table, c.corpus) == ("layers", corpus))
+            corpus: _budget_label(study, [cell for cell in cells if cell.corpus == corpus])
             for corpus in params.corpora
         },
         gaps=_by_model({o: result.model_copy(update={"curve": {}}) for o, result in gaps.items()}),
-        knockouts=_by_model(study.results("knockout", KnockoutResult)),
         steering=_by_model(
             {
                 origin: result.model_copy(update={"scores": result.scores[-1:]})
@@ -58,6 +51,12 @@ def _scores_file(study: Study, cells: list[Cell]) -> Iterator[tuple[Path, str]]:
         doubts={corpus: corpus_doubts(study, corpus) for corpus in params.corpora},
     )
     yield layout.SCORES, scores.as_json()
+
+
+def _budget_label(study: Study, cells: list[Cell]) -> str:
+    """That of the tag probes, or else of the gap probes."""
+    tags, gaps = ([cell for cell in cells if cell.table == name] for name in ("layers", "gaps"))
+    return study.label(tags or gaps)
 
 
 def _unseen(study: Study, task: str) -> dict[str, list[bool]]:

@@ -5,16 +5,16 @@ from dataclasses import replace
 from functools import partial
 
 from wordprobe.jobs import Origin
-from wordprobe.report.doubts import MANY_UNKNOWN, REPEATED, sample_notes, with_doubts
+from wordprobe.report.caveats import MANY_UNKNOWN, REPEATED, sample_notes, with_doubts
 from wordprobe.report.exhibits import Picture, Table, Term, View
 from wordprobe.report.figures import Drawing, Figure, colour_of, draw_bars, footnote, panels
+from wordprobe.report.shared import best_f1_cell, probes_of, stage_cell
+from wordprobe.report.shift import CONTRASTS, DELTA, NOISY, Change, f1_or_delta
 from wordprobe.report.study import NO_CHANGE, Budget, Cell, Difference, Sheet, Study, grouped
 from wordprobe.scores.intervals import Estimate, over_runs
 from wordprobe.scores.results import LossResult, RemovedHeads, head_name
 from wordprobe.scores.scores import Unit
 from wordprobe.storage import Floats
-from wordprobe.views.shared import best_f1_cell, probes_of, stage_cell
-from wordprobe.views.shift import CONTRASTS, DELTA, NOISY, Change, f1_or_delta
 
 BY_THE_SHIFT = "no interval, as the choice of layer would decide it; go by the shift"
 
@@ -155,7 +155,7 @@ def _draw(study: Study, rises: list[Cell], figure: Figure) -> None:
 
 
 CONTROLS = View(
-    budgets={"loss": loss_budget},
+    budget=loss_budget,
     cells=make_cells,
     tables=TABLES,
     pictures=make_pictures,

@@ -8,14 +8,14 @@ from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.models.settings import Snapshot
-from wordprobe.report.doubts import with_doubts
+from wordprobe.report.caveats import with_doubts
 from wordprobe.report.exhibits import Picture, Table, View
 from wordprobe.report.figures import Drawing, Figure, draw_curve, footnote, panels, whole_ticks
+from wordprobe.report.shared import MEASURE_TERMS, best_f1_cell, probes_of, stage_cell, unit_of
+from wordprobe.report.shift import Change
 from wordprobe.report.study import TUNED_ELSEWHERE, Cell, Study, grouped, in_column
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.results import GapResult
-from wordprobe.views.shared import MEASURE_TERMS, best_f1_cell, probes_of, stage_cell, unit_of
-from wordprobe.views.shift import Change
 
 OTHER_TOKENS = "fed other tokens than the base model, which alone can change F1"
 UNLIKE_FIRST = "it has other tokens or another depth than the first step, so is another model"

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from wordprobe.corpora.splits import LEFT_OUT_AS_SEEN, CorpusSummary
-from wordprobe.corpora.tasks import TaskSummary
+from wordprobe.corpora.tasks import TaskOverlap, TaskSummary
 from wordprobe.jobs import Origin
 from wordprobe.progress import counted
-from wordprobe.report.doubts import DOUBTS, seen_by_task
+from wordprobe.report.caveats import DOUBTS
 from wordprobe.report.exhibits import Table, Term, View
+from wordprobe.report.shared import stage_cell
 from wordprobe.report.study import Cell, Study, beside_the_paper
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.scores import Unit
-from wordprobe.views.shared import stage_cell
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
@@ -33,16 +33,14 @@ def _counts(origin: Origin, summary: CorpusSummary) -> Iterator[Cell]:
 
 
 def _task_overlaps(study: Study) -> Iterator[Cell]:
-    for task in study.origins("task"):
-        for corpus in study.origins("corpus"):
-            seen = sum(seen_by_task(study, task.task, corpus.corpus))
-            yield _overlap_cell(task.task, seen, task, corpus)
+    for origin, overlap in study.results("overlap", TaskOverlap).items():
+        yield _overlap_cell(origin.task, sum(overlap.seen), origin)
 
 
-def _overlap_cell(row: str, count: int, *origins: Origin) -> Cell:
-    corpus, found = origins[-1], Estimate(value=count)
-    cell = stage_cell(corpus, "overlap", row, corpus.corpus, "test_sentences_in_train", found)
-    return replace(cell, unit=Unit.COUNT, origins=origins)
+def _overlap_cell(row: str, count: int, origin: Origin) -> Cell:
+    found = Estimate(value=count)
+    cell = stage_cell(origin, "overlap", row, origin.corpus, "test_sentences_in_train", found)
+    return replace(cell, unit=Unit.COUNT)
 
 
 def _notes(study: Study) -> Iterator[str]:

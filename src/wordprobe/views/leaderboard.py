@@ -7,29 +7,28 @@ from math import inf
 from typing import Any
 
 from wordprobe.jobs import Origin
+from wordprobe.measures.steering.view import steering_doubts, verdict
 from wordprobe.models.settings import Tokenization
-from wordprobe.report.doubts import DOUBTS, corpus_doubts, feeding_doubts, is_doubted, with_doubts
+from wordprobe.report.caveats import corpus_doubts, feeding_doubts, is_doubted, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
 from wordprobe.report.figures import Drawing, Figure, panels, pen_of
-from wordprobe.report.study import NO_CHANGE, Cell, Difference, Sheet, Study, grouped
-from wordprobe.scores.intervals import EMPTY, Estimate
-from wordprobe.scores.paired import Differences, best_depth, bits_with_ngrams, differences, rank
-from wordprobe.scores.results import GapResult, ProbeResult
-from wordprobe.scores.scores import Scores, Unit
-from wordprobe.scores.words import f1_replicates
-from wordprobe.views.shared import (
+from wordprobe.report.shared import (
     DECODER,
     DECODER_SEES_ONE,
     DECODER_SEES_TWO,
     MEASURE_TERMS,
     RIVALS,
     gap_doubts,
-    is_steered,
     readout_notes,
     shortfall,
-    steering_doubts,
     unseen_by_decoder,
 )
+from wordprobe.report.study import NO_CHANGE, Cell, Difference, Sheet, Study, grouped
+from wordprobe.scores.intervals import EMPTY, Estimate
+from wordprobe.scores.paired import Differences, best_depth, bits_with_ngrams, differences, rank
+from wordprobe.scores.results import GapResult, ProbeResult
+from wordprobe.scores.scores import Scores, Unit
+from wordprobe.scores.words import f1_replicates
 
 COLUMNS = {
     "rank": Unit.COUNT,
@@ -113,7 +112,7 @@ def contenders(study: Study, corpus: str) -> Iterator[Contender]:
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
-    if len(study.params.ranked_models()) > 1:
+    if len(study.params.ranked_models()) > 1 and "gaps" not in study.params.skip:
         for corpus in (origin.corpus for origin in study.origins("corpus")):
             yield from with_doubts(study, board_cells(corpus, list(contenders(study, corpus))))
 
@@ -173,9 +172,7 @@ def _score_cells(corpus: str, model: Contender) -> Iterator[Cell]:
         notes = model.notes + readout_notes(tags)
         yield replace(cell, best_layers=tuple(tags.best_layers), notes=notes)
     if steering := model.steering:
-        doubts = steering_doubts(steering) + feeding_doubts(steering.tokenization)
-        is_sound = not doubts and not set(model.notes) & set(DOUBTS)
-        is_yes = is_sound and is_steered(steering.estimate("all", "effect"))
+        doubts, is_yes = steering_doubts(steering), verdict(steering, model.notes) == "yes"
         cell = _cell(corpus, model, "steering", Estimate(value=1 if is_yes else None), "steering")
         yield replace(cell, notes=model.notes + tuple(f"steering: {doubt}" for doubt in doubts))
     if not (gaps := model.gaps):

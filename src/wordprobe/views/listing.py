@@ -1,87 +1,145 @@
-"""The views, in the order in which the report shows them."""
+"""The one list of measures, with the views that join several, in the order of the report."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
-from wordprobe.keys import BASE
-from wordprobe.report.exhibits import Picture, Widget
+from wordprobe.jobs import Origin
+from wordprobe.keys import BASE, Params
+from wordprobe.measure import Measure
+from wordprobe.measures import (
+    attention,
+    erasure,
+    floors,
+    gaps,
+    induce,
+    knockout,
+    steering,
+    tags,
+    tokens,
+)
+from wordprobe.measures.gaps.examples import EXAMPLES
+from wordprobe.measures.gaps.hard_gaps import HARD_GAPS
+from wordprobe.measures.own.view import view_of_scores
+from wordprobe.report.exhibits import Picture, View
 from wordprobe.report.grids import Typesetter
 from wordprobe.report.page import Page
 from wordprobe.report.study import Cell, Sheet, Study
-from wordprobe.views.attention import ATTENTION
 from wordprobe.views.comparison import COMPARISON
 from wordprobe.views.controls import CONTROLS
-from wordprobe.views.erasure import ERASURE
-from wordprobe.views.examples import EXAMPLES, WRONG, real_mistakes
-from wordprobe.views.floors import FLOORS
 from wordprobe.views.further import FURTHER
-from wordprobe.views.gaps import GAPS
-from wordprobe.views.hard_gaps import HARD_GAPS
-from wordprobe.views.induce import INDUCE
 from wordprobe.views.inputs import INPUTS
-from wordprobe.views.knockout import KNOCKOUT
 from wordprobe.views.leaderboard import LEADERBOARD
-from wordprobe.views.own import OWN_MEASURES
-from wordprobe.views.steering import STEERING
-from wordprobe.views.tags import TAGS_VIEW
-from wordprobe.views.tokens import TOKENS
 from wordprobe.views.tuning import TUNING
 
-VIEWS = [
-    LEADERBOARD,
-    TOKENS,
-    GAPS,
-    EXAMPLES,
-    FLOORS,
-    ATTENTION,
-    TAGS_VIEW,
-    HARD_GAPS,
-    STEERING,
-    TUNING,
-    KNOCKOUT,
-    ERASURE,
-    INDUCE,
-    OWN_MEASURES,
-    CONTROLS,
-    FURTHER,
-    INPUTS,
-    COMPARISON,
+S = TypeVar("S", bound=Study)
+# A view that gives the budget of a kind of job has that kind's name. A user's measures stand
+# between the two lists.
+CONTENTS: list[Measure | tuple[str, View]] = [
+    ("leaderboard", LEADERBOARD),
+    tokens.MEASURE,
+    gaps.MEASURE,
+    ("words by layer", EXAMPLES),
+    floors.MEASURE,
+    attention.MEASURE,
+    tags.MEASURE,
+    ("hard gaps", HARD_GAPS),
+    steering.MEASURE,
+    ("finetune", TUNING),
+    knockout.MEASURE,
+    erasure.MEASURE,
+    induce.MEASURE,
 ]
+APPENDIX = {
+    "loss": CONTROLS,
+    "further models": FURTHER,
+    "the inputs": INPUTS,
+    "for compare": COMPARISON,
+}
 
-
-BUDGETS = {kind: budget for view in VIEWS for kind, budget in view.budgets.items()}
+MEASURES = {entry.name: entry for entry in CONTENTS if isinstance(entry, Measure)}
 FIRST_RUN = "of the first seed or draw alone"
 
 
+def _views(own: Mapping[str, View]) -> dict[str, View]:
+    named = (
+        (entry.name, entry.view or view_of_scores(entry.name))
+        if isinstance(entry, Measure)
+        else entry
+        for entry in CONTENTS
+    )
+    return dict(named) | dict(own) | APPENDIX
+
+
+VIEWS = list(_views({}).values())
+
+
+def make_study(
+    params: Params,
+    origins: Sequence[Origin],
+    root: Path,
+    packages: Mapping[str, Measure] = {},
+    kind: type[S] = Study,  # type: ignore[assignment]
+) -> S:
+    """`packages` are the user's measures whose code is loaded. Any other package is left out."""
+    plain = [name for name, keys in params.measures.items() if not keys.is_package]
+    own = {name: view_of_scores(name) for name in plain}
+    own |= {name: measure.view or view_of_scores(name) for name, measure in packages.items()}
+    result_types = {name: measure.result for name, measure in {**MEASURES, **packages}.items()}
+    return kind(params, origins, root, _views(own), result_types)
+
+
 def make_cells(study: Study) -> list[Cell]:
-    return [with_caveats(study, cell) for view in VIEWS for cell in view.cells(study)]
+    cells: dict[str, Cell] = {}
+    for name, view in study.views.items():
+        own = [with_caveats(study, cell) for cell in view.cells(study)]
+        if any(cell.id in cells for cell in own):  # a user's measure may borrow a table's name
+            own = [replace(cell, part="/".join(filter(None, [name, cell.part]))) for cell in own]
+        cells |= {cell.id: cell for cell in own}
+    return list(cells.values())
+
+
+def _cells_for(study: Study, view: str, cells: list[Cell]) -> list[Cell]:
+    """A user's measure sees only its own cells, and no other view sees those."""
+    own = study.params.measures
+
+    def owner(cell: Cell) -> str | None:
+        return next((origin.kind for origin in cell.origins if origin.kind in own), None)
+
+    return [cell for cell in cells if owner(cell) == (view if view in own else None)]
 
 
 def make_pictures(study: Study, cells: list[Cell]) -> list[Picture]:
     """A figure of a user's measure gets another name where it would take that of one of ours."""
-    found = [(view, picture) for view in VIEWS for picture in view.pictures(study, cells)]
-    taken = {picture.name for view, picture in found if view is not OWN_MEASURES}
-    return [
-        replace(picture, name=f"own-{picture.name}")  # no id has a hyphen
-        if view is OWN_MEASURES and picture.name in taken
-        else picture
-        for view, picture in found
+    found = [
+        (name, picture)
+        for name, view in study.views.items()
+        for picture in view.pictures(study, _cells_for(study, name, cells))
     ]
+    taken = {picture.name for name, picture in found if name not in study.params.measures}
+    pictures = []
+    for name, picture in found:
+        while name in study.params.measures and picture.name in taken:
+            picture = replace(picture, name=f"own-{picture.name}")  # no id has a hyphen
+        taken.add(picture.name)
+        pictures.append(picture)
+    return pictures
 
 
-def make_page(
-    study: Study, cells: list[Cell], code: str, origins: dict[str, Any], shows_corpus: bool = False
-) -> Page:
-    findings = [finding for view in VIEWS for finding in view.findings(study, cells)]
+def make_page(study: Study, cells: list[Cell], code: str, origins: dict[str, Any]) -> Page:
+    views = study.views
+    findings = [
+        finding
+        for name, view in views.items()
+        for finding in view.findings(study, _cells_for(study, name, cells))
+    ]
     if study.params.further_models:
         findings = [
             replace(f, question=f"{study.name(BASE)}: {f.question}") if f.is_of_base else f
             for f in findings
         ]
-    widgets = {widget.name: widget for view in VIEWS for widget in view.widgets(study)}
-    if shows_corpus:
-        widgets["mistakes"] = Widget("mistakes", WRONG, real_mistakes(study))
-    typesetter = Typesetter(study, VIEWS)
+    typesetter = Typesetter(study, list(views.values()))
     return Page(
         sheet=Sheet(study, cells),
         typesetter=typesetter,
@@ -89,8 +147,8 @@ def make_page(
         findings=findings,
         grids=typesetter.grids(cells),
         pictures=make_pictures(study, cells),
-        widgets=list(widgets.values()),
-        notes=[note for view in VIEWS for note in view.notes(study)],
+        widgets=[widget for view in views.values() for widget in view.widgets(study)],
+        notes=[note for view in views.values() for note in view.notes(study)],
         origins=origins,
     )
 

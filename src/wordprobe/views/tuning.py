@@ -3,26 +3,26 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations, compress, zip_longest
+from itertools import combinations, compress
 from statistics import mean, stdev
 from typing import TypeVar
 
 import numpy as np
 
-from wordprobe import layout
-from wordprobe.corpora.copies import count_different
-from wordprobe.corpora.prepared import load_examples
+from wordprobe.corpora.tasks import TaskSummary
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.progress import counted
-from wordprobe.report.doubts import (
+from wordprobe.report.caveats import (
     MIN_SENTENCES,
+    facts_of_test,
     is_doubted,
     seen_by_task,
-    texts_of_test,
     with_doubts,
 )
 from wordprobe.report.exhibits import Finding, Placed, Table, Term, View
+from wordprobe.report.shared import best_f1_cell, probes_of, recipe_remark, stage_cell
+from wordprobe.report.shift import DELTA, NOISY, SHIFT_TERMS, Change, f1_or_delta, shift
 from wordprobe.report.study import (
     NO_CHANGE,
     NOT_LEARNED,
@@ -41,8 +41,6 @@ from wordprobe.scores.paired import shift_replicates, shifts
 from wordprobe.scores.results import TaskResult
 from wordprobe.scores.scores import Unit
 from wordprobe.storage import Floats
-from wordprobe.views.shared import best_f1_cell, probes_of, recipe_remark, stage_cell
-from wordprobe.views.shift import DELTA, NOISY, SHIFT_TERMS, Change, f1_or_delta, shift
 
 BOUNDARIES_ALONE = "segmentation"  # the task that is the control for those below
 TEACH_BOUNDARIES = ("pos", "chunking")
@@ -201,7 +199,7 @@ def unseen_cells(study: Study, model: str) -> Iterator[Cell]:
 
 
 def _are_enough(study: Study, corpus: str, kept: list[bool]) -> bool:
-    return count_different(compress(texts_of_test(study, corpus), kept)) >= MIN_SENTENCES
+    return len(set(compress(facts_of_test(study, corpus).originals, kept))) >= MIN_SENTENCES
 
 
 def _shift_of(study: Study, model: str, where: str, unseen_by: Sequence[str]) -> Floats | None:
@@ -302,19 +300,15 @@ def step_cells(study: Study, model: str) -> Iterator[Cell]:
 
 def _is_matched(study: Study, model: str, control: str) -> bool:
 
-    def texts(task: str) -> Iterator[str]:
-        return (
-            example.text
-            for example in load_examples(study.root / layout.task_examples(task, "train"))
-        )
+    def texts(task: str) -> str:
+        return study.result(Origin("task", task=task), TaskSummary).texts
 
     def recipe(task: str) -> object:
         ignored = {"probe_steps", "micro_batch_size"}  # neither is part of the budget
         keys = study.params.task[task]
         return keys.model, keys.training.model_dump(exclude=ignored)
 
-    same_texts = all(ours == theirs for ours, theirs in zip_longest(texts(model), texts(control)))
-    return same_texts and recipe(model) == recipe(control)
+    return texts(model) == texts(control) and recipe(model) == recipe(control)
 
 
 def _task_columns(_study: Study, cells: list[Cell]) -> Placed:
@@ -550,7 +544,7 @@ def _notes(study: Study) -> Iterator[str]:
 
 
 TUNING = View(
-    budgets={"finetune": budget},
+    budget=budget,
     cells=make_cells,
     tables=TABLES,
     marks={

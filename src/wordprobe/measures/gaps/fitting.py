@@ -13,11 +13,11 @@ from torch import Tensor
 from wordprobe.measures.gaps.logistic import Classifier, GapInputs, Regression
 from wordprobe.models.devices import free_bytes
 from wordprobe.scores.gaps import UNIT_PLACES, Flags, GoldGaps, gap_bits, side_rows, unit_places
-from wordprobe.scores.linear import CPU, Linear, Workplace
+from wordprobe.scores.linear import CPU, FitContext, Linear
 from wordprobe.scores.ngrams import NGRAM_CS, NgramColumns, fit_each, windows, with_bigrams
 from wordprobe.scores.results import Floor, GapScores, LayerScores, Tally
 from wordprobe.scores.words import F1Counts
-from wordprobe.storage import Floats, Ints, Kept
+from wordprobe.storage import Floats, Ints, StepCache
 
 REACH = 2
 FOLDS = 5
@@ -33,7 +33,7 @@ BySplit = Mapping[str, Tensor]  # a row for each character
 class NgramFloor:
     """Logistic regression, with C chosen by bits on dev."""
 
-    def __init__(self, train: GoldGaps, dev: GoldGaps, kept: Kept = Kept()) -> None:
+    def __init__(self, train: GoldGaps, dev: GoldGaps, kept: StepCache = StepCache()) -> None:
         self._train, self._kept = train, kept
         self._columns = NgramColumns(_ngrams(train))
         self._inputs = self._columns.inputs(_ngrams(train))
@@ -59,7 +59,9 @@ class NgramFloor:
         return logits
 
 
-def _fit_ngrams(inputs: Any, cuts: Any, cs: Sequence[float], kept: Kept) -> dict[float, Floats]:
+def _fit_ngrams(
+    inputs: Any, cuts: Any, cs: Sequence[float], kept: StepCache
+) -> dict[float, Floats]:
     if cuts.all() or not cuts.any():  # a tiny sample, for which no finite bias is best
         weights = np.zeros(inputs.shape[1])
         weights[-1] = np.log((cuts.sum() + 1) / ((~cuts).sum() + 1))
@@ -109,7 +111,7 @@ class GapFitter:
         gaps: Mapping[str, GoldGaps],
         starts_unit: Mapping[str, Flags],
         sides: int,
-        place: Workplace,
+        place: FitContext,
         kinds: Mapping[str, Flags],
     ) -> None:
         self._gaps, self._device, self._kinds = gaps, place.device, kinds

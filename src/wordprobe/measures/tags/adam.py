@@ -11,7 +11,7 @@ from torch import Tensor
 
 from wordprobe.keys import PaperRecipe
 from wordprobe.progress import progress_bar
-from wordprobe.scores.linear import Linear, Workplace
+from wordprobe.scores.linear import FitContext, Linear
 from wordprobe.scores.vectors import Vectors
 from wordprobe.scores.words import TAGS, Gold
 from wordprobe.storage import Arrays
@@ -23,7 +23,7 @@ class _Line(NamedTuple):
 
 
 def train_epochs(
-    vectors: Vectors, train: Gold, recipe: PaperRecipe, seed: int, place: Workplace = Workplace()
+    vectors: Vectors, train: Gold, recipe: PaperRecipe, seed: int, place: FitContext = FitContext()
 ) -> Iterator[dict[int, Linear]]:
     """Every layer's probe after each epoch.
 

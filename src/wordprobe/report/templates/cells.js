@@ -58,7 +58,7 @@ function showCell(id) {
   byId("cell-details").replaceChildren(
     ...facts({
       id: element("code", id),
-      "make it again": run.link && element("code", `wordprobe verify ${id} --recompute`),
+      "make it again": element("code", `wordprobe verify ${id} --recompute${run.link ? "" : " --study FOLDER"}`),
       MLflow: run.link && mlflowOf(run, `the metric ${metric}`),
       stages: "The last comes first.",
     }),

@@ -1,0 +1,449 @@
+"""How well can words be read from each layer? Table 3 and Figure 5."""
+
+import textwrap
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import cycle, product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from wordprobe import layout
+from wordprobe.jobs import Origin
+from wordprobe.keys import BASE
+from wordprobe.report.caveats import DOUBTS, facts_of_test, is_doubted, with_doubts
+from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
+from wordprobe.report.figures import (
+    Drawing,
+    Figure,
+    legend_beside,
+    panels,
+    pen_of,
+    values_and_bounds,
+    whole_ticks,
+)
+from wordprobe.report.shared import (
+    TAG_FLOOR_TERMS,
+    corpus_budget,
+    f1_from_counts,
+    layers_listed,
+    model_and_corpus,
+    no_verdict,
+    probes_of,
+    readout_notes,
+    recipe_remark,
+    stage_cell,
+    vectors_add,
+)
+from wordprobe.report.shift import CONTRASTS, SHIFT_TERMS, shift, shift_picture
+from wordprobe.report.study import (
+    NO_CHANGE,
+    Budget,
+    Cell,
+    Difference,
+    Sheet,
+    Study,
+    grouped,
+    paper_value,
+)
+from wordprobe.scores.intervals import Estimate
+from wordprobe.scores.paired import against_the_best, by_layer
+from wordprobe.scores.results import GapResult, ProbeResult
+from wordprobe.scores.scores import Unit
+from wordprobe.scores.words import TAGS
+from wordprobe.storage import Frame, as_csv, frame, number_as_text
+
+# The measures that check a probe, each with its table and unit.
+CHECKS = {
+    "control_accuracy": ("selectivity", Unit.PERCENT),
+    "selectivity": ("selectivity", Unit.POINTS),
+    "bits": ("mdl", Unit.BITS),
+    "compression": ("mdl", Unit.RATIO),
+}
+CONFUSIONS = {f"{gold}_as_{guess}": (gold, guess) for gold, guess in product(TAGS, TAGS)}
+WORD_F1 = "Word F1 on the test sentences, by a linear probe that tags each character."
+ERROR_TERMS = {
+    "precision": Term("precision", "the share of the predicted words that are true"),
+    "recall": Term("recall", "the share of the true words that were found"),
+    "f1": Term("F1"),
+    "oov_recall": Term("recall, new words", "on words that the probe's training text lacks"),
+    "iv_recall": Term("recall, seen words"),
+    "recall_length_1": Term("recall, 1 character"),
+    "recall_length_2": Term("recall, 2 characters"),
+    "recall_length_3": Term("recall, 3 characters"),
+    "recall_length_4_up": Term("recall, 4 or more"),
+    "oov_rate": Term("new words", "their share of the test words"),
+    "unknown_rate": Term("unknown characters", "the share that the model's vocabulary lacks"),
+}
+TAG_TERMS = {"B": Term("begins"), "M": Term("middle"), "E": Term("ends"), "S": Term("single")}
+FLOOR_DASHES = (":", "--", "-.", (0, (1, 4)))
+CAPTION = (
+    "How well a probe on each layer cuts the test sentences into words, beside what can be had "
+    "without the model's context. Layer 0 is the embeddings; the right panel has the top scores."
+)
+PARTS = "The middle runs from a quarter to three quarters of the model's depth."
+RULE = (
+    "The best layers are those that do not fall short of the best on dev, by simultaneous paired "
+    f"95% intervals on test. {PARTS} There is no verdict unless the vectors add to n-grams, by the "
+    "gap probe or else by the margin over the n-gram tagger."
+)
+METHOD = (
+    "For each layer, a probe learns to tag each character's place in its word, from that "
+    "character's vector alone. This is the paper's probe, so its scores and its floor differ a "
+    "little from those of the probe of gaps."
+)
+
+
+def make_cells(study: Study) -> Iterator[Cell]:
+    return with_doubts(study, _cells(study))
+
+
+def _cells(study: Study) -> Iterator[Cell]:
+    for origin, result in probes_of(study, BASE).items():
+        yield from _table_3(study, origin, result)
+        yield from _behind(origin, result)
+        yield from _checks(origin, result)
+        yield from _chosen_c(origin, result)
+        yield from _errors(origin, result)
+    for origin, result in study.results("probe", ProbeResult).items():
+        row = model_and_corpus(origin)
+        for layer, scores in result.layers.items():
+            cell = stage_cell(origin, "layers", row, str(layer), "f1", scores["f1"])
+            cell = replace(cell, is_chosen=layer in result.best_layers)
+            yield replace(cell, layer=layer, notes=study.caveats(origin.model), is_headline=True)
+
+
+def _table_3(study: Study, origin: Origin, result: ProbeResult) -> Iterator[Cell]:
+    notes = readout_notes(result)
+    for layer, scores in result.layers.items():
+        cell = stage_cell(origin, "probe", origin.corpus, str(layer), "f1", scores["f1"])
+        cell = replace(cell, layer=layer, notes=notes, is_chosen=layer in result.best_layers)
+        yield replace(cell, paper=paper_value(study, cell.id))
+    has_summary = study.has(Origin("corpus", corpus=origin.corpus))
+    seen = facts_of_test(study, origin.corpus).in_train if has_summary else []
+    kept = [not is_seen for is_seen in seen]
+    if any(kept) and not all(kept):
+        (run,) = result.runs
+        for layer, f1 in zip(run.counts, by_layer(run.counts, result.test_set, kept), strict=True):
+            cell = stage_cell(
+                origin, "unseenprobe", origin.corpus, str(layer), "unseen_f1", Estimate.of(f1)
+            )
+            yield replace(cell, layer=layer, notes=notes, is_chosen=layer == run.best_layer)
+
+
+def _behind(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
+    for layer, estimate in against_the_best(result).items():
+        yield replace(
+            stage_cell(origin, "behind", origin.corpus, str(layer), "behind_best", estimate),
+            layer=layer,
+            unit=Unit.CHANGE,
+            covers="the test sentences, for all layers at once",
+            notes=() if estimate.sign else (NO_CHANGE,),
+        )
+
+
+def _chosen_c(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
+    for layer, c in result.runs[0].chosen_c.items():
+        cell = stage_cell(origin, "c", origin.corpus, str(layer), "c", Estimate(value=c))
+        yield replace(cell, layer=layer, unit=Unit.RATIO)
+
+
+def _checks(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
+    for layer, scores in result.layers.items():
+        for measure, (table, unit) in CHECKS.items():
+            if measure in scores:
+                cell = stage_cell(origin, table, str(layer), measure, measure, scores[measure])
+                yield replace(cell, part=origin.corpus, layer=layer, unit=unit)
+
+
+def _errors(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
+    for name, estimate in result.best.items():
+        if name in CONFUSIONS:
+            gold, guess = CONFUSIONS[name]
+            cell = stage_cell(origin, "confusion", gold, guess, f"tags/{name}", estimate)
+            cell = replace(cell, part=origin.corpus)
+        else:
+            cell = stage_cell(origin, "errors", origin.corpus, name, f"test/{name}", estimate)
+        yield replace(cell, best_layers=tuple(result.best_layers))
+
+
+def budget(study: Study, origin: Origin) -> Budget:
+    fed = study.result(origin, ProbeResult).tokenization
+    return replace(corpus_budget(study, origin), tokenization=fed, subject=f"{origin.corpus} test")
+
+
+def behind(sheet: Sheet, cell: Cell) -> Difference:
+    (best,) = sheet.study.result(cell.origins[0], ProbeResult).best_layers
+    return sheet.in_row(cell, cell.column, str(best), table="probe")
+
+
+TABLES = (
+    Table(
+        "probe",
+        "Word F1 by layer",
+        "layer",
+        f"{WORD_F1} Layer 0 is the embeddings.",
+        number=3,
+        transposed=True,
+        marks_chosen=True,
+        remarks=recipe_remark,
+        working=f1_from_counts,
+    ),
+    Table(
+        "unseenprobe",
+        "Word F1 by layer, on unseen sentences",
+        "layer",
+        "As Table 3, without the test sentences that the probe's training text holds too.",
+        transposed=True,
+        marks_chosen=True,
+    ),
+    Table(
+        "behind",
+        "Which layers are best",
+        "layer",
+        "Word F1 less that of the layer that is best on dev.",
+        transposed=True,
+        working=behind,
+    ),
+    Table(
+        "shift",
+        "The shift",
+        "layer",
+        "Word F1 less the original model's at the same layer, averaged over the corpora.",
+        SHIFT_TERMS | CONTRASTS,
+        transposed=True,
+        working=shift,
+    ),
+    Table(
+        "c",
+        "The probe's c",
+        "layer",
+        "The inverse strength of its penalty, as chosen on dev.",
+        transposed=True,
+        decimals=4,
+    ),
+    Table(
+        "errors",
+        "Where the probe fails",
+        "score",
+        "At the layer that is best on dev, in percent.",
+        ERROR_TERMS,
+        transposed=True,
+        shows_layer=False,
+    ),
+    Table(
+        "confusion",
+        "Confusion of tags",
+        "true place",
+        "What a character's place in its word is taken for, in percent of each row.",
+        TAG_TERMS,
+        shows_layer=False,
+    ),
+    Table(
+        "selectivity",
+        "Selectivity",
+        "layer",
+        "Whether the probe reads words, or merely remembers characters.",
+        {
+            "control_accuracy": Term("random tags", "accuracy if each character has a random tag"),
+            "selectivity": Term("selectivity", "accuracy on the real tags less that"),
+        },
+    ),
+    Table(
+        "mdl",
+        "Description length",
+        "layer",
+        "The online code of the tags. Vectors without any signal compress a little too, because "
+        "the tags are not equally common.",
+        {"compression": Term("compression", "the length of a uniform code over that one")},
+    ),
+    Table(
+        "layers",
+        "Word F1 by model and layer",
+        "layer",
+        WORD_F1,
+        transposed=True,
+        marks_chosen=True,
+        working=f1_from_counts,
+    ),
+    Table(
+        "spread",
+        "Spread",
+        "model",
+        "The standard deviation over seeds or draws of heads.",
+        {
+            "delta": Term("of Δ", "the change in word F1 at the best layer"),
+            "all": Term("of the shift, all layers"),
+            "top": Term("of the shift, top third"),
+            "task": Term("of the task's score"),
+        },
+    ),
+)
+
+
+def curves_file(study: Study, cells: list[Cell]) -> Iterator[tuple[Path, str]]:
+    """What `dvc plots show` draws."""
+    rows = [
+        {
+            "model": cell.model,
+            "corpus": cell.corpus,
+            "layer": str(cell.layer),
+            "f1": number_as_text(cell.estimate.value),
+            "stand_in": study.stand_ins(cell.origins),
+            "budget": study.budget(cell.origins),
+        }
+        for cell in cells
+        if cell.table == "layers"
+    ]
+    yield layout.METRICS / "layers.csv", as_csv(rows) if rows else "model,corpus,layer,f1\n"
+
+
+class Pen(NamedTuple):
+    name: str
+    line: str
+    colour: str
+
+
+def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
+    curves = [cell for cell in cells if cell.table == "layers"]
+    pens = {cell.model: Pen(study.name(cell.model), *pen_of(study, cell.model)) for cell in curves}
+    for corpus, own in grouped(curves, lambda cell: cell.corpus).items():
+        shown = [cell for cell in cells if cell.corpus == corpus]
+        doubts = dict.fromkeys(note for cell in own for note in cell.notes if note in DOUBTS)
+        label = study.label(own) + "".join(f" Note: {doubt}." for doubt in doubts)
+        yield Drawing(partial(draw_layers, shown, pens), label).as_picture(
+            f"layers_{corpus}", f"Word F1 by layer: {corpus}", CAPTION, corpus=corpus
+        )
+    if shifts := [cell for cell in cells if cell.table == "shift" and cell.layer is not None]:
+        yield shift_picture(study, shifts)
+
+
+def draw_layers(cells: list[Cell], pens: dict[str, Pen], figure: Figure) -> None:
+    """`cells` are those of one corpus."""
+    whole, top = panels(figure, 4.8, 2, left=0.06, right=0.76)
+    curves = grouped((cell for cell in cells if cell.table == "layers"), lambda cell: cell.model)
+    floors = [cell for cell in cells if cell.table == "floor"]
+    for axes in (whole, top):
+        for model, curve in curves.items():
+            _draw_curve(axes, curve, pens[model])
+        _ring_the_best(axes, curves[BASE], cells)
+        _draw_paper(axes, [cell for cell in cells if cell.table == "probe" and cell.paper])
+        flat = [cell for cell in floors if not cell.best_layers]  # the others have a curve
+        for cell, dashes in zip(flat, cycle(FLOOR_DASHES)):
+            label = f"floor: {TAG_FLOOR_TERMS[cell.column].name}"
+            axes.axhline(cell.estimate.value, ls=dashes, color="tan", label=label)
+        axes.set_xlabel("layer")
+        whole_ticks(axes.xaxis, 13)
+    floor_models = {cell.model for cell in floors if cell.best_layers}
+    peaks = [
+        max(cell.estimate.value or 0 for cell in curve)
+        for model, curve in curves.items()
+        if model not in floor_models
+    ]
+    whole.set(ylabel="word F1 on test", title="All layers, with the floors")
+    top.set(ylim=(min(peaks) - 5, max(peaks) + 1.5), title="Near the top", ylabel="word F1 on test")
+    legend_beside(top)
+
+
+def _draw_curve(axes: Any, curve: list[Cell], pen: Pen) -> None:
+    model, layers = curve[0].model, [cell.layer for cell in curve]
+    notes = [note for note in curve[0].notes if note not in DOUBTS]  # those are in the footnote
+    values, low, high = values_and_bounds([cell.estimate for cell in curve])
+    label = textwrap.fill(f"{pen.name} ({'; '.join(notes)})" if notes else pen.name, 32)
+    axes.plot(layers, values, pen.line, ms=3, lw=1.3, color=pen.colour, label=label)
+    if model == BASE:
+        axes.fill_between(layers, low, high, color="0.9", label="its 95% interval")
+
+
+def _ring_the_best(axes: Any, curve: list[Cell], cells: list[Cell]) -> None:
+    if len(curve) > 1 and not is_doubted(curve[0]):
+        layers = best_layers(cells, curve[0].corpus)
+        values = [cell.estimate.value for cell in curve if cell.layer in layers]
+        axes.scatter(layers, values, s=70, fc="none", ec="black", label="as good as the best")
+
+
+def _draw_paper(axes: Any, cells: list[Cell]) -> None:
+    if cells:
+        layers, values = [cell.layer for cell in cells], [cell.paper for cell in cells]
+        axes.plot(layers, values, "x--", color="0.45", lw=1, label="the paper's values")
+
+
+def best_layers(cells: list[Cell], corpus: str) -> list[int]:
+    behind = (cell for cell in cells if cell.table == "behind" and cell.corpus == corpus)
+    return [cell.layers[0] for cell in behind if cell.estimate.sign >= 0]
+
+
+def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
+    best = [cell for cell in cells if cell.model == BASE and cell.measure == "best_f1"]
+    if not (result := next(iter(probes_of(study, BASE).values()), None)):
+        return
+    sound = [cell for cell in best if not is_doubted(cell)]
+    detail = ""
+    if len(result.layers) == 1:
+        answer = f"No verdict: only layer {result.best_layers[0]} was probed."
+    elif not sound:
+        answer = no_verdict(best[0])
+    elif not study.has(Origin("gaps", model=BASE, corpus=sound[0].corpus)):
+        answer = "No verdict: the gap probe was skipped, so no layer is shown to know words."
+    elif not (sound := [cell for cell in sound if _knows_words(study, cell.corpus)]):
+        answer = "No verdict: no layer is shown to know more than n-grams and layer 0."
+    else:
+        sets = {cell.corpus: best_layers(cells, cell.corpus) for cell in sound}
+        answer, detail = _answer(sets, list(result.layers), result.depth)
+    yield Finding(
+        "In which layers?",
+        answer,
+        RULE,
+        {f"{cell.corpus}: word F1 at the layer that is best on dev": cell for cell in best},
+        detail=detail,
+        method=METHOD,
+        picture=f"layers_{study.params.corpora[0]}",
+    )
+
+
+def _knows_words(study: Study, corpus: str) -> bool:
+    """Some layer is always the best, even of a model that knows nothing."""
+    return vectors_add(study.result(Origin("gaps", model=BASE, corpus=corpus), GapResult))
+
+
+def _answer(sets: dict[str, list[int]], probed: list[int], depth: int) -> tuple[str, str]:
+    """The answer, and the layers themselves."""
+    named = "; ".join(
+        layers_listed(layers) + (f" on {corpus}" if len(sets) > 1 else f" (the last is {depth})")
+        for corpus, layers in sets.items()
+    )
+    if not set(range(1, depth + 1)) <= set(probed):
+        answer = f"No verdict on the whole model: only {layers_listed(probed)} were probed."
+        return answer, f"Best: {named}."
+    layers = sorted({layer for layers in sets.values() for layer in layers})
+    parts = dict.fromkeys(_part(layer / depth) for layer in layers)
+    if parts.keys() >= {_part(layer / depth) for layer in range(1, depth + 1)}:
+        if set(layers) >= set(range(1, depth + 1)):
+            return "No layer stands out.", f"As good as the best: {named}."
+        return f"In {layers_listed(layers)}.", f"As good as the best: {named}."
+    return f"In the {' and '.join(parts)} ones.", f"As good as the best: {named}."
+
+
+def _part(share: float) -> str:
+    return "lower" if share < 0.25 else "upper" if share > 0.75 else "middle"
+
+
+VIEW = View(
+    budget=budget,
+    cells=make_cells,
+    tables=TABLES,
+    pictures=make_pictures,
+    findings=make_findings,
+    files=curves_file,
+)
+
+
+def tag_table(result: ProbeResult) -> Frame:
+    (run,) = result.runs
+    return frame(
+        {"layer": layer}
+        | {name: estimate.value for name, estimate in scores.items()}
+        | {"low": scores["f1"].low, "high": scores["f1"].high, "dev_f1": run.dev_f1[layer]}
+        | {"best": layer == run.best_layer}
+        for layer, scores in result.layers.items()
+    )

@@ -1,0 +1,98 @@
+"""Where do a model's tokens and the words disagree?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from wordprobe.jobs import Origin
+from wordprobe.keys import BASE
+from wordprobe.report.caveats import MANY_UNKNOWN, REPEATED, is_doubted, sample_notes, with_doubts
+from wordprobe.report.exhibits import Finding, Table, Term, View
+from wordprobe.report.figures import picture_name
+from wordprobe.report.shared import model_and_corpus, no_verdict, stage_cell
+from wordprobe.report.study import Budget, Cell, Sheet, Study
+from wordprobe.scores.scores import Scores
+
+TERMS = {
+    "hidden_boundaries": Term("hidden boundaries", "of word boundaries, those inside a unit"),
+    "split_words": Term("split words", "of words, those with a token edge inside"),
+    "f1": Term("word F1", "the units, scored as words"),
+    "edge_and_boundary": Term(
+        "edge and boundary", "this and the next three are shares of the gaps"
+    ),
+    "edge_inside_word": Term("edge inside a word"),
+    "boundary_inside_unit": Term("boundary inside a unit"),
+}
+SHOWN = ("f1", "hidden_boundaries", "split_words")
+METHOD = (
+    "A model reads tokens, and not words. A token that spans two words hides their boundary, and "
+    "a word of several tokens is split."
+)
+
+
+def make_cells(study: Study) -> Iterator[Cell]:
+    for origin, result in study.results("tokens", Scores).items():
+        row, notes = model_and_corpus(origin), sample_notes(None, result.different_sentences)
+        found = {score.column: result.estimate(score.row, score.column) for score in result.scores}
+        cells = (
+            replace(stage_cell(origin, "tokens", row, name, f"tokens/{name}", value), notes=notes)
+            for name, value in found.items()
+        )
+        yield from with_doubts(study, cells, only=[MANY_UNKNOWN, REPEATED])
+
+
+def budget(study: Study, origin: Origin) -> Budget:
+    result = study.result(origin, Scores)
+    size, subject = sum(result.lengths), f"{origin.corpus} test"
+    text = f"{origin.corpus}: tokens of {size:,} test characters"
+    return Budget(text, size, "test characters", result.tokenization, subject)
+
+
+def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
+    own = {(c.corpus, c.column): c for c in cells if (c.table, c.model) == ("tokens", BASE)}
+    corpora, answers = list(dict.fromkeys(corpus for corpus, _ in own)), []
+    for corpus in corpora:
+        hidden, split = (own[corpus, column] for column in SHOWN[1:])
+        answer = (
+            f"They hide {hidden.estimate.value or 0:.1f}% of the word boundaries, and split "
+            f"{split.estimate.value or 0:.1f}% of the words."
+        )
+        answer = no_verdict(hidden) if is_doubted(hidden) else answer
+        answers.append(f"On {corpus}: {answer}" if len(corpora) > 1 else answer)
+    if answers:
+        yield Finding(
+            "How do its tokens meet the words?",
+            " ".join(answers),
+            "These are counts on the test sentences, and no test.",
+            {
+                f"{c}: tokens' {TERMS[column].name}": own[c, column]
+                for c in corpora
+                for column in SHOWN
+            },
+            method=METHOD,
+            picture=picture_name(Origin("words", model=BASE, corpus=corpora[0])),
+        )
+
+
+def _working(sheet: Sheet, cell: Cell) -> str:
+    scores = sheet.study.result(cell.origins[0], Scores).scores
+    score = next(score for score in scores if score.column == cell.column)
+    return f"{sum(score.sums):,.0f} of {sum(score.counts):,.0f}"
+
+
+VIEW = View(
+    budget=budget,
+    cells=make_cells,
+    findings=make_findings,
+    tables=(
+        Table(
+            "tokens",
+            "Tokens against words",
+            "percent",
+            "A unit is a shortest run of whole tokens that covers whole characters, and a token "
+            "edge is a gap between two units. Text is split as the model is fed.",
+            TERMS,
+            transposed=True,
+            working=_working,
+        ),
+    ),
+)
