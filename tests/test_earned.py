@@ -208,6 +208,18 @@ def test_random_weights_seldom_get_a_yes_on_any_shape_of_text(
     assert ranks["note"].dropna().str.fullmatch("no rank, as its vectors add nothing.*").all()
 
 
+def test_random_attention_earns_nothing_by_seeing_a_lists_heading(texts):
+    words = sorted({word for line in texts["running text"] for word in line if word.isalpha()})
+    chance, headings = random.Random(0), {1: "单字", 2: "词语", 3: "惯用语"}
+    of_length = {n: [word for word in words if len(word) == n] for n in headings}
+    sizes = chance.choices(list(headings), k=900)
+    lines = [[headings[n], "：", *chance.choices(of_length[n], k=9), "。"] for n in sizes]
+    models = list(random_pairs(lines, "decoder", 3))
+    run = wordprobe.run(["gaps"], models, lines, settings={"gaps": {"curve": {"sizes": []}}})
+    cells = run.cells.query("table == 'leaderboard' and column == 'rank'")
+    assert len(cells) == 3 and cells["value"].count() == 0
+
+
 def test_a_model_fed_by_character_must_beat_its_embeddings_and_is_told_by_how_much(
     tmp_path, capsys, undrawn
 ):

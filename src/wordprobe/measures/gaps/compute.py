@@ -16,6 +16,7 @@ from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Job
 from wordprobe.keys import Curve, Gaps
 from wordprobe.measures.gaps.fitting import BySplit, GapFitter, NgramFloor, ngram_scores, tally
+from wordprobe.measures.gaps.markers import Markers
 from wordprobe.models.devices import exact_float32
 from wordprobe.models.settings import PLACES
 from wordprobe.progress import progress_bar
@@ -166,7 +167,8 @@ class GapProber:
             full=Sample(characters=train.characters, floors=fitter.floors(), layers=layers),
             best_layer=best_layer,
             curve_layer=curve_layer,
-            curve=self._smaller(curve, curve_layer) | self._larger(curve.ngram_sizes, more_text),
+            curve=self._smaller(curve, curve_layer)
+            | self._larger(curve.ngram_sizes, more_text, fitter.markers),
         )
 
     def _layers(self, fitter: GapFitter, kinds: str) -> Iterator[tuple[int, LayerScores]]:
@@ -215,14 +217,17 @@ class GapProber:
         scores = fitter.layer({**vectors, "train": vectors["train"][rows]}, self._cs).scores
         return Sample(characters=train.characters, floors=fitter.floors(), layers={layer: scores})
 
-    def _larger(self, sizes: Sequence[int], more: Iterable[Sentence]) -> dict[int, list[Sample]]:
+    def _larger(
+        self, sizes: Sequence[int], more: Iterable[Sentence], markers: Markers
+    ) -> dict[int, list[Sample]]:
         unused = _unseen(more, chain(*self._splits.values())) if sizes else []
         text = within_budget(chain(self._splits["train"], unused), max(sizes, default=0))
         samples = {}
         for size in sorted(set(sizes)):
             if self._gaps["train"].characters < size <= sum(map(len, text)):
                 train = GoldGaps(within_budget(text, size))
-                floor = NgramFloor(train, self._gaps["dev"], self._place.kept / "curve" / size)
+                kept = self._place.kept / "curve" / size
+                floor = NgramFloor(train, self._gaps["dev"], kept, markers)
                 scores = ngram_scores(floor, self._gaps, {})
                 sample = Sample(characters=train.characters, floors={"ngrams": scores}, layers={})
                 samples[size] = [sample]

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from wordprobe.measures.gaps.logistic import Classifier, GapInputs, Regression
+from wordprobe.measures.gaps.markers import NO_MARKERS, Markers
 from wordprobe.models.devices import free_bytes
 from wordprobe.scores.gaps import UNIT_PLACES, Flags, GoldGaps, gap_bits, side_rows, unit_places
 from wordprobe.scores.linear import CPU, FitContext, Linear
@@ -33,17 +34,23 @@ BySplit = Mapping[str, Tensor]  # a row for each character
 class NgramFloor:
     """Logistic regression, with C chosen by bits on dev."""
 
-    def __init__(self, train: GoldGaps, dev: GoldGaps, kept: StepCache = StepCache()) -> None:
-        self._train, self._kept = train, kept
-        self._columns = NgramColumns(_ngrams(train))
-        self._inputs = self._columns.inputs(_ngrams(train))
-        dev_inputs = self._columns.inputs(_ngrams(dev))
+    def __init__(
+        self,
+        train: GoldGaps,
+        dev: GoldGaps,
+        kept: StepCache = StepCache(),
+        markers: Markers = NO_MARKERS,
+    ) -> None:
+        self._train, self._kept, self._markers = train, kept, markers
+        self._columns = NgramColumns(ngrams := _ngrams(train, markers))
+        self._inputs = self._columns.inputs(ngrams)
+        dev_inputs = self._columns.inputs(_ngrams(dev, markers))
         fits = _fit_ngrams(self._inputs, train.cuts, NGRAM_CS, kept / "all")
         self.c = min(fits, key=lambda c: dev.bits(dev_inputs @ fits[c]).mean())
         self._weights = fits[self.c]
 
     def logits(self, held_out: GoldGaps) -> Floats:
-        return self._columns.inputs(_ngrams(held_out)) @ self._weights
+        return self._columns.inputs(_ngrams(held_out, self._markers)) @ self._weights
 
     @cached_property
     def out_of_fold(self) -> Floats:
@@ -70,7 +77,7 @@ def _fit_ngrams(
     return {c: weights[:, 0] for c, weights in zip(cs, fits, strict=True)}
 
 
-def _ngrams(gaps: GoldGaps) -> Ints:
+def _ngrams(gaps: GoldGaps, markers: Markers) -> Ints:
     """For each gap: its distance from each end of its sentence, and the n-grams around it.
 
     A model's position embeddings tell those distances, and in verse or headlines they give many
@@ -79,7 +86,7 @@ def _ngrams(gaps: GoldGaps) -> Ints:
     from_start = gaps.after - gaps.gold.starts[gaps.sentence]
     to_end = gaps.gold.lengths[gaps.sentence] - from_start
     around = with_bigrams(windows(gaps.gold, REACH)[gaps.after, :-1])
-    return np.column_stack([from_start, to_end, around])
+    return np.column_stack([*markers.columns(gaps), from_start, to_end, around])
 
 
 class _Part(NamedTuple):
@@ -117,6 +124,10 @@ class GapFitter:
         self._gaps, self._device, self._kinds = gaps, place.device, kinds
         self._sides = {split: side_rows(gaps[split].gold.lengths, sides) for split in gaps}
         self._ngrams = NgramFloor(gaps["train"], gaps["dev"], place.kept / "ngrams")
+        self.markers = Markers.find(gaps["train"], self._ngrams.out_of_fold)
+        if self.markers != NO_MARKERS:
+            kept = place.kept / "ngrams and markers"
+            self._ngrams = NgramFloor(gaps["train"], gaps["dev"], kept, self.markers)
         logits = {split: self._ngrams.logits(gaps[split]) for split in HELD_OUT}
         logits["train"] = self._ngrams.out_of_fold
         is_edge = {split: starts_unit[split][gaps[split].after] for split in gaps}
