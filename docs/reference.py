@@ -12,6 +12,7 @@ import wordprobe
 from wordprobe.cli.app import app
 from wordprobe.corpora.settings import Source
 from wordprobe.keys import Params
+from wordprobe.runs.params import AllParams
 from wordprobe.settings import Settings
 
 # Most commands and functions take these, so they are listed once.
@@ -32,7 +33,7 @@ def reference() -> dict[str, str]:
             ([f"`{'/'.join(p.opts + p.secondary_opts)}`", p.help] for p in flags.values()),
         ),
         "functions": table(["function", "purpose"], map(function_row, functions)),
-        "keys": "".join(key_lines(Params, "")),
+        "keys": "".join(key_lines(AllParams, "")),
         "source_keys": "".join(key_lines(Source, "")),
     }
 
@@ -67,18 +68,18 @@ def parts(annotation: Any) -> Iterator[Any]:
 
 def key_lines(settings: type[Settings], indent: str) -> Iterator[str]:
     """As a nested list. A field's comment stands after it, or on the line above."""
-    source = inspect.getsource(settings)
+    source = inspect.getsource(Params if settings is AllParams else settings)
     for name, field in settings.model_fields.items():
-        above, after = re.search(
-            rf"(?m)(?:^ +# (.*)\n)?^    {name}: .*?(?:  # (.*))?$", source
-        ).groups()
+        written = re.search(rf"(?m)(?:^ +# (.*)\n)?^    {name}: .*?(?:  # (.*))?$", source)
+        above, after = written.groups() if written else (None, None)  # a measure's own key
         kinds = list(parts(field.annotation))
         inner = [k for k in kinds if inspect.isclass(k) and issubclass(k, Settings)]
         choices = [str(c) for k in kinds if get_origin(k) is Literal for c in get_args(k)]
         default = (
             None if field.is_required() or inner else field.get_default(call_default_factory=True)
         )
-        key = f"{name}.<id>" if get_origin(field.annotation) is dict and inner else name
+        entry = "<id>" if written else "<corpus>"
+        key = f"{name}.{entry}" if get_origin(field.annotation) is dict and inner else name
         key += f": {json.dumps(default)}" if default not in (None, (), {}) else ""
         others = [choice for choice in choices if choice != default]
         said = [

@@ -62,12 +62,19 @@ class Run:
     loose: LooseResults | None = None  # in place of a lineage, in the folder of an earlier release
     temporary: TemporaryDirectory[str] | None = None  # that holds its files, while it is in use
 
+    def __fspath__(self) -> str:
+        """So that a run can be given wherever its folder can."""
+        is_command = self.root.name == layout.RUN.name
+        return str((self.root.parent if is_command else self.root).absolute())
+
     def __repr__(self) -> str:
         return f"Run({self.name or WORKSPACE!r})"
 
     @classmethod
-    def open(cls, study: str | Path | None = None) -> "Run":
+    def open(cls, study: "str | Path | Run | None" = None) -> "Run":
         """Open a folder, a DVC experiment or a commit; unless given, the current project."""
+        if isinstance(study, Run):
+            return study
         name, finder, copy = None if study is None else str(study), workspace(), None
         folder = Path() if name in (None, WORKSPACE) else Path(str(study)).expanduser()
         if not folder.is_dir():

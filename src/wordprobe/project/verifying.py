@@ -104,6 +104,8 @@ def verify(
         (problems, absent), notes = _check_project(run.plan(), lineage, rows, cell), []
     if lineage.command:  # which kept no copy of its models and corpora, and says what they were
         absent = [path for path in absent if not _is_copy_of_source(path)]
+    if lost := sorted({n for job in chain for n in lineage.stages[job].imports} & set(absent)):
+        notes.append(f"Not checked: {', '.join(lost)}, which a measure read from elsewhere.")
     notes += filter(None, [other_versions(lineage.stages[name] for name in chain)])
     if cell and recompute and all(problem.fault is Fault.CODE for problem in problems):
         if problems:
