@@ -6,7 +6,7 @@ import pytest
 from test_tasks import table
 
 from wordprobe import WordprobeError
-from wordprobe.corpora.faults import Notes
+from wordprobe.corpora.malformed import Notes
 from wordprobe.corpora.settings import TaskData
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.tasks import prepare_task

@@ -11,7 +11,7 @@ from test_exhibits import grid_of
 from wordprobe.project.pipeline import Project
 from wordprobe.report.files import table_files
 from wordprobe.report.grids import Typesetter
-from wordprobe.report.study import Difference, Sheet
+from wordprobe.report.study import CellIndex, Difference
 from wordprobe.views.listing import VIEWS, make_cells
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("report")]
@@ -91,19 +91,21 @@ def test_each_sum_that_is_shown_gives_its_cell(crowded):
     with chdir(crowded):
         study = Project.load().study()
         cells = make_cells(study)
-        sheet, tables, checked = Sheet(study, cells), Typesetter(study, VIEWS).tables, set()
+        index, tables, checked = CellIndex(study, cells), Typesetter(study, VIEWS).tables, set()
         cells = [cell for cell in cells if cell.estimate.value is not None]
         for cell in cells:
-            working = tables[cell.table].working and tables[cell.table].working(sheet, cell)
-            if isinstance(working, Difference):
-                sides = (working.first, working.second)
+            derivation = tables[cell.table].derivation and tables[cell.table].derivation(
+                index, cell
+            )
+            if isinstance(derivation, Difference):
+                sides = (derivation.first, derivation.second)
                 first, second = (mean(c.estimate.value for c in side) for side in sides)
                 found = first - second
-            elif working and cell.table == "tokens":
-                part, whole = map(float, working.replace(",", "").split(" of "))
+            elif derivation and cell.table == "tokens":
+                part, whole = map(float, derivation.replace(",", "").split(" of "))
                 found = 100 * part / whole
-            elif working:
-                shares = re.findall(r"2 × (\d+) / (\d+)", re.sub(r",(?=\d)", "", working))
+            elif derivation:
+                shares = re.findall(r"2 × (\d+) / (\d+)", re.sub(r",(?=\d)", "", derivation))
                 found = mean(200 * int(right) / int(total) for right, total in shares)
             else:
                 continue

@@ -4,7 +4,7 @@ import pytest
 import toy
 
 from wordprobe import WordprobeError
-from wordprobe.corpora.faults import Notes
+from wordprobe.corpora.malformed import Notes
 from wordprobe.corpora.reading import read_documents
 from wordprobe.corpora.text import parse_document
 

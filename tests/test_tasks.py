@@ -14,9 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wordprobe import WordprobeError
-from wordprobe.corpora.faults import sound_records
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.formats.tables import read_table
+from wordprobe.corpora.malformed import sound_records
 from wordprobe.corpora.settings import Columns, TaskData
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.tasks import prepare_task

@@ -22,7 +22,7 @@ from wordprobe.scores.results import GapResult, StudyScores
 from wordprobe.storage import Row, Stored, digest
 from wordprobe.views.leaderboard import NGRAMS
 from wordprobe.views.listing import MEASURES, VIEWS, make_study
-from wordprobe.views.tuning import paper_row
+from wordprobe.views.tuning_cells import paper_row
 
 # Up to format 3, a project kept each checkpoint directly in `models/`.
 OLD_CHECKPOINT = re.compile(r"models/(?!probes$)([a-z][a-z0-9_]*|\$\{item(\.model)?\})")

@@ -109,7 +109,7 @@ def outside(paths: list[Path], homes: list[Path], code: str) -> list[Path]:
             for home in homes
             if form.is_relative_to(home.resolve())
         ]
-        for name in (name for name in inside if not re.match(r"\.\w", str(name))):
+        if name := next((name for name in inside if not re.match(r"\.\w", str(name))), None):
             raise WordprobeError(
                 f"{code} read {name}, and a change of that would go unseen. Name it in one of "
                 "the measure's settings, beside `code`."

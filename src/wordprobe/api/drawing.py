@@ -50,7 +50,8 @@ def draw(record: StrPath, out: StrPath, *, overwrite: bool = False) -> Path:
     grids, pictures = Typesetter(study, list(study.views.values())).grids(cells), run.pictures()
     made_by = "; ".join(map(str, run.lineage.codes(run.lineage.stages))) if run.lineage else ""
     about = f"Drawn from the cells of {made_by or 'an earlier release'}."
-    about += " `wordprobe lineage CELL` traces each." * bool(made_by)
+    if made_by:
+        about += " `wordprobe lineage CELL` traces each."
     files = dict([*table_files(grids), *picture_files(pictures)])
     files["tables.md"] = as_markdown(grids, {}).encode()
     files["report.html"] = render_exhibits(study.name(BASE), about, [], grids, pictures).encode()

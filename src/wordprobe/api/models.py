@@ -188,8 +188,8 @@ def word_surprisal(
     given = [sentences] if isinstance(sentences, str) else sentences
     lists = ([*filter(None, map(str.strip, words))] for words in word_lists(given))
     words = {number: Sentence(tuple(found)) for number, found in enumerate(lists) if found}
-    for number in (n for n, sentence in words.items() if len(sentence.text.split()) > 1):
-        raise WordprobeError(f"sentences[{number}] has a word with white space in it.")
+    if spaced := [n for n, sentence in words.items() if len(sentence.text.split()) > 1]:
+        raise WordprobeError(f"sentences[{spaced[0]}] has a word with white space in it.")
     opened = open_model(model, device, trust_remote_code, tokens, start_with=start_with)
     found = zip(words, by_word(opened, list(words.values())), strict=True)
     rows = [(number, *word) for number, sentence in found for word in sentence]

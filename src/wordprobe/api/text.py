@@ -8,7 +8,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from wordprobe.corpora.faults import Notes
+from wordprobe.corpora.malformed import Notes
 from wordprobe.corpora.reading import (
     format_name,
     is_unchecked,

@@ -62,7 +62,7 @@ def show_lineage(trace: dict[str, Any]) -> None:
                 lines.append(f"{key}: {value}")
             elif key == "versions":
                 new = [" ".join(item) for item in value.items() if item not in libraries]
-                lines.append(f"{key}: " + ", ".join(["as above"] * bool(libraries) + new))
+                lines.append(f"{key}: " + ", ".join(["as above", *new] if libraries else new))
                 libraries.update(value.items())
             elif value:
                 lines += [f"{key}:", *(f"  {k} = {v}" for k, v in value.items())]

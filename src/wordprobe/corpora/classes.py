@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from wordprobe.corpora.faults import Fault, fault_error
+from wordprobe.corpora.malformed import MalformedLine, malformed_error
 from wordprobe.corpora.records import Example
 
 UNLABELLED = "-1"
@@ -12,14 +12,14 @@ TRUTH_SPELLINGS = ({"1", "0"}, {"true", "false"}, {"yes", "no"})
 OVERRIDE = "give the source `format: unchecked`"
 
 
-def reject_unlabelled(records: Sequence[Example | Fault]) -> list[Example | Fault]:
+def reject_unlabelled(records: Sequence[Example | MalformedLine]) -> list[Example | MalformedLine]:
     """`records`, with a fault for each -1, unless it is a class opposite to 1 or beside -2."""
     labels = {record.label for record in records if isinstance(record, Example)}
     if labels == {UNLABELLED, "1"} or "-2" in labels:
         return list(records)
     problem = f"the label -1 often means no label. If it is a class, {OVERRIDE}."
     return [
-        Fault(record.file, record.line, problem)
+        MalformedLine(record.file, record.line, problem)
         if isinstance(record, Example) and record.label == UNLABELLED
         else record
         for record in records
@@ -34,17 +34,19 @@ def require_classes(examples: Sequence[Example]) -> None:
         if len(met) == len(dict(met)) == len(firsts):
             problem = f"the {role} '{getattr(examples[0], role)[:40]}' only names the label."
             remedy = "Say which columns to read, as in `columns: {text: 3, label: 1}`."
-            raise fault_error([Fault(examples[0].file, examples[0].line, problem)], remedy)
+            raise malformed_error(
+                [MalformedLine(examples[0].file, examples[0].line, problem)], remedy
+            )
     if score := next((e for e in examples if FRACTION.fullmatch(e.label)), None):
         problem = f"the label {score.label} looks like a score, and is one of {len(firsts):,}."
-        raise fault_error(
-            [Fault(score.file, score.line, problem)],
+        raise malformed_error(
+            [MalformedLine(score.file, score.line, problem)],
             f"Group the scores into classes. If they are classes, {OVERRIDE}.",
         )
     spellings = [spelling & firsts.keys() for spelling in TRUTH_SPELLINGS]
     used = [firsts[max(labels)] for labels in spellings if labels]
     if len(used) > 1 and sum(map(len, spellings)) == len(firsts):
-        raise fault_error(
-            [Fault(e.file, e.line, f"the label is '{e.label}'.") for e in used],
+        raise malformed_error(
+            [MalformedLine(e.file, e.line, f"the label is '{e.label}'.") for e in used],
             f"Spell all the labels one way. If these are different classes, {OVERRIDE}.",
         )

@@ -7,24 +7,24 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
-from wordprobe.corpora.doubts import (
-    NEARLY_ALL,
-    Doubt,
-    doubt_fields,
-    doubt_joiners,
-    doubt_markup,
-    doubt_single_characters,
-    doubt_single_words,
-    doubt_spaced_script,
-    doubt_title,
-)
-from wordprobe.corpora.faults import Fault, Notes, sound_records
 from wordprobe.corpora.formats import columns, conllu, lines, lists, spans, tagged, trees, vertical
 from wordprobe.corpora.formats.positions import POSITION_TAG
 from wordprobe.corpora.letters import has_script, nfc, share
+from wordprobe.corpora.malformed import MalformedLine, Notes, sound_records
+from wordprobe.corpora.markup_checks import (
+    NEARLY_ALL,
+    Doubt,
+    check_fields,
+    check_joiners,
+    check_markup,
+    check_single_characters,
+    check_single_words,
+    check_spaced_script,
+    check_title,
+)
+from wordprobe.corpora.rare_markup import check_rare_markup
 from wordprobe.corpora.records import Sentence
-from wordprobe.corpora.refusals import UNCHECKED, Reading
-from wordprobe.corpora.strays import doubt_strays
+from wordprobe.corpora.refusals import UNCHECKED, FormatChoice
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError, line_error
 from wordprobe.progress import counted, notice
@@ -38,7 +38,7 @@ LEAST_MARKED_SHARE = 0.02
 
 class Format(NamedTuple):
     recognises: Callable[[Document], bool]
-    read: Callable[[Document, Notes], Iterator[Sentence | Fault]]
+    read: Callable[[Document, Notes], Iterator[Sentence | MalformedLine]]
 
 
 def _looks_tagged(document: Document) -> bool:
@@ -101,21 +101,23 @@ def read_documents(
     if is_unchecked(format):
         return sentences
     for document, own in zip(documents, records, strict=True):
-        if doubt := _doubt_layout(document, format, [r for r in own if isinstance(r, Sentence)]):
+        if doubt := _check_layout(document, format, [r for r in own if isinstance(r, Sentence)]):
             raise refusal(document, format, doubt)
     doubt = (
-        doubt_markup(sentences) or doubt_strays(sentences, notes) or doubt_single_words(sentences)
+        check_markup(sentences)
+        or check_rare_markup(sentences, notes)
+        or check_single_words(sentences)
     )
     has_words = needs_words and not _marks_only_entities(sentences)
     if not _is_unsegmented(sentences):
-        doubt = doubt_joiners(sentences) or doubt
+        doubt = check_joiners(sentences) or doubt
     if not doubt and len(documents) == 1:
-        doubt = doubt_fields(sentences, documents[0].lines)
+        doubt = check_fields(sentences, documents[0].lines)
     # In the plain format, whoever parts the words has put the spaces there, and knows they go.
     if not doubt and format_name(documents[0], format) != "words":
-        doubt = doubt_spaced_script(sentences)
+        doubt = check_spaced_script(sentences)
     if not doubt and has_words:
-        doubt = doubt_single_characters(sentences)
+        doubt = check_single_characters(sentences)
     if not doubt:
         return sentences
     parts = zip(documents, records, strict=True)
@@ -126,13 +128,13 @@ def read_documents(
     raise refusal(home, format, doubt)
 
 
-def _doubt_layout(
+def _check_layout(
     document: Document, format: str | None, sentences: Sequence[Sentence]
 ) -> Doubt | None:
     """The doubts that only one format can raise."""
     match format_name(document, format):
         case "vertical":
-            return doubt_title(sentences)
+            return check_title(sentences)
         case "columns":
             return columns.doubt_rival_tags(document)
     return None
@@ -142,7 +144,7 @@ def read_predicted(document: Document, format: str | None, notes: Notes) -> list
     """A system's output: ill-formed tags are decoded, and it need not look segmented."""
     records = _records(document, format, notes)
     for index, record in enumerate(records):
-        if isinstance(record, Fault) and record.decoded is not None:
+        if isinstance(record, MalformedLine) and record.decoded is not None:
             records[index] = record.decoded.in_nfc()
             notes["sentences with ill-formed tags, decoded by boundary"] += 1
     sentences = sound_records(records, 0.0, notes)
@@ -152,7 +154,7 @@ def read_predicted(document: Document, format: str | None, notes: Notes) -> list
 
 def refuse_markup(document: Document, format: str | None, sentences: Sequence[Sentence]) -> None:
     if not is_unchecked(format) and (
-        doubt := doubt_markup(sentences) or doubt_strays(sentences, Notes())
+        doubt := check_markup(sentences) or check_rare_markup(sentences, Notes())
     ):
         raise refusal(document, format, doubt)
 
@@ -160,7 +162,7 @@ def refuse_markup(document: Document, format: str | None, sentences: Sequence[Se
 def refusal(
     document: Document, format: str | None, doubt: Doubt, can_override: bool = True
 ) -> WordprobeError:
-    return Reading(document, format, detect_format(document)).error(doubt, can_override)
+    return FormatChoice(document, format, detect_format(document)).error(doubt, can_override)
 
 
 def tell_notes(document: Document, notes: Notes) -> None:
@@ -187,7 +189,9 @@ def _is_unsegmented(sentences: Sequence[Sentence]) -> bool:
     return has_no_spaces or 2 * in_long_words > characters
 
 
-def _records(document: Document, format: str | None, notes: Notes) -> list[Sentence | Fault]:
+def _records(
+    document: Document, format: str | None, notes: Notes
+) -> list[Sentence | MalformedLine]:
     notes["lines left out by skip_lines"] += len(document.skipped)
     if not is_unchecked(format):
         vertical.refuse_parses(document)
@@ -220,12 +224,12 @@ def read_vocabulary(document: Document, format: str | None, notes: Notes) -> set
     else:
         sentences = read_documents([document], format, notes, needs_words=False)
         return {word for sentence in sentences for word in sentence.words}
-    if not format and (doubt := doubt_markup(entries) or _doubt_entries(entries, notes)):
+    if not format and (doubt := check_markup(entries) or _check_entries(entries, notes)):
         raise refusal(document, format, doubt)
     return {word for entry in entries for word in entry.words}
 
 
-def _doubt_entries(entries: list[Sentence], notes: Notes) -> Doubt | None:
+def _check_entries(entries: list[Sentence], notes: Notes) -> Doubt | None:
     """Quotes, subword marks or tags on entries, which would then match no word of the text."""
     marked = [
         (entry, word)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from wordprobe.corpora.doubts import Doubt
+from wordprobe.corpora.markup_checks import Doubt
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError
 
@@ -12,7 +12,7 @@ ALWAYS_READ = "A list of lists of words always works, in Python or as JSON."
 
 
 @dataclass(frozen=True)
-class Reading:
+class FormatChoice:
     """A file, the format that the user stated if any, and the one detected."""
 
     document: Document

@@ -7,7 +7,7 @@ from itertools import compress
 from pydantic import Field
 
 from wordprobe.corpora.copies import originals, seen_in
-from wordprobe.corpora.faults import Notes
+from wordprobe.corpora.malformed import Notes
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.reading import read_documents, require_segmented
 from wordprobe.corpora.records import (

@@ -7,10 +7,10 @@ from itertools import combinations
 
 from wordprobe.corpora.classes import OVERRIDE, reject_unlabelled, require_classes
 from wordprobe.corpora.copies import seen_in
-from wordprobe.corpora.faults import Fault, Notes, fault_error, sound_records
 from wordprobe.corpora.formats.labels import plain_label
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.formats.tables import read_table
+from wordprobe.corpora.malformed import MalformedLine, Notes, malformed_error, sound_records
 from wordprobe.corpora.reading import is_unchecked, read_documents, require_segmented
 from wordprobe.corpora.records import Example, Sentence, Span, is_task_dev, pool_of, shuffled
 from wordprobe.corpora.settings import TASK_KINDS, Source, TaskData
@@ -93,7 +93,7 @@ def _read(
 ) -> list[Example]:
     if form in ("tags", "words"):
         return _from_sentences(form, documents, source, data, notes)
-    records: list[Example | Fault] = []
+    records: list[Example | MalformedLine] = []
     for document in documents:
         notes["lines left out by skip_lines"] += len(document.skipped)
         records += document.checked(_records(form, document, source, notes))
@@ -104,7 +104,7 @@ def _read(
 
 def _records(
     form: str, document: Document, source: Source, notes: Notes
-) -> Iterable[Example | Fault]:
+) -> Iterable[Example | MalformedLine]:
     if form == "squad":
         return read_squad(document, notes)
     if source.label is None:
@@ -211,12 +211,12 @@ def _require_learnable(
                 "set the task's `labels` to words."
             )
     unseen = [
-        Fault(e.file, e.line, f"the dev label '{e.label}' is never seen in training.")
+        MalformedLine(e.file, e.line, f"the dev label '{e.label}' is never seen in training.")
         for e in sorted(dev, key=_place)
         if e.label not in labels
     ]
     if unseen:
-        raise fault_error(unseen, "Mend the labels, or add training examples.")
+        raise malformed_error(unseen, "Mend the labels, or add training examples.")
 
 
 def _place(example: Example) -> tuple[str, int]:

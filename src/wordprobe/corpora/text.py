@@ -17,7 +17,7 @@ from typing import IO, Any
 
 import charset_normalizer
 
-from wordprobe.corpora.faults import Fault, Item, fault_error
+from wordprobe.corpora.malformed import Item, MalformedLine, malformed_error
 from wordprobe.errors import WordprobeError, line_error
 
 MAX_FILE_BYTES = 2**30  # also for a gzip file or an archive's member, once unpacked
@@ -48,8 +48,8 @@ class Document:
     def error(self, line: int, problem: str) -> WordprobeError:
         return line_error(self.name, line, problem)
 
-    def fault(self, line: int, problem: str) -> Fault:
-        return Fault(self.name, line, problem)
+    def malformed(self, line: int, problem: str) -> MalformedLine:
+        return MalformedLine(self.name, line, problem)
 
     def numbered(self) -> list[NumberedLine]:
         """The lines that are not blank, with their numbers."""
@@ -83,15 +83,15 @@ class Document:
         lines = ["" if number in skipped else line for number, line in enumerate(self.lines, 1)]
         return replace(self, lines=lines, skipped=skipped)
 
-    def checked(self, records: Iterable[Item | Fault]) -> Iterator[Item | Fault]:
+    def checked(self, records: Iterable[Item | MalformedLine]) -> Iterator[Item | MalformedLine]:
         """`records` in NFC, with a fault in place of each that is too long, or did not decode."""
         for record in records:
-            if isinstance(record, Fault):
+            if isinstance(record, MalformedLine):
                 yield record
             elif self.undecoded_lines and record.holds(UNDECODED):
-                yield Fault(self.name, record.line, f"this is not {self.encoding}.")
+                yield MalformedLine(self.name, record.line, f"this is not {self.encoding}.")
             elif len(record.text + getattr(record, "pair", "")) > MAX_SENTENCE_CHARACTERS:
-                yield Fault(self.name, record.line, TOO_LONG)
+                yield MalformedLine(self.name, record.line, TOO_LONG)
             else:
                 yield record.in_nfc()
 
@@ -171,8 +171,8 @@ def require_text(document: Document, allow_undecoded: bool = False) -> None:
             check_line_length(line, document.name, number)
     if document.undecoded_lines and not allow_undecoded:
         problem = f"this is not {document.encoding}."
-        raise fault_error(
-            [document.fault(number, problem) for number in document.undecoded_lines],
+        raise malformed_error(
+            [document.malformed(number, problem) for number in document.undecoded_lines],
             "State the right encoding, or mend the bytes. In params.yaml, a source can leave "
             "them out with `skip_lines` or `skip_malformed`.",
         )

@@ -49,7 +49,7 @@ class Speller:
             joins = any(
                 hasattr(tokenizer, f"{kind}_tokenizer") for kind in ("wordpiece", "subword")
             )
-            self._prefix, self._suffix = "##" * joins, ""
+            self._prefix, self._suffix = "##" if joins else "", ""
             self._blank = _blanks(has_mark=not self._is_bytes)
             return
         description = tokenizer.backend_tokenizer.to_str()
@@ -126,7 +126,7 @@ class Speller:
         if not self._marks_words and tokens and tokens[0][:1] == MARK:
             bare = tokens[0].removeprefix(MARK)
             if not bare or self._tokenizer.convert_tokens_to_ids(bare) not in self.special:
-                tokens = [bare] * bool(bare) + tokens[1:]
+                tokens = [bare, *tokens[1:]] if bare else tokens[1:]
         return self._tokenizer.convert_tokens_to_ids(tokens), None
 
     def _bytes_of_token(self, number: int) -> bytes:

@@ -33,14 +33,14 @@ MODULES_NAMED = 3
 EDITED_OR_FORCED = "params.yaml was edited while it ran, or `dvc commit -f` forced its outputs in"
 
 
-class Fault(Enum):
+class Staleness(Enum):
     CODE = auto()  # stale: today's code might give another number
     INPUT = auto()  # stale: the number answers another question than the project now asks
     DAMAGE = auto()
 
 
 class Problem(NamedTuple):
-    fault: Fault
+    kind: Staleness
     cause: str
 
 
@@ -55,21 +55,21 @@ class Audit:
     def changed_inputs(self, name: str, recorded: Provenance) -> Iterator[Problem]:
         stage = self._project.job_of(recorded.origins[0])
         if stage is None:
-            yield Problem(Fault.INPUT, "the stage is no longer in the pipeline")
+            yield Problem(Staleness.INPUT, "the stage is no longer in the pipeline")
             return
         modules = changed_keys(recorded.modules, code_hashes(entries_of(stage.kind)))
         yield from self._changed_settings(stage, recorded, bool(modules))
         yield from self._changed_sources(recorded)
         yield from _changed_modules(modules)
         if {*stage.inputs, *stage.stamps} != recorded.inputs.keys() | recorded.stamps.keys():
-            yield Problem(Fault.CODE, "its dependencies have changed")
+            yield Problem(Staleness.CODE, "its dependencies have changed")
 
     def changed_outputs(self, name: str, recorded: Provenance) -> Iterator[Problem]:
         present, name = self._present_provenance(recorded), recorded.stage or name
         remedy = remake(name) if isinstance(self._project, Project) else "Run its command again."
         conflicts = self._lock_problems(name, recorded)
         if conflicts and present and not self._lock_problems(name, present):
-            yield Problem(Fault.INPUT, "it has run again since the report. Run `dvc repro`.")
+            yield Problem(Staleness.INPUT, "it has run again since the report. Run `dvc repro`.")
             return
         yield from conflicts
         for path, md5 in recorded.outputs.items():
@@ -79,22 +79,22 @@ class Audit:
                 self.absent.add(path)
             elif found != md5 and present and found == present.outputs.get(path):
                 cause = f"{path} is from another run, as after `git checkout`. Run `dvc checkout`."
-                yield Problem(Fault.INPUT, cause)
+                yield Problem(Staleness.INPUT, cause)
             elif found != md5 and (added := _added_to(self._root, Path(path), md5)):
-                yield Problem(Fault.DAMAGE, not_ours(added, name))
+                yield Problem(Staleness.DAMAGE, not_ours(added, name))
             elif found != md5:
-                yield Problem(Fault.DAMAGE, f"{path} is edited or corrupt. {remedy}")
+                yield Problem(Staleness.DAMAGE, f"{path} is edited or corrupt. {remedy}")
 
     def changed_report(self, lineage: Lineage) -> Iterator[Problem]:
         if self._is_outdated:
-            yield Problem(Fault.CODE, OUTDATED)
+            yield Problem(Staleness.CODE, OUTDATED)
         changed = list(changed_selection(lineage.selection, self._project.params))
         for key in changed:
-            yield Problem(Fault.INPUT, f"the parameter {key} has changed")
+            yield Problem(Staleness.INPUT, f"the parameter {key} has changed")
         ran = {origin for job in lineage.stages.values() for origin in job.origins}
         for job in () if changed else self._project.jobs.values():
             if job.origin not in ran:
-                yield Problem(Fault.CODE, f"the stage {job.name} has not run")
+                yield Problem(Staleness.CODE, f"the stage {job.name} has not run")
         yield from _changed_modules(changed_keys(lineage.code, code_hashes(cell_entries())))
 
     def pending(self, project: Project) -> dict[str, str]:
@@ -139,9 +139,9 @@ class Audit:
             is_watched = any(f"{key}.".startswith(f"{watched}.") for watched in recorded.params)
             is_unwritten = is_default(params, key) and not self._written([key])
             if is_unwritten and not rewritten and (is_watched or is_new_code):
-                yield Problem(Fault.CODE, f"the default of {key} has changed")
+                yield Problem(Staleness.CODE, f"the default of {key} has changed")
             else:
-                yield Problem(Fault.INPUT, f"the parameter {key} has changed")
+                yield Problem(Staleness.INPUT, f"the parameter {key} has changed")
 
     def _written(self, keys: Iterable[str]) -> dict[str, Any]:
         return written_values(self._project.written, keys)
@@ -155,12 +155,12 @@ class Audit:
                     model = stamped_model(path)
                     name = as_written(file, self._root)
                     owner = f" of {model}" if model in self._project.params.further_models else ""
-                    yield Problem(Fault.INPUT, f"the input {name}{owner} has changed")
+                    yield Problem(Staleness.INPUT, f"the input {name}{owner} has changed")
                 else:
                     self.absent.add(as_written(file, self._root))
         for name, state in changed_outside(recorded.imports, self._project.finder.home).items():
             if state:
-                yield Problem(Fault.INPUT, f"the input {name} has changed")
+                yield Problem(Staleness.INPUT, f"the input {name} has changed")
             else:
                 self.absent.add(name)
 
@@ -171,7 +171,7 @@ class Audit:
 
     def _lock_problems(self, name: str, recorded: Provenance) -> list[Problem]:
         if name not in self._lock:
-            return [Problem(Fault.DAMAGE, "dvc.lock has no record of it")] if self._lock else []
+            return [Problem(Staleness.DAMAGE, "dvc.lock has no record of it")] if self._lock else []
         causes = [
             f"dvc.lock has another {path}: forced by `dvc commit -f`, or a run was cut"
             for path in conflicting_files(recorded, self._lock[name])
@@ -180,7 +180,7 @@ class Audit:
             f"dvc.lock has another {key}: {EDITED_OR_FORCED}"
             for key in conflicting_params(recorded, self._lock[name])
         ]
-        return [Problem(Fault.DAMAGE, cause) for cause in causes]
+        return [Problem(Staleness.DAMAGE, cause) for cause in causes]
 
 
 def _added_to(root: Path, folder: Path, md5: str) -> Path | None:
@@ -227,9 +227,9 @@ def name_modules(modules: list[str]) -> str:
 
 def _changed_modules(modules: list[str]) -> Iterator[Problem]:
     if len(modules) == 1:
-        yield Problem(Fault.CODE, f"the module {modules[0]} has changed")
+        yield Problem(Staleness.CODE, f"the module {modules[0]} has changed")
     elif modules:
-        yield Problem(Fault.CODE, f"the modules {name_modules(modules)} have changed")
+        yield Problem(Staleness.CODE, f"the modules {name_modules(modules)} have changed")
 
 
 def gather(project: Project) -> dict[str, Provenance]:

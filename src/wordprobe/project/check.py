@@ -127,7 +127,8 @@ def _check_files(project: Project) -> dict[str, Checkpoint]:
 
 def require_sources(project: Project) -> None:
     for name, measure in project.params.measures.items():
-        if not project.finder.local(measure.code + "/__init__.py" * measure.is_package).is_file():
+        code = f"{measure.code}/__init__.py" if measure.is_package else measure.code
+        if not project.finder.local(code).is_file():
             raise WordprobeError(f"params.yaml: measures.{name}.code: there is no {measure.code}.")
     missing = dict.fromkeys(
         f"  {key}: {source.path}" + (f" ({source.obtain})" if source.obtain else "")

@@ -213,7 +213,7 @@ def require_own_report(pipeline: dict[str, Stage]) -> None:
     """A file that the last report lists is ours by name. If it was edited, a copy is kept."""
     if "report" not in pipeline:
         return
-    for manifest in layout.METRICS.rglob(MANIFEST.name):
+    if manifest := next(layout.METRICS.rglob(MANIFEST.name), None):
         raise WordprobeError(
             f"{manifest.parent} is a record inside {layout.METRICS}/, which each run replaces. "
             "Move it elsewhere."

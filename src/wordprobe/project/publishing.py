@@ -54,7 +54,7 @@ def publish(directory: str | Path, *, study: str | Path | None = None, slim: boo
     finish_replacing(target)
     _require_replaceable(target, run)
     found = verify(study=study)
-    for cause in found.failures:
+    if cause := next(iter(found.failures), None):
         raise WordprobeError(
             f"Only a run that verifies is published, and here {cause.removesuffix('.')}. "
             "`wordprobe verify` lists all causes, and running it again brings it up to date."
@@ -138,7 +138,7 @@ def _public_yaml(text: str) -> str:
             end, value = token.end_mark.index, public_text(token.value)
             written = text[token.start_mark.index : end]
             if value != token.value:
-                line_end = "\n" * written.endswith("\n")  # which a block of text includes
+                line_end = "\n" if written.endswith("\n") else ""  # which a block of text includes
                 written = json.dumps(value, ensure_ascii=False) + line_end
             parts.append(written)
     return "".join(parts) + _public_comments(text[end:])

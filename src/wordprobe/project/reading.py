@@ -18,13 +18,13 @@ from wordprobe.jobs import Origin
 from wordprobe.keys import BASE, Params
 from wordprobe.migrations import LooseResults
 from wordprobe.progress import notice
-from wordprobe.project.audit import Audit, Fault, edited_report
+from wordprobe.project.audit import Audit, Staleness, edited_report
 from wordprobe.project.pipeline import Project, as_written, workspace
 from wordprobe.project.records import MANIFEST, Publication, edited_files, is_record
 from wordprobe.project.store import Store, link
 from wordprobe.report.exhibits import Picture
 from wordprobe.report.figures import Svg
-from wordprobe.report.files import SHEET_FORMAT, cell_row, read_rows
+from wordprobe.report.files import CELLS_FORMAT, cell_row, read_rows
 from wordprobe.report.study import Cell, Study
 from wordprobe.runs.code import Code, git
 from wordprobe.runs.folder import require_as_written
@@ -83,11 +83,9 @@ class Run:
             finder = SourceFinder(finder.home, Path(copy.name))
         else:
             whole = folder.resolve()
-            roots = (
-                whole,
-                whole / layout.RUN,
-                *[whole.parent] * (whole.name == layout.METRICS.name),
-            )
+            roots = [whole, whole / layout.RUN]
+            if whole.name == layout.METRICS.name:
+                roots.append(whole.parent)
             root = next((root for root in roots if (root / layout.LINEAGE).exists()), whole)
             finder = finder if root == Path.cwd() else SourceFinder(root, root)
         if (finder.root / layout.LINEAGE).exists():
@@ -219,7 +217,7 @@ class Run:
         recorded = {cell: record.row for cell, record in self.traced.cells.items()}
         if {cell: digest(row) for cell, row in rows.items()} != recorded:
             raise WordprobeError(f"{layout.CELLS} was edited. Restore it. {self._remedy}")
-        check_format(max(int(row["format"]) for row in rows.values()), layout.CELLS, SHEET_FORMAT)
+        check_format(max(int(row["format"]) for row in rows.values()), layout.CELLS, CELLS_FORMAT)
         return rows
 
     def scores(self) -> StudyScores:
@@ -266,7 +264,7 @@ class Run:
         Only the workspace should have today's code. Any other run had that of its day.
         """
         lineage, with_code = self.lineage, self.root == Path()
-        needed = (layout.PARAMS, *[layout.PIPELINE] * self.is_project)
+        needed = [layout.PARAMS, layout.PIPELINE] if self.is_project else [layout.PARAMS]
         if not lineage or is_record(self.root) or not all((self.root / f).exists() for f in needed):
             return []
         try:
@@ -276,8 +274,10 @@ class Run:
         names = lineage.stages if jobs is None else jobs
         problems = [p for name in names for p in audit.changed_inputs(name, lineage.stages[name])]
         problems += audit.changed_report(lineage)
-        problems.sort(key=lambda problem: problem.fault is Fault.CODE)
-        return list(dict.fromkeys(p.cause for p in problems if with_code or p.fault is Fault.INPUT))
+        problems.sort(key=lambda problem: problem.kind is Staleness.CODE)
+        return list(
+            dict.fromkeys(p.cause for p in problems if with_code or p.kind is Staleness.INPUT)
+        )
 
     def require_unedited(self, *paths: Path) -> None:
         """Refuse to show numbers from a file of the report that is not as it was written."""
@@ -288,7 +288,7 @@ class Run:
                 )
             return
         edited = edited_report(self.traced, self.root)
-        for path in (path for path in paths if path.as_posix() in edited):
+        if path := next((path for path in paths if path.as_posix() in edited), None):
             raise WordprobeError(f"{path} {edited[path.as_posix()]}. {self._remedy}")
 
     @property

@@ -104,7 +104,7 @@ def _text_of_run(run: Run) -> str:
     lineage = run.traced
     if not lineage.command or is_record(run.root):
         raise WordprobeError(f"{run.name} is a project or a record. Give the folder of a command.")
-    for given in lineage.in_memory.values():
+    if given := next(iter(lineage.in_memory.values()), None):
         raise WordprobeError(
             f"A project needs files, and {given} was only in memory. Save it, and run again."
         )

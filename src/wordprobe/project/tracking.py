@@ -48,7 +48,8 @@ def track(project: Project) -> None:
     lineage, rows = Lineage.load(layout.LINEAGE), list(read_rows(layout.CELLS).values())
     if lineage.format < Lineage.model_fields["format"].default:
         raise WordprobeError("The report is from an earlier release. Run `dvc repro`.")
-    for path, fault in edited_report(lineage).items():
+    if edited := edited_report(lineage):
+        path, fault = next(iter(edited.items()))
         raise WordprobeError(f"{path} {fault}, so it is not sent to MLflow. Run `dvc repro`.")
     experiment = os.getenv("DVC_EXP_NAME")
     stages, study = stage_runs(lineage, rows), study_run(lineage, rows, experiment)

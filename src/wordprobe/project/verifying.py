@@ -15,8 +15,8 @@ from wordprobe.models.settings import Snapshot
 from wordprobe.progress import notice
 from wordprobe.project.audit import (
     Audit,
-    Fault,
     Problem,
+    Staleness,
     edited_report,
     name_modules,
     other_versions,
@@ -107,14 +107,14 @@ def verify(
     if lost := sorted({n for job in chain for n in lineage.stages[job].imports} & set(absent)):
         notes.append(f"Not checked: {', '.join(lost)}, which a measure read from elsewhere.")
     notes += filter(None, [other_versions(lineage.stages[name] for name in chain)])
-    if cell and recompute and all(problem.fault is Fault.CODE for problem in problems):
+    if cell and recompute and all(problem.kind is Staleness.CODE for problem in problems):
         if problems:
             notes.append("The code has changed since the run, so this tested today's code.")
         found = Verification(1, {}, sorted(absent), notes=notes)
         plan, jobs = _plan_to_recompute(run, chain, trust_remote_code)
         return _recomputed(found, plan, jobs, rows[cell], tolerance)
     failures = {problem.cause: touched for problem, touched in problems.items()}
-    stale = [problem.cause for problem in problems if problem.fault is not Fault.DAMAGE]
+    stale = [problem.cause for problem in problems if problem.kind is not Staleness.DAMAGE]
     return Verification(len(cells), failures, sorted(absent), stale=stale, notes=notes)
 
 
@@ -190,7 +190,7 @@ def _check_record(lineage: Lineage, cells: list[str], root: Path) -> tuple[Probl
         notes.append(f"Not checked: {name_modules(unlike)}, which ran with uncommitted changes.")
     elif unlike:
         cause = f"its commit does not hold the code that ran: {name_modules(unlike)}"
-        problems[Problem(Fault.DAMAGE, cause)] = cells
+        problems[Problem(Staleness.DAMAGE, cause)] = cells
     else:
         notes.append("That commit holds the code which ran.")
     if changed := modules_unlike_today(lineage):
@@ -217,7 +217,7 @@ def _check_project(
     for path, damage in edited_report(lineage, project.root).items():
         # An edited row is its own cell's fault, and leaves the others standing.
         if path != layout.CELLS.as_posix() or not cell:
-            problems.setdefault(Problem(Fault.DAMAGE, f"{path} {damage}"), cells)
+            problems.setdefault(Problem(Staleness.DAMAGE, f"{path} {damage}"), cells)
     return problems, list(audit.absent)
 
 
@@ -238,9 +238,9 @@ def _wrong_rows(lineage: Lineage, rows: Rows, derived: Rows, cells: list[str]) -
     problems = defaultdict(list)
     for cell in cells:
         if cell not in lineage.cells or digest(rows.get(cell)) != lineage.cells[cell].row:
-            problems[Problem(Fault.DAMAGE, f"{layout.CELLS} was edited")].append(cell)
+            problems[Problem(Staleness.DAMAGE, f"{layout.CELLS} was edited")].append(cell)
         elif derived.get(cell) != rows[cell]:
-            problems[Problem(Fault.DAMAGE, "the cell does not follow from its results")].append(
+            problems[Problem(Staleness.DAMAGE, "the cell does not follow from its results")].append(
                 cell
             )
     return problems

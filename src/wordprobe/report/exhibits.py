@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from wordprobe.jobs import Origin
 from wordprobe.report.pointing import Pointing
-from wordprobe.report.study import Budget, Cell, Sheet, Study, Working
+from wordprobe.report.study import Budget, Cell, CellIndex, Derivation, Study
 
 Placed = dict[tuple[str, str], Cell]  # by row and column
 
@@ -36,7 +36,7 @@ class Table:
     marks_chosen: bool = False
     remarks: Callable[[Study, list[Cell]], Iterable[str]] | None = None  # behind its cells
     borrows: Callable[[Study, list[Cell]], Placed] | None = None  # from other tables
-    working: Callable[[Sheet, Cell], Working | None] | None = None  # a cell's arithmetic
+    derivation: Callable[[CellIndex, Cell], Derivation | None] | None = None  # a cell's arithmetic
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ from wordprobe.report.study import Cell, Study
 from wordprobe.scores.scores import MEAN_BITS
 from wordprobe.storage import Row, as_csv, number_as_text
 
-SHEET_FORMAT = 2
+CELLS_FORMAT = 2
 SAMPLE = "the sentences or examples scored"
 FORMULA_STARTS = ("=", "+", "-", "@")
 NO_FONT = (
@@ -41,7 +41,7 @@ def cell_row(study: Study, cell: Cell, fingerprint: str) -> Row:
         "head": str(cell.head or ""),
         "note": "; ".join(cell.notes),
         "budget": study.budget(cell.origins),
-        "format": str(SHEET_FORMAT),
+        "format": str(CELLS_FORMAT),
         "model": cell.model,
         "corpus": cell.corpus,
         "measure": cell.measure,

@@ -255,7 +255,7 @@ def _even_parts(headings: list[Heading], most: int) -> list[list[Heading]]:
 
 def footnote(grid: Grid) -> str:
     """What must stand under the table wherever it goes."""
-    brackets = [INTERVALS] * grid.has_intervals + [PAPER] * grid.has_paper
+    brackets = [INTERVALS if grid.has_intervals else "", PAPER if grid.has_paper else ""]
     return " ".join(filter(None, [*brackets, grid.key, grid.label]))
 
 

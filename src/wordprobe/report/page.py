@@ -17,7 +17,7 @@ from wordprobe.report.exhibits import Finding, Picture, Table, Widget
 from wordprobe.report.files import NO_FONT, SAMPLE, table_as_csv
 from wordprobe.report.grids import Grid, Typesetter, subject_name
 from wordprobe.report.latex import as_latex
-from wordprobe.report.study import Cell, Difference, Sheet, Study
+from wordprobe.report.study import Cell, CellIndex, Difference, Study
 from wordprobe.scores.scores import MEAN_BITS
 
 OVERALL = "Across the study"
@@ -26,7 +26,7 @@ MOST_OPERANDS = 4  # that are listed on each side of a difference
 
 @dataclass(frozen=True)
 class Page:
-    sheet: Sheet
+    index: CellIndex
     typesetter: Typesetter
     code: str  # which commits made the numbers
     findings: list[Finding]
@@ -38,8 +38,8 @@ class Page:
 
 
 def render_page(page: Page) -> str:
-    sheet, typesetter = page.sheet, page.typesetter
-    study, numbered = sheet.study, papers_tables(page.grids)
+    index, typesetter = page.index, page.typesetter
+    study, numbered = index.study, papers_tables(page.grids)
     featured = {finding.picture for finding in page.findings} | {w.picture for w in page.widgets}
     placed = {finding.table for finding in page.findings} | {grid.slug for grid in numbered}
     rest = folds(
@@ -51,7 +51,7 @@ def render_page(page: Page) -> str:
         "report.html",
         {
             "files": _files(page.grids, page.pictures, "tables/", "figures/"),
-            "cells": Explainer(sheet, typesetter).explain(page.grids),
+            "cells": Explainer(index, typesetter).explain(page.grids),
             "origins": page.origins,
         },
         page.pictures,
@@ -156,8 +156,8 @@ def _only(names: Iterable[str]) -> str:
 
 
 class Explainer:
-    def __init__(self, sheet: Sheet, typesetter: Typesetter) -> None:
-        self._sheet, self._typesetter = sheet, typesetter
+    def __init__(self, index: CellIndex, typesetter: Typesetter) -> None:
+        self._index, self._typesetter = index, typesetter
 
     def explain(self, grids: list[Grid]) -> dict[str, dict[str, Any]]:
         """By the cells' ids."""
@@ -169,7 +169,7 @@ class Explainer:
         }
 
     def _explain(self, cell: Cell, grid: Grid) -> dict[str, Any]:
-        entry, study = self._typesetter.entry(cell), self._sheet.study
+        entry, study = self._typesetter.entry(cell), self._index.study
         is_made_from_base = cell.model not in ("", BASE) and not cell.row_label
         return {
             "title": self._title(cell),
@@ -193,23 +193,25 @@ class Explainer:
             if heading.meaning:
                 yield f"“{heading.name}”: {heading.meaning}."
         if table.remarks:
-            yield from table.remarks(self._sheet.study, [cell])
+            yield from table.remarks(self._index.study, [cell])
 
     def _arithmetic(self, cell: Cell, table: Table) -> dict[str, Any]:
-        working = None
-        if table.working and cell.estimate.value is not None:
-            working = table.working(self._sheet, cell)
-        if not isinstance(working, Difference):
-            return {"arithmetic": working, "operands": []}
-        sides = (side for side in (working.first, working.second) if len(side) <= MOST_OPERANDS)
+        derivation = None
+        if table.derivation and cell.estimate.value is not None:
+            derivation = table.derivation(self._index, cell)
+        if not isinstance(derivation, Difference):
+            return {"arithmetic": derivation, "operands": []}
+        sides = (
+            side for side in (derivation.first, derivation.second) if len(side) <= MOST_OPERANDS
+        )
         operands = [operand.id for side in sides for operand in side]
-        return {"arithmetic": _subtraction(working, cell), "operands": operands}
+        return {"arithmetic": _subtraction(derivation, cell), "operands": operands}
 
     def _title(self, cell: Cell) -> str:
         table, headings = self._typesetter.tables[cell.table], self._typesetter.headings(cell)
         row, column = headings[:: -1 if table.transposed else 1]
         is_number = row.key.lstrip("-")[:1].isdigit()
-        part = subject_name(self._sheet.study, cell, cell.part) or cell.part
+        part = subject_name(self._index.study, cell, cell.part) or cell.part
         names = [part, f"{table.corner} {row.name}" if is_number else row.name, column.name]
         return f"{table.title}: {', '.join(filter(None, names))}"
 

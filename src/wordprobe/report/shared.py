@@ -14,7 +14,7 @@ from wordprobe.report.caveats import (
     is_doubted,
 )
 from wordprobe.report.exhibits import Term
-from wordprobe.report.study import Budget, Cell, Sheet, Study
+from wordprobe.report.study import Budget, Cell, CellIndex, Study
 from wordprobe.scores.intervals import EMPTY, Estimate
 from wordprobe.scores.results import GapResult, ProbeResult
 from wordprobe.scores.scores import Unit
@@ -119,8 +119,8 @@ def recipe_remark(study: Study, _cells: list[Cell]) -> Iterator[str]:
         yield "Only well-formed sequences of tags count as words."
 
 
-def f1_from_counts(sheet: Sheet, cell: Cell) -> str:
-    runs = sheet.study.result(cell.origins[0], ProbeResult).runs
+def f1_from_counts(index: CellIndex, cell: Cell) -> str:
+    runs = index.study.result(cell.origins[0], ProbeResult).runs
     counts = (run.counts[run.best_layer if cell.layer is None else cell.layer] for run in runs)
     shares = [f"2 × {sum(c.twice_correct) // 2:,} / {sum(c.gold_and_predicted):,}" for c in counts]
     mean = "the mean over seeds or draws of " if len(runs) > 1 else ""

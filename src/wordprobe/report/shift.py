@@ -12,7 +12,7 @@ from wordprobe.keys import BASE
 from wordprobe.report.exhibits import Picture, Term
 from wordprobe.report.figures import Drawing, Figure, draw_curve, pen_of, whole_ticks
 from wordprobe.report.shared import f1_from_counts, probes_of
-from wordprobe.report.study import NO_CHANGE, Cell, Difference, Sheet, Study, Working
+from wordprobe.report.study import NO_CHANGE, Cell, CellIndex, Derivation, Difference, Study
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.paired import (
     Pair,
@@ -113,22 +113,22 @@ class Change:
         return f", with the spread over {runs} seeds or draws" if runs > 1 else ", for one seed"
 
 
-def f1_or_delta(sheet: Sheet, cell: Cell) -> Working:
+def f1_or_delta(index: CellIndex, cell: Cell) -> Derivation:
     if cell.column != "delta":
-        return f1_from_counts(sheet, cell)
+        return f1_from_counts(index, cell)
 
     def best(origin: Origin) -> Cell:
-        return sheet.measured("best_f1", origin)
+        return index.measured("best_f1", origin)
 
     return Difference([*map(best, cell.origins[::2])], [*map(best, cell.origins[1::2])])
 
 
-def shift(sheet: Sheet, cell: Cell) -> Difference:
-    depth = sheet.study.result(cell.origins[0], ProbeResult).depth
+def shift(index: CellIndex, cell: Cell) -> Difference:
+    depth = index.study.result(cell.origins[0], ProbeResult).depth
     layers = cell.layers or mean_layers(depth)[cell.column]
 
     def scores(origins: tuple[Origin, ...]) -> list[Cell]:
-        return [sheet.at("layers", f"{o.model}/{o.corpus}", n) for o in origins for n in layers]
+        return [index.at("layers", f"{o.model}/{o.corpus}", n) for o in origins for n in layers]
 
     return Difference(scores(cell.origins[::2]), scores(cell.origins[1::2]))
 

@@ -267,10 +267,10 @@ class Difference:
     second: Sequence[Cell]
 
 
-Working = Difference | str  # or a sum in words and numbers
+Derivation = Difference | str  # or a sum in words and numbers
 
 
-class Sheet:
+class CellIndex:
     """A study's cells, by their places."""
 
     def __init__(self, study: Study, cells: Sequence[Cell]) -> None:

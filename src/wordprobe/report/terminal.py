@@ -21,11 +21,12 @@ def print_findings(page: Page, closing: Iterable[str]) -> None:
         for name, cell in list(alike.items())[:MOST_EVIDENCE]:
             entry = page.typesetter.entry(cell)
             more = "; ".join(filter(None, [entry.interval, entry.where]))
-            numbers += [f"{name}: {entry.value}{f' ({more})' * bool(more)}"] * bool(entry.value)
+            if entry.value:
+                numbers.append(f"{name}: {entry.value}" + (f" ({more})" if more else ""))
             shown.append(cell)
         if numbers:
             console.print(Text(f"  {'; '.join(numbers)}", "dim"))
-    study = page.sheet.study
+    study = page.index.study
     fed = {study.name(o.model): study.tokenization(o) for o in origins_of(shown) if o.model}
     starts = (
         f" {m} reads its text after {f.start_with}." for m, f in fed.items() if f and f.start_with

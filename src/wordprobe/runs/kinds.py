@@ -155,7 +155,8 @@ def _argument_keys(origin: Origin, params: Params) -> dict[str, str]:
         return {name: key.format(**names) for name, key in KINDS[origin.kind].settings.items()}
     if measure := MEASURES.get(origin.kind):
         needs, key = measure.needs, measure.name if measure.settings else ""
-        key += f".{origin.corpus}" * (measure.default_for == "none")
+        if measure.default_for == "none":
+            key += f".{origin.corpus}"
     else:  # which of them a package needs is not known without running it
         needs = SHARED_KEYS if params.measures[origin.kind].is_package else ()
         key = f"measures.{origin.kind}"

@@ -98,7 +98,7 @@ def parse_params(values: dict[str, Any], where: str = "") -> Params:
         _corpus_problems,
         _probe_problems,
     ):
-        for problem in check(params):
+        if problem := next(check(params), None):
             raise WordprobeError(f"{where}{problem}")
     return params
 

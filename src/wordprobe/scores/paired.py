@@ -26,18 +26,18 @@ class Pair(NamedTuple):
 
     model: ProbeResult
     reference: ProbeResult
-    kept: Sequence[bool] | None = None  # the test sentences that count; else all
+    test_mask: Sequence[bool] | None = None  # the test sentences that count; else all
 
 
 def by_layer(
-    counts: dict[int, F1Counts], sentences: str, kept: Sequence[bool] | None = None
+    counts: dict[int, F1Counts], sentences: str, test_mask: Sequence[bool] | None = None
 ) -> Floats:
     """[layers, replicates] of F1, with the draws of every other score on `sentences`."""
     parts: NDArray[np.int64] = np.array(
         [(layer.twice_correct, layer.gold_and_predicted) for layer in counts.values()]
     )
-    if kept is not None:
-        parts = parts[:, :, np.array(kept)]
+    if test_mask is not None:
+        parts = parts[:, :, np.array(test_mask)]
     return percent_replicates(parts[:, 0].T, parts[:, 1].T, int(sentences, 16)).T
 
 
@@ -57,11 +57,11 @@ def delta(pairs: Sequence[Pair]) -> Estimate:
     """The mean change at the best layer. Without dev counts, its interval holds the layer fixed."""
 
     def change(choose_again: bool) -> Floats:
-        def best(result: ProbeResult, kept: Sequence[bool] | None) -> list[Floats]:
-            return [_at_best(result, run, kept, choose_again) for run in result.runs]
+        def best(result: ProbeResult, test_mask: Sequence[bool] | None) -> list[Floats]:
+            return [_at_best(result, run, test_mask, choose_again) for run in result.runs]
 
-        model = np.mean([best(pair.model, pair.kept) for pair in pairs], axis=0)
-        reference = np.mean([best(pair.reference, pair.kept) for pair in pairs], axis=0)
+        model = np.mean([best(pair.model, pair.test_mask) for pair in pairs], axis=0)
+        reference = np.mean([best(pair.reference, pair.test_mask) for pair in pairs], axis=0)
         if choose_again:
             return over_runs(model) - over_runs(reference, stream=1)
         return model.mean(0) - reference.mean(0)
@@ -122,19 +122,19 @@ def spread_of_shifts(pairs: Sequence[Pair]) -> dict[str, Estimate]:
 def _curves(pairs: Sequence[Pair]) -> tuple[Floats, Floats]:
     """The model's F1 and the reference's, as [runs, layers, replicates] of a mean over corpora."""
 
-    def f1(result: ProbeResult, kept: Sequence[bool] | None) -> list[Floats]:
-        return [by_layer(run.counts, result.test_set, kept) for run in result.runs]
+    def f1(result: ProbeResult, test_mask: Sequence[bool] | None) -> list[Floats]:
+        return [by_layer(run.counts, result.test_set, test_mask) for run in result.runs]
 
     return (
-        np.mean([f1(pair.model, pair.kept) for pair in pairs], axis=0),
-        np.mean([f1(pair.reference, pair.kept) for pair in pairs], axis=0),
+        np.mean([f1(pair.model, pair.test_mask) for pair in pairs], axis=0),
+        np.mean([f1(pair.reference, pair.test_mask) for pair in pairs], axis=0),
     )
 
 
 def _at_best(
-    result: ProbeResult, run: ProbeRun, kept: Sequence[bool] | None, choose_again: bool
+    result: ProbeResult, run: ProbeRun, test_mask: Sequence[bool] | None, choose_again: bool
 ) -> Floats:
-    f1 = by_layer(run.counts, result.test_set, kept)
+    f1 = by_layer(run.counts, result.test_set, test_mask)
     chosen = np.full(f1.shape[1], list(run.counts).index(run.best_layer))
     if choose_again:
         on_dev = {layer: run.dev_counts[layer] for layer in run.counts}

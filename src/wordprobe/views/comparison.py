@@ -114,7 +114,7 @@ def _shift_rows(studies: dict[str, StudyScores]) -> Iterator[dict[str, Any]]:
                 _why_unpaired(first, c, reference[c].model, study, c, own[c].model) for c in own
             )
             score, caveat = _F1(None, shift), next(filter(None, caveats), "")
-            if any(own[c].kept != reference[c].kept for c in own):
+            if any(own[c].test_mask != reference[c].test_mask for c in own):
                 caveat = OTHER_SENTENCES
             delta = _change(score, _F1(None, baseline), caveat) if stream else EMPTY
             label = _label(study, model, next(iter(own)))

@@ -10,7 +10,7 @@ from wordprobe.report.exhibits import Picture, Table, Term, View
 from wordprobe.report.figures import Drawing, Figure, colour_of, draw_bars, footnote, panels
 from wordprobe.report.shared import best_f1_cell, probes_of, stage_cell
 from wordprobe.report.shift import CONTRASTS, DELTA, NOISY, Change, f1_or_delta
-from wordprobe.report.study import NO_CHANGE, Budget, Cell, Difference, Sheet, Study, grouped
+from wordprobe.report.study import NO_CHANGE, Budget, Cell, CellIndex, Difference, Study, grouped
 from wordprobe.scores.intervals import Estimate, over_runs
 from wordprobe.scores.results import LossResult, RemovedHeads, head_name
 from wordprobe.scores.scores import Unit
@@ -107,11 +107,11 @@ def _removed_heads(study: Study, _cells: list[Cell]) -> Iterator[str]:
         yield f"The word heads are {', '.join(map(head_name, heads))}."
 
 
-def _rise(sheet: Sheet, cell: Cell) -> Difference | None:
+def _rise(index: CellIndex, cell: Cell) -> Difference | None:
     if cell.row in CONTRASTS:
-        best, random = ([sheet.measured("loss/ablated", origin)] for origin in cell.origins)
+        best, random = ([index.measured("loss/ablated", origin)] for origin in cell.origins)
         return Difference(best, random)
-    return sheet.in_row(cell, "ablated", "intact") if cell.column == "rise" else None
+    return index.in_row(cell, "ablated", "intact") if cell.column == "rise" else None
 
 
 TABLES = (
@@ -122,7 +122,7 @@ TABLES = (
         "Word F1 on each corpus, at the layer that is best on dev.",
         CONTRASTS | {"delta": DELTA._replace(meaning=f"in F1, averaged over corpora. {NOISY}")},
         remarks=_removed_heads,
-        working=f1_or_delta,
+        derivation=f1_or_delta,
     ),
     Table(
         "loss",
@@ -132,7 +132,7 @@ TABLES = (
         "takes part.",
         CONTRASTS | {"intact": Term("with all heads"), "ablated": Term("without them")},
         remarks=_removed_heads,
-        working=_rise,
+        derivation=_rise,
     ),
 )
 

@@ -23,7 +23,7 @@ from wordprobe.report.shared import (
     shortfall,
     unseen_by_decoder,
 )
-from wordprobe.report.study import NO_CHANGE, Cell, Difference, Sheet, Study, grouped
+from wordprobe.report.study import NO_CHANGE, Cell, CellIndex, Difference, Study, grouped
 from wordprobe.scores.intervals import EMPTY, Estimate
 from wordprobe.scores.paired import Differences, best_depth, bits_with_ngrams, differences, rank
 from wordprobe.scores.results import GapResult, ProbeResult
@@ -193,8 +193,10 @@ def _score_cells(corpus: str, model: Contender) -> Iterator[Cell]:
 
 def _limits(gaps: GapResult) -> tuple[str, ...]:
     is_whole = set(range(1, gaps.depth + 1)) <= gaps.full.layers.keys()
-    unseen = (unseen_by_decoder(gaps),) * gaps.causal
-    return unseen + (SOME_LAYERS,) * (not is_whole) + feeding_doubts(gaps.tokenization)
+    limits = [unseen_by_decoder(gaps)] if gaps.causal else []
+    if not is_whole:
+        limits.append(SOME_LAYERS)
+    return (*limits, *feeding_doubts(gaps.tokenization))
 
 
 def _floor_cells(corpus: str, ranked: list[Contender]) -> Iterator[Cell]:
@@ -330,14 +332,14 @@ def _findings(_study: Study, cells: list[Cell]) -> Iterator[Finding]:
         )
 
 
-def _bits_saved(sheet: Sheet, cell: Cell) -> Difference | None:
+def _bits_saved(index: CellIndex, cell: Cell) -> Difference | None:
     is_saved = cell.column == "bits_beyond_ngrams"
-    return sheet.in_row(cell, "floor_bits", "bits_with_ngrams") if is_saved else None
+    return index.in_row(cell, "floor_bits", "bits_with_ngrams") if is_saved else None
 
 
-def _pair(sheet: Sheet, cell: Cell) -> Difference:
+def _pair(index: CellIndex, cell: Cell) -> Difference:
     rows = (f"{cell.part}/{model}" for model in (cell.row, cell.column))
-    first, second = (sheet.at("leaderboard", row, "bits_with_ngrams") for row in rows)
+    first, second = (index.at("leaderboard", row, "bits_with_ngrams") for row in rows)
     return Difference([first], [second])
 
 
@@ -360,14 +362,14 @@ LEADERBOARD = View(
                 "depth": Term("best depth", "that layer over the number of layers"),
                 "steering": Term("steering", "Yes if its predictions are shown to follow words"),
             },
-            working=_bits_saved,
+            derivation=_bits_saved,
         ),
         Table(
             "pairs",
             "Differences between models",
             "model",
             "The row's bits with n-grams less the column's. Below zero, the row is better.",
-            working=_pair,
+            derivation=_pair,
         ),
     ),
     marks=dict.fromkeys([DECODER_SEES_ONE, DECODER_SEES_TWO], "*")

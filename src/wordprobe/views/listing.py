@@ -25,7 +25,7 @@ from wordprobe.measures.own.view import view_of_scores
 from wordprobe.report.exhibits import Picture, View
 from wordprobe.report.grids import Typesetter
 from wordprobe.report.page import Page
-from wordprobe.report.study import Cell, Sheet, Study
+from wordprobe.report.study import Cell, CellIndex, Study
 from wordprobe.views.comparison import COMPARISON
 from wordprobe.views.controls import CONTROLS
 from wordprobe.views.further import FURTHER
@@ -141,7 +141,7 @@ def make_page(study: Study, cells: list[Cell], code: str, origins: dict[str, Any
         ]
     typesetter = Typesetter(study, list(views.values()))
     return Page(
-        sheet=Sheet(study, cells),
+        index=CellIndex(study, cells),
         typesetter=typesetter,
         code=code,
         findings=findings,
@@ -158,5 +158,7 @@ def with_caveats(study: Study, cell: Cell) -> Cell:
     listed = study.params.listed_measures(cell.model)
     if not any(origin.kind in listed and origin.model == cell.model for origin in cell.origins):
         return cell
-    caveats = study.caveats(cell.model) + (FIRST_RUN,) * (study.params.runs(cell.model) > 1)
+    caveats = study.caveats(cell.model)
+    if study.params.runs(cell.model) > 1:
+        caveats += (FIRST_RUN,)
     return replace(cell, notes=tuple(dict.fromkeys(caveats + cell.notes)))

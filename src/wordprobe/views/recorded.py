@@ -40,7 +40,8 @@ class Recorded(Study):
         rows, said = [self.rows[cell.id] for cell in cells], []
         for name, key in {"Budget": "budget", "Stand-ins": "stand_in"}.items():
             parts = dict.fromkeys(part for row in rows for part in row[key].split("; ") if part)
-            said += [f"{name}: {'; '.join(parts)}."] * bool(parts)
+            if parts:
+                said.append(f"{name}: {'; '.join(parts)}.")
         return " ".join(said)
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from wordprobe.corpora.doubts import NEARLY_ALL, Doubt
-from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.formats.positions import PHRASE_TYPES, POSITION_TAG, Token, read_positions
 from wordprobe.corpora.letters import has_script, share
+from wordprobe.corpora.malformed import MalformedLine, Notes
+from wordprobe.corpora.markup_checks import NEARLY_ALL, Doubt
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.text import Document, NumberedLine
 
@@ -30,7 +30,7 @@ def looks_like_columns(document: Document) -> bool:
     return 2 * max(_tag_columns(short).values(), default=0) > len(rows)
 
 
-def read_columns(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
+def read_columns(document: Document, notes: Notes) -> Iterator[Sentence | MalformedLine]:
     document = _without_features(document)
     layout = _layout(document)
     if layout.other_tag_columns:
@@ -38,7 +38,7 @@ def read_columns(document: Document, notes: Notes) -> Iterator[Sentence | Fault]
         rows = [line.split() for line in document.lines]
         notes[note] += sum(len(set(_tags(cells, layout))) > 1 for cells in rows)
     blocks = (_tokens(document, block, layout) for block in document.blocks())
-    filled = [b for b in blocks if isinstance(b, Fault) or any(token.text for token in b)]
+    filled = [b for b in blocks if isinstance(b, MalformedLine) or any(token.text for token in b)]
     return read_positions(document, filled, notes)
 
 
@@ -109,7 +109,9 @@ def _tags(cells: list[str], layout: _Layout) -> list[str]:
     return [tag.upper() for tag in tags] if is_whole else []
 
 
-def _tokens(document: Document, block: list[NumberedLine], layout: _Layout) -> list[Token] | Fault:
+def _tokens(
+    document: Document, block: list[NumberedLine], layout: _Layout
+) -> list[Token] | MalformedLine:
     tokens = []
     for number, line in block:
         cells = line.split()
@@ -121,7 +123,7 @@ def _tokens(document: Document, block: list[NumberedLine], layout: _Layout) -> l
             continue
         if tag is None:
             problem = "expected a character and a tag such as B, M, E, S, O or B-PER."
-            return document.fault(number, problem)
+            return document.malformed(number, problem)
         text = cells[layout.text_column]
         if layout.has_place_digits:
             text = _without_place(text, line)

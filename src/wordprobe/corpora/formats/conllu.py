@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from conllu.exceptions import ParseException
 from conllu.parser import parse_id_value
 
-from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.letters import share
+from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.text import Document, NumberedLine
 
@@ -22,7 +22,7 @@ def looks_like_conllu(document: Document) -> bool:
     return share(SPACED_ROW.fullmatch(line) and "_" in line.split() for line in rows) > 0.5
 
 
-def read_conllu(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
+def read_conllu(document: Document, notes: Notes) -> Iterator[Sentence | MalformedLine]:
     for rows in _sentence_rows(document):
         record = _sentence(document, rows)
         if record is not None:
@@ -52,7 +52,7 @@ def _id(row: NumberedLine) -> int:
     return int(digits[1]) if digits else 0
 
 
-def _sentence(document: Document, rows: list[NumberedLine]) -> Sentence | Fault | None:
+def _sentence(document: Document, rows: list[NumberedLine]) -> Sentence | MalformedLine | None:
     words: list[str] = []
     tags = []
     for number, line in rows:
@@ -62,9 +62,9 @@ def _sentence(document: Document, rows: list[NumberedLine]) -> Sentence | Fault 
         except ParseException:
             identifier = None
         if identifier is None or len(cells) != 10 or not cells[1].strip():
-            return document.fault(number, "expected CoNLL-U's ten columns.")
+            return document.malformed(number, "expected CoNLL-U's ten columns.")
         if identifier == 1 and words:
-            return document.fault(number, "a new sentence needs a blank line before it.")
+            return document.malformed(number, "a new sentence needs a blank line before it.")
         if isinstance(identifier, int):
             words.append("".join(cells[1].split()))
             tags.append(cells[3])

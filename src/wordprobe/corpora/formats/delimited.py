@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.formats.json_objects import Fields
 from wordprobe.corpora.formats.labels import USUAL_NAMES, column_names, plain_label
 from wordprobe.corpora.letters import share
+from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.settings import Columns
 from wordprobe.corpora.text import MAX_LINE_CHARACTERS, Document
 
@@ -21,7 +21,9 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
-def read_delimited(document: Document, columns: Columns, notes: Notes) -> Iterator[Fields | Fault]:
+def read_delimited(
+    document: Document, columns: Columns, notes: Notes
+) -> Iterator[Fields | MalformedLine]:
     """Each row's cells, under their column's number and under its name."""
     rows = _split(document, notes)
     names = _header(document, rows, columns)
@@ -47,7 +49,7 @@ def read_delimited(document: Document, columns: Columns, notes: Notes) -> Iterat
                 f"{len(cells)} columns where the table has {width}. Remove a title, or put "
                 "quotes round a text that holds the separator."
             )
-            yield document.fault(line, problem)
+            yield document.malformed(line, problem)
 
 
 def _header(document: Document, rows: list[_Row], columns: Columns) -> list[str]:

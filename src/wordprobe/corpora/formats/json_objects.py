@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from wordprobe.corpora.faults import Fault
+from wordprobe.corpora.malformed import MalformedLine
 from wordprobe.corpora.records import SURROGATE
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError
@@ -23,16 +23,16 @@ class Fields(NamedTuple):
     values: dict[str, Any]
 
 
-def read_objects(document: Document) -> Iterator[Fields | Fault]:
+def read_objects(document: Document) -> Iterator[Fields | MalformedLine]:
     start = "\n".join(document.sample[:2])
     is_array = ARRAY_OF_ITEMS.match(start) and not re.search(r"\]\s*\n\s*\[", start)  # or lines
     try:
         for line, value in _array_items(document) if is_array else _line_items(document):
             value = {WORDS: value} if isinstance(value, list) else value
             if not isinstance(value, dict):
-                yield document.fault(line, "expected one JSON object.")
+                yield document.malformed(line, "expected one JSON object.")
             elif SURROGATE.search(json.dumps(value, ensure_ascii=False)):
-                yield document.fault(line, "this holds half a character, which is no text.")
+                yield document.malformed(line, "this holds half a character, which is no text.")
             else:
                 yield Fields(line, {key.strip().casefold(): item for key, item in value.items()})
     except RecursionError:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from wordprobe.corpora.faults import Fault, Notes
+from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.text import Document
 
@@ -22,11 +22,11 @@ def looks_slashed(document: Document) -> bool:
     return sum(len(words) - 1 for words in parted) > 1 and 2 * len(parted) > len(lines)
 
 
-def read_slashed(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
+def read_slashed(document: Document, notes: Notes) -> Iterator[Sentence | MalformedLine]:
     for number, line in document.numbered():
         words = split_at_slashes(line)
         if words is None:
-            yield document.fault(number, "expected ' / ' between all the words.")
+            yield document.malformed(number, "expected ' / ' between all the words.")
         elif words:
             yield Sentence(tuple(words), line=number)
 
@@ -36,11 +36,11 @@ def looks_barred(document: Document) -> bool:
     return len(lines) > 0.5 * len(document.sample) and "".join(lines).count("|") > 1.5 * len(lines)
 
 
-def read_barred(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
+def read_barred(document: Document, notes: Notes) -> Iterator[Sentence | MalformedLine]:
     for number, line in document.numbered():
         words = _split_at_bars(line)
         if words is None:
-            yield document.fault(number, "expected '|' between all the words.")
+            yield document.malformed(number, "expected '|' between all the words.")
         elif words:
             yield Sentence(tuple(words), line=number)
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.formats.json_objects import Fields, read_objects
 from wordprobe.corpora.formats.positions import POSITION_TAG, Token, read_positions, with_entities
 from wordprobe.corpora.letters import has_script, is_script, share
+from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.text import Document
 
@@ -18,7 +18,7 @@ USUAL_TAGS = ("upos", "pos", "pos_tags", "xpos", "tags")
 SAMPLE_ROWS = 200
 
 
-def read_lists(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
+def read_lists(document: Document, notes: Notes) -> Iterator[Sentence | MalformedLine]:
     rows = (row.values for row in read_objects(document) if isinstance(row, Fields))
     sample: dict[str, list[Any]] = {}
     letters = Counter[str]()
@@ -31,11 +31,11 @@ def read_lists(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
     read = [_row(document, row, words, tags, positions) for row in read_objects(document)]
     if positions and share(len(str(word)) == 1 for word in sample[words]) > 0.95:
         # The list holds characters, and its tags mark the words or the entities.
-        blocks = [row if isinstance(row, Fault) else row[1] for row in read]
+        blocks = [row if isinstance(row, MalformedLine) else row[1] for row in read]
         yield from read_positions(document, [block for block in blocks if block], notes)
         return
     for row in read:
-        if isinstance(row, Fault):
+        if isinstance(row, MalformedLine):
             yield row
         elif row[0].words:
             yield with_entities(*row, notes) if positions else row[0]
@@ -67,24 +67,24 @@ def _columns(
 
 
 def _row(
-    document: Document, row: Fields | Fault, words: str, tags: str, positions: str
-) -> tuple[Sentence, list[Token]] | Fault:
-    if isinstance(row, Fault):
+    document: Document, row: Fields | MalformedLine, words: str, tags: str, positions: str
+) -> tuple[Sentence, list[Token]] | MalformedLine:
+    if isinstance(row, MalformedLine):
         return row
     texts = row.values.get(words)
     texts = texts.split() if isinstance(texts, str) else texts
     columns = {words: texts} | {name: row.values.get(name) for name in (tags, positions) if name}
     for name, items in columns.items():
         if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
-            return document.fault(row.line, f"{name} is no list of strings.")
+            return document.malformed(row.line, f"{name} is no list of strings.")
         if len(items) != len(texts or ()):
-            return document.fault(row.line, f"{name} and {words} differ in length.")
+            return document.malformed(row.line, f"{name} and {words} differ in length.")
     lists: dict[str, Any] = columns
     joined = ["".join(text.split()) for text in lists[words]]  # no sentence keeps white space
     tokens = []
     for text, tag in zip(joined, lists.get(positions, ()), strict=False):
         if not (match := POSITION_TAG.fullmatch(tag)):
-            return document.fault(row.line, f"'{tag[:40]}' is no tag such as O or B-PER.")
+            return document.malformed(row.line, f"'{tag[:40]}' is no tag such as O or B-PER.")
         tokens.append(Token.of(row.line, text, match))
     # Beside entities, blank tags say that these are words all the same.
     given = lists.get(tags, [""] * len(tokens))

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.letters import has_script, share
+from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.records import Sentence, Span
 from wordprobe.corpora.text import Document
 
@@ -37,10 +37,10 @@ class Decoded(NamedTuple):
 
 
 def read_positions(
-    document: Document, blocks: Sequence[list[Token] | Fault], notes: Notes
-) -> Iterator[Sentence | Fault]:
+    document: Document, blocks: Sequence[list[Token] | MalformedLine], notes: Notes
+) -> Iterator[Sentence | MalformedLine]:
     """Spans that cover the text are words. With an `O` anywhere, they are entities instead."""
-    tokens = [token for block in blocks if not isinstance(block, Fault) for token in block]
+    tokens = [token for block in blocks if not isinstance(block, MalformedLine) for token in block]
     places = {token.place for token in tokens}
     marks_entities = "O" in places or {token.type for token in tokens} <= ENTITY_TYPES
     # Rows that are words already are only grouped by their tags.
@@ -48,7 +48,7 @@ def read_positions(
         marks_phrases(tokens) or (marks_entities and all(token.pos for token in tokens))
     )
     for block in blocks:
-        if isinstance(block, Fault):
+        if isinstance(block, MalformedLine):
             yield block
             continue
         spans, problem = decode_positions(block, bool(places & {"E", "S"}), notes)
@@ -62,7 +62,7 @@ def read_positions(
             text, tags = "".join(pieces), tuple(span.label for span in spans)
             words = tuple(text[span.start : span.end] for span in spans)
             sentence = Sentence(words, tags if any(tags) else (), line=block[0].line)
-        yield replace(document.fault(*problem), decoded=sentence) if problem else sentence
+        yield replace(document.malformed(*problem), decoded=sentence) if problem else sentence
 
 
 def with_entities(sentence: Sentence, tokens: Sequence[Token], notes: Notes) -> Sentence:

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, TypeAdapter
 
-from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.formats.json_objects import Fields, read_objects
+from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.records import Sentence, Span, locate
 from wordprobe.corpora.text import Document
 
@@ -37,10 +37,10 @@ def looks_like_spans(document: Document) -> bool:
     return any(first and isinstance(first, dict | list) for first in firsts)
 
 
-def read_spans(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
+def read_spans(document: Document, notes: Notes) -> Iterator[Sentence | MalformedLine]:
     for fields in read_objects(document):
-        record = fields if isinstance(fields, Fault) else _sentence(document, fields, notes)
-        if isinstance(record, Fault) or record.words:
+        record = fields if isinstance(fields, MalformedLine) else _sentence(document, fields, notes)
+        if isinstance(record, MalformedLine) or record.words:
             yield record
         else:
             notes["skipped: empty text"] += 1
@@ -60,25 +60,25 @@ def _entities(values: dict[str, Any]) -> Iterator[_Entity]:
         yield _Entity.model_validate(item)
 
 
-def _sentence(document: Document, fields: Fields, notes: Notes) -> Sentence | Fault:
+def _sentence(document: Document, fields: Fields, notes: Notes) -> Sentence | MalformedLine:
     text = fields.values.get("text")
     try:
         annotated = list(_entities(fields.values))
     except ValueError:
         text = None
     if not isinstance(text, str):
-        return document.fault(fields.line, EXPECTED)
+        return document.malformed(fields.line, EXPECTED)
     # No sentence keeps white space, so offsets count the other characters.
     offsets = list(accumulate((not c.isspace() for c in text), initial=0))
     spans = set()
     for entity in annotated:
         if entity.name is None and not 0 <= entity.start < entity.end <= len(text):
             problem = f"{entity.start} to {entity.end} is no span. Its end must be exclusive."
-            return document.fault(fields.line, problem)
+            return document.malformed(fields.line, problem)
         name = text[entity.start : entity.end] if entity.name is None else entity.name
         start = locate(text, name, entity.start) if name.strip() else None
         if start is None:
-            return document.fault(fields.line, f"'{name[:40]}' is not in the text.")
+            return document.malformed(fields.line, f"'{name[:40]}' is not in the text.")
         notes["span offsets repaired"] += (entity.start, entity.end) != (start, start + len(name))
         spans.add(Span(offsets[start], offsets[start + len(name)], entity.label))
     entities = _outermost(spans)

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.formats.json_objects import TOO_DEEP
+from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.records import Example, Span, locate
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError
@@ -13,7 +13,7 @@ from wordprobe.errors import WordprobeError
 WRONG_SHAPE = (KeyError, TypeError, ValueError, OverflowError)
 
 
-def read_squad(document: Document, notes: Notes) -> list[Example | Fault]:
+def read_squad(document: Document, notes: Notes) -> list[Example | MalformedLine]:
     try:
         return list(_questions(json.loads("\n".join(document.lines)), document.name, notes))
     except json.JSONDecodeError as error:
@@ -27,7 +27,7 @@ def read_squad(document: Document, notes: Notes) -> list[Example | Fault]:
         ) from None
 
 
-def _questions(content: Any, name: str, notes: Notes) -> Iterator[Example | Fault]:
+def _questions(content: Any, name: str, notes: Notes) -> Iterator[Example | MalformedLine]:
     paragraphs = (paragraph for item in content["data"] for paragraph in item["paragraphs"])
     asked = ((str(p["context"]), question) for p in paragraphs for question in p["qas"])
     for number, (passage, question) in enumerate(asked, 1):
@@ -36,7 +36,7 @@ def _questions(content: Any, name: str, notes: Notes) -> Iterator[Example | Faul
             answers = tuple(_answers(passage, question["answers"], notes))
         except WRONG_SHAPE:
             problem = "needs question and answers, each with text and answer_start."
-            yield Fault(name, None, f"question {number:,} {problem}")
+            yield MalformedLine(name, None, f"question {number:,} {problem}")
             continue
         if answers:
             yield Example(passage, text, spans=answers, file=name)

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.formats.delimited import read_delimited
 from wordprobe.corpora.formats.json_objects import Fields, read_objects
 from wordprobe.corpora.formats.labels import USUAL_NAMES, column_names, plain_label
 from wordprobe.corpora.letters import has_script, share
+from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.records import Example, Span, locate
 from wordprobe.corpora.settings import Columns
 from wordprobe.corpora.text import Document
@@ -24,7 +24,9 @@ FASTTEXT_FIRST = re.compile(r"\s*__label__(?P<label>[^\s,]+)\s*,?(?P<text>.*)")
 FASTTEXT_LAST = re.compile(r"(?P<text>[^\t]*)\s__label__(?P<label>\S+)\s*")
 
 
-def read_table(document: Document, columns: Columns, notes: Notes) -> Iterator[Example | Fault]:
+def read_table(
+    document: Document, columns: Columns, notes: Notes
+) -> Iterator[Example | MalformedLine]:
     if document.is_json:
         rows = list(read_objects(document))
     elif columns == Columns() and share(map(_match_fasttext, document.sample)) > 0.5:
@@ -32,7 +34,7 @@ def read_table(document: Document, columns: Columns, notes: Notes) -> Iterator[E
     else:
         rows = list(read_delimited(document, columns, notes))
     for row in _without_totals(rows, columns, notes):
-        if isinstance(row, Fault):
+        if isinstance(row, MalformedLine):
             yield row
         elif (record := _example(document, row, columns, notes)) is not None:
             yield record
@@ -44,18 +46,18 @@ def _match_fasttext(line: str) -> re.Match[str] | None:
     return FASTTEXT_FIRST.fullmatch(line) or FASTTEXT_LAST.fullmatch(line)
 
 
-def _read_fasttext(document: Document) -> Iterator[Fields | Fault]:
+def _read_fasttext(document: Document) -> Iterator[Fields | MalformedLine]:
     for number, line in document.numbered():
         match = _match_fasttext(line)
         if match and line.count(FASTTEXT_MARK) == 1:
             yield Fields(number, match.groupdict())
         else:
-            yield document.fault(number, f"expected a text and exactly one {FASTTEXT_MARK}.")
+            yield document.malformed(number, f"expected a text and exactly one {FASTTEXT_MARK}.")
 
 
 def _without_totals(
-    rows: list[Fields | Fault], columns: Columns, notes: Notes
-) -> Iterator[Fields | Fault]:
+    rows: list[Fields | MalformedLine], columns: Columns, notes: Notes
+) -> Iterator[Fields | MalformedLine]:
     """Drop rows of totals. Above the last row, one whose label is a class is an example."""
     totals = {i for i, row in enumerate(rows) if isinstance(row, Fields) and _reads_as_total(row)}
     labels = [_cell(row, "label", columns) if isinstance(row, Fields) else None for row in rows]
@@ -75,7 +77,7 @@ def _reads_as_total(row: Fields) -> bool:
 
 def _example(
     document: Document, row: Fields, columns: Columns, notes: Notes
-) -> Example | Fault | None:
+) -> Example | MalformedLine | None:
     cells = {role: _cell(row, role, columns) for role in USUAL_NAMES}
     for role, cell in cells.items():
         if cell is None and (role != "pair" or columns.pair is not None):
@@ -84,7 +86,7 @@ def _example(
                 f"no {role} column among: {found or f'1 to {len(row.values)}'}. "
                 f"Name it with `columns: {{{role}: ...}}`."
             )
-            return document.fault(row.line, problem)
+            return document.malformed(row.line, problem)
     text, pair, label = (cell or "" for cell in cells.values())
     if label.strip() == "-":
         notes["skipped: the annotators disagreed"] += 1
@@ -93,17 +95,19 @@ def _example(
         notes["skipped: empty text"] += 1
         return None
     if NO_VALUE.fullmatch(plain_label(label)):
-        return document.fault(
+        return document.malformed(
             row.line, "the label has no value, or is a class column's -1 for none."
         )
     if isinstance(row.values.get("label"), dict) and columns.label is None:
-        return document.fault(row.line, "the label holds spans. Use the file as a tagging task.")
+        return document.malformed(
+            row.line, "the label holds spans. Use the file as a tagging task."
+        )
     if oddity := _odd_shape(row, columns):
-        return document.fault(row.line, oddity)
+        return document.malformed(row.line, oddity)
     _count_unread(row, (text, pair, label), notes)
     spans = _marked_spans(text, row.values.get("target"), notes)
     if spans is None:
-        return document.fault(row.line, "span1 or span2 is not in the text.")
+        return document.malformed(row.line, "span1 or span2 is not in the text.")
     text = text if spans else text.strip()
     return Example(text, pair.strip(), plain_label(label), spans, document.name, row.line)
 

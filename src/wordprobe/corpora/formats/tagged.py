@@ -9,10 +9,10 @@ from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.formats.lines import looks_slashed, split_at_slashes
 from wordprobe.corpora.formats.positions import POSITION_TAG, Token, read_positions, with_entities
 from wordprobe.corpora.letters import share
+from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.records import Sentence, Span
 from wordprobe.corpora.text import Document
 
@@ -53,7 +53,7 @@ def looks_tagged(document: Document) -> bool:
     return len(tags) > 0.9 * len(tokens) > len(document.sample) and len(set(tags)) < 0.8 * len(tags)
 
 
-def read_tagged(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
+def read_tagged(document: Document, notes: Notes) -> Iterator[Sentence | MalformedLine]:
     tokens = _sample_tokens(document)
     notation = max(NOTATIONS, key=lambda name: _share_in(name, tokens))
     sample = [word for token in tokens if (word := _parse(token, notation))]
@@ -63,7 +63,7 @@ def read_tagged(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
         return (_with_entities(document, line, notation, notes) for line in lines)
     if has_position_tags:
         return read_positions(document, [_tokens(document, line) for line in lines], notes)
-    return (line if isinstance(line, Fault) else _without_brackets(line) for line in lines)
+    return (line if isinstance(line, MalformedLine) else _without_brackets(line) for line in lines)
 
 
 def _splitter(document: Document) -> Callable[[str], list[str]]:
@@ -90,7 +90,7 @@ def _parse(token: str, notation: str) -> _Word | None:
     return _Word(match[1].replace("\\/", "/"), match[2], ()) if match else None
 
 
-def _lines(document: Document, notation: str, notes: Notes) -> Iterator[_Line | Fault]:
+def _lines(document: Document, notation: str, notes: Notes) -> Iterator[_Line | MalformedLine]:
     split = _splitter(document)
     parse = cache(lambda token: _parse(token, notation))  # most tokens have been met before
     for number, line in document.numbered():
@@ -100,7 +100,7 @@ def _lines(document: Document, notation: str, notes: Notes) -> Iterator[_Line | 
         parsed = list(map(parse, tokens))
         if None in parsed:
             bare = tokens[parsed.index(None)]
-            yield document.fault(number, f"'{bare[:40]}' has no tag. Write it as {notation}.")
+            yield document.malformed(number, f"'{bare[:40]}' has no tag. Write it as {notation}.")
             continue
         words = [word for word in parsed if word and word.text]
         notes["tagged spaces dropped"] += len(parsed) - len(words)
@@ -118,36 +118,38 @@ def _are_position_tags(words: list[_Word]) -> bool:
     return is_scheme and share(POSITION_TAG.fullmatch(word.tag) for word in inside) > 0.9
 
 
-def _tokens(document: Document, line: _Line | Fault) -> list[Token] | Fault:
-    if isinstance(line, Fault):
+def _tokens(document: Document, line: _Line | MalformedLine) -> list[Token] | MalformedLine:
+    if isinstance(line, MalformedLine):
         return line
     return _position_tokens(document, line.number, ((w.text, w.tag) for w in line.words))
 
 
 def _position_tokens(
     document: Document, number: int, tagged: Iterable[tuple[str, str]]
-) -> list[Token] | Fault:
+) -> list[Token] | MalformedLine:
     tokens = []
     for text, tag in tagged:
         match = POSITION_TAG.fullmatch(tag)
         if match is None:
-            return document.fault(number, f"'{tag}' is no tag such as B, M, E, S, O or B-PER.")
+            return document.malformed(number, f"'{tag}' is no tag such as B, M, E, S, O or B-PER.")
         tokens.append(Token.of(number, text, match))
     return tokens
 
 
 def _with_entities(
-    document: Document, line: _Line | Fault, notation: str, notes: Notes
-) -> Sentence | Fault:
+    document: Document, line: _Line | MalformedLine, notation: str, notes: Notes
+) -> Sentence | MalformedLine:
     """A line of `word/pos/entity`, as LTP writes it."""
-    if isinstance(line, Fault):
+    if isinstance(line, MalformedLine):
         return line
     words = [word for outer in line.words if (word := _parse(outer.text, notation)) and word.text]
     if len(words) < len(line.words):
-        return document.fault(line.number, "expected a part of speech and an entity tag on each.")
+        return document.malformed(
+            line.number, "expected a part of speech and an entity tag on each."
+        )
     tagged = ((word.text, outer.tag) for word, outer in zip(words, line.words, strict=True))
     tokens = _position_tokens(document, line.number, tagged)
-    if isinstance(tokens, Fault):
+    if isinstance(tokens, MalformedLine):
         return tokens
     return with_entities(_without_brackets(line._replace(words=words)), tokens, notes)
 

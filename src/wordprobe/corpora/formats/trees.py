@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from wordprobe.corpora.faults import Fault, Notes
+from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.records import Sentence, Span
 from wordprobe.corpora.text import Document, NumberedLine
 
@@ -43,12 +43,16 @@ def looks_like_penn(document: Document) -> bool:
     return bool(PENN_START.match(trees[0]) and re.search(r"\([A-Z]+ [^\s()]+\)", " ".join(trees)))
 
 
-def read_penn(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
+def read_penn(document: Document, notes: Notes) -> Iterator[Sentence | MalformedLine]:
     """Each stretch between markup or roots is read alone, so a fault spoils no other tree."""
     for is_markup, lines in groupby(document.numbered(), key=lambda item: _is_markup(item[1])):
         for stretch in () if is_markup else _cut_before(PENN_ROOT, list(lines)):
             records = _penn_records(document, stretch)
-            if records and isinstance(records[0], Fault) and not PENN_ROOT.match(stretch[0][1]):
+            if (
+                records
+                and isinstance(records[0], MalformedLine)
+                and not PENN_ROOT.match(stretch[0][1])
+            ):
                 # With labelled roots, only the margin shows where a tree starts.
                 parts = _cut_before(AT_MARGIN, stretch)
                 records = [record for part in parts for record in _penn_records(document, part)]
@@ -68,11 +72,11 @@ def _cut_before(start: re.Pattern[str], lines: list[NumberedLine]) -> list[list[
     return parts
 
 
-def _penn_records(document: Document, lines: list[NumberedLine]) -> list[Sentence | Fault]:
+def _penn_records(document: Document, lines: list[NumberedLine]) -> list[Sentence | MalformedLine]:
     try:
         return list(_penn_trees(lines))
     except _Malformed as malformed:
-        return [document.fault(*malformed.args)]
+        return [document.malformed(*malformed.args)]
 
 
 def _penn_trees(lines: list[NumberedLine]) -> Iterator[Sentence]:
@@ -104,12 +108,12 @@ def looks_like_sinica(document: Document) -> bool:
     return any(SINICA_LINE.fullmatch(line.strip()) for line in document.sample[:3])
 
 
-def read_sinica(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
+def read_sinica(document: Document, notes: Notes) -> Iterator[Sentence | MalformedLine]:
     for number, line in document.numbered():
         try:
             yield _sinica_tree(number, line.strip())
         except _Malformed as malformed:
-            yield document.fault(*malformed.args)
+            yield document.malformed(*malformed.args)
 
 
 def _sinica_tree(number: int, line: str) -> Sentence:

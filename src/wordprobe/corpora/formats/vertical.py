@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from wordprobe.corpora.faults import Fault, Notes
 from wordprobe.corpora.formats.positions import POSITION_TAG
 from wordprobe.corpora.letters import has_script, share
+from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.refusals import ALWAYS_READ
 from wordprobe.corpora.text import Document
@@ -44,7 +44,7 @@ def has_attached_rows(document: Document) -> bool:
     return _has_attached_tags(document) and (_has_sentences(document) or _has_end_marks(document))
 
 
-def read_vertical(document: Document, notes: Notes) -> Iterator[Sentence | Fault]:
+def read_vertical(document: Document, notes: Notes) -> Iterator[Sentence | MalformedLine]:
     notes["-DOCSTART- lines passed over"] += sum(map(_starts_document, document.lines))
     document = replace(
         document, lines=["" if _starts_document(row) else row for row in document.lines]
@@ -62,7 +62,7 @@ def read_vertical(document: Document, notes: Notes) -> Iterator[Sentence | Fault
         wrong = [number for number, cells in rows if len(cells) != width]
         if wrong:
             expected = "a word and its tag" if width == 2 else "one word"
-            yield document.fault(wrong[0], f"expected {expected}.")
+            yield document.malformed(wrong[0], f"expected {expected}.")
         elif rows:
             words = tuple(cells[0] for _, cells in rows)
             tags = tuple(cells[1] for _, cells in rows) if width == 2 else ()

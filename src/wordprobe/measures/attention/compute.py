@@ -22,7 +22,7 @@ from wordprobe.measures.attention.pairs import (
     STATISTICS,
     Bags,
     PairFinder,
-    Reading,
+    SentenceWindows,
     Window,
     Windows,
     matching_weights,
@@ -116,7 +116,7 @@ def attention_statistics(
 
 def read_sentences(
     sentences: Iterable[Sentence], aligner: Aligner, protocol: Protocol, notes: Counter[str]
-) -> Iterator[tuple[Sentence, Reading]]:
+) -> Iterator[tuple[Sentence, SentenceWindows]]:
     """Those that the protocol keeps. The others are counted in `notes`."""
     published = protocol == "published"
     for sentence in sentences:
@@ -129,7 +129,10 @@ def read_sentences(
             notes["skipped: not one token per character"] += 1
             continue
         lengths = list(map(len, sentence.words))
-        yield sentence, Reading([Window(piece, lengths) for piece in aligner.pieces(tokens)])
+        yield (
+            sentence,
+            SentenceWindows([Window(piece, lengths) for piece in aligner.pieces(tokens)]),
+        )
 
 
 def _grid(replicates: Floats, depth: int) -> list[list[Estimate]]:
@@ -137,7 +140,7 @@ def _grid(replicates: Floats, depth: int) -> list[list[Estimate]]:
 
 
 def _measure_shard(
-    protocol: Protocol, matching: Floats, group: int, model: Model, shard: list[Reading]
+    protocol: Protocol, matching: Floats, group: int, model: Model, shard: list[SentenceWindows]
 ) -> dict[str, Tensor]:
     """For each group of sentences, its sums, [statistics, heads + 1], and its count of pairs."""
     rows = torch.tensor([row for row, reading in enumerate(shard) for _ in reading.windows])

@@ -40,7 +40,7 @@ class Window(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class SentenceWindows:
     """A sentence, in several windows if it is too long for one."""
 
     windows: list[Window]

@@ -26,8 +26,8 @@ from wordprobe.report.shared import stage_cell
 from wordprobe.report.study import (
     Budget,
     Cell,
+    CellIndex,
     Difference,
-    Sheet,
     Study,
     beside_the_paper,
     is_papers_model,
@@ -166,9 +166,9 @@ def _protocol(study: Study, _cells: list[Cell]) -> Iterator[str]:
     yield PROTOCOLS[study.params.attention.protocol]
 
 
-def _excess(sheet: Sheet, cell: Cell) -> Difference | None:
+def _excess(index: CellIndex, cell: Cell) -> Difference | None:
     own = "best" if cell.table == "heads" else "attention"
-    return sheet.in_row(cell, own, "matched") if cell.column == "excess" else None
+    return index.in_row(cell, own, "matched") if cell.column == "excess" else None
 
 
 TABLES = (
@@ -191,7 +191,7 @@ TABLES = (
         BASELINE_TERMS,
         decimals=1,
         remarks=_protocol,
-        working=_excess,
+        derivation=_excess,
     ),
     Table(
         "wordheads",
@@ -201,7 +201,7 @@ TABLES = (
         BASELINE_TERMS,
         decimals=1,
         remarks=_protocol,
-        working=_excess,
+        derivation=_excess,
     ),
     Table(
         "offsets",

@@ -22,8 +22,8 @@ from wordprobe.report.study import (
     NO_CHANGE,
     Budget,
     Cell,
+    CellIndex,
     Difference,
-    Sheet,
     Study,
     grouped,
     in_column,
@@ -104,8 +104,8 @@ def _intact_loss(study: Study, cells: list[Cell]) -> Iterator[str]:
             yield f"With nothing erased, the loss is {bits:.3f} bits."
 
 
-def _beyond_control(sheet: Sheet, cell: Cell) -> Difference | None:
-    return sheet.in_row(cell, "tags", "control") if cell.column == "beyond_control" else None
+def _beyond_control(index: CellIndex, cell: Cell) -> Difference | None:
+    return index.in_row(cell, "tags", "control") if cell.column == "beyond_control" else None
 
 
 VIEW = View(
@@ -126,7 +126,7 @@ VIEW = View(
                 "beyond_control": Term("beyond the control"),
             },
             remarks=_intact_loss,
-            working=_beyond_control,
+            derivation=_beyond_control,
         ),
         Table(
             "recovery",

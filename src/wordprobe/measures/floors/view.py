@@ -14,7 +14,7 @@ from wordprobe.report.shared import (
     readout_notes,
     stage_cell,
 )
-from wordprobe.report.study import Cell, Difference, Sheet, Study
+from wordprobe.report.study import Cell, CellIndex, Difference, Study
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.results import FloorResult, ProbeResult
 from wordprobe.scores.scores import Unit
@@ -56,9 +56,9 @@ def _margin(study: Study, origin: Origin, probe: ProbeResult) -> Iterator[Cell]:
         )
 
 
-def _margin_working(sheet: Sheet, cell: Cell) -> Difference:
+def _margin_derivation(index: CellIndex, cell: Cell) -> Difference:
     probe, floors = cell.origins
-    return Difference([sheet.measured("best_f1", probe)], [sheet.measured("floor/ngram", floors)])
+    return Difference([index.measured("best_f1", probe)], [index.measured("floor/ngram", floors)])
 
 
 TABLES = (
@@ -78,7 +78,7 @@ TABLES = (
         "another sample of that text can move it by more than its interval: see the learning "
         "curve.",
         {"ngram": Term("over the n-gram tagger")},
-        working=_margin_working,
+        derivation=_margin_derivation,
     ),
 )
 

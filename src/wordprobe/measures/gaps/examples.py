@@ -62,7 +62,9 @@ def draw_cuts(sentences: Sequence[Cuts], figure: Figure) -> None:
         axes.text(-0.4, y, name, ha="right", va="center", weight="bold" if is_best else None)
         for left, cuts in zip(lefts, sentences, strict=False):
             _draw_words(axes, cut_rows(cuts)[name], cuts.gold, left, y)
-    key = "Blue and grey: right. Orange: wrong. " * bool(sentences[0].gold) + "Bold: best on dev."
+    key = "Bold: best on dev."
+    if sentences[0].gold:
+        key = f"Blue and grey: right. Orange: wrong. {key}"
     axes.text(0.3 - LABEL_STEPS, height - 0.5, key, fontsize=7.5, color="0.35")
 
 

@@ -21,7 +21,7 @@ from wordprobe.report.shared import (
     saves_bits,
     vectors_add,
 )
-from wordprobe.report.study import Cell, Difference, Sheet, Study, in_column
+from wordprobe.report.study import Cell, CellIndex, Difference, Study, in_column
 from wordprobe.scores.intervals import Estimate, simultaneous
 from wordprobe.scores.results import GapResult, GapScores
 from wordprobe.scores.scores import Unit
@@ -100,7 +100,7 @@ def _cell(
 ) -> Cell:
     is_few = cases < MIN_CASES and column != "gaps"
     cell = part_cell(origin, kind, row, column, Estimate(value=found.value) if is_few else found)
-    return replace(cell, unit=UNITS.get(column, Unit.PERCENT), notes=(FEW_CASES,) * is_few)
+    return replace(cell, unit=UNITS.get(column, Unit.PERCENT), notes=(FEW_CASES,) if is_few else ())
 
 
 def _mistakes(result: GapResult, kind: str) -> int:
@@ -152,9 +152,9 @@ def _ambiguous_cells(origin: Origin, result: GapResult) -> Iterator[Cell]:
         yield from (replace(c, is_chosen=row == result.best_layer) for c in made)
 
 
-def _working(sheet: Sheet, cell: Cell) -> Difference | None:
+def _derivation(index: CellIndex, cell: Cell) -> Difference | None:
     def at(row: str, column: str) -> list[Cell]:
-        return [sheet.at(cell.table, f"{cell.part}/{row}", column)]
+        return [index.at(cell.table, f"{cell.part}/{row}", column)]
 
     if cell.column in GAINS:
         return Difference(at(str(GAINS[cell.column]), "bits"), at(cell.row, "bits"))
@@ -250,7 +250,7 @@ HARD_GAPS = View(
             "With n-grams, on the gaps where the tokenizer cuts. A join there puts a split word "
             "together.",
             TERMS,
-            working=_working,
+            derivation=_derivation,
         ),
         Table(
             "insides",
@@ -259,7 +259,7 @@ HARD_GAPS = View(
             "With n-grams, on the gaps where the tokenizer does not cut. A cut there is a hidden "
             "boundary.",
             TERMS,
-            working=_working,
+            derivation=_derivation,
         ),
         Table(
             "ambiguous",
@@ -273,7 +273,7 @@ HARD_GAPS = View(
                 "above_lookup": Term("above the lookup"),
             },
             marks_chosen=True,
-            working=_working,
+            derivation=_derivation,
         ),
     ),
     marks={FEW_CASES: "°"},

@@ -33,7 +33,7 @@ from wordprobe.report.shared import (
     unit_of,
     vectors_add,
 )
-from wordprobe.report.study import Budget, Cell, Difference, Sheet, Study, in_column
+from wordprobe.report.study import Budget, Cell, CellIndex, Difference, Study, in_column
 from wordprobe.scores.intervals import Estimate, over_runs
 from wordprobe.scores.results import GapResult, Sample
 from wordprobe.scores.scores import Unit
@@ -187,14 +187,14 @@ def _layer_remark(study: Study, cells: list[Cell]) -> Iterator[str]:
     yield f"The probe reads layer {_curve_layer(study, cells)}."
 
 
-def _bits_saved(sheet: Sheet, cell: Cell) -> Difference | None:
+def _bits_saved(index: CellIndex, cell: Cell) -> Difference | None:
     if cell.column == "bits_beyond_embeddings":
-        embeddings = sheet.at("gaps", f"{cell.model}/{cell.corpus}/0", "bits_with_ngrams")
-        return Difference([embeddings], [sheet.at(cell.table, cell.full_row, "bits_with_ngrams")])
+        embeddings = index.at("gaps", f"{cell.model}/{cell.corpus}/0", "bits_with_ngrams")
+        return Difference([embeddings], [index.at(cell.table, cell.full_row, "bits_with_ngrams")])
     if cell.column != "bits_beyond_ngrams":
         return None
-    floor = sheet.measured("gapfloor/ngrams_and_tokenizer/bits", cell.origins[0])
-    return Difference([floor], [sheet.at(cell.table, cell.full_row, "bits_with_ngrams")])
+    floor = index.measured("gapfloor/ngrams_and_tokenizer/bits", cell.origins[0])
+    return Difference([floor], [index.at(cell.table, cell.full_row, "bits_with_ngrams")])
 
 
 TABLES = (
@@ -205,7 +205,7 @@ TABLES = (
         f"{GAP_PROBE} It reads the layer that is best on dev.",
         MEASURE_TERMS,
         transposed=True,
-        working=_bits_saved,
+        derivation=_bits_saved,
     ),
     Table(
         "gapfloor",
@@ -214,7 +214,9 @@ TABLES = (
         "Cut or no cut between each two characters, without the model's vectors.",
         FLOOR_TERMS | {"f1": Term("word F1"), "bits": Term("bits", BITS)},
     ),
-    Table("gaps", "The gap probe by layer", "layer", GAP_PROBE, MEASURE_TERMS, working=_bits_saved),
+    Table(
+        "gaps", "The gap probe by layer", "layer", GAP_PROBE, MEASURE_TERMS, derivation=_bits_saved
+    ),
     Table(
         "curve",
         "Learning curve",
@@ -318,7 +320,7 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     )
     for corpus in (gain.corpus for gain in gains if not is_doubted(gain)):
         if failed := shortfall(results[corpus]):
-            answer += f" On {corpus}:" * (len(results) > 1) + f" {failed.explanation}"
+            answer += (f" On {corpus}:" if len(results) > 1 else "") + f" {failed.explanation}"
     caveats = list(overlap_caveats(study, results))
     if not set(range(1, first.depth + 1)) <= first.full.layers.keys():
         caveats.append("not all layers were probed")

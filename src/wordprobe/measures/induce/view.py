@@ -11,7 +11,7 @@ from wordprobe.report.caveats import IN_DEV, MANY_UNKNOWN, REPEATED, sample_note
 from wordprobe.report.exhibits import Table, Term, View
 from wordprobe.report.figures import Chart, Figure, colour_of, draw_bars, panels
 from wordprobe.report.shared import part_cell
-from wordprobe.report.study import Budget, Cell, Difference, Sheet, Study, grouped, origins_of
+from wordprobe.report.study import Budget, Cell, CellIndex, Difference, Study, grouped, origins_of
 from wordprobe.scores.intervals import EMPTY, Estimate
 from wordprobe.scores.scores import Unit
 from wordprobe.storage import Frame, frame
@@ -107,11 +107,11 @@ def _notes(study: Study) -> Iterator[str]:
             yield f"{origin.corpus}, words induced by {name}{counted(result.notes)}."
 
 
-def _above_bigrams(sheet: Sheet, cell: Cell) -> Difference | None:
+def _above_bigrams(index: CellIndex, cell: Cell) -> Difference | None:
     if not cell.column.startswith("above_"):
         return None
     ours, floor = (
-        sheet.at(cell.table, f"{cell.part}/{m}", "f1")
+        index.at(cell.table, f"{cell.part}/{m}", "f1")
         for m in (cell.row, cell.column.removeprefix("above_"))
     )
     return Difference([ours], [floor])
@@ -139,7 +139,7 @@ VIEW = View(
             },
             decimals=1,
             remarks=_thresholds,
-            working=_above_bigrams,
+            derivation=_above_bigrams,
         ),
     ),
     pictures=Chart("induce", "Induced words", "Lines are 95% intervals.", ("induced",), _draw),

@@ -14,10 +14,10 @@ from wordprobe.report.study import (
     NO_CHANGE,
     Budget,
     Cell,
+    CellIndex,
+    Derivation,
     Difference,
-    Sheet,
     Study,
-    Working,
     grouped,
 )
 from wordprobe.scores.scores import Scores
@@ -49,7 +49,9 @@ def _cells(origin: Origin, scores: Scores) -> Iterator[Cell]:
         estimate = scores.estimate(score.row, score.column)
         is_nil = bool(score.difference) and estimate.value is not None and not estimate.sign
         cell = part_cell(origin, origin.kind, score.row, score.column, estimate)
-        yield replace(cell, unit=score.unit, notes=notes or (NO_CHANGE,) * is_nil, is_headline=True)
+        yield replace(
+            cell, unit=score.unit, notes=notes or ((NO_CHANGE,) if is_nil else ()), is_headline=True
+        )
 
 
 def budget(study: Study, origin: Origin) -> Budget:
@@ -59,12 +61,12 @@ def budget(study: Study, origin: Origin) -> Budget:
     return Budget(text, characters, "characters scored", scores.tokenization, f"{corpus} test")
 
 
-def _working(sheet: Sheet, cell: Cell) -> Working:
-    scores = sheet.study.result(cell.origins[0], Scores).scores
+def _derivation(index: CellIndex, cell: Cell) -> Derivation:
+    scores = index.study.result(cell.origins[0], Scores).scores
     score = next(s for s in scores if (str(s.row), s.column) == (cell.row, cell.column))
     if not score.difference:
         return f"A sum of {sum(score.sums):,.6g} over a count of {sum(score.counts):,.6g}"
-    first, second = ([sheet.at(cell.table, f"{cell.part}/{r}", c)] for r, c in score.difference)
+    first, second = ([index.at(cell.table, f"{cell.part}/{r}", c)] for r, c in score.difference)
     return Difference(first, second)
 
 
@@ -72,7 +74,7 @@ def make_tables(name: str, study: Study) -> Iterator[Table]:
     results = [scores for scores in study.results(name, Scores).values() if not scores.refusal]
     title, caption = (results[0].title, results[0].caption) if results else (name, "")
     has_layers = any(isinstance(score.row, int) for s in results for score in s.scores)
-    yield Table(name, title, "layer" if has_layers else "row", caption, working=_working)
+    yield Table(name, title, "layer" if has_layers else "row", caption, derivation=_derivation)
 
 
 def make_pictures(name: str, study: Study, cells: list[Cell]) -> Iterator[Picture]:

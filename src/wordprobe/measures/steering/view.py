@@ -59,7 +59,7 @@ def steering_doubts(result: Scores, corpus_doubts: Iterable[str] = ()) -> tuple[
     is_light = not result.refusal and result.facts["weight"] < MIN_WEIGHT
     return (
         *sample_notes(result.refusal, result.different_sentences),
-        *(LITTLE_WEIGHT,) * is_light,
+        *([LITTLE_WEIGHT] if is_light else []),
         *(doubt for doubt in corpus_doubts if doubt in OF_THE_TEXT),
         *feeding_doubts(result.tokenization),
     )

@@ -40,8 +40,8 @@ from wordprobe.report.study import (
     NO_CHANGE,
     Budget,
     Cell,
+    CellIndex,
     Difference,
-    Sheet,
     Study,
     grouped,
     paper_value,
@@ -172,9 +172,9 @@ def budget(study: Study, origin: Origin) -> Budget:
     return replace(corpus_budget(study, origin), tokenization=fed, subject=f"{origin.corpus} test")
 
 
-def behind(sheet: Sheet, cell: Cell) -> Difference:
-    (best,) = sheet.study.result(cell.origins[0], ProbeResult).best_layers
-    return sheet.in_row(cell, cell.column, str(best), table="probe")
+def behind(index: CellIndex, cell: Cell) -> Difference:
+    (best,) = index.study.result(cell.origins[0], ProbeResult).best_layers
+    return index.in_row(cell, cell.column, str(best), table="probe")
 
 
 TABLES = (
@@ -187,7 +187,7 @@ TABLES = (
         transposed=True,
         marks_chosen=True,
         remarks=recipe_remark,
-        working=f1_from_counts,
+        derivation=f1_from_counts,
     ),
     Table(
         "unseenprobe",
@@ -203,7 +203,7 @@ TABLES = (
         "layer",
         "Word F1 less that of the layer that is best on dev.",
         transposed=True,
-        working=behind,
+        derivation=behind,
     ),
     Table(
         "shift",
@@ -212,7 +212,7 @@ TABLES = (
         "Word F1 less the original model's at the same layer, averaged over the corpora.",
         SHIFT_TERMS | CONTRASTS,
         transposed=True,
-        working=shift,
+        derivation=shift,
     ),
     Table(
         "c",
@@ -264,7 +264,7 @@ TABLES = (
         WORD_F1,
         transposed=True,
         marks_chosen=True,
-        working=f1_from_counts,
+        derivation=f1_from_counts,
     ),
     Table(
         "spread",

@@ -9,7 +9,7 @@ from wordprobe.report.caveats import MANY_UNKNOWN, REPEATED, is_doubted, sample_
 from wordprobe.report.exhibits import Finding, Table, Term, View
 from wordprobe.report.figures import picture_name
 from wordprobe.report.shared import model_and_corpus, no_verdict, stage_cell
-from wordprobe.report.study import Budget, Cell, Sheet, Study
+from wordprobe.report.study import Budget, Cell, CellIndex, Study
 from wordprobe.scores.scores import Scores
 
 TERMS = {
@@ -73,8 +73,8 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         )
 
 
-def _working(sheet: Sheet, cell: Cell) -> str:
-    scores = sheet.study.result(cell.origins[0], Scores).scores
+def _derivation(index: CellIndex, cell: Cell) -> str:
+    scores = index.study.result(cell.origins[0], Scores).scores
     score = next(score for score in scores if score.column == cell.column)
     return f"{sum(score.sums):,.0f} of {sum(score.counts):,.0f}"
 
@@ -92,7 +92,7 @@ VIEW = View(
             "edge is a gap between two units. Text is split as the model is fed.",
             TERMS,
             transposed=True,
-            working=_working,
+            derivation=_derivation,
         ),
     ),
 )

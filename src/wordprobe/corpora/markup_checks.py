@@ -1,4 +1,4 @@
-"""Doubting what was read, since no list of layouts is complete.
+"""Check that what was read is text and not markup, since no list of layouts is complete.
 
 Each sign below is a regularity that markup has and no language does. They look at what was read,
 so they serve every reader. The limits lie far from what whole corpora show.
@@ -69,8 +69,8 @@ class _Sample:
         return text.translate(self._deleting_letters)
 
 
-def doubt_markup(sentences: Sequence[Sentence]) -> Doubt | None:
-    """The first sign that separators, tags or numbers were read as text."""
+def check_markup(sentences: Sequence[Sentence]) -> Doubt | None:
+    """Return the first sign that separators, tags or numbers were read as text."""
     return next(_signs_of_markup(sentences), None)
 
 
@@ -78,8 +78,8 @@ def is_running_text(sentences: Sequence[Sentence]) -> bool:
     return _Sample(sentences).is_running_text
 
 
-def doubt_single_characters(sentences: Sequence[Sentence]) -> Doubt | None:
-    """A space after every character. Even in Classical Chinese, 3% of the words are longer."""
+def check_single_characters(sentences: Sequence[Sentence]) -> Doubt | None:
+    """Find a space after every character. Even in Classical Chinese, 3% of words are longer."""
     words = [word for word in _Sample(sentences).words if has_script(word.text)]
     if len({word.text for word in words}) < 25 or share(len(w.text) > 1 for w in words) >= 0.005:
         return None
@@ -87,8 +87,8 @@ def doubt_single_characters(sentences: Sequence[Sentence]) -> Doubt | None:
     return Doubt(words[0].sentence, seen, "Give words, or tags by their names: B, M, E and S.")
 
 
-def doubt_spaced_script(sentences: Sequence[Sentence]) -> Doubt | None:
-    """A language whose spaces would be lost, so that a model would be fed what it never saw."""
+def check_spaced_script(sentences: Sequence[Sentence]) -> Doubt | None:
+    """Find a language with spaces. They would be lost, and a model fed what it never saw."""
     words = [word for word in _Sample(sentences).words if any(map(str.isalpha, word.text))]
     if not words or share(UNSPACED.search(word.text) for word in words) >= 0.1:
         return None
@@ -96,8 +96,8 @@ def doubt_spaced_script(sentences: Sequence[Sentence]) -> Doubt | None:
     return Doubt(words[0].sentence, seen, "Those would be lost, and the scores would mean nothing.")
 
 
-def doubt_joiners(sentences: Sequence[Sentence]) -> Doubt | None:
-    """`_`, `~`, `^` or `|` between the parts of a word, which would give the answer away."""
+def check_joiners(sentences: Sequence[Sentence]) -> Doubt | None:
+    """Find `_`, `~`, `^` or `|` between the parts of a word, which would give the answer away."""
     words = _Sample(sentences).words
     joined = [
         (word, found[1])
@@ -114,8 +114,8 @@ def doubt_joiners(sentences: Sequence[Sentence]) -> Doubt | None:
     return Doubt(sentence, seen, "Read as a letter, a joiner gives the answer away. Remove it.")
 
 
-def doubt_single_words(sentences: Sequence[Sentence]) -> Doubt | None:
-    """A text with a word on each line, read as a sentence on each. Longer lines are unsegmented."""
+def check_single_words(sentences: Sequence[Sentence]) -> Doubt | None:
+    """Find a text with a word on each line, which was read as a sentence on each."""
     alone = [sentence for sentence in sentences if len(sentence.words) == 1]
     if len(alone) < max(4, NEARLY_ALL * len(sentences)) or sum(map(len, alone)) > 4 * len(alone):
         return None
@@ -125,8 +125,8 @@ def doubt_single_words(sentences: Sequence[Sentence]) -> Doubt | None:
     return Doubt(alone[0], seen, "Put a blank line after each sentence, or each on one line.")
 
 
-def doubt_title(sentences: Sequence[Sentence]) -> Doubt | None:
-    """A title of two words above rows of a word and its tag: no other row has that "tag"."""
+def check_title(sentences: Sequence[Sentence]) -> Doubt | None:
+    """Find a title of two words above rows of a word and its tag: no other row has that "tag"."""
     if not sentences or not sentences[0].tags:
         return None
     first = sentences[0]
@@ -140,8 +140,8 @@ def doubt_title(sentences: Sequence[Sentence]) -> Doubt | None:
     return None
 
 
-def doubt_fields(sentences: Sequence[Sentence], lines: Sequence[str]) -> Doubt | None:
-    """A tab on every line that parts a label or an id from the text, and not the text's words."""
+def check_fields(sentences: Sequence[Sentence], lines: Sequence[str]) -> Doubt | None:
+    """Find a tab on every line that parts a label or an id from the text."""
     with_tab = [
         sentence
         for sentence in sentences

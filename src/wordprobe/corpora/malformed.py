@@ -16,7 +16,7 @@ Notes = Counter[str]  # what was skipped or repaired, and how often
 
 
 @dataclass(frozen=True)
-class Fault:
+class MalformedLine:
     """What a reader gives in place of a sentence or an example that is malformed."""
 
     file: str
@@ -26,24 +26,24 @@ class Fault:
 
 
 def sound_records(
-    records: Iterable[Item | Fault], skip_malformed: float, notes: Notes
+    records: Iterable[Item | MalformedLine], skip_malformed: float, notes: Notes
 ) -> list[Item]:
-    """The well-formed records, if the others make up no more than the share `skip_malformed`."""
+    """Return the well-formed records. Raise if the others exceed the share `skip_malformed`."""
     sound: list[Item] = []
-    faults: list[Fault] = []
+    malformed: list[MalformedLine] = []
     for record in records:
-        if isinstance(record, Fault):
-            faults.append(record)
+        if isinstance(record, MalformedLine):
+            malformed.append(record)
         else:
             sound.append(record)
-    if not faults:
+    if not malformed:
         return sound
-    total = len(faults) + len(sound)
-    share = len(faults) / total
+    total = len(malformed) + len(sound)
+    share = len(malformed) / total
     if share <= skip_malformed:
-        notes["skipped: malformed"] += len(faults)
+        notes["skipped: malformed"] += len(malformed)
         return sound
-    summary = f"Malformed records: {len(faults):,} of {total:,}"
+    summary = f"Malformed records: {len(malformed):,} of {total:,}"
     summary += f", which is over `skip_malformed: {skip_malformed}`." if skip_malformed else "."
     if share <= 0.5:
         enough = math.ceil(1000 * share) / 1000
@@ -53,14 +53,14 @@ def sound_records(
         )
     else:
         summary += " Mend them, or check that the format is the right one."
-    raise fault_error(faults, summary)
+    raise malformed_error(malformed, summary)
 
 
-def fault_error(faults: Sequence[Fault], remedy: str) -> WordprobeError:
-    """Up to a screenful of problems, each with the lines that have it, and then the remedy."""
+def malformed_error(malformed: Sequence[MalformedLine], remedy: str) -> WordprobeError:
+    """List up to a screenful of problems, each with its lines, and then the remedy."""
     lines_with = defaultdict(list)
-    for fault in faults:
-        lines_with[fault.file, fault.problem].append(fault.line)
+    for record in malformed:
+        lines_with[record.file, record.problem].append(record.line)
     listed = [
         f"{file}{_name_lines([line for line in lines if line])}: {problem}"
         for (file, problem), lines in lines_with.items()

@@ -1,4 +1,4 @@
-"""Markup on only some lines or some words, which is too rare to show as a regularity.
+"""Check for markup on only some lines or some words, which is too rare to show as a regularity.
 
 Real text may quote any of it, so a little is counted, and only more is refused.
 """
@@ -7,9 +7,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wordprobe.corpora.doubts import Doubt, is_running_text
-from wordprobe.corpora.faults import Notes
 from wordprobe.corpora.letters import has_script, share
+from wordprobe.corpora.malformed import Notes
+from wordprobe.corpora.markup_checks import Doubt, is_running_text
 from wordprobe.corpora.records import Sentence
 
 LEAST_SENTENCES = 3
@@ -44,24 +44,24 @@ IN_WORDS = (
 )
 
 
-def doubt_strays(sentences: Sequence[Sentence], notes: Notes) -> Doubt | None:
-    """The first sign of markup among the text. What is too little to refuse goes into `notes`."""
+def check_rare_markup(sentences: Sequence[Sentence], notes: Notes) -> Doubt | None:
+    """Return the first sign of markup. What is too little to refuse goes into `notes`."""
     lines = [(s, " ".join(s.words)) for s in sentences if ASCII_MARK.search(s.text)]
     for sentence, line in lines:
         if MARKUP_LINE.fullmatch(line) or _is_tagged(sentence):
             return Doubt(sentence, f"{line[:40]!r} is unlike the text")
     least = max(LEAST_SENTENCES, LEAST_SHARE * len(sentences))
     for notation in IN_ANY_TEXT if is_running_text(sentences) else IN_ANY_TEXT + IN_WORDS:
-        if doubt := _doubt_notation(notation, lines, least, notes):
+        if doubt := _check_notation(notation, lines, least, notes):
             return doubt
-    return _doubt_ascii_lines(sentences, notes)
+    return _check_ascii_lines(sentences, notes)
 
 
 def _is_tagged(sentence: Sentence) -> bool:
     return len(sentence.words) > 2 and share(map(TAG_ON_WORD.search, sentence.words)) > 0.5
 
 
-def _doubt_notation(
+def _check_notation(
     notation: _Notation, lines: list[tuple[Sentence, str]], least: float, notes: Notes
 ) -> Doubt | None:
     marked = [
@@ -79,7 +79,7 @@ def _doubt_notation(
     return None
 
 
-def _doubt_ascii_lines(sentences: Sequence[Sentence], notes: Notes) -> Doubt | None:
+def _check_ascii_lines(sentences: Sequence[Sentence], notes: Notes) -> Doubt | None:
     """Lines of ids, times or tags, between sentences in a script without capitals."""
     in_ascii = [s for s in sentences if s.text.isascii() and any(map(str.isalnum, s.text))]
     if not in_ascii or share(has_script(s.text) for s in sentences) < 0.1:
