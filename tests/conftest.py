@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import sys
+from itertools import islice
 from pathlib import Path
 
 gc.set_threshold(100_000)  # as the command does: the libraries' objects are slow to search
@@ -137,6 +138,6 @@ def undrawn(monkeypatch):
     from wordprobe.views import listing
 
     def first(study, cells):
-        return [next(p for view in listing.VIEWS for p in view.pictures(study, cells))]
+        return list(islice((p for view in listing.VIEWS for p in view.pictures(study, cells)), 1))
 
     monkeypatch.setattr(listing, "make_pictures", first)

@@ -15,7 +15,9 @@ import toy
 from wordprobe.runs import code
 from wordprobe.runs.code import code_hashes, running_code
 from wordprobe.runs.kinds import KINDS
+from wordprobe.runs.stamps import entries_of
 from wordprobe.runs.syntax import syntax_hash
+from wordprobe.views.listing import MEASURES
 
 SOURCE = """
 class Scale:
@@ -63,7 +65,7 @@ def test_a_hash_is_the_same_under_every_python():
         "print(json.dumps([hashed(source) for source in json.load(sys.stdin)]))"
     )
     for python in Path(sys.base_prefix).parent.glob("3.1[2-9]*/bin/python"):  # as pyenv has them
-        command = [python, "-I", "-c", script, code.PACKAGE / "project/syntax.py"]
+        command = [python, "-I", "-c", script, code.PACKAGE / "runs/syntax.py"]
         printed = subprocess.check_output(command, input=json.dumps(sources), text=True)
         assert json.loads(printed) == [syntax_hash(source) for source in sources], python
 
@@ -92,6 +94,7 @@ class Derived(dict):
         "from wordprobe.inner.helper import used\ndef run(): used()",
         "from wordprobe.inner.helper import used as other\ndef run(): other()",
         "from wordprobe.inner import helper\ndef run(): helper.used()",
+        "from .inner.helper import used\ndef run(): used()",
         "def run():\n    from wordprobe.inner.helper import used\n    return [used]",
         "from wordprobe.inner import used\nTABLE = {1: used}\ndef run(): TABLE[1]()",
     ],
@@ -114,18 +117,17 @@ def test_a_stamp_sees_just_what_its_entry_can_reach(entry):
 def test_the_package_imports_only_in_ways_that_a_stamp_follows():
     for path in code.PACKAGE.rglob("*.py"):
         text, name = path.read_text(), path.relative_to(code.PACKAGE).as_posix()
-        assert not re.search(r"(?m)^ *(from \.|import wordprobe\.)", text), name
-        assert "import_module(" not in text or name in ("__init__.py", "project/kinds.py")
+        assert not re.search(r"(?m)^ *import wordprobe\.", text), name
+        by_name = re.search(r"(import_module|resolve_name)\(", text)
+        assert not by_name or name in ("__init__.py", "measure.py", "runs/kinds.py")
 
 
 def test_a_stamp_covers_every_function_that_its_stage_calls(whole_study):
     """As Python itself saw them called, in the study that uses everything."""
     called = json.loads((whole_study.parent / frozen.CALLED).read_text())
-    assert (
-        called.keys() == KINDS.keys() - {"own"} and "solve" in called["probe"]["scores/linear.py"]
-    )
+    assert called.keys() == {*KINDS, *MEASURES} and "solve" in called["probe"]["scores/linear.py"]
     for kind, modules in called.items():
-        covered = code.reached([KINDS[kind].function])
+        covered = code.reached(entries_of(kind))
         for module, functions in modules.items():
             for name in functions:
                 owner, _, _ = name.partition(".<")[0].rpartition(".")
@@ -146,7 +148,7 @@ def test_a_stamp_covers_every_function_that_its_stage_calls(whole_study):
         ("models/soundness.py", "It can still be probed", False),
         ("models/alignment.py", "cannot read Chinese", False),
         ("corpora/sources.py", "Could not download", False),
-        ("scores/results.py", "test characters masked", False),
+        ("measures/knockout/results.py", "test characters masked", False),
         ("keys.py", "give both `series` and `step`", False),
         ("tuning/loop.py", "The loss diverged", True),
     ],

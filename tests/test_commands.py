@@ -181,7 +181,7 @@ def test_a_full_disk_or_ctrl_c_leaves_the_last_whole_result(
 ):
     command = ("attention", files / "test", "--model", models["bert"], "--out", tmp_path)
     cli(*command)
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     for error, status in ((OSError(28, "No space left on device"), 2), (KeyboardInterrupt(), 130)):
 
         def broken(_, path, error=error, **__):
@@ -190,7 +190,7 @@ def test_a_full_disk_or_ctrl_c_leaves_the_last_whole_result(
 
         monkeypatch.setattr(pandas.DataFrame, "to_csv", broken)
         assert "Traceback" not in cli(*command, "--protocol", "equations", status=status)
-        assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+        assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
 
 def test_test_sentences_that_are_in_train_change_no_score(files, models, tmp_path, cli):

@@ -30,7 +30,7 @@ def test_a_users_stage_may_list_its_items_in_place(project, cli, items, item):
     from dvc.repo import Repo
 
     pipeline = read_yaml(Path("dvc.yaml"))
-    body = json.loads(json.dumps(pipeline["stages"].pop("floors")["do"]).replace("item", item))
+    body = json.loads(json.dumps(pipeline["stages"].pop("probe")["do"]).replace("item", item))
     pipeline["stages"]["mine"] = yaml.safe_load(items) | (
         body if "matrix" in items else {"do": body}
     )

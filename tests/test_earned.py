@@ -13,6 +13,7 @@ import transformers
 
 import wordprobe
 from wordprobe.keys import Gaps
+from wordprobe.report.shared import NEGLIGIBLE_BITS
 
 TRAINING_SENTENCES = 32 * 300
 REPAIR = "Does it repair its tokenizer?"
@@ -131,7 +132,7 @@ def test_a_model_that_cannot_read_the_text_gets_no_verdict(known, tmp_path):
             "No verdict: 10% or more of the characters are unknown"
         )
     cells = toy.cells(root)
-    assert float(cells["gapbest/base/toy/bits_beyond_ngrams"]["low"]) > 0.01
+    assert float(cells["gapbest/base/toy/bits_beyond_ngrams"]["low"]) > NEGLIGIBLE_BITS
     assert (
         cells["leaderboard/toy/twin/rank"]["value"]
         == cells["leaderboard/toy/twin/steering"]["value"]

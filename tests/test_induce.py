@@ -65,7 +65,8 @@ def test_entropy_equals_a_plain_loop(encoders, models):
 def test_cutting_by_hand(high_joins, lines, correct):
     sentences = [Sentence(("我", "喜欢", "猫", "，", "书")), Sentence(("大学",))]
     cutter = Cutter(sentences, np.array([3, 10, 12, 99, 0, 99, 11, NAN]), high_joins)
-    assert list(segmented_lines(sentences, cutter.words(10))) == lines
+    words = cutter.words(10)
+    assert list(segmented_lines(sentences, (words.ends - words.starts).tolist())) == lines
     scores = cutter.segmentation(Threshold(value=10, choice="given")).scores
     assert scores["recall"].value == pytest.approx(100 * correct / 6)
     assert scores["precision"].value == pytest.approx(100 * correct / len("".join(lines).split()))

@@ -94,7 +94,7 @@ def value(cells, cell):
 
 
 def bits_by_sentence(model):
-    result = GapResult.load(Path(f"data/results/gaps/{model}/toy.json"))
+    result = GapResult.load(Path(f"data/results/measures/{model}/toy/gaps.json"))
     return np.array(result.full.layers[result.best_layer].with_ngrams.bits), np.array(result.gaps)
 
 
@@ -228,7 +228,7 @@ def test_analyses_are_left_out(study):
     assert not tables & {"attention", "heads", "margin"} and "knockout" in tables
     assert wordprobe.plan().empty
     toy.edit_params(study, {"skip": ["attention"]})
-    assert wordprobe.plan()["stage"].tolist() == ["floors@toy"]
+    assert wordprobe.plan()["stage"].tolist() == ["measures@toy"]
 
 
 def test_display_names_stay_text(study, tmp_path):
@@ -248,7 +248,7 @@ def test_display_names_stay_text(study, tmp_path):
         ("further_models.late.display_name", "gpt2", "two models are shown as 'gpt2'"),
         ("further_models.xlmr.tuned_from_base", True, "it has 2 layers, and the base model 3"),
         ("skip", ["gaps"], "further models are ranked by the gap probe"),
-        ("skip", ["probe"], "'probe' is not one of"),
+        ("skip", ["prob"], "'prob' is not one of"),
         ("controls", ["random"], "the controls need attention"),
     ],
 )
@@ -343,12 +343,10 @@ def test_dvc_computes_only_the_model_that_is_added(tmp_path, models):
     toy.edit_params(root, {"further_models.wordpiece": {"name": str(models["wordpiece"])}})
     toy.edit_params(root, {"further_models.gpt2.display_name": "A decoder"})
     ran = toy.computed(toy.shell(root, "dvc", "repro"))
-    stages = {"snapshot@wordpiece", "probes@wordpiece-toy", "tokens@wordpiece-toy"}
     cells = toy.cells(root)
     assert cells["leaderboard/toy/gpt2/f1"] == before["leaderboard/toy/gpt2/f1"]
     with chdir(root):
-        assert all("wordpiece" in stage for stage in ran)
-        assert ran & Project.load().computing.keys() == {f"further_{stage}" for stage in stages}
+        assert ran == {"further_snapshot@wordpiece", "further_measures@wordpiece"}
         assert wordprobe.verify()
         for cell in (c for c, row in cells.items() if row["table"] in ("leaderboard", "pairs")):
             trace = wordprobe.trace_cell(cell)
@@ -357,7 +355,7 @@ def test_dvc_computes_only_the_model_that_is_added(tmp_path, models):
 
 def test_a_pairs_interval_covers_the_choice_of_layer(study):
     """A second layer ties with the best on dev, and costs a tenth of a bit more on test."""
-    result = GapResult.load(Path("data/results/gaps/base/toy.json"))
+    result = GapResult.load(Path("data/results/measures/base/toy/gaps.json"))
     best = result.full.layers[result.best_layer]
     ours = best.with_ngrams
     rival = ours.model_copy(

@@ -97,7 +97,9 @@ def test_the_page_runs_and_loads_its_model_once(models, tmp_path, monkeypatch):
         ["floor: n-gram tagger", "layer 3", "Head 3-4"], pictures(shown), strict=True
     ):
         assert title in texts_in(svg)
-    made, _ = run_page(surprisal, {"HuggingFaceTB/SmolLM2-135M-Instruct": str(models["gpt2"])})
+    names = {"HuggingFaceTB/SmolLM2-135M-Instruct": "gpt2", "google-bert/bert-base-chinese": "bert"}
+    made, shown = run_page(surprisal, {name: str(models[kind]) for name, kind in names.items()})
+    assert shown[0].name == "gapbest/base/mine/bits_beyond_ngrams"
     assert list(made["bits"]["word"]) == ["我们", "学习"]
 
 
@@ -186,8 +188,8 @@ def test_errors_follow_the_settings_and_refuse_changed_files(models, tmp_path):
     write_corpus(train, CORPUS[1:])
     with refused("train has changed since"):
         wordprobe.probe_errors(out)
-    toy.replace(out / "scores.json", '"strict"', '"boundary"')
-    with refused("scores.json is not as wordprobe wrote it"):
+    toy.replace(out / "wordprobe-run/data/results/probe/base/own.json", '"strict"', '"boundary"')
+    with refused("own.json is missing, or was edited"):
         wordprobe.probe_errors(out, test=moved)
 
 
@@ -207,7 +209,9 @@ def test_a_turned_tie_gets_a_warning_with_both_scores(capsys):
 
 
 def test_an_output_without_its_inputs_needs_its_test_file(probes, tmp_path):
-    out = shutil.copytree(probes, tmp_path / "out", ignore=shutil.ignore_patterns("probe_inputs*"))
+    out = shutil.copytree(
+        probes, tmp_path / "out", ignore=shutil.ignore_patterns("probe_inputs*", "wordprobe-run")
+    )
     with refused("earlier release"):
         wordprobe.probe_errors(out)
     test = write_corpus(tmp_path / "test", [s for s in CORPUS if pool_of(s.text, 0) == "test"])
@@ -313,8 +317,7 @@ def test_a_project_and_an_output_in_format_1_open(models, tmp_path, capsys):
         wordprobe.figures(root)
     out = shutil.copytree(STORED / "out", tmp_path / "out")
     assert "floor: n-gram tagger" in texts_in(wordprobe.figures(out)["layers"])
-    with refused("has no metrics/lineage.json"):
-        wordprobe.read_cells(out)
+    assert "floor/own/ngram" in wordprobe.read_cells(out).index
 
 
 def test_a_figure_says_when_its_scores_bear_no_verdict(models, tmp_path):

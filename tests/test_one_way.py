@@ -252,7 +252,7 @@ def test_a_listed_measure_is_that_models_own(cells, tmp_path):
         ({"more_measures": {"ner": ["gaps"]}}, "'ner' is not under `tasks` or `controls`"),
         (
             {"further_models": {"x": {"name": "x", "measures": ["atention"]}}},
-            "'atention' is not one of attention",
+            "'atention' is not one of tokens",
         ),
         ({"measures": {"shift": {"code": "toy.py"}}}, "has a stage or a table of this name"),
         ({"measures": {"mine": {"code": "gone.py"}}}, "there is no gone.py"),

@@ -59,21 +59,21 @@ def test_the_documented_measure_goes_from_a_file_to_a_record(project, tmp_path, 
     assert len(code.splitlines()) < 50
     Path("pos_probe.py").write_text(code)
     toy.replace("params.yaml", "\nmeasures: {}\n", f"\n{keys}")
-    stage, cell = "own_measure@pos_probe-base-toy", "pos_probe/base/toy/2/accuracy"
+    stage, job, cell = "measures@toy", "pos_probe@toy", "pos_probe/base/toy/2/accuracy"
     assert list(wordprobe.plan()["stage"]) == [stage]
     assert toy.computed(toy.shell(project, "dvc", "repro")) == {stage}
     row = toy.cells(project)[cell]
     assert float(row["value"]) == pytest.approx(stock_accuracy(project, 2), abs=0.3)
     assert float(row["low"]) < float(row["value"]) < float(row["high"])
     assert "Parts of speech" in Path("metrics/tables/pos_probe_base-toy.tex").read_text()
-    assert "pos_probe.py" in wordprobe.trace_cell(cell)["stages"][stage]["sources"]
-    (tracked,) = [run for run in runs(project)[1] if run.info.run_name == stage]
+    assert "pos_probe.py" in wordprobe.trace_cell(cell)["stages"][job]["sources"]
+    (tracked,) = [run for run in runs(project)[1] if run.info.run_name == job]
     assert tracked.data.metrics["pos_probe/accuracy/layer_02"] == float(row["value"])
     assert wordprobe.verify()
 
     ran = tmp_path / "ran"
     toy.replace("pos_probe.py", "c=0.01):", f"c=0.001):\n    open({str(ran)!r}, 'w').close()")
-    assert wordprobe.verify().stale == [f"{stage}: the input pos_probe.py has changed"]
+    assert wordprobe.verify().stale == [f"{job}: the input pos_probe.py has changed"]
     assert toy.computed(toy.shell(project, "dvc", "repro")) == {stage}
     assert toy.cells(project)[cell]["value"] != row["value"]
     ran.unlink()
@@ -203,7 +203,7 @@ def test_what_it_takes_from_outside_the_project_is_watched(
     measure, tmp_path, monkeypatch, how, undrawn
 ):
     (library := tmp_path / "library").mkdir()
-    file, stamp = library / "outer.py", Path("data/stamps/settings/known/base/toy.json")
+    file, stamp = library / "outer.py", Path("data/stamps/stages/base/toy.json")
     folder = repr(str(library))
     line = {
         "search path": "import sklearn; from outer import KNOWN as known",

@@ -45,7 +45,7 @@ def test_an_experiment_leaves_a_users_models_alone(project, models):
             {"further_models": {"mine": {"name": "someone/else"}}},
         ),
         ("data/features/base/other/vectors.npy", {"corpora": ["toy", "other"]}),
-        ("data/results/floors/other.json", {"corpora": ["toy", "other"]}),
+        ("data/results/measures/base/other/floors.json", {"corpora": ["toy", "other"]}),
         ("models/_wordprobe/pos/notes.txt", {}),
         ("models/_wordprobe/pos/model.safetensors", {}),
         ("data/stamps/mine.json", {}),
@@ -255,7 +255,11 @@ def test_overwriting_takes_all_of_ours_and_nothing_of_the_users(command):
     assert "not as wordprobe wrote it" in command("induce", "--overwrite", status=2)
     write("out/scores.csv", "edited")
     command("attention", "--overwrite")
-    left = {name: text for name, text in contents("out").items() if not name.startswith(".")}
+    left = {
+        name: text
+        for name, text in contents("out").items()
+        if not name.startswith((".", "wordprobe-run"))
+    }
     assert left.keys() == {"words.txt", "scores.csv", "attention.json", "heads.csv"}
     assert (left["words.txt"], left["scores.csv"]) == (b"mine", b"edited")
 
@@ -265,6 +269,7 @@ def test_a_folder_of_the_last_release_is_anothers_unless_it_says(command, name, 
     def as_released():
         manifest = json.loads(Path("out/.wordprobe.json").read_text())
         write("out/.wordprobe.json", json.dumps({"format": 1, "sha256": manifest["sha256"]}))
+        shutil.rmtree("out/wordprobe-run")
 
     command(name)
     as_released()

@@ -103,9 +103,9 @@ def test_an_override_changes_its_key_and_no_other(preset, tmp_path):
     ("old", "new"),
     [
         ("stamps/corpus/", "stamps/corpora/"),
-        ("stamps/code/floors", "stamps/code/probe"),
-        ("stage floors", "stage flors"),
-        ("provenance/floors/", "provenance/flors/"),
+        ("stamps/code/features", "stamps/code/probe"),
+        ("stage measures", "stage mesures"),
+        ("provenance/measures/", "provenance/mesures/"),
     ],
 )
 def test_a_pipeline_that_would_watch_nothing_is_refused(fresh, cli, old, new):

@@ -4,7 +4,6 @@ import json
 import shlex
 import shutil
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,11 +13,12 @@ from servers import runs
 
 import wordprobe
 from wordprobe.corpora.sources import SourceFinder
+from wordprobe.jobs import Job, Origin
 from wordprobe.models.stock import StockModel
 from wordprobe.project.pipeline import Project
 from wordprobe.project.runner import run_stage
 from wordprobe.runs.params import read_yaml
-from wordprobe.runs.provenance import Lineage
+from wordprobe.runs.provenance import Lineage, Provenance
 from wordprobe.storage import require_space
 
 
@@ -50,7 +50,12 @@ def test_a_dump_and_its_cached_copy_share_their_disk_space(reproduced, tmp_path)
 def test_a_probe_setting_reruns_only_the_probes(project, cli):
     before = toy.cells(project)
     output = toy.shell(project, "dvc", "exp", "run", "--name", "looser", "-S", "probe.c=1")
-    assert toy.computed(output) == {"probe@toy", "gaps@toy", "reprobe@pos-toy", "reprobe@mood-toy"}
+    assert toy.computed(output) == {
+        "probe@toy",
+        "measures@toy",
+        "reprobe@pos-toy",
+        "reprobe@mood-toy",
+    }
     after = toy.cells(project)
     kept = {row["table"] for cell, row in before.items() if row == after[cell]}
     assert {"attention", "data", "task"} <= kept and not {"probe", "reprobe"} & kept
@@ -94,12 +99,12 @@ def test_every_cell_has_a_chain(reproduced):
     )
     for cell in toy.cells(root):
         chain = lineage.chain(lineage.cells[cell].stages)
-        made = {out["path"]: out["md5"] for name in chain for out in lock[name]["outs"]}
-        for dep in (dep for name in chain for dep in lock[name]["deps"]):
-            assert (
-                dep["path"].startswith(("data/stamps", "data/starts"))
-                or made[dep["path"]] == dep["md5"]
-            )
+        jobs = [lineage.stages[name] for name in chain]
+        made = {path: md5 for job in jobs for path, md5 in job.outputs.items()}
+        for job in jobs:
+            assert job.inputs.items() <= made.items()
+            locked = {item["path"]: item["md5"] for item in lock[job.stage]["deps"]}
+            assert all(locked[path] == md5 for path, md5 in job.inputs.items())
 
 
 def test_each_stage_declares_all_the_files_that_it_reads(project, monkeypatch, tmp_path):
@@ -120,15 +125,16 @@ def test_each_stage_declares_all_the_files_that_it_reads(project, monkeypatch, t
                 (alone / path).symlink_to(project / path)
             monkeypatch.chdir(alone)
             run_stage(Project.load(SourceFinder(project)), stage)
-            recorded = json.loads((project / stage.provenance).read_text())["outputs"]
-            assert json.loads((alone / stage.provenance).read_text())["outputs"] == recorded, name
+            for job in Project.load(SourceFinder(project)).jobs_of(stage):
+                first, again = (root / job.origin.provenance for root in (project, alone))
+                assert Provenance.load(again).outputs == Provenance.load(first).outputs, job.name
 
 
-def test_work_is_resumed_only_where_it_was_begun(encoders, tmp_path, capsys):
+def test_work_is_resumed_only_where_it_was_begun(encoders, tmp_path, capsys, monkeypatch):
     def folder(device, torch):
-        return replace(
-            toy.job(encoders["bert"], tmp_path), device=device, versions={"torch": torch}
-        ).work
+        monkeypatch.setattr("wordprobe.jobs.core_versions", lambda: {"torch": torch})
+        checkpoint = encoders["bert"].checkpoint
+        return Job(Origin("probe"), tmp_path, tmp_path, checkpoint, checkpoint, device=device).work
 
     assert folder("cpu", "2.13") == folder("cpu", "2.13") and not capsys.readouterr().err
     assert len({folder("cpu", "2.13"), folder("H100", "2.13"), folder("cpu", "2.14")}) == 3
@@ -148,15 +154,12 @@ POS = {"prepare_task@pos", "finetune@pos", "tuned_features@pos-toy", "reprobe@po
     ("change", "pending"),
     [
         ({"compute.batch_tokens": 99}, set()),
-        ({"attention.protocol": "equations"}, {"attention@toy"}),
+        ({"attention.protocol": "equations"}, {"measures@toy"}),
         ({"task.pos.training.steps": 7}, POS - {"prepare_task@pos"}),
         (
             {"corpora": ["toy", "other"]},
-            {
-                f"{s}@other"
-                for s in ("prepare_corpus", "attention", "features", "probe", "floors", "gaps")
-            }
-            | {"knockout@other", "steering@other", "tokens@base-other"},
+            {f"{s}@other" for s in ("prepare_corpus", "features", "probe", "measures")}
+            | {"overlap@pos-other", "overlap@mood-other"},
         ),
     ],
 )
@@ -199,7 +202,7 @@ def test_plan_scales_its_trials_to_the_whole(models, tmp_path, monkeypatch):
     monkeypatch.setattr("wordprobe.project.planning.FIRST_CHARACTERS", 300)
     monkeypatch.setattr("wordprobe.project.planning._start_seconds", lambda _: 0)
     planned = wordprobe.plan().set_index("stage").seconds
-    assert planned["knockout@toy"] == planned["probe@toy"] == 0  # one is refused; one has a dump
+    assert planned["probe@toy"] == 0  # as it reads a dump
     toy.run_here(tmp_path, "snapshot", "corpus")
     tokens[0] = 0
     toy.run_here(tmp_path, "features")

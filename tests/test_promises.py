@@ -20,6 +20,7 @@ from wordprobe.cli.app import app
 from wordprobe.corpora.prepared import Corpus, load_examples, load_sentences
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.keys import Params
+from wordprobe.migrations import result_files
 from wordprobe.models.model import Model
 from wordprobe.project.pipeline import Project
 from wordprobe.runs.folder import Manifest
@@ -30,7 +31,7 @@ from wordprobe.scores.vectors import Dump
 from wordprobe.scores.words import Gold
 from wordprobe.settings import Settings
 from wordprobe.storage import link_or_copy
-from wordprobe.views.listing import make_cells
+from wordprobe.views.listing import make_cells, make_study
 
 HERE = Path(__file__).parent
 
@@ -92,17 +93,19 @@ def stored(tmp_path, monkeypatch):
 
 
 def assert_results_give_their_cells(root):
-    """Earlier releases kept a few results under other names, and all in today's types."""
+    """Earlier releases kept their results in other places, and all in today's types."""
+    lineage = Lineage.load(root / "metrics/lineage.json")
+    origins = [origin for job in lineage.stages.values() for origin in job.origins]
     results = root / "data/results"
-    moved = {"snapshot.json": "snapshot/base.json", "further_snapshot": "snapshot"}
-    for old, new in (moved | {"attention/toy.json": "attention/base/toy.json"}).items():
+    for old, new in {"snapshot.json": "snapshot/base.json", "further_snapshot": "snapshot"}.items():
         if (results / old).exists():
             link_or_copy(results / old, results / new)
-    lineage, project = (
-        Lineage.load(root / "metrics/lineage.json"),
-        Project.load(SourceFinder(root, root)),
-    )
-    made = {cell.id: cell.estimate for cell in make_cells(project.study(lineage.stages))}
+    for origin in origins:
+        found = [root / path for path, _ in result_files(origin) if (root / path).exists()]
+        if found and not (root / origin.result).exists():
+            link_or_copy(found[0], root / origin.result)
+    study = make_study(Project.load(SourceFinder(root, root)).params, origins, root)
+    made = {cell.id: cell.estimate for cell in make_cells(study)}
     for cell, row in toy.cells(root).items():
         if re.search(
             "^knockout.*(excess|shuffled)|^leaderboard.*(knockout|rank)|^pairs|^overlap/pos", cell

@@ -123,11 +123,11 @@ def test_a_published_run_is_whole_free_of_text_and_outlives_its_code(finished, p
 
 @pytest.mark.slow
 def test_a_run_by_uncommitted_code_says_so_until_that_is_committed(finished, package, cli):
-    toy.replace(package / "measures/floors.py", "REACH = 2", "REACH = 1 + 1")
+    toy.replace(package / "measures/floors/compute.py", "REACH = 2", "REACH = 1 + 1")
     toy.run_here(finished, "check", "floors", "report")
     assert wordprobe.trace_cell("floor/toy/ngram")["stages"]["floors@toy"]["dirty"]
     assert "uncommitted changes" in cli("publish", "record")
-    assert "Not checked: measures/floors.py" in cli("verify", "--study", "record")
+    assert "Not checked: measures/floors/compute.py" in cli("verify", "--study", "record")
     toy.commit(package.parents[1])
     assert "uncommitted" not in cli("publish", "record")
     assert "That commit holds the code" in cli("verify", "--study", "record")

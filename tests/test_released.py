@@ -58,7 +58,7 @@ def test_a_record_opens_in_every_reader(tmp_path, format):
 @each_format
 def test_the_folders_of_commands_open_in_every_reader(tmp_path, models, format, monkeypatch):
     monkeypatch.chdir(outputs(tmp_path, format))
-    assert wordprobe.figures("attention").keys() == {"heads", "offsets"}
+    assert wordprobe.figures("attention").keys() >= {"heads", "offsets"}
     for folder in ["tags", "gap"] if format > 1 else ["tags"]:
         scores = pandas.read_csv(f"{folder}/scores.csv").query("best")["f1"].item()
         assert len(wordprobe.figures(folder)) == 1

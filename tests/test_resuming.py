@@ -113,7 +113,7 @@ def test_gap_probes_are_kept(dump, tmp_path, monkeypatch):
     assert broken == whole
 
 
-def test_the_one_off_probe_fits_its_floor_first_and_loses_nothing(models, tmp_path, monkeypatch):
+def test_the_one_off_probe_loses_nothing_when_it_is_stopped(models, tmp_path, monkeypatch):
     (tmp_path / "text").write_text(toy.as_words(toy.sentences(200)))
 
     def probe(out, **options):
@@ -124,14 +124,13 @@ def test_the_one_off_probe_fits_its_floor_first_and_loses_nothing(models, tmp_pa
     whole = probe(tmp_path / "whole")
     needed = encoding.calls, floor.calls, solving.calls
     encoding.calls = floor.calls = solving.calls = 0
-    for watch in (floor, solving):
-        assert not solving.calls
+    for watch in (solving, floor):
         watch.stop_at = 2
         with pytest.raises(KeyboardInterrupt):
             probe(tmp_path / "broken")
     pandas.testing.assert_frame_equal(probe(tmp_path / "broken"), whole)
     assert (encoding.calls, floor.calls, solving.calls) == needed
-    assert not list((tmp_path / "broken").glob("*/"))
+    assert [path.name for path in (tmp_path / "broken").glob("*/")] == ["wordprobe-run"]
 
     solving.stop_at = solving.calls + 2  # and other settings take nothing over
     with pytest.raises(KeyboardInterrupt):

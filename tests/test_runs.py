@@ -38,7 +38,7 @@ WRITERS = {
     "tokens": (["tokens", "test"], "tokens.csv", False),
     "steer": (["steer", "train"], "steering.csv", False),
     "knockout": (["knockout", "test"], "knockout.csv", False),
-    "induce": (["induce", "test"], "scores.csv", False),
+    "induce": (["induce", "test", "--threshold", 1], "scores.csv", False),
     "measure": (["measure", "floors", "train"], "cells.csv", False),
     "own": (["measure", "own.py", "train"], "cells.csv", False),
 }

@@ -34,22 +34,22 @@ def test_each_change_reruns_just_what_it_can_affect(project):
 
     toy.edit_params(project, {"corpora": ["toy", "other"]})
     stages, changed = rerun()
-    assert len(stages) == 9 and all(name.endswith("other") for name in stages) and not changed
+    assert len(stages) == 6 and all(name.endswith("other") for name in stages) and not changed
 
     with Path("other.txt").open("a") as file:
         file.write("我 看 图书馆\n" * 3)
     with Path("mood.csv").open("a") as file:
         file.write("我看书,1\n")
     stages, changed = rerun()
-    assert {"prepare_corpus@other", "prepare_task@mood", "attention@other"} <= stages
+    assert {"prepare_corpus@other", "prepare_task@mood", "measures@other"} <= stages
     assert changed and all(re.search("other|mood|^joint/", name) for name in stages | changed)
 
     # With its own src, a project is a checkout, and runs that code.
     shutil.copytree(PACKAGE, "src/wordprobe")
-    floors = Path("src/wordprobe/measures/floors.py")
+    floors = Path("src/wordprobe/measures/floors/compute.py")
     floors.write_text(floors.read_text().replace("REACH = 2", "REACH = 0"))
     stages, changed = rerun()
-    assert stages == {"floors@toy", "floors@other"}
+    assert stages == {"measures@toy", "measures@other"}
     assert {cell.split("/")[0] for cell in changed} == {"floor", "margin"}
     assert float(toy.cells(project)["floor/toy/ngram"]["value"]) < 90
 
@@ -59,7 +59,7 @@ def test_queued_experiments_share_one_store_and_run_their_own_code(project):
     shutil.copytree(PACKAGE, "src/wordprobe")
     toy.edit_params(project, {"tasks": ["pos"]})
     toy.commit(project)
-    floors = Path("src/wordprobe/measures/floors.py")
+    floors = Path("src/wordprobe/measures/floors/compute.py")
     original = floors.read_text()
     rates = {"low": "0.0003", "high": "0.03", "blind": "0.01"}
     for name, rate in rates.items():
@@ -107,14 +107,14 @@ def test_queued_experiments_share_one_store_and_run_their_own_code(project):
 
 def test_an_overwritten_result_is_refused_and_the_remedy_works(project):
     """In place, as root can, so that its copy in DVC's cache changes too."""
-    before, result = toy.cells(project), Path("data/results/floors/toy.json")
+    before, result = toy.cells(project), Path("data/results/measures/base/toy/floors.json")
     toy.shell(project, "dvc", "checkout", "--relink")
     content = result.read_bytes()
     result.chmod(0o644)
     result.write_bytes(content.replace(b'"value":', b'"value":1'))
     result.chmod(0o444)
     refusal = toy.shell(project, "dvc", "repro", status=255)
-    assert "is not what floors@toy wrote" in refusal and toy.cells(project) == before
+    assert "is not what measures@toy wrote" in refusal and toy.cells(project) == before
     toy.shell(project, *re.search(r"`(dvc repro --force .*?)`", refusal)[1].split())
     toy.shell(project, "dvc", "repro")
     assert result.read_bytes() == content and toy.cells(project) == before and wordprobe.verify()
@@ -205,7 +205,7 @@ def test_a_wheel_makes_a_project_that_runs(tmp_path, models):
     toy.configure(root, models["bert"], tasks=[])
     toy.shell(root, *nameless, "python", "-m", "dvc", "repro", env=stranger)
     assert "Word structure in" in (root / "metrics/report.html").read_text()
-    toy.replace(site / "wordprobe/measures/floors.py", "REACH = 2", "REACH = 1")
+    toy.replace(site / "wordprobe/measures/floors/compute.py", "REACH = 2", "REACH = 1")
     assert toy.computed(toy.shell(root, "python", "-m", "dvc", "repro", env=stranger)) == {
-        "floors@toy"
+        "measures@toy"
     }

@@ -3,6 +3,7 @@
 import secrets
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from wordprobe.models.settings import Compute
 from wordprobe.project.pipeline import Project
 from wordprobe.project.runner import run_stage
 from wordprobe.scores.vectors import write_dump
+from wordprobe.storage import Stored
 
 pytestmark = pytest.mark.slow
 
@@ -41,9 +43,8 @@ def watch(event, arguments):
 sys.addaudithook(watch)
 main()
 """
-KILL_AT = {"attention": 2, "features": 2, "finetune": 4, "corpus": 2, "task": 2, "probe": 2}
-RESUMED = ("attention", "features", "finetune", "probe", "floors", "gaps")
-RESUMED += ("knockout", "erasure", "induce", "loss", "further_probes")
+KILL_AT = {"features": 2, "finetune": 4, "corpus": 2, "task": 2, "probe": 2}
+RESUMED = ("features", "finetune", "probe", "measures", "loss")
 
 
 def test_every_kind_of_stage_survives_a_kill(tmp_path, models, monkeypatch):
@@ -67,7 +68,8 @@ def test_every_kind_of_stage_survives_a_kill(tmp_path, models, monkeypatch):
                 *stage.command.split()[3:],
             )
             toy.shell(broken, sys.executable, "-c", KILLED_STAGE, *words, status=-signal.SIGKILL)
-            assert not (stage.provenance if stage.computes else Path("metrics/cells.csv")).exists()
+            last = [job.origin.provenance for job in Project.load().jobs_of(stage)][-1:]
+            assert not any(map(Path.exists, last or [Path("metrics/cells.csv")]))
             kept = {
                 path: path.stat().st_mtime_ns for path in Path(".wordprobe").rglob("*.safetensors")
             }
@@ -81,6 +83,28 @@ def test_every_kind_of_stage_survives_a_kill(tmp_path, models, monkeypatch):
             )
     assert killed == {stage.kind for stage in Project.load().pipeline.values()} >= set(RESUMED)
     assert toy.cells(broken) == toy.cells(whole)
+
+
+def test_a_stage_of_measures_goes_on_from_the_job_that_was_cut_short(project, monkeypatch, undrawn):
+    """Each job is stopped once, as it saves its result."""
+    toy.edit_params(project, {"seed": 1, "tasks": []})
+    toy.run_here(project, "check", "corpus", "features", "probe")
+    stopped, finished, save = [], [], Stored.save
+
+    def stopping(result, path):
+        if "data/results/measures" in str(path):
+            if path.stem not in stopped:
+                stopped.append(path.stem)
+                raise KeyboardInterrupt
+            finished.append(path.stem)
+        save(result, path)
+
+    monkeypatch.setattr(Stored, "save", stopping)
+    for _ in range(7):
+        with suppress(KeyboardInterrupt):
+            toy.run_here(project, "measures")
+    assert finished == stopped == ["tokens", "gaps", "floors", "attention", "steering", "knockout"]
+    toy.run_here(project, "report")
 
 
 # Python runs this first in every process. It kills the one named, when that opens a finished shard.

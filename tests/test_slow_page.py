@@ -97,7 +97,7 @@ def test_it_shows_sentences_of_our_own_and_keeps_the_corpus_on_a_local_page(visi
     expect(page.locator("#figure-words_base-toy img")).to_be_visible()
     assert "研究生" in (root / "metrics/figures/words_base-toy.svg").read_text()
     page.get_by_role("link", name="Where does the probe go wrong?").click()
-    (cuts,) = GapResult.load(root / "data/results/gaps/base/toy.json").examples
+    (cuts,) = GapResult.load(root / "data/results/measures/base/toy/gaps.json").examples
     rows = page.locator("#mistakes table").first.locator("tbody tr td:nth-child(2)")
     wrong = {word for text in rows.all_inner_texts() for word in text.split(" | ")}
     assert wrong >= set(cuts.layers[cuts.best_layer]) - set(cuts.gold)
@@ -226,7 +226,7 @@ def test_an_address_names_the_open_cell_and_back_closes_it(visit):
 def test_a_heat_map_answers_and_its_head_is_drawn_on_the_sentences(visit, root, encoders):
     page, result = (
         visit("#viewer"),
-        AttentionResult.load(root / "data/results/attention/base/toy.json"),
+        AttentionResult.load(root / "data/results/measures/base/toy/attention.json"),
     )
     svg = (root / "metrics/figures/heads_toy.svg").read_text()
     box = re.search(

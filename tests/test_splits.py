@@ -46,7 +46,7 @@ def test_a_larger_budget_extends_a_smaller_one(library):
 def test_an_unshared_source_loses_nothing(library):
     prepared = prepare_corpus(CorpusKeys(train="f", max_length=20), 0, library)
     assert sum(map(len, prepared.splits.values())) + prepared.summary.too_long == 800 - len(
-        prepared.seen
+        prepared.summary.left_out
     )
     assert max(len(s) for split in prepared.splits.values() for s in split) == 20
 

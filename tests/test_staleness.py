@@ -131,12 +131,13 @@ def test_swapped_models_of_a_series_are_stale(study):
 def test_the_tolerance_suits_the_cell(reproduced, monkeypatch, unit, stored, remade, given, cause):
     """Both numbers are put in, so that no seed decides which case this is."""
     name, keys = "shift/pos/all", ("value", "low", "high")
-    lineage, rows = (monkeypatch.chdir(reproduced[0]), verifying.read_report(Path()))[1]
+    monkeypatch.chdir(reproduced[0])
+    rows = toy.cells(Path())
     rows[name] |= dict(zip(keys, map(str, stored), strict=True))
     place = dict(zip(("table", "row", "column"), name.split("/"), strict=True))
     estimate = Estimate(**dict(zip(keys, remade, strict=True)))
     cell = Cell(**place, measure="", unit=unit, estimate=estimate, origins=())
-    monkeypatch.setattr(verifying, "read_report", lambda _: (lineage, rows))
+    monkeypatch.setattr(verifying, "read_rows", lambda _: rows)
     monkeypatch.setattr(verifying, "_check_project", lambda *_: ({}, []))
     monkeypatch.setattr(verifying, "recompute_cell", lambda *_: cell)
     found = wordprobe.verify(name, recompute=True, tolerance=given)

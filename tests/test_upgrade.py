@@ -121,7 +121,7 @@ def test_a_stage_that_reads_a_result_of_the_old_name_is_refused(released, cli):
     cli("upgrade")
     assert mine in Path("dvc.yaml").read_text()
     assert "no stage writes any more" in cli("stage", "check", status=2)
-    toy.replace("dvc.yaml", "attention/toy.json", "attention/base/toy.json")
+    toy.replace("dvc.yaml", "attention/toy.json", "measures/base/toy/attention.json")
     cli("stage", "check")
 
 

@@ -20,11 +20,11 @@ from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.model import Model
 from wordprobe.project.pipeline import Project
 from wordprobe.report.grids import Typesetter
-from wordprobe.views.listing import VIEWS
 
 KINDS = ("steering", "knockout", "erasure", "induce", "control", "loss")
 SETTINGS = {
     "tasks": [],
+    "skip": ["gaps", "floors", "tokens"],
     "controls": ["ablate_best", "ablate_random"],
     "attention.characters": 300,
     "knockout.characters": 700,
@@ -36,15 +36,15 @@ SETTINGS = {
 
 def run_measures(root, model):
     toy.make_project(root, model, **SETTINGS)
-    toy.run_here(root, "check", "snapshot", "corpus", "attention", *KINDS)
+    toy.run_here(root, "check", "snapshot", "corpus", "features", *KINDS)
     return root
 
 
 def presented():
     """The study of just these measures, its cells by id, and its pictures' names."""
     project = Project.load()
-    study = project.study(n for n, stage in project.computing.items() if stage.kind in KINDS)
-    analyses = [view for view in VIEWS if view.budgets.keys() & KINDS]
+    study = project.study(n for n, stage in project.jobs.items() if stage.kind in KINDS)
+    analyses = [view for name, view in study.views.items() if name in KINDS]
     cells = [cell for analysis in analyses for cell in analysis.cells(study)]
     assert Typesetter(study, analyses).grids(cells)
     assert len({(cell.origins, cell.measure, cell.layer) for cell in cells}) == len(cells)
@@ -117,9 +117,7 @@ def test_a_model_without_a_head_gets_empty_cells_and_the_reason(models, tmp_path
 
 def test_quick_has_steering_alone_and_a_key_adds_the_others(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(wordprobe.init_project(tmp_path))
-    assert {s.name for s in Project.load().computing.values() if s.kind in KINDS} == {
-        "steering@pku"
-    }
+    assert {s.name for s in Project.load().jobs.values() if s.kind in KINDS} == {"steering@pku"}
     toy.edit_params(tmp_path, {"erasure": {"pku": {}}, "induce": {"msr": {}}})
     assert "induce: 'msr' is not under `corpora`" in cli("stage", "check", status=2)
 

@@ -38,7 +38,7 @@ def test_a_fresh_clone_traces_and_verifies(reproduced, tmp_path, monkeypatch, cl
     trace = json.loads(cli("lineage", "reprobe/pos/delta", "--json"))
     assert set(trace["stages"]) == {
         *("reprobe@pos-toy", "tuned_features@pos-toy", "finetune@pos", "prepare_task@pos"),
-        *("probe@toy", "features@toy", "prepare_corpus@toy", "snapshot"),
+        *("probe@toy", "features@toy", "prepare_corpus@toy", "snapshot", "overlap@pos-toy"),
     }
     assert trace["stages"]["prepare_corpus@toy"]["sources"] == {
         "toy.txt": file_hash(Path("toy.txt"))
@@ -94,7 +94,7 @@ def test_changed_code_is_stale_and_recomputing_tests_it(project, package, cli):
 
 
 def test_recomputing_catches_code_that_moves_a_number(project, package, monkeypatch):
-    replace(package / "measures/floors.py", "REACH = 2", "REACH = 0")
+    replace(package / "measures/floors/compute.py", "REACH = 2", "REACH = 0")
     monkeypatch.setattr("wordprobe.measures.floors.compute.REACH", 0)
     found = wordprobe.verify("floor/toy/ngram", recompute=True)
     assert "recomputing gives" in next(iter(found.failures)) and not found.stale
@@ -109,14 +109,14 @@ def test_recomputing_checks_the_interval_too(project, monkeypatch):
 def test_comments_and_wording_leave_nothing_to_compute(project, package):
     for path in package.rglob("*.py"):
         path.write_text(f"# A comment.\n\n{path.read_text()}".replace('"""', '"""So: ', 1))
-    replace(package / "views/tags.py", "the test sentences", "held-out sentences")
-    replace(package / "views/attention.py", "Best heads", "The best heads")
-    replace(package / "views/attention.py", "darker is", "a darker line is")
+    replace(package / "measures/tags/view.py", "the test sentences", "held-out sentences")
+    replace(package / "measures/attention/view.py", "Best heads", "The best heads")
+    replace(package / "measures/attention/view.py", "darker is", "a darker line is")
     replace(package / "report/grids.py", "Square brackets", "Brackets")
     assert wordprobe.plan().empty and wordprobe.verify()
 
 
-def test_defaults_are_recorded_and_part_of_the_fingerprint(project):
+def test_defaults_are_recorded_and_part_of_the_fingerprint(project, cli):
     tuning = Lineage.load(Path("metrics/lineage.json")).stages["finetune@pos"]
     assert "warmup" not in tuning.params["task.pos.training"]
     shown = wordprobe.trace_cell("task/pos/f1")["stages"]["finetune@pos"]["params"]
@@ -124,11 +124,13 @@ def test_defaults_are_recorded_and_part_of_the_fingerprint(project):
         0.1,
         0.01,
     )
-    other = tuning.model_copy(deep=True)
-    other.settings["task.pos.training"]["warmup"] = 0.2
-    assert other.fingerprint != tuning.fingerprint
     toy.edit_params(project, {"task.pos.training.warmup": 0.1})
     assert wordprobe.verify()
+    for warmup in (0.1, 0.2):
+        toy.edit_params(project, {"task.pos.training.warmup": warmup})
+        cli("stage", "check"), cli("stage", "finetune", "pos")
+        made = json.loads(Path("data/provenance/finetune/pos.json").read_text())
+        assert (made["fingerprint"] == tuning.fingerprint) == (warmup == 0.1)
 
 
 def test_the_lineage_starts_with_the_model_and_the_commit(project, models, cli):
@@ -183,8 +185,8 @@ def test_an_edited_report_that_was_forced_in_is_caught(project, cli):
 
 
 def test_a_result_that_its_stage_did_not_write_is_refused(project, cli):
-    replace("data/results/floors/toy.json", '"value":', '"value":1')
-    assert "floors/toy.json is not what floors@toy wrote" in cli("stage", "report", status=2)
+    replace("data/results/measures/base/toy/floors.json", '"value":', '"value":1')
+    assert "toy/floors.json is not what measures@toy wrote" in cli("stage", "report", status=2)
     shard = next(Path("data/features/base/toy").glob("train*"))
     shard.write_bytes(shard.read_bytes()[:-1] + b"?")
     assert "is not what features@toy wrote" in cli("stage", "probe", "base", "toy", status=2)
@@ -193,7 +195,7 @@ def test_a_result_that_its_stage_did_not_write_is_refused(project, cli):
 def test_an_edit_during_a_run_is_named_and_leaves_the_report(project, cli):
     before = toy.cells(project)
     toy.edit_params(project, {"attention.characters": 999})
-    for words in (["attention", "base", "toy"], ["report"]):
+    for words in (["measures", "base", "toy"], ["report"]):
         output = cli("stage", *words, status=2)
         assert "params.yaml was edited" in output and "commit -f" not in output
     assert toy.cells(project) == before
@@ -218,8 +220,8 @@ def test_outputs_forced_in_are_caught(project, cli, forged):
     if forged == "parameter":
         toy.edit_params(project, {"attention.characters": 9999})
     else:
-        replace("data/results/attention/base/toy.json", '"value":', '"value":1')
-    toy.shell(project, "dvc", "commit", "--force", "attention@toy")
+        replace("data/results/measures/base/toy/attention.json", '"value":', '"value":1')
+    toy.shell(project, "dvc", "commit", "--force", "measures@toy")
     assert "dvc commit -f" in cli("verify", "attention/toy/1/curr", status=1)
     assert wordprobe.verify("probe/toy/1")
     assert "outputs of attention@toy were not made" in cli("stage", "report", status=2)

@@ -254,11 +254,12 @@ def edit_params(root, changes):
 
 
 def run_here(root, *kinds):
-    """The stages of `kinds`, or all but `track`, in this process."""
+    """The stages that are of `kinds` or have jobs of them, or all but `track`, in this process."""
     with chdir(root):
         project = Project.load()
         for stage in project.pipeline.values():
-            if stage.kind in kinds or (not kinds and stage.kind != "track"):
+            held = {stage.kind, *(job.kind for job in project.jobs_of(stage))}
+            if held & set(kinds) or (not kinds and stage.kind != "track"):
                 run_stage(project, stage)
 
 

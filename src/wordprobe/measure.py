@@ -36,7 +36,8 @@ class Measure:
     uses: Literal["weights", "head", "tokenizer", "hidden states", "no model"] = "weights"
     # The models that get it unless it is skipped. With `none`, its key names the corpora.
     default_for: Literal["all", "base", "none"] = "none"
-    check: Callable[[Any, int], str | None] | None = None  # of the settings and a model's depth
+    # What is wrong with the settings, given a model's id and depth.
+    check: Callable[[Any, str, int], str | None] | None = None
 
     def function(self) -> Callable[..., Stored]:
         return resolve_name(self.compute) if isinstance(self.compute, str) else self.compute

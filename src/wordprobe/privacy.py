@@ -33,12 +33,15 @@ def public(value: Any) -> Any:
     return with_texts(value, public_text)
 
 
-def with_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """A copy of what JSON can hold, with each string changed, keys too."""
+def with_texts(value: Any, change: Callable[[str], str], keys: bool = True) -> Any:
+    """Return a copy of what JSON can hold, with each string changed, and with `keys` those too."""
     if isinstance(value, dict):
-        return {with_texts(key, change): with_texts(item, change) for key, item in value.items()}
+        return {
+            with_texts(key, change) if keys else key: with_texts(item, change, keys)
+            for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [with_texts(item, change) for item in value]
+        return [with_texts(item, change, keys) for item in value]
     return change(value) if isinstance(value, str) else value
 
 

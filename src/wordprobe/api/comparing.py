@@ -37,7 +37,7 @@ def compare(
 
     With `out`, all their models are also ranked there, as a page, CSV, LaTeX and figures.
     """
-    names = list(dict.fromkeys(map(os.fspath, studies)))
+    names = list(dict.fromkeys(os.fspath(study) for study in studies))
     if len(names) < 2:
         raise WordprobeError("Give two or more different experiments or folders to compare.")
     if overwrite and out and any(Path(name).resolve() == Path(out).resolve() for name in names):

@@ -40,6 +40,7 @@ from wordprobe.scores.scores import Scores
 from wordprobe.scores.words import f1_replicates
 from wordprobe.settings import validated
 from wordprobe.storage import Frame, Stored, as_csv, frame, number_as_text, write_text
+from wordprobe.views.listing import make_findings
 
 S = TypeVar("S", bound=Stored)
 
@@ -402,6 +403,8 @@ def run_measure(
     with running(request, out, overwrite, ["cells.csv"]) as done:
         write_text(done.folder / "cells.csv", as_csv(done.report.rows))
         export_probes(done)
+        for finding in make_findings(done.report.study, done.report.cells):
+            notice(f"{finding.question} {finding.answer}")
         return cell_frame(done.report.rows)
 
 

@@ -23,7 +23,7 @@ from wordprobe.jobs import Origin
 from wordprobe.keys import BASE, Decoding, Params
 from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
 from wordprobe.measures.gaps.examples import draw_cuts
-from wordprobe.migrations import moved_checkpoint, result_files, unrecorded_start_token
+from wordprobe.migrations import LOOSE_FILES, moved_checkpoint, result_files, unrecorded_start_token
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.settings import Loading, Precision, TokenChoice
 from wordprobe.progress import notice
@@ -354,7 +354,7 @@ class Scored:
 
 def scored_on(folder: Path, test: Text | None) -> Scored:
     """For the folder of a command, or one of a project's probes. Changed files are refused."""
-    if (folder / MANIFEST).exists():
+    if any((folder / name).exists() for name in (MANIFEST, layout.RUN, *LOOSE_FILES)):
         require_as_written(folder, CARD_FILE, WEIGHTS_FILE, PREDICTIONS_FILE)
         kind = "gaps" if ProbeCard.load(folder / CARD_FILE).readout == "gap" else "probe"
         return _of_command(Run.open(folder), kind, BASE, None, test)

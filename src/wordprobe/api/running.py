@@ -229,7 +229,7 @@ def _params_text(request: Request, finder: SourceFinder) -> str:
     settings = dict(request.settings)
     for kind, given in kinds.items():
         if kind not in MEASURES:
-            own = with_texts(settings.pop(kind, {}), _located)
+            own = with_texts(settings.pop(kind, {}), _located, keys=False)
             changes[f"measures.{kind}"] = {"code": from_anywhere(given), **own}
         elif MEASURES[kind].default_for == "none":
             own = settings.pop(kind, {})

@@ -93,8 +93,8 @@ def _check_depths(project: Project, depths: dict[str, int]) -> None:
         check, depth = MEASURES[origin.kind].check, depths.get(params.ancestor(origin.model))
         if check and depth:
             key, settings = measure_settings(origin, params)
-            if problem := check(settings, depth):
-                raise WordprobeError(f"params.yaml: {key}.{problem} (for {origin.model})")
+            if problem := check(settings, origin.model, depth):
+                raise WordprobeError(f"params.yaml: {key}.{problem}")
 
 
 def _check_files(project: Project) -> dict[str, Checkpoint]:

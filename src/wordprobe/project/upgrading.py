@@ -24,7 +24,6 @@ from wordprobe.project.pipeline import (
     TEMPLATE,
     Project,
     body_of,
-    choosing_keys,
     our_definitions,
     paths_of,
     variables,
@@ -141,7 +140,7 @@ def _upgraded_pipeline(text: str) -> str:
             _keep_options(body_of(stage), body_of(stages[group]))
     if "check" in ours and "deps" in ours["check"]:
         stages["check"]["deps"] = ours["check"]["deps"]
-    own = {k: v for k, v in variables(theirs).items() if k not in {PUSH_TEXT, *choosing_keys()}}
+    own = {k: v for k, v in variables(theirs).items() if k not in {PUSH_TEXT, *dict(load_params())}}
     todays["vars"] += [entry for entry in theirs.get("vars", []) if isinstance(entry, str)]
     todays["vars"] += [{key: value} for key, value in own.items()]
     todays.update({key: value for key, value in theirs.items() if key not in ("vars", "stages")})

@@ -115,8 +115,7 @@ class Plan:
         params = self.params
         yield from (Origin("snapshot", model=name) for name in (BASE, *params.further_models))
         yield from (Origin("corpus", corpus=corpus) for corpus in params.corpora)
-        for model in (BASE, *params.further_models):
-            yield from self._of_model(model, params.corpora)
+        yield from self._of_model(BASE, params.corpora)
         yield from (Origin("control", model=control) for control in params.controls)
         yield from (Origin("task", task=task) for task in params.tasks)
         for task in params.tasks:
@@ -127,6 +126,8 @@ class Plan:
         for control in params.controls:
             yield from self._of_model(control, params.corpora)
             yield from (Origin("loss", model=control, corpus=c) for c in params.corpora)
+        for model in params.further_models:
+            yield from self._of_model(model, params.corpora)
 
     def _of_model(self, model: str, probed: Iterable[str]) -> Iterator[Origin]:
         """Its measures, and before them the dump that its probes read."""

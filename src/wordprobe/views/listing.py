@@ -22,7 +22,7 @@ from wordprobe.measures import (
 from wordprobe.measures.gaps.examples import EXAMPLES
 from wordprobe.measures.gaps.hard_gaps import HARD_GAPS
 from wordprobe.measures.own.view import view_of_scores
-from wordprobe.report.exhibits import Picture, View
+from wordprobe.report.exhibits import Finding, Picture, View
 from wordprobe.report.grids import Typesetter
 from wordprobe.report.page import Page
 from wordprobe.report.study import Cell, CellIndex, Study
@@ -127,11 +127,11 @@ def make_pictures(study: Study, cells: list[Cell]) -> list[Picture]:
     return pictures
 
 
-def make_page(study: Study, cells: list[Cell], code: str, origins: dict[str, Any]) -> Page:
-    views = study.views
+def make_findings(study: Study, cells: list[Cell]) -> list[Finding]:
+    """Return the answer to each question that the study's results bear on."""
     findings = [
         finding
-        for name, view in views.items()
+        for name, view in study.views.items()
         for finding in view.findings(study, _cells_for(study, name, cells))
     ]
     if study.params.further_models:
@@ -139,12 +139,17 @@ def make_page(study: Study, cells: list[Cell], code: str, origins: dict[str, Any
             replace(f, question=f"{study.name(BASE)}: {f.question}") if f.is_of_base else f
             for f in findings
         ]
+    return findings
+
+
+def make_page(study: Study, cells: list[Cell], code: str, origins: dict[str, Any]) -> Page:
+    views = study.views
     typesetter = Typesetter(study, list(views.values()))
     return Page(
         index=CellIndex(study, cells),
         typesetter=typesetter,
         code=code,
-        findings=findings,
+        findings=make_findings(study, cells),
         grids=typesetter.grids(cells),
         pictures=make_pictures(study, cells),
         widgets=[widget for view in views.values() for widget in view.widgets(study)],

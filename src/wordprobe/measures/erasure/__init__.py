@@ -29,9 +29,10 @@ class Erasure(Settings):
         return sorted(set(self.layers or (max(1, round(depth * part / 4)) for part in (1, 2, 3))))
 
 
-def _check(erasure: Erasure, depth: int) -> str | None:
-    is_too_deep = erasure.erased_layers(depth)[-1] > depth
-    return f"layers: the model has {depth} layers. Choose 1 to {depth}." if is_too_deep else None
+def _check(erasure: Erasure, model: str, depth: int) -> str | None:
+    if erasure.erased_layers(depth)[-1] > depth:
+        return f"layers: the model {model} has {depth} layers. Choose 1 to {depth}."
+    return None
 
 
 MEASURE = Measure(

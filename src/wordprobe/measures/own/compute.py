@@ -69,7 +69,7 @@ def loaded(name: str, keys: OwnMeasure, finder: SourceFinder) -> Iterator[Loaded
     def located(text: str) -> str:
         return str(finder.local(text)) if names_path(text, finder) else text
 
-    settings = with_texts(keys.model_extra or {}, located)
+    settings = with_texts(keys.model_extra or {}, located, keys=False)
     with _imported(f"wordprobe_measure_{name}", finder.local(keys.code)) as module:
         if keys.is_package:
             yield _of_package(module, keys.code, settings)
