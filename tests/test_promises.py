@@ -19,11 +19,11 @@ import wordprobe
 from wordprobe.cli.app import app
 from wordprobe.corpora.prepared import Corpus, load_examples, load_sentences
 from wordprobe.corpora.sources import SourceFinder
-from wordprobe.keys import Params
 from wordprobe.migrations import result_files
 from wordprobe.models.model import Model
 from wordprobe.project.pipeline import Project
 from wordprobe.runs.folder import Manifest
+from wordprobe.runs.params import AllParams
 from wordprobe.runs.provenance import Lineage, Provenance
 from wordprobe.scores.results import ProbeCard
 from wordprobe.scores.saved import load_probes
@@ -76,7 +76,7 @@ def surface():
         yield " ".join(["method", method.__qualname__, *inspect.signature(method).parameters])
     for name, command in typer.main.get_command(app).commands.items():
         yield " ".join(["command", name, *(option for p in command.params for option in p.opts)])
-    yield from (f"key {key}" for key in keys(Params))
+    yield from (f"key {key}" for key in keys(AllParams))
 
 
 def test_the_public_surface():
