@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 RUNS := .wordprobe/replication
 
-.PHONY: repro install lint test test-slow docs bench
+.PHONY: repro install lint compiled test test-slow docs bench
 
 repro: install .git
 	$(BIN)/wordprobe check
@@ -35,10 +35,14 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+# The tests start many processes, and where Python writes no bytecode each would compile it anew.
+compiled: install
+	$(BIN)/python -m compileall -q src
+
+test: lint compiled
 	$(BIN)/pytest -m 'not slow' --numprocesses 2 --dist loadgroup
 
-test-slow: install
+test-slow: compiled
 	$(BIN)/pytest -m slow --numprocesses 2 --dist loadgroup
 
 docs: install

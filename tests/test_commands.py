@@ -190,6 +190,8 @@ def test_a_full_disk_or_ctrl_c_leaves_the_last_whole_result(
 
         monkeypatch.setattr(pandas.DataFrame, "to_csv", broken)
         assert "Traceback" not in cli(*command, "--protocol", "equations", status=status)
+        if isinstance(error, KeyboardInterrupt):  # which leaves what it can resume from
+            shutil.rmtree(tmp_path / ".wordprobe.unfinished")
         assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
 

@@ -242,6 +242,7 @@ def test_its_figure_never_replaces_one_of_ours(project):
     Path("mine.py").write_text(code)
     ours = wordprobe.figures()["words_base-toy"]
     toy.edit_params(project, {"measures": {"words": {"code": "mine.py"}}})
+    Path("dvc.lock").unlink()
     toy.run_here(project, "check", "words", "report")
     figures = wordprobe.figures()
     assert figures["words_base-toy"] == ours and "known" in figures["own-words_base-toy"]

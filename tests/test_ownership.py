@@ -1,6 +1,5 @@
 """wordprobe replaces only what it wrote: in a project, in a record, and under --out."""
 
-import json
 import os
 import shutil
 import stat
@@ -262,19 +261,6 @@ def test_overwriting_takes_all_of_ours_and_nothing_of_the_users(command):
     }
     assert left.keys() == {"words.txt", "scores.csv", "attention.json", "heads.csv"}
     assert (left["words.txt"], left["scores.csv"]) == (b"mine", b"edited")
-
-
-@pytest.mark.parametrize(("name", "status"), [("probe", 0), ("attention", 2)])
-def test_a_folder_of_the_last_release_is_anothers_unless_it_says(command, name, status):
-    def as_released():
-        manifest = json.loads(Path("out/.wordprobe.json").read_text())
-        write("out/.wordprobe.json", json.dumps({"format": 1, "sha256": manifest["sha256"]}))
-        shutil.rmtree("out/wordprobe-run")
-
-    command(name)
-    as_released()
-    assert "--overwrite" in command(name, model="wordpiece", status=2)
-    command(name, status=status)
 
 
 def test_compare_replaces_its_own_files_and_view_adds_to_its_own(command, models, cli):

@@ -104,7 +104,8 @@ def test_every_cell_has_a_chain(reproduced):
         for job in jobs:
             assert job.inputs.items() <= made.items()
             locked = {item["path"]: item["md5"] for item in lock[job.stage]["deps"]}
-            assert all(locked[path] == md5 for path, md5 in job.inputs.items())
+            by_stamp = {"models/_wordprobe/base"} if job.stage.startswith("finetune") else set()
+            assert all(locked[path] == job.inputs[path] for path in job.inputs.keys() - by_stamp)
 
 
 def test_each_stage_declares_all_the_files_that_it_reads(project, monkeypatch, tmp_path):
@@ -120,9 +121,12 @@ def test_each_stage_declares_all_the_files_that_it_reads(project, monkeypatch, t
     for name, stage in Project.load().pipeline.items():
         if stage.computes:
             alone = tmp_path / name
-            for path in ("params.yaml", "dvc.yaml", *stage.deps):
+            by_stamp = ["models/_wordprobe/base"] if stage.kind == "finetune" else []
+            for path in ("params.yaml", "dvc.yaml", *stage.deps, *by_stamp):
                 (alone / path).parent.mkdir(parents=True, exist_ok=True)
                 (alone / path).symlink_to(project / path)
+            # By which it checks that its inputs are as they were written.
+            shutil.copytree(project / "data/provenance", alone / "data/provenance")
             monkeypatch.chdir(alone)
             run_stage(Project.load(SourceFinder(project)), stage)
             for job in Project.load(SourceFinder(project)).jobs_of(stage):

@@ -5,6 +5,7 @@ import inspect
 import json
 import re
 import shutil
+from itertools import product
 from pathlib import Path
 from typing import get_args
 
@@ -17,13 +18,17 @@ from mlflow import MlflowClient
 
 import wordprobe
 from wordprobe.cli.app import app
+from wordprobe.corpora import splits
 from wordprobe.corpora.prepared import Corpus, load_examples, load_sentences
 from wordprobe.corpora.sources import SourceFinder
+from wordprobe.jobs import Origin
 from wordprobe.migrations import result_files
 from wordprobe.models.model import Model
 from wordprobe.project.pipeline import Project
 from wordprobe.runs.folder import Manifest
+from wordprobe.runs.kinds import make_job
 from wordprobe.runs.params import AllParams
+from wordprobe.runs.preparing import overlap
 from wordprobe.runs.provenance import Lineage, Provenance
 from wordprobe.scores.results import ProbeCard
 from wordprobe.scores.saved import load_probes
@@ -105,6 +110,13 @@ def assert_results_give_their_cells(root):
         if found and not (root / origin.result).exists():
             link_or_copy(found[0], root / origin.result)
     study = make_study(Project.load(SourceFinder(root, root)).params, origins, root)
+    # What a report then read from the corpus is now among the results.
+    for task, corpus in product(study.params.tasks, study.params.corpora):
+        origin = Origin("overlap", task=task, corpus=corpus)
+        study.loaded[origin] = overlap(make_job(study.params, origin, root, root, SourceFinder()))
+    for origin, summary in study.results("corpus", splits.CorpusSummary).items():
+        facts = splits.TestFacts.of(Corpus.load(root, origin.corpus).splits, may_be_in_train=True)
+        study.loaded[origin] = summary.model_copy(update={"test": facts})
     made = {cell.id: cell.estimate for cell in make_cells(study)}
     for cell, row in toy.cells(root).items():
         if re.search(

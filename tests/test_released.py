@@ -61,7 +61,7 @@ def test_the_folders_of_commands_open_in_every_reader(tmp_path, models, format, 
     assert wordprobe.figures("attention").keys() >= {"heads", "offsets"}
     for folder in ["tags", "gap"] if format > 1 else ["tags"]:
         scores = pandas.read_csv(f"{folder}/scores.csv").query("best")["f1"].item()
-        assert len(wordprobe.figures(folder)) == 1
+        assert {"tags": "layers", "gap": "gaps"}[folder] in wordprobe.figures(folder)
         table = wordprobe.compare([folder, shutil.copytree(folder, f"{folder}2")], out=f"{folder}3")
         assert table["f1"].iloc[0] == pytest.approx(scores, abs=1e-4)
         if (folder, format) == ("gap", 2):  # that release kept no gap probes
@@ -108,3 +108,12 @@ def test_an_upgrade_moves_our_checkpoints_and_probes_still_find_them(tmp_path, m
     assert found.stale == list(found.failures)
     toy.run_here(Path(), "check")
     assert wordprobe.upgrade() == []
+
+
+def test_a_folder_of_format_2_is_anothers_unless_it_says_whose(tmp_path, models, monkeypatch, cli):
+    monkeypatch.chdir(outputs(tmp_path, 2))
+    probe = ("probe", "--train", "train.txt", "--test", "test.txt", "--out", "tags", "--model")
+    assert "another model" in cli(*probe, models["wordpiece"], status=2)
+    cli(*probe, models["bert"])
+    attention = ("attention", "test.txt", "--out", "attention", "--model", models["bert"])
+    assert "--overwrite" in cli(*attention, status=2)

@@ -124,7 +124,7 @@ def test_the_one_off_probe_loses_nothing_when_it_is_stopped(models, tmp_path, mo
     whole = probe(tmp_path / "whole")
     needed = encoding.calls, floor.calls, solving.calls
     encoding.calls = floor.calls = solving.calls = 0
-    for watch in (solving, floor):
+    for watch in (floor, solving):
         watch.stop_at = 2
         with pytest.raises(KeyboardInterrupt):
             probe(tmp_path / "broken")
@@ -134,8 +134,8 @@ def test_the_one_off_probe_loses_nothing_when_it_is_stopped(models, tmp_path, mo
 
     solving.stop_at = solving.calls + 2  # and other settings take nothing over
     with pytest.raises(KeyboardInterrupt):
-        probe(tmp_path / "broken")
-    other = probe(tmp_path / "broken", seed=1)
+        probe(tmp_path / "stopped")
+    other = probe(tmp_path / "stopped", seed=1)
     pandas.testing.assert_frame_equal(other, probe(tmp_path / "other", seed=1))
 
 

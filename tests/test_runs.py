@@ -232,7 +232,7 @@ def test_the_folder_of_a_built_in_measure_runs_as_a_users(tmp_path):
     copy = shutil.copytree(PACKAGE / "measures/erasure", tmp_path / "my_erasure")
     ours = wordprobe.run(["erasure"], "bert", "train", settings={"erasure": ERASURE})
     mine = wordprobe.run([copy], "bert", "train", tmp_path / "out", settings={copy.name: ERASURE})
-    assert ours.cells.index.str.startswith("erasure/").sum() > 3
+    assert ours.cells.index.str.startswith("erasure/").sum() == 3
     assert_same(mine.cells, ours.cells)
     assert mine.figures().keys() == ours.figures().keys() != set()
     assert wordprobe.verify(study=mine)

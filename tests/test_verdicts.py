@@ -23,7 +23,7 @@ from wordprobe.models.settings import Compute
 from wordprobe.project.pipeline import Project
 from wordprobe.storage import file_hash, number_as_text
 from wordprobe.tuning.finetune import FineTuner
-from wordprobe.views import tuning
+from wordprobe.views import tuning_cells
 from wordprobe.views.tuning import TUNING
 
 SHARED = {"path": "toy.txt", "shared": True}
@@ -59,7 +59,7 @@ def test_a_verdict_on_tuning_needs_a_sign_and_a_size(study, monkeypatch):
     ):
         draws = {"all": shift + spread * noise, "top": -2 + 0.1 * noise}
         monkeypatch.setattr(
-            tuning, "shift_replicates", lambda _, where, __, draws=draws: draws[where]
+            tuning_cells, "shift_replicates", lambda _, where, __, draws=draws: draws[where]
         )
         cells = list(TUNING.cells(found))
         (finding,) = TUNING.findings(found, cells)

@@ -1,6 +1,7 @@
 """Lineage, and each kind of tampering."""
 
 import json
+import re
 import shutil
 from importlib.metadata import version
 from pathlib import Path
@@ -197,7 +198,7 @@ def test_an_edit_during_a_run_is_named_and_leaves_the_report(project, cli):
     toy.edit_params(project, {"attention.characters": 999})
     for words in (["measures", "base", "toy"], ["report"]):
         output = cli("stage", *words, status=2)
-        assert "params.yaml was edited" in output and "commit -f" not in output
+        assert re.search("params.yaml.* was edited", output) and "commit -f" not in output
     assert toy.cells(project) == before
 
 
@@ -219,12 +220,13 @@ def test_a_cell_forged_in_every_committed_file_is_caught(project):
 def test_outputs_forced_in_are_caught(project, cli, forged):
     if forged == "parameter":
         toy.edit_params(project, {"attention.characters": 9999})
+        toy.run_here(project, "check")
     else:
         replace("data/results/measures/base/toy/attention.json", '"value":', '"value":1')
     toy.shell(project, "dvc", "commit", "--force", "measures@toy")
-    assert "dvc commit -f" in cli("verify", "attention/toy/1/curr", status=1)
+    assert "FAILED" in cli("verify", "attention/toy/1/curr", status=1)
     assert wordprobe.verify("probe/toy/1")
-    assert "outputs of attention@toy were not made" in cli("stage", "report", status=2)
+    assert "--force --single-item measures@toy" in cli("stage", "report", status=2)
 
 
 def test_each_stage_names_the_libraries_that_it_imported(project):

@@ -13,8 +13,8 @@ from wordprobe.libraries import installed_version
 from wordprobe.migrations import current_output
 from wordprobe.own_reads import changed_outside
 from wordprobe.project.dvc import LEFT_OUT, cached_listing, locked_hashes, read_lock
-from wordprobe.project.pipeline import COMMAND, OUTDATED, Project, Stage, as_written
-from wordprobe.runs.code import code_hashes
+from wordprobe.project.pipeline import COMMAND, OUTDATED, Project, Stage, as_written, rerun_mark
+from wordprobe.runs.code import Hashes, code_hashes
 from wordprobe.runs.hashes import output_hash
 from wordprobe.runs.kinds import (
     changed_keys,
@@ -26,7 +26,7 @@ from wordprobe.runs.kinds import (
 )
 from wordprobe.runs.plan import Plan, PlannedJob
 from wordprobe.runs.provenance import Lineage, Provenance
-from wordprobe.runs.stamps import cell_entries, entries_of, stamp_bytes, stamped_model
+from wordprobe.runs.stamps import cell_entries, entries_of, is_stamp, stamp_bytes, stamped_model
 from wordprobe.storage import files_in
 
 MODULES_NAMED = 3
@@ -291,6 +291,9 @@ def _disagreements(
     other = f"The outputs of {name} were not made with the present"
     for path in conflicting_files(recorded, entry) if entry else ():
         yield f"{other} {path}, as happens after `dvc commit -f`. {remake(name)}"
+    is_outdated = _shares_its_stage(recorded) and recorded.stamps != project.stamps(job)
+    if is_outdated and entry and _has_todays_stamps(project, entry):
+        yield f"{other} settings or code, as happens after `dvc commit -f`. {remake(name)}"
     locked_otherwise = conflicting_params(recorded, entry) if entry else []
     for key in changed_keys(recorded.settings, project.settings(job)):
         yield f"{other} {key}: params.yaml was edited since the stage began. Run `dvc repro`."
@@ -299,9 +302,8 @@ def _disagreements(
             yield f"{other} {read}, which its measure reads. Run `dvc repro`."
     for key in locked_otherwise:
         yield f"{other} {key}: {EDITED_OR_FORCED}. {remake(name)}"
-    for path, stamp in project.stamps(job).items() if _shares_its_stage(recorded) else ():
-        if recorded.stamps.get(path) != stamp:
-            yield f"{other} code or files, as happens after `dvc commit -f`. {remake(name)}"
+    if is_outdated:
+        yield f"{other} code or files: one was edited since the stage began. Run `dvc repro`."
     for path in job.inputs:
         if path not in made or made[path] != recorded.inputs.get(path):
             yield f"{other} {path}. {remake(name)}"
@@ -311,19 +313,29 @@ def _disagreements(
             yield not_as_written(path, name)
 
 
+def _has_todays_stamps(project: Project, entry: dict[str, Any]) -> bool:
+    """Whether DVC takes the stage's settings and code for unchanged, and so would not run it."""
+    return all(
+        md5 == _stamp_hash(project.stamp(path) | rerun_mark(Path(path)))
+        for path, md5 in locked_hashes(entry.get("deps", [])).items()
+        if is_stamp(path)
+    )
+
+
+def _stamp_hash(stamp: Hashes) -> str:
+    return hashlib.md5(stamp_bytes(stamp)).hexdigest()
+
+
 def _shares_its_stage(provenance: Provenance) -> bool:
     return provenance.command.startswith(f"{COMMAND}measures ")
 
 
 def conflicting_files(provenance: Provenance, entry: dict[str, Any]) -> list[str]:
     """The files of which `dvc.lock` has another version than the stage read or wrote."""
-    stamps = {
-        path: hashlib.md5(stamp_bytes(stamp)).hexdigest()
-        for path, stamp in provenance.stamps.items()
-    }
+    stamps = {path: _stamp_hash(stamp) for path, stamp in provenance.stamps.items()}
     locked = locked_hashes(entry.get("deps", []) + entry.get("outs", []))
     for path, md5 in provenance.inputs.items():  # a task's model stands there by its stamp
-        if hashlib.md5(stamp_bytes({path: md5})).hexdigest() in locked.values():
+        if _stamp_hash({path: md5}) in locked.values():
             locked[path] = md5
     files = provenance.inputs | stamps | provenance.outputs
     if _shares_its_stage(provenance):  # so the lock has most of these only as parts of a folder

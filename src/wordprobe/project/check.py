@@ -1,6 +1,5 @@
 """Before any work: find what is wrong or missing, and stamp the code, settings and sources."""
 
-import json
 from pathlib import Path
 
 from wordprobe import layout
@@ -13,7 +12,7 @@ from wordprobe.progress import notice
 from wordprobe.project.audit import has_run
 from wordprobe.project.dvc import evict_corrupt
 from wordprobe.project.ownership import require_replaceable, set_aside_cut_short
-from wordprobe.project.pipeline import Project, Stage
+from wordprobe.project.pipeline import RERUN, Project, Stage, rerun_mark
 from wordprobe.project.records import is_record
 from wordprobe.project.upgrading import anchor_lines
 from wordprobe.runs.code import Hashes
@@ -25,8 +24,6 @@ from wordprobe.runs.stamps import is_stamp, sources_by_key, stamp_bytes
 from wordprobe.storage import digest, remove, write_bytes
 from wordprobe.views.further import require_same_depth
 from wordprobe.views.listing import MEASURES
-
-RERUN = "rerun"
 
 
 def check_stage(project: Project) -> None:
@@ -42,13 +39,6 @@ def check_stage(project: Project) -> None:
     for file, stamp in stamps.items():
         write_bytes(file, stamp_bytes(stamp))
     evict_corrupt(hash_with_files(layout.STAMPS)[1])
-
-
-def rerun_mark(stamp: Path) -> Hashes:
-    """The entry that `check` has added to a stamp to make its stage run again, if any."""
-    has_marks = stamp.is_relative_to(layout.STAGE_STAMPS) and stamp.is_file()
-    hashes = json.loads(stamp.read_bytes())["hashes"] if has_marks else {}
-    return {RERUN: hashes[RERUN]} if RERUN in hashes else {}
 
 
 def _next_mark(project: Project, stage: Stage, stamp: Path) -> Hashes:

@@ -1,5 +1,6 @@
 """A project: its parameters, and the stages of `dvc.yaml` as DVC expands them."""
 
+import json
 import os
 import re
 from contextlib import suppress
@@ -22,6 +23,7 @@ from wordprobe.storage import digest
 
 COMMAND = "wordprobe stage "
 ALWAYS_RUN = ("check", "starts", "report", "track")  # these compute nothing
+RERUN = "rerun"
 TEMPLATE = layout.TEMPLATES / "pipeline.yaml"
 OUTDATED = (
     "dvc.yaml is from an earlier release, or its stages were changed. Run `wordprobe upgrade`."
@@ -118,6 +120,13 @@ class Project(Plan):
         if job.kind in layout.OWN_STAGES:
             return COMMAND + " ".join([job.kind, *job.origin.arguments])
         return f"{COMMAND}measures {model} {corpus}"
+
+
+def rerun_mark(stamp: Path) -> Hashes:
+    """The entry that `check` has added to a stamp to make its stage run again, if any."""
+    has_marks = stamp.is_relative_to(layout.STAGE_STAMPS) and stamp.is_file()
+    hashes = json.loads(stamp.read_bytes())["hashes"] if has_marks else {}
+    return {RERUN: hashes[RERUN]} if RERUN in hashes else {}
 
 
 def workspace() -> SourceFinder:

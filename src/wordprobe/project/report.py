@@ -12,7 +12,7 @@ from wordprobe.project.pipeline import Project
 from wordprobe.project.store import Store, link
 from wordprobe.project.tracking import run_contents
 from wordprobe.report.page import template
-from wordprobe.report.terminal import print_findings
+from wordprobe.report.terminal import AnswerPrinter
 from wordprobe.runs.hashes import output_hash
 from wordprobe.runs.report import Report
 from wordprobe.storage import link_or_copy, remove, replacing, write_text
@@ -32,7 +32,9 @@ def report(project: Project) -> None:
     remove(layout.FINISHED)
     tests = {name: Corpus.load(Path(), name).test for name in project.params.corpora}
     write_text(layout.MISTAKES, template("local.html").render(mistakes=real_mistakes(study, tests)))
-    print_findings(page, ["The report, with the caveats and all tables, is metrics/report.html."])
+    AnswerPrinter().finish(
+        page, ["The report, with the caveats and all tables, is metrics/report.html."]
+    )
 
 
 def _replace_report(made: Report, files: dict[Path, bytes]) -> None:

@@ -18,10 +18,10 @@ from wordprobe.jobs import Origin
 from wordprobe.privacy import public
 from wordprobe.progress import notice
 from wordprobe.project.audit import not_as_written
-from wordprobe.project.check import check_stage, rerun_mark
+from wordprobe.project.check import check_stage
 from wordprobe.project.dvc import LEFT_OUT, evict_corrupt, locked_hashes, read_lock
 from wordprobe.project.ownership import writing
-from wordprobe.project.pipeline import Project, Stage
+from wordprobe.project.pipeline import Project, Stage, rerun_mark
 from wordprobe.project.report import report
 from wordprobe.project.tracking import track
 from wordprobe.runs.hashes import hash_with_files, output_hash
@@ -70,7 +70,7 @@ def _compute(project: Project, stage: Stage, work: Path) -> None:
     runner = Runner(project, Path(), work, stage.command, stage.name, finished, made)
     outputs = list(map(Path, stage.outs))
     with writing(outputs):
-        runner.run_all(jobs, public(written_values(project.written, stage.watched)))
+        list(runner.run_each(jobs, public(written_values(project.written, stage.watched))))
         for unwritten in (output for output in outputs if not output.exists()):
             write_text(unwritten, LEFT_OUT)  # DVC has no conditions, and wants every output
     if not jobs:
