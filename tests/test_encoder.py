@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
 from wordprobe import WordprobeError
+from wordprobe.models import packed
 from wordprobe.models.checkpoints import Checkpoint, find_checkpoint
 from wordprobe.models.model import Model
 from wordprobe.models.packed import PackedBert
@@ -100,12 +101,16 @@ def test_a_long_line_is_its_pieces(encoders):
 
 def test_no_layer_above_the_deepest_is_computed(encoders, monkeypatch):
     encoders["bert"].check()
-    finish, seen = PackedBert._finish, set()
-    monkeypatch.setattr(
-        PackedBert, "_finish", lambda s, i, *rest: seen.add(i) or finish(s, i, *rest)
-    )
-    encoders["bert"].vectors(TEXTS, [0, 2], torch.float16)
-    assert seen == {0, 1}
+    finish, seen = packed._Block.finish, set()
+
+    def noting(block, *arguments):
+        seen.add(block)
+        return finish(block, *arguments)
+
+    encoders["bert"].check()
+    monkeypatch.setattr(packed._Block, "finish", noting)
+    encoders["bert"].vectors(["猫看书"], [0, 2], torch.float32)
+    assert len(seen) == 2 < encoders["bert"].depth
 
 
 def test_running_out_of_memory_shrinks_the_batch(models, encoders, monkeypatch):

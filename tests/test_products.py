@@ -18,7 +18,6 @@ from wordprobe.models import products
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.devices import choose_device, exact_float32
 from wordprobe.models.model import Model
-from wordprobe.models.packed import PackedBert
 from wordprobe.models.settings import Compute
 from wordprobe.scores.linear import solve
 from wordprobe.tuning.finetune import FineTuner
@@ -78,6 +77,23 @@ def test_a_product_and_its_gradients_equal_those_in_float64(by_each_library, sha
         torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize(("dtype", "rounding"), [(torch.float32, 1e-5), (torch.bfloat16, 0.05)])
+def test_a_fused_step_equals_the_two_apart_in_float64(monkeypatch, dtype, rounding):
+    monkeypatch.setattr(products, "prefers_onednn", torch.backends.mkldnn.is_available)
+    torch.manual_seed(0)
+    shapes = ((7, 24), (10, 24), (10,), (7, 10))
+    inputs, weight, bias, residual = (torch.randn(shape).div(2).to(dtype) for shape in shapes)
+    plain = inputs.double() @ weight.double().T + bias
+    fixed = products.FixedLinear(weight, bias)
+    torch.testing.assert_close(
+        torch.stack([fixed(inputs), fixed.then_gelu(inputs), fixed.then_add(inputs, residual)]),
+        torch.stack([plain, torch.nn.functional.gelu(plain), plain + residual]),
+        atol=rounding,
+        rtol=0,
+        check_dtype=False,
+    )
+
+
 @pytest.mark.parametrize("kind", ["bert", "gpt2"])
 def test_vectors_and_losses(models, by_each_library, kind):
     @torch.inference_mode()
@@ -120,8 +136,8 @@ def test_a_callers_lower_precision_changes_nothing_and_is_put_back(encoders, mon
         return linear(*arguments, **options)
 
     expected, seen = encoders["bert"].vectors(TEXTS, [3], torch.float32), set()
-    linear = PackedBert._linear
-    monkeypatch.setattr(PackedBert, "_linear", noting)
+    linear = products.FixedLinear.then_gelu
+    monkeypatch.setattr(products.FixedLinear, "then_gelu", noting)
     torch.set_float32_matmul_precision("medium")
     try:
         assert torch.equal(encoders["bert"].vectors(TEXTS, [3], torch.float32), expected)

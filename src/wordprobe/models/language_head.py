@@ -49,35 +49,24 @@ class LanguageHead:
         ]
         return torch.cat(nats) / math.log(2)
 
-    def gradients(
-        self, ids: Tensor, mask: Tensor, rows: Tensor, targets: Tensor
-    ) -> Iterator[Tensor]:
-        """Of the bits of `targets`, as predicted at `rows` of the batch's unpadded tokens.
+    def gradient(self, vectors: Tensor, targets: Tensor) -> Tensor:
+        """Of the `bits` of `targets`, at the last layer's [tokens, width]."""
+        found = list[Tensor]()
+        # A block at a time, or the logits of all would be kept for the way back.
+        for block, wanted in zip(self._blocks(vectors), self._blocks(targets), strict=True):
+            found += torch.autograd.grad(self.bits(block.requires_grad_(), wanted).sum(), block)
+        return torch.cat(found)
 
-        It is taken at those tokens' [tokens, width] in each layer but the embeddings and the last.
-        """
-
-        def tracked(_module: Any, _inputs: Any, vectors: Tensor) -> Tensor:
-            return vectors.clone() if vectors.requires_grad else vectors.requires_grad_().clone()
-
-        network, is_token = self._network, mask.bool()
-        with (
-            _frozen(network),
-            fast_linear_maps(ids.device),
-            network.get_input_embeddings().register_forward_hook(tracked),
-        ):
-            output = network.base_model(
-                input_ids=ids, attention_mask=mask, output_hidden_states=True
-            )
-            last, by_last = output.last_hidden_state[is_token][rows], list[Tensor]()
-            # A block at a time, or the logits of all would be kept for the way back.
-            for block, wanted in zip(
-                self._blocks(last.detach()), self._blocks(targets), strict=True
-            ):
-                bits = self.bits(block.requires_grad_(), wanted).sum()
-                by_last += torch.autograd.grad(bits, block)
-            found = torch.autograd.grad(last, output.hidden_states[1:-1], torch.cat(by_last))
-        return (gradient[is_token].float() for gradient in found)
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Without gradients for the network's weights, which would cost as much again."""
+        trained = [weight for weight in self._network.parameters() if weight.requires_grad]
+        self._network.requires_grad_(False)
+        try:
+            yield
+        finally:
+            for weight in trained:
+                weight.requires_grad_()
 
     def entropy(self, vectors: Tensor) -> Tensor:
         """Of each prediction, in bits."""
@@ -104,15 +93,3 @@ class LanguageHead:
 
     def _blocks(self, rows: Tensor) -> tuple[Tensor, ...]:
         return rows.split(LOGITS_AT_ONCE // self._network.config.vocab_size)
-
-
-@contextmanager
-def _frozen(network: Any) -> Iterator[None]:
-    """Without gradients for the weights, which would cost as much again."""
-    trained = [weight for weight in network.parameters() if weight.requires_grad]
-    network.requires_grad_(False)
-    try:
-        yield
-    finally:
-        for weight in trained:
-            weight.requires_grad_()

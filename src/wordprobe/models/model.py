@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 from numbers import Integral
 from typing import Any, TypeVar
@@ -25,7 +25,7 @@ from wordprobe.models.networks import text_stack
 from wordprobe.models.packed import PackedBert, is_packable
 from wordprobe.models.refusals import CannotMeasureError
 from wordprobe.models.settings import PLACES, WARNING_PERCENT, Compute, Precision
-from wordprobe.models.stock import StockModel, pad
+from wordprobe.models.stock import StockModel
 from wordprobe.progress import notice
 from wordprobe.storage import Ints
 
@@ -271,9 +271,10 @@ class Model:
 
         The loss is the bits of the token ids `targets`, as predicted at `rows` of the tokens.
         """
-        ids, mask = pad(batch, self.aligner.padding), pad([[1] * len(row) for row in batch], 0)
-        given = (ids, mask, torch.tensor(rows), torch.tensor(targets))
-        return self.head.gradients(*(tensor.to(self.device) for tensor in given))
+        by_last = partial(self.head.gradient, targets=torch.tensor(targets, device=self.device))
+        with self.head.frozen():
+            found = self._backend.gradients(batch, torch.tensor(rows, device=self.device), by_last)
+        return (gradient.float() for gradient in found)
 
     def in_batches(self, inputs: Sequence[list[int]], run: Callable[[list[int]], T]) -> Iterator[T]:
         """Run inputs of like length together. When memory runs out, halve the batch for good."""

@@ -1,12 +1,11 @@
 """The BERT family's forward pass on sentences packed end to end, with no padding.
 
 Nearly all the time goes into four matrix products a layer. Everything else is arranged to stay
-out of their way: Q, K and V come from one product, and the large buffers are reused, because
-fresh memory costs a page fault for every 4 kB.
+out of their way: Q, K and V come from one product, and the GELU and the sums are part of theirs.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, islice
 from typing import Any
 
 import torch
@@ -15,7 +14,7 @@ from torch.nn import functional
 
 from wordprobe.models.devices import return_freed_memory
 from wordprobe.models.interventions import Blocking, Start
-from wordprobe.models.products import fixed_linear
+from wordprobe.models.products import FixedLinear
 
 FAMILY = {"bert", "roberta", "xlm-roberta", "camembert"}
 
@@ -30,37 +29,43 @@ def is_packable(config: Any) -> bool:
     )
 
 
+class _Block:
+    """One layer, on the weights of stock transformers' own."""
+
+    def __init__(self, layer: Any) -> None:
+        attention = layer.attention.self
+        parts = (attention.query, attention.key, attention.value)
+        weight = torch.cat([part.weight.detach() for part in parts])
+        for part, rows in zip(parts, weight.chunk(3), strict=True):
+            part.weight.data = rows  # so that the weights are held once
+        self.project = FixedLinear(weight, torch.cat([part.bias for part in parts]))
+        self._mix, self._widen, self._narrow = (
+            FixedLinear(part.dense.weight, part.dense.bias)
+            for part in (layer.attention.output, layer.intermediate, layer.output)
+        )
+        self._norms = layer.attention.output.LayerNorm, layer.output.LayerNorm
+        return_freed_memory()  # or the old weights would add a fifth of the model
+
+    def finish(self, states: Tensor, attended: Tensor) -> Tensor:
+        """All that follows the attention, which is done for each token alone."""
+        states = self._norms[0](self._mix.then_add(attended, states))
+        return self._norms[1](self._narrow.then_add(self._widen.then_gelu(states), states))
+
+
 class PackedBert:
     def __init__(self, model: Any, first_position: int) -> None:
         self._model = model
         self._first_position = first_position
         self._heads = model.config.num_attention_heads
-        self._buffers: dict[str, Tensor] = {}
-        self._maps = []  # for each layer, by name
-        for layer in model.encoder.layer:
-            attention = layer.attention.self
-            parts = (attention.query, attention.key, attention.value)
-            weight = torch.cat([part.weight.detach() for part in parts])
-            bias = torch.cat([part.bias.detach() for part in parts])
-            for part, rows in zip(parts, weight.chunk(3), strict=True):
-                part.weight.data = rows  # so that the weights are held once
-            others = {
-                "mixed": layer.attention.output,
-                "wide": layer.intermediate,
-                "narrow": layer.output,
-            }
-            maps = {name: (b.dense.weight, b.dense.bias) for name, b in others.items()}
-            maps["qkv"] = weight, bias
-            self._maps.append({n: (fixed_linear(w, b), len(b)) for n, (w, b) in maps.items()})
-            return_freed_memory()  # or the old blocks would add a fifth of the model
+        self._blocks = [_Block(layer) for layer in model.encoder.layer]
 
     def hidden(self, batch: Sequence[list[int]], start: Start | None = None) -> Iterator[Tensor]:
         """Each layer's [tokens, width], from the embeddings or `start` up, only when asked for."""
         start = start or Start(0, self._embed(batch))
         states = start.states
         yield states
-        for index in range(start.layer, len(self._maps)):
-            states = self._finish(index, states, self._attend(index, states, batch))
+        for index in range(start.layer, len(self._blocks)):
+            states = self._blocks[index].finish(states, self._attend(index, states, batch))
             yield states
 
     def last(
@@ -72,18 +77,31 @@ class PackedBert:
     ) -> Tensor:
         """The last layer's [rows, width]. Most of that layer's work is done for them alone."""
         start = start or Start(0, self._embed(batch))
-        states, depth = start.states, len(self._maps)
+        states, depth = start.states, len(self._blocks)
         for index in range(start.layer, depth):
             here = blocking if blocking and index + 1 in blocking.layers else None
             mixed = self._attend(index, states, batch, blocking=here)
             if index + 1 == depth:
-                return self._finish(index, states[rows], mixed[rows])
-            states = self._finish(index, states, mixed)
+                return self._blocks[index].finish(states[rows], mixed[rows])
+            states = self._blocks[index].finish(states, mixed)
         return states[rows]
+
+    def gradients(
+        self, batch: Sequence[list[int]], rows: Tensor, by_last: Callable[[Tensor], Tensor]
+    ) -> Sequence[Tensor]:
+        """A loss's gradient [tokens, width] in each layer but the embeddings and the last.
+
+        `by_last` gives that gradient at the last layer's [rows, width].
+        """
+        top = len(self._blocks) - 1
+        _, first = islice(self.hidden(batch), 2)
+        layers = list(islice(self.hidden(batch, Start(1, first.requires_grad_())), top))
+        last = self.last(batch, rows, Start(top, layers[-1]))
+        return torch.autograd.grad(last, layers, by_last(last.detach()))
 
     def attention(self, batch: Sequence[list[int]]) -> list[Tensor]:
         """For each sequence, [layers, heads, tokens, tokens]."""
-        states, depth = self._embed(batch), len(self._maps)
+        states, depth = self._embed(batch), len(self._blocks)
         weights = [
             states.new_empty(count, depth, self._heads, length, length, dtype=torch.float32)
             for count, length in _runs(batch)
@@ -91,7 +109,7 @@ class PackedBert:
         for index in range(depth):
             mixed = self._attend(index, states, batch, weights)
             if index + 1 < depth:
-                states = self._finish(index, states, mixed)
+                states = self._blocks[index].finish(states, mixed)
         return [sequence for run in weights for sequence in run]
 
     def _embed(self, batch: Sequence[list[int]]) -> Tensor:
@@ -113,13 +131,10 @@ class PackedBert:
         keep: list[Tensor] | None = None,
         blocking: Blocking | None = None,
     ) -> Tensor:
-        projected = self._linear(index, "qkv", states)
-        mixed = self._buffer("heads", states, states.shape[1])
-        start = first_sequence = 0
-        for run, (count, length) in enumerate(_runs(batch)):
-            rows = slice(start, start + count * length)
-            split = projected[rows].view(count, length, 3, self._heads, -1)
-            query, key, value = split.permute(2, 0, 3, 1, 4)
+        runs, outputs, first_sequence = _runs(batch), [], 0
+        projected = self._blocks[index].project(states).split([n * length for n, length in runs])
+        for run, ((count, length), rows) in enumerate(zip(runs, projected, strict=True)):
+            query, key, value = rows.view(count, length, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
             if keep is None:
                 sequences = slice(first_sequence, first_sequence + count)
                 mask = blocking.allowed(sequences, length).to(states.device) if blocking else None
@@ -128,24 +143,9 @@ class PackedBert:
                 scores = (query @ key.mT).mul_(query.shape[-1] ** -0.5)
                 keep[run][:, index] = weights = scores.softmax(-1, dtype=torch.float32)
                 heads = weights.to(value.dtype) @ value
-            mixed[rows].view(count, length, self._heads, -1).copy_(heads.transpose(1, 2))
-            start, first_sequence = rows.stop, first_sequence + count
-        return mixed
-
-    def _finish(self, index: int, states: Tensor, mixed: Tensor) -> Tensor:
-        layer = self._model.encoder.layer[index]
-        states = layer.attention.output.LayerNorm(self._linear(index, "mixed", mixed).add_(states))
-        wide = torch.ops.aten.gelu_(self._linear(index, "wide", states))
-        return layer.output.LayerNorm(self._linear(index, "narrow", wide).add_(states))
-
-    def _linear(self, index: int, name: str, inputs: Tensor) -> Tensor:
-        apply, width = self._maps[index][name]
-        return apply(inputs, self._buffer(name, inputs, width))
-
-    def _buffer(self, name: str, like: Tensor, width: int) -> Tensor:
-        if name not in self._buffers or len(self._buffers[name]) < len(like):
-            self._buffers[name] = like.new_empty(len(like), width)
-        return self._buffers[name][: len(like)]
+            outputs.append(heads.transpose(1, 2).reshape(count * length, -1))
+            first_sequence += count
+        return torch.cat(outputs)
 
 
 def _runs(batch: Sequence[list[int]]) -> list[tuple[int, int]]:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-USUAL_ROWS = 2048  # a hint for the layout of a weight; any number of rows works
+USUAL_ROWS = 1024  # a hint for the layout of a weight; any number of rows works
 
 
 @cache
@@ -37,17 +37,43 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     return torch.nn.functional.linear(inputs, weight, bias)
 
 
-def fixed_linear(weight: Tensor, bias: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
-    """`linear` of inputs and spare memory, for a map that is not trained.
+class FixedLinear:
+    """A linear map that is not trained. oneDNN does the step after it in the same pass."""
 
-    oneDNN gets a second copy of the weight, laid out for its kernels, which saves a tenth.
-    """
-    if not _suits_onednn(weight, weight, bias):
-        return lambda inputs, spare: torch.addmm(bias, inputs, weight.T, out=spare)
-    packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), USUAL_ROWS)
-    return lambda inputs, _: torch.ops.mkldnn._linear_pointwise(
-        inputs, packed, bias, "none", [], ""
-    )
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        self._weight, self._bias, self._packed = weight.detach(), bias.detach(), None
+        is_bfloat16 = weight.is_cpu and weight.dtype == torch.bfloat16 and _has_onednn_bfloat16()
+        if is_bfloat16 or _suits_onednn(weight, weight, bias):
+            # A second copy of the weight, laid out for oneDNN's kernels.
+            self._packed = torch.ops.mkldnn._reorder_linear_weight(self._weight, USUAL_ROWS)
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        if self._can_fuse(inputs):
+            return torch.ops.mkldnn._linear_pointwise(
+                inputs, self._packed, self._bias, "none", [], ""
+            )
+        return linear(inputs, self._weight, self._bias)
+
+    def then_gelu(self, inputs: Tensor) -> Tensor:
+        if self._can_fuse(inputs):
+            return torch.ops.mkldnn._linear_pointwise(
+                inputs, self._packed, self._bias, "gelu", [], "none"
+            )
+        return torch.nn.functional.gelu(self(inputs))
+
+    def then_add(self, inputs: Tensor, residual: Tensor) -> Tensor:
+        if self._can_fuse(inputs):
+            return torch.ops.mkldnn._linear_pointwise.binary(
+                inputs, residual, self._packed, self._bias, "add"
+            )
+        return self(inputs).add_(residual)
+
+    def _can_fuse(self, inputs: Tensor) -> bool:
+        return self._packed is not None and len(inputs) > 0 and not inputs.requires_grad
+
+
+def _has_onednn_bfloat16() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
 def fast_linear_maps(device: torch.device) -> AbstractContextManager[Any]:
@@ -84,7 +110,7 @@ class _OneDnnLinear(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        context.save_for_backward(inputs, weight)
+        context.save_for_backward(inputs if weight.requires_grad else None, weight)
         return _onednn(inputs, weight, bias)
 
     @staticmethod

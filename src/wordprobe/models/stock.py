@@ -1,6 +1,6 @@
 """The forward pass of any other model: padded batches through stock transformers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
 from typing import Any
@@ -41,6 +41,23 @@ class StockModel:
             return start.states[rows]
         output, mask = self._run(batch, start, blocking)
         return output[0][mask.bool()][rows]
+
+    def gradients(
+        self, batch: Sequence[list[int]], rows: Tensor, by_last: Callable[[Tensor], Tensor]
+    ) -> Sequence[Tensor]:
+        """A loss's gradient [tokens, width] in each layer but the embeddings and the last.
+
+        `by_last` gives that gradient at the last layer's [rows, width].
+        """
+
+        def tracked(_module: Any, _inputs: Any, vectors: Tensor) -> Tensor:
+            return vectors.clone() if vectors.requires_grad else vectors.requires_grad_().clone()
+
+        with self._model.get_input_embeddings().register_forward_hook(tracked):
+            output, mask = self._run(batch, output_hidden_states=True)
+        last = output.last_hidden_state[mask.bool()][rows]
+        found = torch.autograd.grad(last, output.hidden_states[1:-1], by_last(last.detach()))
+        return [gradient[mask.bool()] for gradient in found]
 
     def attention(
         self, batch: Sequence[list[int]], blocking: Blocking | None = None

@@ -20,7 +20,7 @@ class GoldGaps:
     def __init__(self, sentences: Sequence[Sentence]) -> None:
         self.gold = gold = Gold(sentences)
         self.characters = len(gold.tags)
-        self.after = np.setdiff1d(np.arange(self.characters), gold.starts)  # each gap's character
+        self.after = np.delete(np.arange(self.characters), gold.starts)  # each gap's character
         self.cuts = np.isin(self.after, gold.words.starts)
         self.sentence = np.repeat(np.arange(len(sentences)), gold.lengths - 1)
 
@@ -52,7 +52,7 @@ def gap_bits(cuts: Flags, logits: Floats) -> Floats:
 def side_rows(lengths: Ints, sides: int) -> Ints:
     """[gaps, sides]: the character before each gap and those after it, or the sentence's last."""
     ends = lengths.cumsum()
-    before = np.setdiff1d(np.arange(ends[-1]), ends - 1)
+    before = np.delete(np.arange(ends[-1]), ends - 1)
     return np.minimum(before[:, None] + np.arange(sides), np.repeat(ends - 1, lengths - 1)[:, None])
 
 

@@ -18,6 +18,7 @@ from wordprobe.corpora.copies import count_different
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.records import Sentence, chance, make_shards, within_budget
 from wordprobe.jobs import Job
+from wordprobe.models.devices import reusing_memory
 from wordprobe.models.masking import Batch, Query, read_queries
 from wordprobe.models.model import Model
 from wordprobe.models.refusals import A_MASKED_MODEL, CannotMeasureError
@@ -241,8 +242,9 @@ def _gradients(seed: int, rounds: int, model: Model, shard: Shard) -> dict[str, 
         bins = torch.tensor([2 * sentence + site.ends_word for _, sentence, site in sites])
         return bins, torch.stack([gradient[places].cpu() for gradient in found])
 
-    for bins, at_sites in model.in_batches([given.ids for given in posed], run):
-        sums.index_add_(1, bins, at_sites)
+    with reusing_memory():
+        for bins, at_sites in model.in_batches([given.ids for given in posed], run):
+            sums.index_add_(1, bins, at_sites)
     if not sums.isfinite().all():
         raise model.checkpoint.unsupported("its gradients are not finite")
     return {str(n): layer.unflatten(0, (-1, 2)).clone() for n, layer in enumerate(sums, 1)}
