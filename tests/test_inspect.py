@@ -6,6 +6,7 @@ import json
 import re
 import shlex
 import sys
+from contextlib import redirect_stderr
 from xml.etree import ElementTree
 
 import numpy as np
@@ -63,6 +64,15 @@ def first(corpus, models):
     return corpus.with_name("first")
 
 
+def test_each_answer_is_printed_before_the_next_measure_starts(corpus, models, capsys):
+    with redirect_stderr(sys.stdout):
+        wordprobe.inspect_model(models["bert"], corpus, max_chars=600)
+    said = capsys.readouterr().out
+    steps = ["meet the words", "bert: gaps.", "encode word", "bert: probe.", "which layers"]
+    steps += ["bert: steering.", "use them"]
+    assert re.findall("|".join(steps), said) == steps
+
+
 @pytest.mark.slow
 def test_the_command_answers_briefly_and_its_last_line_makes_the_same_study(
     corpus, models, tmp_path, cli
@@ -70,14 +80,15 @@ def test_the_command_answers_briefly_and_its_last_line_makes_the_same_study(
     flags = ("--also", models["gpt2"], "--max-chars", 900, "--seed", 3)
     said = cli("inspect", models["bert"], corpus, "--out", tmp_path / "out", *flags)
     questions = [
-        "knows words best",
         "tokens meet the words",
         "encode word",
         "which layers",
         "use them",
+        "knows words best",
     ]
     places = [said.index(question) for question in questions]
     assert places == sorted(places) and len(said.splitlines()) < 25 and "bert: steering." in said
+    assert all(said.count(question) == 1 for question in questions)
     command = re.search("wordprobe (init DIR .*)", said)[1].replace("DIR", str(tmp_path / "study"))
     cli(*shlex.split(command))
     toy.run_here(tmp_path / "study")

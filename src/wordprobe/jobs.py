@@ -85,7 +85,9 @@ class Job:
     seed: int = 0
     needs: dict[str, Any] = field(default_factory=dict)  # by their keys in params.yaml
     dumps: Path | None = None  # of the model's vectors for the corpus, if a stage has made them
-    shared: Path | None = None  # unfinished work that all jobs on this model and corpus can use
+    shared: Path | None = (
+        None  # or for those, if the tag probe on this model and corpus needs them too
+    )
     # Where to find the model whose start token this one takes, and how that is read.
     start_parent: tuple[ModelKeys, Loading] | None = None
     open: OpenModel = field(default_factory=OpenModel)

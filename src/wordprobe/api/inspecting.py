@@ -17,10 +17,13 @@ from wordprobe.measures.gaps.examples import WRONG, real_mistakes
 from wordprobe.models.settings import PAPER_MODEL, TokenChoice
 from wordprobe.project.reading import cell_frame
 from wordprobe.report.exhibits import Widget
+from wordprobe.report.grids import Typesetter
 from wordprobe.report.page import render_page
-from wordprobe.report.terminal import print_findings
+from wordprobe.report.study import Study
+from wordprobe.report.terminal import AnswerPrinter
 from wordprobe.runs.params import read_yaml
 from wordprobe.storage import Frame, as_csv, write_text
+from wordprobe.views.listing import make_cells, make_findings
 
 MEASURES = ("tokens", "floors", "probe", "gaps", "steering")
 EXPORTS = [WEIGHTS_FILE, PREDICTIONS_FILE, CARD_FILE, "cells.csv", "report.html"]
@@ -56,6 +59,12 @@ def inspect_model(
     if max_chars is None:
         usual = read_yaml(layout.TEMPLATES / "presets/quick.yaml")
         keys["characters"] = usual["corpus"]["pku"]["characters"]
+    printer = AnswerPrinter()
+
+    def print_so_far(study: Study) -> None:
+        findings = (f for f in make_findings(study, make_cells(study)) if f.is_of_base)
+        printer.show(findings, Typesetter(study, list(study.views.values())))
+
     request = Request(
         command="inspect",
         measures=MEASURES,
@@ -66,6 +75,7 @@ def inspect_model(
         seed=seed,
         is_study=True,
         has_page=True,
+        after_measure=print_so_far,
     )
     with running(request, out, overwrite, EXPORTS) as done:
         page, report = done.page, done.report
@@ -83,5 +93,5 @@ def inspect_model(
     if out is not None and not report.lineage.in_memory:
         command = shlex.join(["wordprobe", "init", "DIR", "--from", str(out)])
         closing.append(f"To track this study in a project: {command}")
-    print_findings(page, closing)
+    printer.finish(page, closing)
     return cell_frame(report.rows)

@@ -1,7 +1,7 @@
 """`run`: any measures of any models on any corpora, with no project. Each command is one."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -28,11 +28,12 @@ from wordprobe.project.ownership import require_lasting
 from wordprobe.project.reading import Run
 from wordprobe.project.starting import from_anywhere, model_changes, study_text
 from wordprobe.report.page import Page
+from wordprobe.report.study import Study
 from wordprobe.runs.code import running_code
 from wordprobe.runs.folder import Owner, output_folder
 from wordprobe.runs.kinds import KINDS, make_job
 from wordprobe.runs.params import TAKEN_NAMES, parse_params, parse_yaml
-from wordprobe.runs.plan import Plan
+from wordprobe.runs.plan import Plan, PlannedJob
 from wordprobe.runs.preparing import describe_corpus, describe_model
 from wordprobe.runs.provenance import Provenance
 from wordprobe.runs.report import Report
@@ -109,6 +110,8 @@ class Request:
     is_study: bool = False  # which leaves a blank where a single measure would be refused
     has_page: bool = False
     keeps_passes: bool = False  # of the model over the text, to score them another way quickly
+    # Is given the results so far, each time that the first model has one more.
+    after_measure: Callable[[Study], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -163,7 +166,12 @@ def running(
         jobs = _record_inputs(runner, corpora, checkpoints)
         runner.drop_other_work()
         for name, model in models.items():
-            jobs |= _measure(runner, request, name, model, checkpoints[name], corpora, folder)
+            for job, made in _measure(
+                runner, request, name, model, checkpoints[name], corpora, folder
+            ):
+                jobs[job.name] = made
+                if request.after_measure and name == BASE:
+                    request.after_measure(plan.study(jobs))
         report = Report.of(stack.enter_context(plan.whole_study()), jobs, request.is_study)
         report.lineage = report.lineage.model_copy(
             update={"command": request.command, "in_memory": _in_memory(plan, models)}
@@ -338,8 +346,8 @@ def _measure(
     checkpoint: Checkpoint,
     corpora: dict[str, PreparedCorpus],
     out: Path,
-) -> dict[str, Provenance]:
-    """Run all the measures of one model."""
+) -> Iterator[tuple[PlannedJob, Provenance]]:
+    """Run all the measures of one model, and yield as each one ends."""
     plan = runner.plan
 
     def adapt(job: Job) -> None:
@@ -359,9 +367,8 @@ def _measure(
 
     jobs = [job for job in plan.measure_jobs if (job.origin.model or BASE) == name]
     runner.open, runner.adapt = OpenModel(is_given=True), adapt
-    made = dict(zip((job.name for job in jobs), runner.run_all(jobs), strict=True))
+    yield from zip(jobs, runner.run_each(jobs), strict=True)
     runner.open = OpenModel()  # or two models would be held at once
-    return made
 
 
 def _is_in_memory(checkpoint: Checkpoint) -> bool:

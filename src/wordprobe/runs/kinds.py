@@ -58,7 +58,7 @@ KINDS = {
 
 
 def measures_of(params: Params, model: str, corpus: str) -> list[str]:
-    """A model's measures on a corpus. The tag probe is first, since others share its dump."""
+    """A model's measures on a corpus, in the order of the report."""
 
     def is_default(name: str) -> bool:
         if name not in MEASURES:
@@ -68,9 +68,8 @@ def measures_of(params: Params, model: str, corpus: str) -> list[str]:
         is_for_further = MEASURES[name].default_for == "all" and model in params.further_models
         return name not in params.skip and (model == BASE or is_for_further or name == "probe")
 
-    names = (name for name in (*MEASURES, *params.measures) if name != "probe")
     listed = params.listed_measures(model)
-    return [name for name in ("probe", *names) if name in listed or is_default(name)]
+    return [name for name in (*MEASURES, *params.measures) if name in listed or is_default(name)]
 
 
 def make_job(

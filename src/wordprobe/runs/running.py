@@ -1,7 +1,8 @@
 """Running a job, or taking its result from where it is kept, and recording what made it."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -57,20 +58,21 @@ class Runner:
     used: list[Path] = field(default_factory=list)  # the folders in which outputs are held
     file_hashes: list[str] = field(default_factory=list)  # of all that was written
 
-    def run_all(
+    def run_each(
         self, jobs: Sequence[PlannedJob], written: Mapping[str, Any] = {}
-    ) -> list[Provenance]:
-        """Run jobs whose inputs are in `made`. `written` are the keys that DVC watches."""
+    ) -> Iterator[Provenance]:
+        """Run jobs whose inputs are in `made`, and yield as each one ends.
+
+        `written` are the keys that DVC watches.
+        """
         self.open.loads_head = any(
             j.kind in MEASURES and MEASURES[j.kind].uses == "head" for j in jobs
         )
-        provenances = []
         for _, grouped in groupby(jobs, lambda job: job.origin.corpus):
             alike = list(grouped)
-            with lock_of(shared := self._shared(alike[0])):  # parallel experiments may reach it
-                provenances += [self._run(planned, shared, written) for planned in alike]
-                remove(shared)
-        return provenances
+            with self._shared_dump(alike) as shared:
+                for planned in alike:
+                    yield self._run(planned, shared, written)
 
     def hash_of(self, path: str) -> str:
         md5, of_files = hash_with_files(self.root / path)
@@ -114,7 +116,9 @@ class Runner:
         self.made |= dict.fromkeys(outputs, provenance)
         return provenance
 
-    def _run(self, planned: PlannedJob, shared: Path, written: Mapping[str, Any]) -> Provenance:
+    def _run(
+        self, planned: PlannedJob, shared: Path | None, written: Mapping[str, Any]
+    ) -> Provenance:
         key = self._key(planned)
         for folder in self.finished:
             if earlier := self._recall(folder / key, planned):
@@ -134,7 +138,7 @@ class Runner:
                     f"{planned.name} had finished before it was recorded. Its outputs were kept."
                 )
             else:
-                for leftover in (*held.rglob(".*"), *shared.rglob(".*")):
+                for leftover in (*held.rglob(".*"), *(shared.rglob(".*") if shared else ())):
                     remove(leftover)  # what a kill left half written
                 made_by = running_code()
                 run_job(job, self.plan.params)
@@ -161,9 +165,19 @@ class Runner:
         stamps = self.plan.stamps(planned)
         return digest([planned.origin, self.plan.settings(planned), contents, stamps])
 
-    def _shared(self, first: PlannedJob) -> Path:
-        """For the dump that the jobs on one model and corpus share, of which this is the first."""
-        return self.work / f"{self._key(first)}{SHARED}"
+    @contextmanager
+    def _shared_dump(self, alike: list[PlannedJob]) -> Iterator[Path | None]:
+        """A folder for the tag probe's hidden states, if that is among these jobs and yet to run.
+
+        The other jobs, which are on the same model and corpus, can then read them too.
+        """
+        key = next((self._key(job) for job in alike if job.kind == "probe"), None)
+        if key is None or any((folder / key).exists() for folder in self.finished):
+            yield None
+            return
+        with lock_of(shared := self.work / f"{key}{SHARED}"):  # parallel experiments may reach it
+            yield shared
+            remove(shared)
 
     def _recall(self, folder: Path, planned: PlannedJob) -> Provenance | None:
         """Put a kept result in its place, if it is whole and what it read is as it was."""

@@ -134,11 +134,3 @@ def write_dumps(job: Job, features: Features) -> Path:
         write_dump(model, job.corpus.splits, features, layout.run(job.shared_work, index))
         del model  # or two would be held at once
     return job.shared_work
-
-
-def finished_dumps(job: Job) -> Path | None:
-    """The dump that an earlier job on this model and corpus has left, if there is one."""
-    if job.shared is None or not any(job.shared.glob(f"*/{INFO_FILE}")):
-        return None
-    job.open_model()  # which says the device, and loads no weights
-    return job.shared_work if (job.shared_work / INFO_FILE).exists() else None

@@ -24,14 +24,7 @@ from wordprobe.scores.gaps import Flags, GoldGaps
 from wordprobe.scores.linear import FitContext, Linear
 from wordprobe.scores.results import GapResult, GapsOfKind, LayerScores, Sample
 from wordprobe.scores.saved import cuts_of, load_probes, make_card, save_predictions, save_probes
-from wordprobe.scores.vectors import (
-    EXAMPLES,
-    Dump,
-    Vectors,
-    finished_dumps,
-    layer_blocks,
-    write_dump,
-)
+from wordprobe.scores.vectors import EXAMPLES, Dump, Vectors, layer_blocks, write_dump, write_dumps
 from wordprobe.scores.words import F1Counts
 from wordprobe.storage import Floats, Ints, Record, digest
 
@@ -43,8 +36,9 @@ def compute(model: None, corpus: Corpus, settings: Gaps, context: Job) -> GapRes
     features, splits = context.needs["features"], corpus.splits
     # The test sentences stay whole, so that every score on a corpus can be paired.
     splits |= {part: within_budget(splits[part], settings.characters) for part in ("train", "dev")}
-    folder = context.dumps or finished_dumps(context)
-    if folder is None or not features.store:  # then one of just these sentences, for this job alone
+    if features.store and (context.dumps or context.shared):
+        folder = context.dumps or write_dumps(context, features)
+    else:  # a dump of just these sentences, for this job alone
         stored = features.model_copy(update={"store": True})
         opened = context.open_model()
         write_dump(opened, splits, stored, folder := context.work / "gap_features")
