@@ -19,25 +19,17 @@ from pathlib import Path
 
 import torch
 
-try:
-    from wordprobe.api.models import open_model
-    from wordprobe.corpora.records import Example, Sentence, shuffled, within_budget
-    from wordprobe.keys import Features, Training
-    from wordprobe.measures.floors import measure_floors
-    from wordprobe.scores.vectors import write_dump
-    from wordprobe.tuning.finetune import FineTuner
-    from wordprobe.tuning.loop import Trainer
-except ImportError:  # the release has these elsewhere
-    from wordprobe.analyses.floors.floors import measure_floors
-    from wordprobe.analyses.probe.features import write_dump
-    from wordprobe.analyses.probe.settings import Features
-    from wordprobe.analyses.tuning.finetune import FineTuner
-    from wordprobe.analyses.tuning.loop import Trainer
-    from wordprobe.analyses.tuning.settings import Training
-    from wordprobe.api.inputs import open_model
-    from wordprobe.corpora.pools import shuffled, within_budget
+from wordprobe.api.models import open_model
+from wordprobe.corpora.records import Example, Sentence, shuffled, within_budget
+from wordprobe.keys import Features, Training
+from wordprobe.scores.vectors import write_dump
+from wordprobe.tuning.finetune import FineTuner
+from wordprobe.tuning.loop import Trainer
 
-    from wordprobe.corpora.records import Example, Sentence
+try:
+    from wordprobe.measures.floors.compute import measure_floors
+except ImportError:  # the release has it elsewhere
+    from wordprobe.measures.floors import measure_floors
 
 MODEL = "google-bert/bert-base-chinese"
 Figures = dict[str, float]

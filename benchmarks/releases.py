@@ -1,6 +1,7 @@
 """The released code and the last commit's, taking turns at the same jobs. Run it when idle."""
 
 import argparse
+import compileall
 import json
 import os
 import random
@@ -12,13 +13,14 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+import yaml
 from invented import SIGHAN, Language
-from jobs import Figures, peoples_daily
+from jobs import MODEL, Figures, peoples_daily
 from setting import planned, scratch
 
-COMMITS = {"released": "2b85508", "today": "HEAD"}
+COMMITS = {"released": "f573911", "today": "HEAD"}
 HERE = Path(__file__).parent
-LINES = ("floor", "features", "tuning", "score", "plan", "default")
+LINES = ("floor", "features", "tuning", "score", "plan", "inspect", "study", "default")
 
 
 def environment(checkout: Path) -> dict[str, str]:
@@ -31,13 +33,45 @@ def job(name: str, device: str, checkout: Path) -> Figures:
     return json.loads(subprocess.check_output(command, env=environment(checkout)))
 
 
-def command(words: list[str | Path], checkout: Path) -> Figures:
+def command(words: list[str | Path], checkout: Path, at: Path | None = None) -> Figures:
     start = time.perf_counter()
-    process = subprocess.Popen(words, cwd=checkout, env=environment(checkout), stdout=sys.stderr)
+    process = subprocess.Popen(
+        words, cwd=at or checkout, env=environment(checkout), stdout=sys.stderr
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{words} failed")
-    return {"seconds": time.perf_counter() - start, "peak GB": usage.ru_maxrss / 1e6}
+    return {
+        "seconds": time.perf_counter() - start,
+        "CPU seconds": usage.ru_utime + usage.ru_stime,
+        "peak GB": usage.ru_maxrss / 1e6,
+    }
+
+
+def inspection(checkout: Path) -> Figures:
+    words = ["wordprobe", "inspect", MODEL, "--out", "first"]
+    unbuffered, start = environment(checkout) | {"PYTHONUNBUFFERED": "1"}, time.perf_counter()
+    with subprocess.Popen(words, cwd=checkout, env=unbuffered, stdout=subprocess.PIPE) as process:
+        printed = {line: time.perf_counter() - start for line in process.stdout or ()}
+    answered = next(at for line, at in printed.items() if line.startswith(b"Does the model"))
+    return {"seconds": time.perf_counter() - start, "seconds to the answer on words": answered}
+
+
+def study(models: list[Path], corpora: list[Path], checkout: Path) -> Figures:
+    """The preset `inspect` through DVC, with several models and corpora."""
+    project, variables = checkout.with_name(f"{checkout.name}-study"), environment(checkout)
+    others = (word for model in models[1:] for word in ("--also", model.resolve()))
+    first = ["--model", models[0].resolve(), "--corpus", corpora[0].resolve()]
+    init = ["wordprobe", "init", project, "--preset", "inspect", *first, *others]
+    subprocess.run(init, env=variables, check=True, stdout=sys.stderr)
+    params = yaml.safe_load((project / "params.yaml").read_text())
+    keys = json.dumps(params["corpus"][params["corpora"][0]])
+    for number, file in enumerate(corpora[1:], 2):
+        params["corpus"][f"own{number}"] = json.loads(keys) | {"train": str(file.resolve())}
+        params["corpora"].append(f"own{number}")
+    (project / "params.yaml").write_text(yaml.safe_dump(params))
+    figures = command(["dvc", "repro"], checkout, project)
+    return figures | {"stages": len(yaml.safe_load((project / "dvc.lock").read_text())["stages"])}
 
 
 def default_run(checkout: Path) -> Figures:
@@ -73,11 +107,13 @@ def scored_files(sentences: list[list[str]], folder: Path) -> list[Path]:
     return paths
 
 
-def run(root: Path, lines: list[str], device: str, rounds: int) -> None:
+def run(root: Path, options: argparse.Namespace) -> None:
+    lines, device, rounds = options.only or LINES, options.device, options.rounds
     checkouts = {name: root / name for name in COMMITS}
     for name, checkout in checkouts.items():
         subprocess.run(["git", "clone", "--quiet", HERE.parent, checkout], check=True)
         subprocess.run(["git", "checkout", "--quiet", COMMITS[name]], cwd=checkout, check=True)
+        compileall.compile_dir(checkout / "src", quiet=1)  # as an installation has it
 
     def both(work: Callable[[Path], Figures]) -> dict[str, Callable[[], Figures]]:
         return {name: partial(work, checkout) for name, checkout in checkouts.items()}
@@ -108,6 +144,10 @@ def run(root: Path, lines: list[str], device: str, rounds: int) -> None:
             race(f"score, {size:,} characters of {name}", both(partial(command, words)), 1)
     if "plan" in lines:
         print(f"\nPlanned for today's default run: {planned(checkouts['today'])}", flush=True)
+    if "inspect" in lines:
+        race("inspect", both(inspection), 1)
+    if "study" in lines and options.models and options.corpora:
+        race("A study of many models", both(partial(study, options.models, options.corpora)), 1)
     if "default" in lines:
         race("The default run, and its stages' seconds", both(default_run), 1)
 
@@ -118,10 +158,12 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="of the short jobs")
     parser.add_argument("--only", choices=LINES, action="append")
     parser.add_argument("--folder", type=Path, help="keep the two checkouts here")
+    parser.add_argument("--models", type=Path, nargs="+", help="folders of small ones, for `study`")
+    parser.add_argument("--corpora", type=Path, nargs="+", help="segmented files, for `study`")
     options = parser.parse_args()
     with scratch() as temporary:
         root = (options.folder or temporary).resolve()
-        run(root, options.only or list(LINES), options.device, options.rounds)
+        run(root, options)
 
 
 if __name__ == "__main__":

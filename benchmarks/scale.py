@@ -12,7 +12,7 @@ from setting import arguments, scratch
 import wordprobe
 from wordprobe.runs.params import read_yaml
 
-MEASURED = ("attention base pku", "features base pku", "probe base pku")
+MEASURED = ("features base pku", "probe base pku", "measures base pku")
 
 
 def run_stage(project: Path, words: str) -> tuple[float, float]:
@@ -36,6 +36,13 @@ def main() -> None:
             pku["characters"] = {split: scale * size for split, size in pku["characters"].items()}
             if options.corpus:
                 pku["train"] = {"path": str(Path(options.corpus).resolve()), "shared": True}
+            params["skip"] = [
+                "tokens",
+                "floors",
+                "gaps",
+                "steering",
+                "knockout",
+            ]  # all but attention
             params["attention"]["characters"] *= scale
             params["model"]["name"], params["compute"]["device"] = options.model, options.device
             (project / "params.yaml").write_text(yaml.safe_dump(params))

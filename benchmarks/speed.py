@@ -12,6 +12,7 @@ from statistics import median
 
 import numpy as np
 import torch
+from peers import Forward, runtimes, stock_transformers
 from setting import arguments, corpus, scratch
 
 from wordprobe.api.models import open_model
@@ -22,7 +23,7 @@ from wordprobe.measures.tags.compute import Prober
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.devices import describe_device
 from wordprobe.models.model import Model
-from wordprobe.models.products import fixed_linear, library
+from wordprobe.models.products import FixedLinear, library
 from wordprobe.models.settings import Loading
 from wordprobe.models.stock import pad
 from wordprobe.scores.vectors import Dump, layer_blocks, write_dump
@@ -46,7 +47,7 @@ def race(title: str, amount: int, contenders: dict[str, Contender], rounds: int)
     for name, seconds in zip(contenders, times.T, strict=True):
         rates, ratios = amount / seconds, seconds / times[:, 0]
         print(
-            f"  {name:<22}{median(rates):>10,.0f} ({min(rates):,.0f} to {max(rates):,.0f})"
+            f"  {name:<26}{median(rates):>10,.0f} ({min(rates):,.0f} to {max(rates):,.0f})"
             f"   wordprobe at {median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})",
             flush=True,
         )
@@ -68,24 +69,21 @@ def extraction(encoder: Model, sentences: list[Sentence], rounds: int, rivals: b
             attention_statistics(encoder, sentences, Attention(protocol="equations"), 0, folder)
 
     @torch.inference_mode()
-    def stock(budget: int, texts: list[str]) -> None:
+    def padded(forward: Forward, budget: int) -> None:
         rows = [encoder.aligner.pieces(encoder.aligner.tokens(text))[0].ids for text in texts]
         rows.sort(key=len, reverse=True)
         while rows:
             count = max(1, budget // len(rows[0]))
             ids, mask = pad(rows[:count], 0), pad([[1] * len(row) for row in rows[:count]], 0)
-            output = model(
-                ids.to(device), attention_mask=mask.to(device), output_hidden_states=True
-            )
-            torch.stack(output.hidden_states).half().cpu()
+            forward(ids, mask)
             rows = rows[count:]
 
     maps = (m for name, m in model.named_modules() if "pooler" not in name)
     weights = [m.weight.detach() for m in maps if isinstance(m, torch.nn.Linear)]
     tokens = sum(len(encoder.aligner.tokens(text).ids) for text in texts)
-    products = [fixed_linear(weight, weight.new_zeros(len(weight))) for weight in weights]
+    products = [FixedLinear(weight, weight.new_zeros(len(weight))) for weight in weights]
     rows = 1024 if device.type == "cpu" else 8192
-    buffers = {size: torch.rand(2, rows, size).to(w) for w in weights for size in w.shape}
+    buffers = {w.shape[1]: torch.rand(rows, w.shape[1]).to(w) for w in weights}
 
     @torch.inference_mode()
     def limit() -> None:
@@ -93,13 +91,18 @@ def extraction(encoder: Model, sentences: list[Sentence], rounds: int, rivals: b
         for start in range(0, tokens, rows):
             count = min(rows, tokens - start)
             for weight, product in zip(weights, products, strict=True):
-                out, into = (buffers[size] for size in weight.shape)
-                product(into[0, :count], out[1, :count])
+                product(buffers[weight.shape[1]][:count])
 
     encoder.vectors(texts[-2:], [encoder.depth], torch.float16)  # loading is not the subject
+    forwards = {"stock": stock_transformers(model)}
+    if rivals and device.type == "cpu":
+        with scratch() as folder:
+            forwards |= runtimes(encoder.checkpoint.model(), encoder.precision, folder)
     budgets = (512, 1024, 2048) if device.type == "cpu" else (4096, 8192, 16384)
-    best = min(budgets, key=lambda budget: timed(partial(stock, budget, texts)))
-    contenders = {"wordprobe": ours, f"stock, {best} tokens": partial(stock, best, texts)}
+    contenders: dict[str, Contender] = {"wordprobe": ours}
+    for name, forward in forwards.items():  # each with the size of batch that suits it
+        best = min(budgets, key=lambda budget: timed(partial(padded, forward, budget)))
+        contenders[f"{name}, {best} tokens"] = partial(padded, forward, best)
     contenders["limit"] = limit
     if rivals and find_spec("minicons"):
         contenders["minicons"] = minicons(encoder, texts)
