@@ -40,7 +40,7 @@ def noisy(count, seed=0):
         yield Sentence(tuple(words), tuple(tags))
 
 
-def run_study(root, models):
+def run_study(root, models, device="cpu"):
     """Every analysis, control and kind of task, and further models of each kind."""
     training = {"steps": 4, "batch_size": 8, "learning_rate": 0.003, "max_tokens": 48}
     shared = {"train": {"path": str(root / "toy.txt"), "shared": True}}
@@ -52,6 +52,7 @@ def run_study(root, models):
     }
     changes = {
         "corpus.toy": shared | {"characters": {"train": 900, "dev": 300, "test": 1500}},
+        "compute.device": device,
         "attention.characters": 500,
         "gaps.c_choices": list(Gaps().c_choices),
         "steering.characters": {"train": 900, "test": 700},

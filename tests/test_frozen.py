@@ -1,9 +1,12 @@
 """Today's code gives the stored numbers of `frozen.py`. CHANGELOG.md says where they moved."""
 
 import csv
+from unittest import mock
 
 import frozen
+import pytest
 import toy
+from pretend_gpu import pretend_gpu
 
 from wordprobe.runs.provenance import Lineage
 
@@ -26,6 +29,19 @@ def moved_cells(path, made):
 
 
 def test_the_study_gives_its_frozen_cells(whole_study):
+    assert_frozen(whole_study)
+
+
+@pytest.mark.slow
+def test_so_does_the_study_on_a_pretend_gpu(tmp_path, models):
+    with pretend_gpu(), mock.patch("socket.socket.connect", side_effect=OSError("no network")):
+        root = frozen.run_study(tmp_path / "study", models, device="auto")
+    stages = Lineage.load(root / "metrics/lineage.json").stages
+    assert {stages[name].device for name in ("finetune@pos", "steering@toy")} == {"pretend"}
+    assert_frozen(root)
+
+
+def assert_frozen(whole_study):
     moved, cells = (
         moved_cells(frozen.STUDY, frozen.study_numbers(whole_study)),
         toy.cells(whole_study),

@@ -14,7 +14,7 @@ from wordprobe.errors import WordprobeError
 from wordprobe.keys import OWN_CORPUS
 from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
 from wordprobe.measures.gaps.examples import WRONG, real_mistakes
-from wordprobe.models.settings import PAPER_MODEL, TokenChoice
+from wordprobe.models.settings import PAPER_MODEL, Precision, TokenChoice
 from wordprobe.project.reading import cell_frame
 from wordprobe.report.exhibits import Widget
 from wordprobe.report.grids import Typesetter
@@ -44,6 +44,7 @@ def inspect_model(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     start_with: str | None = None,
+    precision: Precision | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Print whether a model knows words, in which layers, and whether it uses them.
@@ -70,7 +71,9 @@ def inspect_model(
         measures=MEASURES,
         models=[model, *also],
         corpora={} if corpus is None else {OWN_CORPUS: keys},
-        model_choice=ModelChoice(device, trust_remote_code, tokens, start_token, start_with),
+        model_choice=ModelChoice(
+            device, trust_remote_code, tokens, start_token, start_with, precision
+        ),
         text_choice=TextChoice(format, encoding, max_chars),
         seed=seed,
         is_study=True,

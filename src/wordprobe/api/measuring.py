@@ -29,7 +29,7 @@ from wordprobe.measures.steering.view import (
     verdict,
 )
 from wordprobe.measures.tags.view import tag_table
-from wordprobe.models.settings import PAPER_MODEL, TokenChoice, Tokenization
+from wordprobe.models.settings import PAPER_MODEL, Precision, TokenChoice, Tokenization
 from wordprobe.progress import counted, notice
 from wordprobe.project.reading import cell_frame
 from wordprobe.report.caveats import MANY_UNKNOWN, corpus_doubts, facts_of_test, feeding_doubts
@@ -60,6 +60,7 @@ def measure_attention(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     start_with: str | None = None,
+    precision: Precision | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Every pattern in every head. Writes `heads.csv`, which it returns, and `attention.json`."""
@@ -68,7 +69,9 @@ def measure_attention(
         measures=["attention"],
         models=[model],
         corpora={OWN_CORPUS: {"test": file}},
-        model_choice=ModelChoice(device, trust_remote_code, tokens, start_token, start_with),
+        model_choice=ModelChoice(
+            device, trust_remote_code, tokens, start_token, start_with, precision
+        ),
         text_choice=TextChoice(format, encoding),
         seed=seed,
         settings={"attention": {"protocol": protocol, "characters": budget(max_chars)}},
@@ -100,6 +103,7 @@ def train_probes(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     start_with: str | None = None,
+    precision: Precision | None = None,
     readout: Literal["tags", "gap"] = "tags",
     overwrite: bool = False,
 ) -> Frame:
@@ -128,7 +132,9 @@ def train_probes(
         measures=["gaps"] if readout == "gap" else ["probe", "floors"],
         models=[model],
         corpora={OWN_CORPUS: corpus},
-        model_choice=ModelChoice(device, trust_remote_code, tokens, start_token, start_with),
+        model_choice=ModelChoice(
+            device, trust_remote_code, tokens, start_token, start_with, precision
+        ),
         text_choice=TextChoice(format, encoding, max_chars),
         seed=seed,
         settings=settings,
@@ -246,6 +252,7 @@ def steer(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     start_with: str | None = None,
+    precision: Precision | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Do the model's predictions follow word ends? Writes `steering.csv`, which it returns.
@@ -257,7 +264,9 @@ def steer(
         measures=["steering"],
         models=[model],
         corpora={OWN_CORPUS: {"train": train, "test": test}},
-        model_choice=ModelChoice(device, trust_remote_code, tokens, start_token, start_with),
+        model_choice=ModelChoice(
+            device, trust_remote_code, tokens, start_token, start_with, precision
+        ),
         text_choice=TextChoice(format, encoding, max_chars),
         seed=seed,
         settings={"steering": {"characters": {"train": None, "test": None}}},
@@ -286,6 +295,7 @@ def knock_out(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     start_with: str | None = None,
+    precision: Precision | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Cut the attention between neighbours. Writes `knockout.csv`, which it returns."""
@@ -294,7 +304,9 @@ def knock_out(
         measures=["knockout"],
         models=[model],
         corpora={OWN_CORPUS: {"test": file}},
-        model_choice=ModelChoice(device, trust_remote_code, tokens, start_token, start_with),
+        model_choice=ModelChoice(
+            device, trust_remote_code, tokens, start_token, start_with, precision
+        ),
         text_choice=TextChoice(format, encoding, max_chars),
         seed=seed,
         settings={"knockout": {"characters": None}},
@@ -323,6 +335,7 @@ def induce_words(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     start_with: str | None = None,
+    precision: Precision | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Segment with no probe. Writes `scores.csv`, which it returns, and the words.
@@ -338,7 +351,9 @@ def induce_words(
         measures=["induce"],
         models=[model],
         corpora={OWN_CORPUS: {"test": file, "dev": dev, "raw": raw}},
-        model_choice=ModelChoice(device, trust_remote_code, tokens, start_token, start_with),
+        model_choice=ModelChoice(
+            device, trust_remote_code, tokens, start_token, start_with, precision
+        ),
         text_choice=TextChoice(format, encoding, max_chars),
         seed=seed,
         settings={"induce": settings},
@@ -381,6 +396,7 @@ def run_measure(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     start_with: str | None = None,
+    precision: Precision | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Run any measure, given by its name or its path, just as a study on this corpus would.
@@ -395,7 +411,9 @@ def run_measure(
         measures=[measure],
         models=[model],
         corpora={OWN_CORPUS: {"train": file, "dev": dev, "test": test}},
-        model_choice=ModelChoice(device, trust_remote_code, tokens, start_token, start_with),
+        model_choice=ModelChoice(
+            device, trust_remote_code, tokens, start_token, start_with, precision
+        ),
         text_choice=TextChoice(format, encoding, max_chars),
         seed=seed,
         settings={key: settings} if settings else {},

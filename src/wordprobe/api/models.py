@@ -72,10 +72,17 @@ class ModelChoice:
     tokens: TokenChoice = "auto"
     start_token: bool = True
     start_with: str | None = None
+    precision: Precision | None = None
 
-    @property
-    def loading(self) -> Loading:
-        return validated(Loading, {k: v for k, v in asdict(self).items() if k != "device"})
+    def loading(self, model: ModelLike) -> Loading:
+        """Unless a precision is given, files are read in float32, and a network keeps its own."""
+        keys = {key: value for key, value in asdict(self).items() if key != "device"}
+        precision = self.precision
+        if precision is None and not is_path(model):
+            from wordprobe.models.in_memory import own_precision
+
+            precision = own_precision(model)
+        return validated(Loading, keys | {"precision": precision or "float32"})
 
     def open(self, model: ModelLike) -> "Model":
         return open_model(model, **asdict(self))
@@ -102,18 +109,20 @@ def open_model(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     start_with: str | None = None,
+    precision: Precision | None = None,
     revision: str | None = None,
-    precision: Precision = "float32",
 ) -> "Model":
     """The model of the last call if it is what a new one would be, or else one in its place."""
     from wordprobe.models.model import Model
 
     compute = validated(Compute, {"device": device})
-    reading = {"trust_remote_code": trust_remote_code, "precision": precision}
-    feeding = {"tokens": tokens, "start_token": start_token, "start_with": start_with}
-    loading = validated(Loading, reading | feeding)
+    choice = ModelChoice(device, trust_remote_code, tokens, start_token, start_with, precision)
+    loading = choice.loading(model)
+    reading = loading.model_dump(include={"trust_remote_code", "precision"})
     checkpoint: Any = checkpoint_of(model, loading, revision)
     if not is_path(model):  # which is never kept, since its owner may change it
+        if checkpoint.is_spread and device != "auto":
+            raise WordprobeError("The network lies on several devices. Leave `device` out.")
         return Model(checkpoint, compute, checkpoint.network.device if device == "auto" else None)
     files = {name: _state(path) for name, path in checkpoint.named_files().items()}
     request = _Request(checkpoint.folder, checkpoint.revision, files, reading, compute)
@@ -154,6 +163,7 @@ def encode(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     start_with: str | None = None,
+    precision: Precision | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> list[NDArray[np.float32]]:
@@ -163,9 +173,8 @@ def encode(
     the vector of the last token that covers it, or if none does, that of the character before.
     """
     given = checked_sentences(sentences)
-    return open_model(model, device, trust_remote_code, tokens, start_token, start_with).encode(
-        given, layers
-    )
+    choice = ModelChoice(device, trust_remote_code, tokens, start_token, start_with, precision)
+    return choice.open(model).encode(given, layers)
 
 
 def word_surprisal(
@@ -174,6 +183,7 @@ def word_surprisal(
     model: ModelLike,
     tokens: TokenChoice = "own",
     start_with: str | None = None,
+    precision: Precision | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> Frame:
@@ -190,7 +200,7 @@ def word_surprisal(
     words = {number: Sentence(tuple(found)) for number, found in enumerate(lists) if found}
     if spaced := [n for n, sentence in words.items() if len(sentence.text.split()) > 1]:
         raise WordprobeError(f"sentences[{spaced[0]}] has a word with white space in it.")
-    opened = open_model(model, device, trust_remote_code, tokens, start_with=start_with)
+    opened = open_model(model, device, trust_remote_code, tokens, True, start_with, precision)
     found = zip(words, by_word(opened, list(words.values())), strict=True)
     rows = [(number, *word) for number, sentence in found for word in sentence]
     return frame(rows, columns=list(SURPRISAL_COLUMNS)).astype(SURPRISAL_COLUMNS)
@@ -206,6 +216,7 @@ def view_head(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     start_with: str | None = None,
+    precision: Precision | None = None,
 ) -> str:
     """The paper's Figure 3 as SVG, for a head such as `3-10` and words parted by spaces.
 
@@ -216,6 +227,8 @@ def view_head(
         raise WordprobeError("Give a sentence, and a head as LAYER-HEAD, such as 3-10.")
     from wordprobe.measures.attention.compute import view
 
-    opened = open_model(model, device, trust_remote_code, tokens, start_token, start_with)
+    opened = open_model(
+        model, device, trust_remote_code, tokens, start_token, start_with, precision
+    )
     shown = view(opened, Sentence(tuple(sentence.split())), (int(place[1]), int(place[2])))
     return Svg(Drawing(partial(draw_heads, [("", shown)])).as_svg())

@@ -25,7 +25,7 @@ from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
 from wordprobe.measures.gaps.examples import draw_cuts
 from wordprobe.migrations import LOOSE_FILES, moved_checkpoint, result_files, unrecorded_start_token
 from wordprobe.models.checkpoints import Checkpoint
-from wordprobe.models.settings import Loading, Precision, TokenChoice
+from wordprobe.models.settings import Compute, Loading, TokenChoice
 from wordprobe.progress import notice
 from wordprobe.project.reading import Run
 from wordprobe.report.figures import Drawing, Svg
@@ -38,6 +38,7 @@ from wordprobe.scores.examples import Cuts
 from wordprobe.scores.gaps import GoldGaps
 from wordprobe.scores.results import GapResult, ProbeCard, ProbeResult
 from wordprobe.scores.words import TAGS, F1Counts, Gold, Words
+from wordprobe.settings import validated
 from wordprobe.storage import Frame, frame
 
 if TYPE_CHECKING:
@@ -90,9 +91,10 @@ class TrainedProbe:
         model: ModelLike | None,
         device: str,
         trust_remote_code: bool,
-        precision: Precision = "float32",
     ) -> "Model":
-        """The probe's model, fed as in training. `model` says where it is, if it has moved."""
+        """The probe's model, run as in training. `model` says where it is, if it has moved."""
+        from wordprobe.models.devices import choose_device, lacks_bfloat16
+
         card = self.card
         if model is None and not card.model:
             raise WordprobeError(f"{self.folder} was fit to a model in memory. Give it as `model`.")
@@ -102,8 +104,12 @@ class TrainedProbe:
             reading = Loading(trust_remote_code=trust_remote_code)
             checkpoint = checkpoint_of(model, reading, card.revision)
             start_with = unrecorded_start_token(checkpoint.tokenizer(), checkpoint.config())
+        precision, named = card.precision, validated(Compute, {"device": device}).device
+        if precision == "bfloat16" and lacks_bfloat16(choose_device(named)):
+            notice("This CPU has no bfloat16, in which the probe was trained. Using float32.")
+            precision = "float32"
         feeding = card.tokens, card.start_token, start_with
-        opened = open_model(model, device, trust_remote_code, *feeding, card.revision, precision)
+        opened = open_model(model, device, trust_remote_code, *feeding, precision, card.revision)
         matched = _matched_cards.setdefault(opened, [])
         if card not in matched:
             self._require_same(opened.checkpoint, is_path(model))
@@ -290,7 +296,7 @@ def probe_errors(
         logits = load_predictions(trained.folder)[trained.layer].numpy()
         predicted = GoldGaps(scored.test.sentences).words(logits > 0)
     else:
-        opened = trained.open_model(model, device, trust_remote_code, trained.card.precision)
+        opened = trained.open_model(model, device, trust_remote_code)
         texts = [sentence.text for sentence in scored.test.sentences]
         dtype = getattr(torch, trained.card.dtype)
         tagged = line_logits(opened, trained.layer, trained.linear, texts, dtype)
@@ -354,7 +360,7 @@ class Scored:
 
 def scored_on(folder: Path, test: Text | None) -> Scored:
     """For the folder of a command, or one of a project's probes. Changed files are refused."""
-    if any((folder / name).exists() for name in (MANIFEST, layout.RUN, *LOOSE_FILES)):
+    if any((folder / name).exists() for name in (MANIFEST, layout.RUN.name, *LOOSE_FILES)):
         require_as_written(folder, CARD_FILE, WEIGHTS_FILE, PREDICTIONS_FILE)
         kind = "gaps" if ProbeCard.load(folder / CARD_FILE).readout == "gap" else "probe"
         return _of_command(Run.open(folder), kind, BASE, None, test)

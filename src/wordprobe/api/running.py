@@ -19,7 +19,7 @@ from wordprobe.jobs import Job, OpenModel
 from wordprobe.keys import BASE, OWN_CORPUS
 from wordprobe.libraries import core_versions
 from wordprobe.models.checkpoints import Checkpoint
-from wordprobe.models.settings import PAPER_MODEL, TokenChoice
+from wordprobe.models.settings import PAPER_MODEL, Precision, TokenChoice
 from wordprobe.own_files import names_path
 from wordprobe.own_reads import PLACES
 from wordprobe.privacy import with_texts
@@ -63,6 +63,7 @@ def run(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     start_with: str | None = None,
+    precision: Precision | None = None,
     overwrite: bool = False,
 ) -> Run:
     """Take some measures of some models on some corpora, and return the finished `Run`.
@@ -84,7 +85,9 @@ def run(
         measures=[measures] if is_path(measures) else measures,
         models=list(models) if isinstance(models, list) else [models],
         corpora={n: dict(c) if isinstance(c, Mapping) else {"train": c} for n, c in named.items()},
-        model_choice=ModelChoice(device, trust_remote_code, tokens, start_token, start_with),
+        model_choice=ModelChoice(
+            device, trust_remote_code, tokens, start_token, start_with, precision
+        ),
         text_choice=choice,
         seed=seed,
         settings=dict(settings or {}),
@@ -142,7 +145,9 @@ def running(
     corpora = {name: _prepared(plan, name, request.is_study) for name in plan.params.corpora}
     models = dict(zip([BASE, *plan.params.further_models], request.models, strict=True))
     checkpoints = {
-        name: checkpoint_of(model, request.model_choice.loading, None, _needs_no_weights(plan))
+        name: checkpoint_of(
+            model, request.model_choice.loading(model), None, _needs_no_weights(plan)
+        )
         for name, model in models.items()
     }
     with ExitStack() as stack:
@@ -216,7 +221,9 @@ def _params_text(request: Request, finder: SourceFinder) -> str:
         from_anywhere(model) if is_path(model) else f"{_name_in_memory(model, choice)} (in memory)"
         for model in request.models
     ]
-    changes: dict[str, Any] = model_changes(names, choice.loading) | WHOLE_BUDGETS
+    changes: dict[str, Any] = (
+        model_changes(names, list(map(choice.loading, request.models))) | WHOLE_BUDGETS
+    )
     changes |= {"seed": request.seed, "compute.device": choice.device}
     for key in (key for key in list(changes) if key.startswith("further_models.")):
         listed = [k for k in kinds if k not in MEASURES or MEASURES[k].default_for != "all"]
@@ -250,7 +257,7 @@ def _params_text(request: Request, finder: SourceFinder) -> str:
 def _name_in_memory(model: Any, choice: ModelChoice) -> str:
     from wordprobe.models.in_memory import InMemory
 
-    return InMemory.of(model, choice.loading).name
+    return InMemory.of(model, choice.loading(model)).name
 
 
 def _located(text: str) -> str:
@@ -360,7 +367,7 @@ def _measure(
         job.hub_name = plan.params.source_of(name).name if checkpoint.revision else None
         if request.keeps_passes and not _is_in_memory(checkpoint):
             texts = [[s.text for s in part] for part in job.corpus.splits.values()]
-            fed = [checkpoint.hashes, request.model_choice.loading.model_dump(), texts]
+            fed = [checkpoint.hashes, checkpoint.loading.model_dump(), texts]
             job.unfinished = out / PASSES / digest([fed, plan.stamp(jobs[0].stamps[0])])
         if request.has_page and job.origin.model:
             notice(f"{plan.params.display_name(name)}: {job.origin.kind}.")

@@ -32,7 +32,7 @@ from wordprobe.corpora.text import PAUSE, stream_lines
 from wordprobe.errors import WordprobeError, explaining_memory
 from wordprobe.keys import Decoding, Protocol, Recipe
 from wordprobe.measures.gaps.examples import cut_rows
-from wordprobe.models.settings import TokenChoice
+from wordprobe.models.settings import Precision, TokenChoice
 from wordprobe.progress import notice
 from wordprobe.project.check import check_project
 from wordprobe.project.ownership import write_folder
@@ -68,6 +68,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "tokens": (TokenChoice, "Feed characters, or the model's own tokens. auto goes by its kind."),
     "start_token": (bool, "Start a decoder's text with one, so that no character is the sink."),
     "start_with": (str | None, "That token. Unless given, the one that begins a document."),
+    "precision": (Precision | None, "Of the weights. bfloat16 needs half the memory of float32."),
     "device": (str, "auto, cpu, cuda, cuda:N or mps."),
     "trust_remote_code": (bool, "Run code that came with the model, or with the record."),
     "format": (str | None, FORMATS_HELP),

@@ -115,6 +115,11 @@ class Checkpoint:
         """Whether only transformers' own layers run, with any adapter merged into them."""
         return self.loading.precision == "float32" or not self.has_adapter
 
+    @property
+    def is_spread(self) -> bool:
+        """Whether its owner has put it on several devices. Files are on none."""
+        return False
+
     @cached_property
     def base_name(self) -> str | None:
         """What an adapter calls its base. None if the folder has a whole model's weights."""
@@ -267,6 +272,14 @@ class Checkpoint:
 
         return head_class(self.config(), self.loading.trust_remote_code)
 
+    def count_weights(self) -> int:
+        """How many numbers its weights are, with those of a language head."""
+        from wordprobe.models.networks import bare_class, count_weights
+
+        config, trusted = self.config(), self.loading.trust_remote_code
+        network_class = self.head_class() or bare_class(self.folder, config, trusted)
+        return count_weights(self.folder, config, network_class)
+
     def model(
         self,
         network_class: Any = None,
@@ -274,7 +287,7 @@ class Checkpoint:
         merge: bool = True,
         device: Any = None,
     ) -> Any:
-        """The network, read straight to `device` or else the CPU; without a class, with no head.
+        """The network, read straight to its `Placement` or else the CPU; with no class, headless.
 
         An adapter is added into the weights, or without `merge` runs beside them.
         """

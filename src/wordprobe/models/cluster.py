@@ -4,10 +4,13 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
 from safetensors.torch import load, save
@@ -21,7 +24,9 @@ Shard = TypeVar("Shard")
 ShardPass = Callable[[Model, Shard], dict[str, torch.Tensor]]
 RETRIES = 3
 THREADS_PER_TASK = 4
-_loaded: dict[str, tuple[Model, tempfile.TemporaryDirectory[str]]] = {}
+_loaded: dict[str, tuple[Model, tempfile.TemporaryDirectory[str]]] = {}  # on a worker
+_shipped: WeakKeyDictionary[Model, Any] = WeakKeyDictionary()  # the reference to its files
+_stays_connected = ContextVar("stays_connected", default=False)
 
 try:
     import ray
@@ -34,18 +39,16 @@ except ImportError:
 def run_on_cluster(
     job: ShardPass[Shard], model: Model, shards: dict[Path, Shard]
 ) -> Iterator[tuple[Path, dict[str, torch.Tensor]]]:
-    _connect(str(model.compute.ray_address))
+    waiting, running = iter(shards.items()), dict[Any, Path]()
     try:
+        files = _shipped[model] if model in _shipped else _ship(model)
         resources, slots = _task_resources(model.compute.device)
         task: Any = ray.remote(max_retries=RETRIES, **resources)(_run_shard)
-        named = model.checkpoint.named_files()
-        files = ray.put({name: path.read_bytes() for name, path in named.items()})
         device = "cuda" if "num_gpus" in resources else "cpu"
         compute = Compute(device=device, batch_tokens=model.compute.batch_tokens)
         # In a list, the reference is not resolved for a worker that has the model already.
         loading, threads = model.checkpoint.loading, resources["num_cpus"]
         common = (ray.put(job), [files], loading, compute, threads, _versions())
-        waiting, running = iter(shards.items()), dict[Any, Path]()
         while True:
             for path, shard in islice(waiting, 2 * slots - len(running)):
                 running[task.remote(shard, *common)] = path
@@ -57,7 +60,33 @@ def run_on_cluster(
         cause = getattr(error, "cause", error)
         raise WordprobeError(f"{cause} (on the cluster; finished shards are kept)") from error
     finally:
-        ray.shutdown()
+        if running or not _stays_connected.get():  # leaving also cancels what still runs
+            _disconnect()
+
+
+@contextmanager
+def staying_connected() -> Iterator[None]:
+    """Within it, a model is sent to the cluster once, and its workers keep it between passes."""
+    token = _stays_connected.set(True)
+    try:
+        yield
+    finally:
+        _stays_connected.reset(token)
+        _disconnect()
+
+
+def _ship(model: Model) -> Any:
+    """Connect anew, which frees the last model, and put this one's files on the cluster."""
+    _disconnect()
+    _connect(str(model.compute.ray_address))
+    named = model.checkpoint.named_files()
+    _shipped[model] = ray.put({name: path.read_bytes() for name, path in named.items()})
+    return _shipped[model]
+
+
+def _disconnect() -> None:
+    _shipped.clear()
+    ray.shutdown()
 
 
 def _connect(address: str) -> None:

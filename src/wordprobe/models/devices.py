@@ -16,6 +16,7 @@ from wordprobe.models.refusals import summary
 from wordprobe.models.settings import Precision
 from wordprobe.progress import notice
 
+WEIGHTS_SHARE = 0.8
 BFLOAT16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16", "bf16")  # the last is Arm's
 # These lower float32 inside a library, where torch cannot overrule them. Each has a harmless value.
 OVERRIDES = {
@@ -47,13 +48,23 @@ def choose_device(name: str, precision: Precision = "float32") -> torch.device:
             raise WordprobeError(f"{problem} Or set the device to cpu.")
         notice(f"{problem} Running on the CPU.")
         device = torch.device("cpu")
-    has_bfloat16 = any(map(torch.cpu.get_capabilities().get, BFLOAT16_INSTRUCTIONS))
-    if precision == "bfloat16" and device.type == "cpu" and not has_bfloat16:
+    if precision == "bfloat16" and lacks_bfloat16(device):
         raise WordprobeError(
-            "`precision: bfloat16` needs a GPU, or a CPU with instructions for it, which this one "
-            "lacks. Set it to float32."
+            "The precision bfloat16 needs a GPU, or a CPU with instructions for it, which this one "
+            "lacks. Choose float32."
         )
     return device
+
+
+def lacks_bfloat16(device: torch.device) -> bool:
+    has_instructions = any(map(torch.cpu.get_capabilities().get, BFLOAT16_INSTRUCTIONS))
+    return device.type == "cpu" and not has_instructions
+
+
+def room_for_weights() -> dict[int, int]:
+    """The bytes that weights may take on each CUDA device. The rest is for the batches."""
+    cards = range(torch.cuda.device_count())
+    return {n: int(WEIGHTS_SHARE * free_bytes(torch.device("cuda", n))) for n in cards}
 
 
 def describe_device(device: torch.device) -> str:

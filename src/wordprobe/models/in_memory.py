@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from types import MethodType
 from typing import Any
 
 import torch
@@ -45,30 +46,25 @@ class InMemory(Checkpoint):
 
     @classmethod
     def of(cls, pair: Any, loading: Loading) -> "InMemory":
-        is_pair = isinstance(pair, tuple | list) and len(pair) == 2
-        network, tokenizer = pair if is_pair else (pair, None)
-        for name in WRAPPED * 2:
-            if not isinstance(network, PreTrainedModel):
-                network = getattr(network, "_modules", {}).get(name, network)
-        if hasattr(network, "get_base_model") and not network.active_peft_config.is_prompt_learning:
-            network = network.get_base_model()  # which holds the adapter's layers
-        if not (
-            isinstance(network, PreTrainedModel) and isinstance(tokenizer, PreTrainedTokenizerBase)
-        ):
-            given = ", ".join(
-                type(part).__name__ for part in (network, tokenizer) if part is not None
-            )
+        network, tokenizer = _unwrapped(pair)
+        if any(weight.is_meta for weight in network.parameters()):
             raise WordprobeError(
-                "Give `model` as a name, a folder, or the pair (network, tokenizer) of "
-                f"transformers, and not as {given or None}."
+                "Some of the network's weights are offloaded, or were never loaded. Put them all "
+                "on devices, or give its folder."
             )
-        if len({weight.device for weight in network.parameters()}) > 1:
-            raise WordprobeError("The network lies on several devices. Put it on one.")
+        found = cls(Path("memory"), loading, network=network, given_tokenizer=tokenizer)
+        if found.is_spread and not any(hasattr(m, "_hf_hook") for m in network.modules()):
+            raise WordprobeError(
+                "The network lies on several devices, and nothing moves its inputs between them. "
+                "Put it on one, or load it with a `device_map`."
+            )
         if len(tokenizer) < 0.9 * network.config.get_text_config().vocab_size:
             notice("Warning: the tokenizer has far fewer tokens than the network. Is it its own?")
-        precision = "bfloat16" if network.dtype == torch.bfloat16 else "float32"
-        loading = loading.model_copy(update={"precision": precision})
-        return cls(Path("memory"), loading, network=network, given_tokenizer=tokenizer)
+        return found
+
+    @property
+    def is_spread(self) -> bool:
+        return len({weight.device for weight in self.network.parameters()}) > 1
 
     @property
     def name(self) -> str:
@@ -84,7 +80,7 @@ class InMemory(Checkpoint):
         for module in self.network.base_model.modules():
             homes = [getattr(hook, "__module__", "") for hook in _hooks(module)]
             homes.append(type(module).__module__.replace("torch.nn.modules", "transformers"))
-            if "forward" in vars(module) or not all(h.startswith("transformers") for h in homes):
+            if _has_own_forward(module) or not all(h.startswith("transformers") for h in homes):
                 return False
         return True
 
@@ -128,14 +124,44 @@ class InMemory(Checkpoint):
                 text = head_class(self.config(), trusted=False)(twin.config.text_config)
             text.model, text.lm_head = twin.base_model.language_model, twin.get_output_embeddings()
             twin = text
-        if needs_eager(twin.config, type(twin)):
+        # Any other implementation than these two is a kernel from elsewhere.
+        is_plain = twin.config._attn_implementation in ("sdpa", "eager")
+        if needs_eager(twin.config, type(twin)) or not is_plain:
             twin.set_attn_implementation("eager")
         return (twin if network_class else twin.base_model).eval()
 
 
+def own_precision(pair: Any) -> Precision:
+    """A CPU is slow in float16, and has room for a copy in float32."""
+    network, _ = _unwrapped(pair)
+    if network.dtype == torch.float16 and network.device.type != "cpu":
+        return "float16"
+    return "bfloat16" if network.dtype == torch.bfloat16 else "float32"
+
+
+def _unwrapped(pair: Any) -> tuple[Any, Any]:
+    """The network of transformers inside whatever wraps it, and the tokenizer."""
+    is_pair = isinstance(pair, tuple | list) and len(pair) == 2
+    network, tokenizer = pair if is_pair else (pair, None)
+    for name in WRAPPED * 2:
+        if not isinstance(network, PreTrainedModel):
+            network = getattr(network, "_modules", {}).get(name, network)
+    if hasattr(network, "get_base_model") and not network.active_peft_config.is_prompt_learning:
+        network = network.get_base_model()  # which holds the adapter's layers
+    if not (
+        isinstance(network, PreTrainedModel) and isinstance(tokenizer, PreTrainedTokenizerBase)
+    ):
+        given = ", ".join(type(part).__name__ for part in (network, tokenizer) if part is not None)
+        raise WordprobeError(
+            "Give `model` as a name, a folder, or the pair (network, tokenizer) of "
+            f"transformers, and not as {given or None}."
+        )
+    return network, tokenizer
+
+
 def identity(checkpoint: Checkpoint) -> dict[str, str]:
     """Hashes of what gives the vectors, which are the same in memory and from any files."""
-    stack = text_stack(checkpoint.model())
+    stack = text_stack(checkpoint.model(precision=checkpoint.loading.precision))
     weights = stack.named_parameters()
     modules = [type(m).__name__ for name, m in stack.named_modules() if "pooler" not in name]
     is_altered = isinstance(checkpoint, InMemory) and not checkpoint.is_stock
@@ -178,7 +204,35 @@ def _twin(network: Any, dtype: torch.dtype) -> Any:
     twin = copy.deepcopy(network, shared)
     for module in twin.modules():
         vars(module).pop("_compiled_call_impl", None)  # which would run the original
-    return twin if twin.dtype == dtype else twin.to(dtype)
+        _drop_kernels(module)
+    if twin.dtype == dtype:
+        return twin
+    for weight in filter(torch.is_floating_point, twin.parameters()):
+        weight.data = weight.data.to(dtype)
+    # Buffers such as rotary frequencies stay exact, as they do in a model that is loaded.
+    return twin.float() if dtype == torch.float32 else twin
+
+
+def _drop_kernels(module: Any) -> None:
+    """Give a twin's module its class's own code, where transformers put in the hub's.
+
+    `reset_kernels` would also undo a method that the caller has replaced.
+    """
+    vars(module).pop("_use_kernels", None)  # or `eval` would bring them back
+    for part in (module, *getattr(module, "_kernel_funcs", {}).values()):
+        if vars(part).pop("_kernel_repo", None):
+            setattr(part, _forward_name(part), MethodType(type(part).forward, part))
+
+
+def _has_own_forward(module: Any) -> bool:
+    """Whether the caller has replaced the method. A kernel does not count, since it is dropped."""
+    method = getattr(getattr(module, _forward_name(module)), "__func__", None)
+    return method is not type(module).forward and "_kernel_repo" not in vars(module)
+
+
+def _forward_name(module: Any) -> str:
+    """accelerate wraps `forward`, to move its inputs to the module's device."""
+    return "_old_forward" if hasattr(module, "_hf_hook") else "forward"
 
 
 def _hooks(module: torch.nn.Module) -> list[Any]:

@@ -49,7 +49,8 @@ def starting(model: Any, start: Start, is_token: Tensor) -> Iterator[None]:
     def replace(_layer: Any, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
         if next(calls) != start.layer:
             return inputs
-        return (inputs[0].index_put((is_token,), start.states), *inputs[1:])
+        device = inputs[0].device
+        return (inputs[0].index_put((is_token.to(device),), start.states.to(device)), *inputs[1:])
 
     lists = [module for module in model.modules() if isinstance(module, torch.nn.ModuleList)]
     depth = model.config.num_hidden_layers

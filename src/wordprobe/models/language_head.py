@@ -1,15 +1,17 @@
 """The head with which a model was pretrained: from its last layer to its vocabulary."""
 
+import copy
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from wordprobe.models.checkpoints import Checkpoint
-from wordprobe.models.networks import MissingHeadError
+from wordprobe.models.networks import MissingHeadError, Placement
 from wordprobe.models.products import fast_linear_maps
 from wordprobe.models.refusals import CannotMeasureError
 from wordprobe.models.settings import Precision
@@ -21,7 +23,7 @@ def with_language_head(
     checkpoint: Checkpoint,
     precision: Precision = "float32",
     merge: bool = True,
-    device: torch.device | None = None,
+    device: Placement = None,
 ) -> Any:
     """The network under its masked-LM or next-token head. No weight of that is ever drawn."""
     network_class = checkpoint.head_class()
@@ -40,6 +42,7 @@ class LanguageHead:
     def __init__(self, network: Any, any_input: list[int]) -> None:
         self._network = network
         self._any_input = any_input
+        self._layers = getattr(network.base_model, "decoder", network.base_model)  # as in OPT
 
     def bits(self, vectors: Tensor, targets: Tensor) -> Tensor:
         """The loss on each of the token ids `targets`, from the last layer's [tokens, width]."""
@@ -82,9 +85,21 @@ class LanguageHead:
         def replace(_layers: Any, _inputs: Any, output: Any) -> None:
             output.last_hidden_state = vectors[None]
 
-        base = self._network.base_model
-        with getattr(base, "decoder", base).register_forward_hook(replace):  # OPT calls `decoder`
+        skipped = copy.deepcopy(self._any_output)  # which a caller's own hook may change
+        with _returning(self._layers, skipped), self._layers.register_forward_hook(replace):
             return self.stock_logits(self._any_input)
+
+    @cached_property
+    def _any_output(self) -> Any:
+        """What the layers return for `_any_input`. It stands in for running them again."""
+        outputs = []
+        with (
+            torch.inference_mode(False),
+            torch.no_grad(),
+            self._layers.register_forward_hook(lambda *call: outputs.append(call[-1])),
+        ):
+            self.stock_logits(self._any_input)
+        return type(outputs[0])(last_hidden_state=outputs[0].last_hidden_state)
 
     def stock_logits(self, ids: list[int]) -> Tensor:
         inputs = torch.tensor([ids], device=self._network.device)
@@ -93,3 +108,16 @@ class LanguageHead:
 
     def _blocks(self, rows: Tensor) -> tuple[Tensor, ...]:
         return rows.split(LOGITS_AT_ONCE // self._network.config.vocab_size)
+
+
+@contextmanager
+def _returning(module: Any, output: Any) -> Iterator[None]:
+    """Let `module` return `output` without running."""
+    own = vars(module).get("forward")  # accelerate sets one, on a network that it has spread
+    module.forward = lambda *_, **__: output
+    try:
+        yield
+    finally:
+        del module.forward
+        if own:
+            module.forward = own

@@ -18,19 +18,21 @@ from wordprobe.errors import WordprobeError, explaining_memory, is_out_of_memory
 from wordprobe.models import soundness
 from wordprobe.models.alignment import Aligner, Piece
 from wordprobe.models.checkpoints import Checkpoint, is_large
-from wordprobe.models.devices import choose_device, exact_float32, free_bytes
+from wordprobe.models.devices import choose_device, exact_float32, free_bytes, room_for_weights
 from wordprobe.models.interventions import Blocking, Start
 from wordprobe.models.language_head import LanguageHead, with_language_head
 from wordprobe.models.networks import text_stack
 from wordprobe.models.packed import PackedBert, is_packable
 from wordprobe.models.refusals import CannotMeasureError
-from wordprobe.models.settings import PLACES, WARNING_PERCENT, Compute, Precision
+from wordprobe.models.settings import PLACES, WARNING_PERCENT, Compute
 from wordprobe.models.stock import StockModel
 from wordprobe.progress import notice
 from wordprobe.storage import Ints
 
 T = TypeVar("T")
 BATCH_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
+GRADIENT_MEMORY = 4  # a backward pass keeps every layer's values, so its batches are smaller
+MOST_PADDED = 1.1  # tokens computed for each real one
 LEAST_STEPS = 16  # of float16, in a standard deviation; the rounding error is then under 2% of it
 SHARDS_HELD = 12  # twice as many as wait to be written
 
@@ -70,6 +72,18 @@ class Model:
         return choose_device(self.compute.device, self.precision)
 
     @cached_property
+    def _room_if_spread(self) -> dict[int, int] | None:
+        """The room on each card, if the device is `auto` and the first card is too small."""
+        is_left_to_us = self.compute.device == "auto" and not self._chosen_device
+        if not is_left_to_us or self.device.type != "cuda" or torch.cuda.device_count() < 2:
+            return None
+        size = self.checkpoint.count_weights() * getattr(torch, self.precision).itemsize
+        room = room_for_weights()
+        if size > sum(room.values()):
+            raise self._too_large("The model", f"these {len(room)} GPUs")
+        return room if size > room[0] else None
+
+    @cached_property
     def _backend(self) -> PackedBert | StockModel:
         if self.loads_head:
             with suppress(CannotMeasureError):
@@ -92,21 +106,26 @@ class Model:
         return head
 
     def _load(self, with_head: bool) -> tuple[Any, PackedBert | StockModel]:
+        room = self._room_if_spread
+        is_spread = bool(room) or self.checkpoint.is_spread
         try:
             # Whoever asks first, `causal` needs gradients. Merging an adapter is a product.
             with torch.inference_mode(False), exact_float32():
                 if with_head:
                     network = with_language_head(
-                        self.checkpoint, self.precision, self._merges, self.device
+                        self.checkpoint, self.precision, self._merges, room or self.device
                     )
                     stack = network.base_model
                 else:
-                    bare = self.checkpoint.model(None, self.precision, self._merges, self.device)
+                    bare = self.checkpoint.model(
+                        None, self.precision, self._merges, room or self.device
+                    )
                     network = stack = text_stack(bare)
-                network.to(self.device)  # for any buffer that a model makes elsewhere
+                if not is_spread:
+                    network.to(self.device)  # for any buffer that a model makes elsewhere
                 backend = (
                     PackedBert(stack, self.aligner.first_position)
-                    if self._packable
+                    if self._packable and not is_spread
                     else StockModel(stack, self.aligner.padding)
                 )
             soundness.check_vectors(self.checkpoint, backend, self.aligner)
@@ -276,14 +295,22 @@ class Model:
             found = self._backend.gradients(batch, torch.tensor(rows, device=self.device), by_last)
         return (gradient.float() for gradient in found)
 
-    def in_batches(self, inputs: Sequence[list[int]], run: Callable[[list[int]], T]) -> Iterator[T]:
+    def in_batches(
+        self,
+        inputs: Sequence[list[int]],
+        run: Callable[[list[int]], T],
+        with_gradients: bool = False,
+    ) -> Iterator[T]:
         """Run inputs of like length together. When memory runs out, halve the batch for good."""
         waiting = sorted(range(len(inputs)), key=lambda index: -len(inputs[index]))
         while waiting:
             budget = self._batch_tokens or BATCH_TOKENS[self.device.type]
+            factor = GRADIENT_MEMORY if with_gradients else 1
             lengths = np.array([len(inputs[index]) for index in waiting])
-            costs = lengths if self._packable else np.full_like(lengths, lengths[0])
-            count = max(1, int(np.searchsorted(costs.cumsum(), budget, side="right")))
+            is_packed = self._packable and isinstance(self._backend, PackedBert)
+            computed = (lengths if is_packed else np.full_like(lengths, lengths[0])).cumsum()
+            fits = (factor * computed <= budget) & (computed <= MOST_PADDED * lengths.cumsum())
+            count = max(1, int(fits.sum()))
             try:
                 with exact_float32():
                     result = run(waiting[:count])
@@ -292,7 +319,7 @@ class Model:
                     raise
                 if count == 1:
                     raise self._too_large("One sentence") from error
-                self._batch_tokens = int(costs[:count].sum()) // 2
+                self._batch_tokens = factor * int(computed[count - 1]) // 2
             else:
                 del waiting[:count]
                 yield result
@@ -301,10 +328,12 @@ class Model:
         _ = self._backend  # which takes its memory first
         return SHARDS_HELD * size < free_bytes(self.device)
 
-    def _too_large(self, what: str) -> WordprobeError:
+    def _too_large(self, what: str, where: str = "") -> WordprobeError:
+        remedy = "Choose another device: --device, or in a project `compute.device`."
+        if self.precision == "float32":
+            remedy = "Give --precision bfloat16, or in a project set `precision: bfloat16`."
         return WordprobeError(
-            f"{what} does not fit in the memory of {self.device}. Set `precision: bfloat16`, or "
-            "another `compute.device`."
+            f"{what} does not fit in the memory of {where or self.device}. {remedy}"
         )
 
 
@@ -326,20 +355,17 @@ def _places(tokens: Tensor) -> Tensor:
     return torch.nn.functional.one_hot((2 * first + last)[: len(tokens)], PLACES)
 
 
-def try_model(checkpoint: Checkpoint, load_large: bool = False) -> None:
+def try_model(checkpoint: Checkpoint) -> None:
     """Refuse a model that cannot be read right. It is tried on the CPU, which every machine has.
 
-    Of a large one only the config and the tokenizer are read, unless `load_large` is set.
+    Of a large one only the config and the tokenizer are read. Its first measure tries the rest.
     """
-    import torch
-
-    precision: Precision = "bfloat16" if is_large(checkpoint) else "float32"
-    loading = checkpoint.loading.model_copy(update={"precision": precision})
-    encoder = Model(replace(checkpoint, loading=loading), device=torch.device("cpu"))
-    if load_large or not is_large(checkpoint):
-        encoder.check()
+    loading = checkpoint.loading.model_copy(update={"precision": "float32"})
+    model = Model(replace(checkpoint, loading=loading), device=torch.device("cpu"))
+    if not is_large(checkpoint):
+        model.check()
         try:
-            encoder.check_attention()
+            model.check_attention()
         except WordprobeError as error:
             notice(f"Warning: {error}")
 

@@ -31,6 +31,9 @@ REFUSED = {
 # transformers' reading threads have heaps of their own, and cannot reuse memory that we have freed.
 ONE_READER = {"HF_DEACTIVATE_ASYNC_LOAD": "1"}
 ALIGNMENT = 64
+EXPANDED = ("fp8", "mxfp4")
+# A device; or to spread a network over CUDA devices, the bytes that it may take on each.
+Placement = torch.device | dict[int, int] | None
 # What checkpoints carry inside the encoder, though it takes no part in a layer's vectors:
 # poolers, constants that older releases of transformers saved, and leftovers of pretraining.
 HARMLESS = re.compile(
@@ -143,6 +146,13 @@ def bare_class(folder: Path, config: Any, trusted: bool, with_decoder: bool = Fa
         return type(auto.from_config(copy.deepcopy(config), trust_remote_code=trusted))
 
 
+def count_weights(folder: Path, config: Any, network_class: Any) -> int:
+    """How many numbers the network's weights are. None is read."""
+    with reading(folder), torch.device("meta"):
+        network = network_class._from_config(copy.deepcopy(config))
+    return sum(weight.numel() for weight in network.parameters())
+
+
 def head_class(config: Any, trusted: bool) -> Any:
     """The class of the network under its masked-LM or next-token head, if it can have one."""
     if is_encoder_decoder(config):  # its head reads the decoder
@@ -155,8 +165,13 @@ def head_class(config: Any, trusted: bool) -> Any:
 
 
 def load_network(
-    folder: Path, config: Any, network_class: Any, dtype: torch.dtype, device: torch.device | None
+    folder: Path, config: Any, network_class: Any, dtype: torch.dtype, device: Placement
 ) -> Any:
+    quantisation = getattr(config, "quantization_config", None) or {}
+    is_expanded = quantisation.get("quant_method") in EXPANDED
+    if is_expanded:  # else that depends on which cards the machine has
+        config.quantization_config = quantisation | {"dequantize": True}
+    room = device if isinstance(device, dict) else None
     with reading(folder), without_progress_bars(), default_variables(ONE_READER):
         files = model_files(folder)
         if not files:
@@ -173,7 +188,9 @@ def load_network(
                 config=config,
                 state_dict=_renamed(weights, config, network_class),
                 dtype=dtype,
-                device_map=device,
+                device_map="auto" if room else device,
+                max_memory=room,
+                use_kernels=False,  # which are fetched from the hub, and may have no gradient
                 attn_implementation="eager" if needs_eager(config, network_class) else None,
                 ignore_mismatched_sizes=True,  # so that they are in the report
                 output_loading_info=True,
@@ -181,6 +198,8 @@ def load_network(
     _require_fit(folder, network, report, names)
     if not network_class.__module__.startswith("transformers."):
         _restore_unsaved(network)
+    if is_expanded:
+        _cast_expanded(network, dtype)
     _require_plain(folder, network, dtype)
     _align(network)
     return network.eval()
@@ -238,6 +257,13 @@ def _restore_unsaved(network: Any) -> None:
             is_unsaved = f"{place}.{name}".lstrip(".") not in saved
             if torch.is_tensor(value) and is_unsaved and not value.is_meta:
                 setattr(network.get_submodule(place), name, value.to(network.device))
+
+
+def _cast_expanded(network: Any, dtype: torch.dtype) -> None:
+    """MXFP4 is expanded to bfloat16, whatever was asked for."""
+    for weight in network.parameters():
+        if weight.dtype == torch.bfloat16:
+            weight.data = weight.data.to(dtype)
 
 
 def _require_plain(folder: Path, network: Any, dtype: torch.dtype) -> None:

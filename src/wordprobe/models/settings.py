@@ -8,7 +8,7 @@ from wordprobe.privacy import public_text
 from wordprobe.settings import Settings
 from wordprobe.storage import Record, Stored
 
-Precision = Literal["float32", "bfloat16"]
+Precision = Literal["float32", "bfloat16", "float16"]
 TokenChoice = Literal["auto", "characters", "own"]
 DisplayName = Annotated[
     str, Field(pattern=r"^\S(.*\S)?$", max_length=60), AfterValidator(public_text)

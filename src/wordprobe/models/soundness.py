@@ -22,8 +22,8 @@ from wordprobe.models.refusals import ANOTHER_MODEL, CannotMeasureError, summary
 from wordprobe.models.stock import StockModel, pad
 
 # How far rounding may move a vector, as a share of its length.
-ROUNDING = {"float32": 2e-4, "bfloat16": 0.2}
-ROW_SUM_ROUNDING = {"float32": 1e-4, "bfloat16": 0.02}
+ROUNDING = {"float32": 2e-4, "bfloat16": 0.2, "float16": 0.05}
+ROW_SUM_ROUNDING = {"float32": 1e-4, "bfloat16": 0.02, "float16": 0.005}
 PADDING_LEAKS = "a sentence gives other values in a padded batch than alone"
 
 

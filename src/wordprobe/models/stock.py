@@ -17,6 +17,11 @@ def pad(rows: Sequence[Sequence[int]], value: int, length: int = 0) -> Tensor:
     return torch.tensor([[*row, *[value] * (length - len(row))] for row in rows])
 
 
+def _unpadded(states: Tensor, mask: Tensor) -> Tensor:
+    """[tokens, width], on the inputs' device even if the layer lies on another."""
+    return states.to(mask.device)[mask.bool()]
+
+
 class StockModel:
     def __init__(self, model: Any, padding: int) -> None:
         self._model = model
@@ -26,7 +31,7 @@ class StockModel:
     def hidden(self, batch: Sequence[list[int]], start: Start | None = None) -> Iterator[Tensor]:
         """Each layer's [tokens, width], from the embeddings or `start` up."""
         output, mask = self._run(batch, start, output_hidden_states=True)
-        layers = (states[mask.bool()] for states in output.hidden_states)
+        layers = (_unpadded(states, mask) for states in output.hidden_states)
         return chain([start.states], islice(layers, start.layer + 1, None)) if start else layers
 
     def last(
@@ -40,7 +45,7 @@ class StockModel:
         if start and start.layer == self._model.config.num_hidden_layers:
             return start.states[rows]
         output, mask = self._run(batch, start, blocking)
-        return output[0][mask.bool()][rows]
+        return _unpadded(output[0], mask)[rows]
 
     def gradients(
         self, batch: Sequence[list[int]], rows: Tensor, by_last: Callable[[Tensor], Tensor]
@@ -55,17 +60,17 @@ class StockModel:
 
         with self._model.get_input_embeddings().register_forward_hook(tracked):
             output, mask = self._run(batch, output_hidden_states=True)
-        last = output.last_hidden_state[mask.bool()][rows]
+        last = _unpadded(output.last_hidden_state, mask)[rows]
         found = torch.autograd.grad(last, output.hidden_states[1:-1], by_last(last.detach()))
-        return [gradient[mask.bool()] for gradient in found]
+        return [_unpadded(gradient, mask) for gradient in found]
 
     def attention(
         self, batch: Sequence[list[int]], blocking: Blocking | None = None
     ) -> list[Tensor]:
         """For each sequence, [layers, heads, tokens, tokens]."""
         with self._eager():
-            output, _ = self._run(batch, None, blocking, output_attentions=True)
-        weights = torch.stack(output.attentions, 1).float()
+            output, mask = self._run(batch, None, blocking, output_attentions=True)
+        weights = torch.stack([layer.to(mask.device) for layer in output.attentions], 1).float()
         return [weights[row, ..., : len(ids), : len(ids)] for row, ids in enumerate(batch)]
 
     @torch.inference_mode(False)

@@ -6,7 +6,7 @@ again, so the outputs are held, as hard links, until `dvc.lock` names them.
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -69,7 +69,7 @@ def _compute(project: Project, stage: Stage, work: Path) -> None:
     finished = [home / layout.FINISHED for home in homes]
     runner = Runner(project, Path(), work, stage.command, stage.name, finished, made)
     outputs = list(map(Path, stage.outs))
-    with writing(outputs):
+    with writing(outputs), _one_connection(project, stage):
         list(runner.run_each(jobs, public(written_values(project.written, stage.watched))))
         for unwritten in (output for output in outputs if not output.exists()):
             write_text(unwritten, LEFT_OUT)  # DVC has no conditions, and wants every output
@@ -82,6 +82,15 @@ def _compute(project: Project, stage: Stage, work: Path) -> None:
             write_text(held / PROVENANCE_HASH, "\n".join(md5 for md5, _ in records))
         else:  # DVC did not start this run, and will not record it
             remove(held)
+
+
+def _one_connection(project: Project, stage: Stage) -> AbstractContextManager[None]:
+    """To Ray, if there is a cluster and the stage makes several passes with one model."""
+    if not project.params.compute.ray_address or stage.kind != "measures":
+        return nullcontext()
+    from wordprobe.models.cluster import staying_connected
+
+    return staying_connected()
 
 
 def _is_forced(stage: Stage) -> bool:

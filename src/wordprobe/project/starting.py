@@ -17,7 +17,7 @@ from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import WordprobeError
 from wordprobe.keys import OWN_CORPUS, RESERVED, ROWS
 from wordprobe.layout import TEMPLATES
-from wordprobe.models.settings import PAPER_MODEL, Loading, TokenChoice
+from wordprobe.models.settings import PAPER_MODEL, Loading, Precision, TokenChoice
 from wordprobe.own_reads import PLACES
 from wordprobe.progress import notice
 from wordprobe.project.dvc import NOT_RUN, read_lock
@@ -60,6 +60,7 @@ def init_project(
     tokens: TokenChoice = "auto",
     start_token: bool = True,
     start_with: str | None = None,
+    precision: Precision | None = None,
 ) -> Path:
     """Make a git and DVC project that is ready for `dvc repro`.
 
@@ -69,7 +70,8 @@ def init_project(
     root = Path(directory)
     files = {name: TEMPLATES / source for name, source in PROJECT_FILES.items()}
     reading: dict[str, Any] = {"trust_remote_code": trust_remote_code, "tokens": tokens}
-    loading = validated(Loading, reading | {"start_token": start_token, "start_with": start_with})
+    reading |= {"start_token": start_token, "start_with": start_with}
+    loading = validated(Loading, reading | {"precision": precision or "float32"})
     choices = (preset, model, corpus, also, format, encoding, max_chars, seed, loading != Loading())
     if from_run and any(choices):
         raise WordprobeError("--from takes all its settings from the run. Leave the others out.")
@@ -81,7 +83,8 @@ def init_project(
         changes = _file_changes(preset, corpus, {"format": format, "encoding": encoding}, max_chars)
         if not all(isinstance(given or "", str | Path) for given in (model, *also)):
             raise WordprobeError("A project needs files. Save the model first.")
-        changes |= model_changes([name and from_anywhere(name) for name in (model, *also)], loading)
+        names = [name and from_anywhere(name) for name in (model, *also)]
+        changes |= model_changes(names, [loading] * len(names))
         params = study_text(preset, changes | ({"seed": seed} if seed else {}))
     for name in (*files, "params.yaml", "dvc.lock", ".git"):
         if (root / name).exists():
@@ -121,10 +124,15 @@ def from_anywhere(name: str | Path) -> str:
     return str(path.absolute()) if path.exists() else str(name)
 
 
-def model_changes(models: Sequence[str | Path | None], loading: Loading) -> dict[str, Any]:
+def model_changes(
+    models: Sequence[str | Path | None], loadings: Sequence[Loading]
+) -> dict[str, Any]:
     """The keys of params.yaml for these models, of which the first is the base."""
-    reading = loading.model_dump(exclude_defaults=True)
+    base = loadings[0]
+    reading = base.model_dump(exclude_defaults=True, exclude={"precision"})
     changes: dict[str, Any] = {f"model.{key}": value for key, value in reading.items()}
+    if base.precision != Loading().precision:
+        changes["precision"] = base.precision
     if models[0]:
         changes |= {"model.name": str(models[0]), "model.display_name": None}
     tasks = read_yaml(USUAL_PARAMS)["task"]
@@ -136,6 +144,8 @@ def model_changes(models: Sequence[str | Path | None], loading: Loading) -> dict
         shown = f"{shown} ({number})" if shown in names else shown
         ids, names = ids | {key}, names | {shown}
         changes[f"further_models.{key}"] = {"name": name, "display_name": shown} | reading
+        if (precision := loadings[number - 1].precision) != base.precision:
+            changes[f"further_models.{key}"]["precision"] = precision
     return changes
 
 

@@ -17,7 +17,7 @@ from wordprobe import layout
 from wordprobe.corpora.settings import Source
 from wordprobe.errors import WordprobeError, line_error
 from wordprobe.keys import BASE, RESERVED, ROWS, Params
-from wordprobe.runs.kinds import KINDS, measures_of
+from wordprobe.runs.kinds import KINDS, loading, measures_of
 from wordprobe.settings import Name, validated
 from wordprobe.views.listing import MEASURES, VIEWS
 
@@ -140,6 +140,8 @@ def _model_problems(params: Params) -> Iterator[str]:
         )
     tunable = [BASE, *models, *(name for name in params.controls if params.runs(name) == 1)]
     for name in params.tasks:
+        if params.task[name].model in tunable and loading(params, name).precision == "float16":
+            yield f"task.{name}: float16 cannot be tuned. Set `precision` to bfloat16 or float32"
         if params.task[name].model not in tunable:
             yield (
                 f"task.{name}.model: '{params.task[name].model}' is not one of "

@@ -23,7 +23,7 @@ def snapshot(job: Job, *, name: str, revision: str | None, revisions: dict[str, 
     from wordprobe.models.model import try_model
 
     checkpoint = find_model(pinned(name, revision, revisions), job.checkpoint.loading, job.finder)
-    try_model(checkpoint, load_large=True)  # so that a refusal comes before any long work
+    try_model(checkpoint)  # so that a refusal comes before any long work
     checkpoint.copy_to(job.checkpoint.folder)
     return describe_model(job, checkpoint, name, _inherit_start_token(job))
 

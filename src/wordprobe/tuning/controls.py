@@ -67,7 +67,7 @@ def save_random(checkpoint: Checkpoint, seed: int, folder: Path) -> None:
     torch.manual_seed(seed)
     model = AutoModel.from_config(
         checkpoint.config(),
-        dtype=torch.float32,
+        dtype=getattr(torch, checkpoint.loading.precision),
         trust_remote_code=checkpoint.loading.trust_remote_code,
     )
     checkpoint.save_variant(model, folder)
@@ -78,10 +78,12 @@ def save_without_heads(
     checkpoint: Checkpoint, heads: Iterable[tuple[int, int]], folder: Path
 ) -> None:
     """Zero each (layer, head)'s inputs to its layer's output projection. Both count from 1."""
+    # Half precision would round much of an adapter away as it is added into the weights.
+    precision = "float32" if checkpoint.has_adapter else checkpoint.loading.precision
     try:
-        model = with_language_head(checkpoint)  # so that its own loss can be taken
+        model = with_language_head(checkpoint, precision)  # so that its own loss can be taken
     except CannotMeasureError:
-        model = checkpoint.model()
+        model = checkpoint.model(precision=precision)
     modules = text_stack(model).named_modules()
     projections = [module for name, module in modules if OUTPUT_PROJECTION.fullmatch(name)]
     if len(projections) != model.config.num_hidden_layers:

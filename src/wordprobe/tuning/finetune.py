@@ -55,9 +55,11 @@ def finetune(job: Job, *, seed: int, repeats: int, kind: str, training: Training
     """Tune the job's parent, once for each seed. The tuned model has the task's name."""
     task = job.origin.model
     job.use(choose_device(job.compute.device, job.parent.loading.precision))
-    size = sum(path.stat().st_size for path in job.parent.files())
-    copies = 1 if training.lora else COPIES_PER_RUN + len(training.probe_steps)
-    require_space(job.work, size * copies * repeats)
+    if training.lora:
+        size = sum(path.stat().st_size for path in job.parent.files())
+    else:  # trained weights are float32, whatever the files hold
+        size = 4 * job.parent.count_weights() * (COPIES_PER_RUN + len(training.probe_steps))
+    require_space(job.work, size * repeats)
     train, dev = (
         list(load_examples(job.root / layout.task_examples(task, split)))
         for split in ("train", "dev")
@@ -122,7 +124,6 @@ class FineTuner:
             scores, self._baseline = self.objective.evaluate(trainer.predict, self._dev)
         self._scores.append(scores)
         self._notes |= {f"dev: {note}": n for note, n in self.objective.notes.items() if n}
-        model.cpu()
         save(folder)
         for step in self._kept_steps:
             kept = _KeptScore.load(layout.step(along, step).with_suffix(".json"))

@@ -7,12 +7,14 @@ from typing import Any
 
 import torch
 from transformers import AutoModelForPreTraining, BertForPreTraining
+from transformers.initialization import no_init_weights
 from transformers.pytorch_utils import Conv1D
 
 from wordprobe.errors import WordprobeError
 from wordprobe.models.checkpoints import (
     BASE_FOLDER,
     Checkpoint,
+    is_large,
     require_pretraining_heads,
     without_pretraining_heads,
 )
@@ -32,7 +34,13 @@ def with_new_head(
     config, trusted = checkpoint.config(), checkpoint.loading.trust_remote_code
     config.update({"id2label": dict(enumerate(labels)), "label2id": None, "problem_type": None})
     config.pad_token_id = padding  # by which a decoder finds the end of its text
-    model = _random_model(checkpoint, auto_class, config, precision)
+    if is_large(checkpoint):
+        with no_init_weights():  # drawing them all would take minutes, and the host's memory
+            model = _random_model(checkpoint, auto_class, config, precision)
+        model.tie_weights()
+        _draw_head(model)
+    else:
+        model = _random_model(checkpoint, auto_class, config, precision)
     in_head = head_parameters(model)
     slots = {
         name: tensor
@@ -95,6 +103,14 @@ def _random_model(
         raise checkpoint.unsupported(
             "transformers has no head for this kind of task on it", "Drop the task from `tasks`."
         ) from None
+
+
+def _draw_head(model: Any) -> None:
+    """As building the model does: each module's own start, and then the architecture's."""
+    for module in (module for part in head_parts(model).values() for module in part.modules()):
+        if hasattr(module, "reset_parameters"):
+            module.reset_parameters()
+        model._init_weights(module)
 
 
 def _require_bert_with_heads(checkpoint: Checkpoint) -> None:

@@ -243,7 +243,9 @@ def _gradients(seed: int, rounds: int, model: Model, shard: Shard) -> dict[str, 
         return bins, torch.stack([gradient[places].cpu() for gradient in found])
 
     with reusing_memory():
-        for bins, at_sites in model.in_batches([given.ids for given in posed], run):
+        for bins, at_sites in model.in_batches(
+            [given.ids for given in posed], run, with_gradients=True
+        ):
             sums.index_add_(1, bins, at_sites)
     if not sums.isfinite().all():
         raise model.checkpoint.unsupported("its gradients are not finite")
