@@ -1,8 +1,10 @@
 """Every command that computes leaves one kind of folder, which every reader opens."""
 
+import importlib
 import json
 import re
 import shutil
+import sys
 from contextlib import chdir
 from pathlib import Path
 from types import SimpleNamespace
@@ -289,3 +291,67 @@ def test_a_users_measure_resumes_and_gives_a_verdict(tmp_path, monkeypatch, caps
     said = "".join(capsys.readouterr())
     assert "counting words" not in said and f"Are most words short? {answer}" in said
     assert json.loads(next(out.rglob("results/**/lengths.json")).read_text())["scores"]
+
+
+READING = """
+import os
+import numpy as np
+import wordprobe
+def compute(model, corpus, context):
+    value = (context.cache / "value").arrays(lambda: {"x": np.array(float(READ))})["x"]
+    if "INTERRUPT" in os.environ:
+        raise KeyboardInterrupt
+    scores, counts = wordprobe.Scores.on(corpus.test, "Mine"), np.ones(len(corpus.test))
+    scores.add("all", "x", value * counts, counts, unit="ratio")
+    counts[1:] = 0
+    scores.add("rare", "x", value * counts, counts, unit="ratio")
+    scores.judge("In all?", "all", "x"), scores.judge("In one?", "rare", "x")
+    return scores
+"""
+
+
+def value_of(code, out):
+    return wordprobe.run_measure(code, "train", out, model="bert")["value"].iloc[0]
+
+
+@pytest.mark.parametrize("meanwhile", [1, 3])
+def test_what_interrupted_work_had_read_is_still_watched(tmp_path, monkeypatch, meanwhile):
+    code, out, file = (tmp_path / name for name in ("mine.py", "out", "value"))
+    code.write_text(READING.replace("READ", f"open({str(file)!r}).read()"))
+    file.write_text("3")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setenv("INTERRUPT", "1")
+        value_of(code, out)
+    if meanwhile != 3:
+        file.write_text(str(meanwhile))
+    assert value_of(code, out) == meanwhile
+    file.write_text("9")
+    assert not wordprobe.verify(study=out) and value_of(code, out) == 9
+
+
+def test_a_module_that_the_caller_has_imported_is_read_anew(tmp_path, monkeypatch, capsys):
+    (library := tmp_path / "library").mkdir()
+    file, code = tmp_path / "value", tmp_path / "mine.py"
+    (library / "lexicon.py").write_text(f"VALUE = open({str(file)!r}).read()")
+    code.write_text(READING.replace("READ", "__import__('lexicon').VALUE"))
+    file.write_text("1")
+    monkeypatch.syspath_prepend(library)
+    callers = importlib.import_module("lexicon")
+    assert value_of(code, tmp_path / "out") == 1
+    file.write_text("22")
+    assert value_of(code, tmp_path / "out") == 22
+    assert sys.modules.pop("lexicon") is callers
+    said = capsys.readouterr().err
+    assert "In all? Yes" in said and "In one? No verdict" in said
+
+
+def test_an_edited_export_fails_verify_and_is_not_used(tmp_path):
+    for layer in (1, 2):
+        wordprobe.train_probes("train", out=tmp_path / str(layer), model="bert", layers=[layer])
+    for name in ("scores.csv", "probes.safetensors"):
+        (tmp_path / "1" / name).unlink()
+        shutil.copyfile(tmp_path / "2" / name, tmp_path / "1" / name)
+    failures = wordprobe.verify(study=tmp_path / "1").failures
+    assert {cause.split()[0] for cause in failures} == {"scores.csv", "probes.safetensors"}
+    with pytest.raises(wordprobe.WordprobeError, match="not as wordprobe wrote it"):
+        wordprobe.segment("猫看书", tmp_path / "1")

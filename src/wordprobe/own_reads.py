@@ -4,28 +4,32 @@ Inside the project it may read only what a stamp covers. What it takes from outs
 before it runs, so its provenance keeps a hash of each such file, and each library's version.
 """
 
+import json
 import os
 import re
 import site
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
 from wordprobe.libraries import CORE, installed_version, libraries_of
 from wordprobe.own_files import imported_modules
 from wordprobe.privacy import public_text
-from wordprobe.storage import digest, file_hash, is_litter, write_text
+from wordprobe.progress import notice
+from wordprobe.storage import digest, file_hash, is_litter, remove, write_text
 
 LIBRARY = "library "
 # A provenance may be published, and holds no absolute path. These say where its files are.
 PLACES = layout.SCRATCH / "outside"
 INSTALLED = (sys.prefix, sys.base_prefix, site.getusersitepackages(), str(Path(__file__).parent))
+JOURNAL = "reads.jsonl"
 SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run")  # where libraries ask about the machine
 
 
@@ -33,6 +37,13 @@ SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run")  # where libraries ask about 
 class Reads:
     paths: set[Path] = field(default_factory=set)  # files that were opened, and folders listed
     written: set[Path] = field(default_factory=set)
+    journal: TextIO | None = None  # gets each path as it is first read, in case of a kill
+
+    def add(self, path: Path) -> None:
+        if path not in self.paths:
+            self.paths.add(path)
+            if self.journal and path not in self.written and Reads({path}).beyond(()):
+                print(json.dumps([str(path), _last_change(path)]), file=self.journal, flush=True)
 
     def beyond(self, known: Iterable[Path]) -> list[Path]:
         """What was read, but for `known` paths, installed libraries and the measure's own files."""
@@ -48,21 +59,60 @@ _running: list[Reads] = []
 
 
 @contextmanager
-def watching() -> Iterator[Reads]:
-    """Note what is read meanwhile. Modules that are no library's are read anew the next time."""
+def watching(unfinished: Path) -> Iterator[Reads]:
+    """Note what is read meanwhile. Modules that are no library's are read anew.
+
+    The work in `unfinished` rests on what an interrupted run read. So those paths count as read
+    too, and if one has changed since, that work is deleted.
+    """
     _start_watching()
-    reads, modules = Reads(), set(sys.modules)
-    _running.append(reads)
-    try:
-        yield reads
-    finally:
-        _running.remove(reads)
-        files = {name: _file_of(name) for name in sys.modules.keys() - modules}
-        reads.paths.update(filter(None, files.values()))  # a compiled module is never opened
-        own = {path for path in reads.beyond(()) if path.suffix == ".py"}
-        for name, file in files.items():
-            if file in own and name.partition(".")[0] not in modules:
+    earlier = _read_before(unfinished)
+    callers = {name: sys.modules.pop(name) for name in _own_modules()}
+    modules = set(sys.modules)
+    with (unfinished / JOURNAL).open("a", encoding="utf-8") as journal:
+        _running.append(reads := Reads(earlier, journal=journal))
+        try:
+            yield reads
+        finally:
+            _running.remove(reads)
+            files = map(_file_of, sys.modules.keys() - modules)
+            reads.paths.update(filter(None, files))  # a compiled module is never opened
+            for name in _own_modules():
                 del sys.modules[name]
+            sys.modules.update(callers)
+
+
+def _read_before(unfinished: Path) -> set[Path]:
+    journal = unfinished / JOURNAL
+    lines = journal.read_text("utf-8").splitlines() if journal.exists() else []
+    entries = ((Path(path), state) for path, state in map(json.loads, lines))
+    states = {
+        path: state for path, state in entries if not path.is_relative_to(unfinished.resolve())
+    }
+    if changed := [path for path, state in states.items() if _last_change(path) != state]:
+        notice(f"Starting again: {changed[0]} has changed since the unfinished work read it.")
+        remove(unfinished)
+    unfinished.mkdir(parents=True, exist_ok=True)
+    return set() if changed else set(states)
+
+
+def _last_change(path: Path) -> int | None:
+    return path.stat().st_ctime_ns if path.exists() else None
+
+
+def _own_modules() -> list[str]:
+    """The loaded modules of each package that is no library, and can be imported a second time."""
+    packages = defaultdict(list)
+    for name in list(sys.modules):
+        packages[name.partition(".")[0]].append(name)
+    own = []
+    for package, names in packages.items():
+        files = [file for file in map(_file_of, names) if file]
+        is_source = all(file.suffix == ".py" for file in files)
+        is_ours = package in ("__main__", "wordprobe", *CORE)
+        if is_source and not is_ours and Reads(set(files[:1])).beyond(()):
+            own += [] if libraries_of([package]) else names
+    return own
 
 
 def _file_of(module: str) -> Path | None:
@@ -87,11 +137,11 @@ def _note_event(event: str, arguments: tuple[Any, ...]) -> None:
     if event != "open":
         # Python itself lists folders in search of modules.
         if "importlib" not in sys._getframe(1).f_code.co_filename:
-            reads.paths.add(path)
+            reads.add(path)
     elif arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_CREAT):
         reads.written.add(path)
     elif path.is_file():
-        reads.paths.add(path)
+        reads.add(path)
 
 
 def _absolute(path: str | Path) -> Path:

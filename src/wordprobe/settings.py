@@ -33,7 +33,8 @@ def validated(kind: type[S], values: dict[str, Any], where: str = "") -> S:
         key = ".".join(str(part) for part in first["loc"] if part != "[key]")
         problem = first["msg"].removeprefix("Value error, ")
         if first["type"] == "extra_forbidden":
-            close = get_close_matches(str(first["loc"][-1]), _known_keys(), n=1)
+            given = str(first["loc"][-1])
+            close = get_close_matches(given, _known_keys() - {given}, n=1)
             problem = f"unknown key; did you mean `{close[0]}`?" if close else "unknown key"
         raise WordprobeError(f"{where}{key}{': ' if key else ''}{problem}") from None
 

@@ -78,6 +78,7 @@ class TrainedProbe:
                 f"{folder} holds no probes: its command fits none, or its release kept no gap "
                 "probes. `wordprobe probe` trains them."
             )
+        require_as_written(folder, WEIGHTS_FILE)
         card, probes = ProbeCard.load(folder / CARD_FILE), load_probes(folder)
         layer = card.best_layer if layer is None else layer
         if layer not in probes:

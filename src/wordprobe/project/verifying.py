@@ -33,6 +33,7 @@ from wordprobe.project.records import (
 )
 from wordprobe.report.files import cell_row, read_rows
 from wordprobe.report.study import Cell
+from wordprobe.runs.folder import edited_exports
 from wordprobe.runs.kinds import changed_keys, loading, make_job, run_job
 from wordprobe.runs.plan import Plan
 from wordprobe.runs.provenance import Lineage, Provenance
@@ -104,6 +105,8 @@ def verify(
         (problems, absent), notes = _check_project(run.plan(), lineage, rows, cell), []
     if lineage.command:  # which kept no copy of its models and corpora, and says what they were
         absent = [path for path in absent if not _is_copy_of_source(path)]
+        for name in () if cell else edited_exports(root.parent):
+            problems[Problem(Staleness.DAMAGE, f"{name} was edited. Run its command again.")] = []
     if lost := sorted({n for job in chain for n in lineage.stages[job].imports} & set(absent)):
         notes.append(f"Not checked: {', '.join(lost)}, which a measure read from elsewhere.")
     notes += filter(None, [other_versions(lineage.stages[name] for name in chain)])

@@ -107,14 +107,23 @@ def _move_in(
         (scratch / name).replace(out / name)
 
 
+def edited_exports(out: Path) -> list[str]:
+    """The files at the top of `out` that were edited since we wrote them."""
+    return [name for name in Manifest.of(out).sha256 if "/" not in name and _is_edited(out, name)]
+
+
 def require_as_written(out: Path, *names: str) -> None:
     """Refuse to show numbers from files of `out` that were edited since we wrote them."""
-    ours = Manifest.of(out).sha256
-    for path in (out / name for name in names if name in ours):
-        if path.is_file() and file_hash(path) != ours[path.name]:
+    for name in names:
+        if _is_edited(out, name):
             raise WordprobeError(
-                f"{path} is not as wordprobe wrote it. Restore it, or make it again."
+                f"{out / name} is not as wordprobe wrote it. Restore it, or make it again."
             )
+
+
+def _is_edited(out: Path, name: str) -> bool:
+    written = Manifest.of(out).sha256.get(name)
+    return bool(written) and (out / name).is_file() and file_hash(out / name) != written
 
 
 def _presumed_owner(out: Path, command: str, manifest: Manifest) -> Owner | None:

@@ -177,6 +177,14 @@ class Scores(Stored):
         ratio = ratio_replicates(score.sums, score.counts, int(self.test_set, 16))
         return 100 * ratio if score.unit == Unit.PERCENT else ratio
 
+    def sentences_behind(self, row: RowKey, column: str) -> int:
+        """At most how many different sentences the score rests on. A count of 0 adds none."""
+        score = self._at(row, column)
+        if score.difference:
+            return min(self.sentences_behind(*side) for side in score.difference)
+        counted = np.count_nonzero(score.counts) if score.counts else len(self.lengths)
+        return min(int(counted), self.different_sentences)
+
     def _at(self, row: RowKey, column: str) -> Score:
         for score in self.scores:
             if (score.row, score.column) == (row, column):

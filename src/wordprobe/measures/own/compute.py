@@ -36,7 +36,7 @@ def compute(job: Job, keys: OwnMeasure) -> Stored:
     """Run a user's measure, and note what it read from outside the project."""
     name, finder = job.origin.kind, job.finder
     model, corpus = job.open_model(use_cluster=False), job.corpus
-    with watching() as reads, loaded(name, keys, finder) as (measure, settings):
+    with watching(job.unfinished) as reads, loaded(name, keys, finder) as (measure, settings):
         try:
             result = measure.function()(model, corpus, settings, job)
         except CannotMeasureError as error:

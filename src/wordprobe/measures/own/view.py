@@ -41,12 +41,13 @@ def make_cells(name: str, study: Study) -> Iterator[Cell]:
 
 
 def _cells(origin: Origin, scores: Scores) -> Iterator[Cell]:
-    notes = sample_notes(scores.refusal, scores.different_sentences)
     if scores.refusal:
+        notes = sample_notes(scores.refusal, scores.different_sentences)
         blank = part_cell(origin, origin.kind, "all", "value")
         yield replace(blank, measure=origin.kind, notes=notes, is_headline=True)
     for score in scores.scores:
         estimate = scores.estimate(score.row, score.column)
+        notes = sample_notes(scores.refusal, scores.sentences_behind(score.row, score.column))
         is_nil = bool(score.difference) and estimate.value is not None and not estimate.sign
         cell = part_cell(origin, origin.kind, score.row, score.column, estimate)
         yield replace(
