@@ -102,7 +102,7 @@ class Pretending(TorchFunctionMode):
     def move(self, name, tensor, *args, copy=False, **kwargs):
         dtype = None
         if name in ("cpu", "cuda"):
-            device = self.named(args[0] if args else name)
+            device = self.named(args[0] if args and args[0] is not None else name)
         elif args and isinstance(args[0], Tensor):
             device, dtype = args[0].device if args[0].is_meta else place(args[0]), args[0].dtype
         else:
@@ -128,6 +128,7 @@ def pretend_gpu(kind="cuda", cards=1, free_bytes=10**10):
         answers |= {"get_device_capability": (9, 0), "mem_get_info": (free_bytes, 10**11)}
         answers |= {"memory_reserved": 0, "memory_allocated": 0, "is_bf16_supported": True}
         answers |= {"is_current_stream_capturing": False, "empty_cache": None, "synchronize": None}
+        answers["get_device_properties"] = mock.Mock(memory_clock_rate=1e6, memory_bus_width=512)
         answers |= {"_exchange_device": 0, "_maybe_exchange_device": 0}
     run, autocast, fetched = threading.Thread.run, torch.autocast.__init__, []
 

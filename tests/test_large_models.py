@@ -268,10 +268,11 @@ def test_a_study_in_bfloat16_with_steering_lora_and_controls(large, tmp_path):
         weights = load_file(root / f"models/_wordprobe/{control}/model.safetensors")
         assert {weight.dtype for weight in weights.values()} == {torch.bfloat16}
     cells, params = toy.cells(root), {"precision": "float32", "tasks": [], "compute.device": "cpu"}
-    assert float(cells["shift/mood/all"]["value"]) != 0
+    base, tuned = (vectors(root / "models/_wordprobe" / name) for name in ("base", "mood"))
+    assert abs(tuned - base).max() > 0.01 and cells["shift/mood/all"]["value"]
     toy.run_here(exact := large_project(tmp_path / "exact", large, **params))
     found, expected = (
-        float(c["steering/base/toy/all/effect"]["value"]) for c in (cells, toy.cells(exact))
+        float(c["steering/base/toy/all"]["value"]) for c in (cells, toy.cells(exact))
     )
     assert found == pytest.approx(expected, rel=0.1)
 

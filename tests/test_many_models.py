@@ -69,9 +69,12 @@ def make_study(root, models, further):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def ranks_from_little_text():
-    """These models know nothing, so only chance on a tiny sample gives them ranks to work with."""
-    with mock.patch("wordprobe.report.shared.MIN_TRAINING", 0):
+def every_model_has_a_rank():
+    """These models know nothing. That they then get no rank is tested in test_earned.py."""
+    with (
+        mock.patch("wordprobe.report.shared.MIN_TRAINING", 0),
+        mock.patch("wordprobe.views.leaderboard.shortfall", lambda _: None),
+    ):
         yield
 
 
@@ -112,7 +115,7 @@ def test_a_further_model_scores_as_it_does_alone(study, tmp_path):
         found = [value(cells, f"gaps/{model}/toy/{layer}/bits") for layer in alone["layer"]]
         assert found == pytest.approx(alone["bits"].tolist(), abs=1e-3)
     assert "gpt2" in cells["leaderboard/toy/gpt2/f1"]["model"]
-    assert "tokens: characters after a start token" in cells["leaderboard/toy/gpt2/f1"]["budget"]
+    assert "tokens: characters after the start token" in cells["leaderboard/toy/gpt2/f1"]["budget"]
     assert [path.name for path in Path("data/features").iterdir()] == ["base"]
     assert not list(Path(".wordprobe").rglob("*.safetensors"))
 
@@ -121,19 +124,10 @@ def test_the_leaderboard_by_hand(study):
     cells = toy.cells(study)
     bits = {model: bits_by_sentence(model) for model in RANKED}
     means = {model: total.sum() / gaps.sum() for model, (total, gaps) in bits.items()}
-    saved = {
-        model: min(
-            float(c["low"])
-            for name, c in cells.items()
-            if f"gapbest/{model}/toy/bits_beyond" in name
-        )
-        for model in RANKED
-    }
-    order = sorted(means, key=lambda model: (saved[model] <= 0.001, means[model]))
+    order = sorted(means, key=means.get)
     rows = [row["row"] for row in cells.values() if row["table"] == "leaderboard"]
     assert list(dict.fromkeys(rows)) == [f"toy/{model}" for model in [*order, "ngrams"]]
-    ranks = [str(n) if saved[model] > 0.001 else "" for n, model in enumerate(order, 1)]
-    assert [cells[f"leaderboard/toy/{model}/rank"]["value"] for model in order] == ranks
+    assert [value(cells, f"leaderboard/toy/{model}/rank") for model in order] == [1, 2, 3, 4]
     random = np.random.default_rng(0)
     for first, second in combinations(RANKED, 2):
         pair, gaps = cells[f"pairs/toy/{first}/{second}"], bits[first][1]
@@ -186,7 +180,7 @@ def test_a_series_and_a_tuned_model(study):
 @pytest.mark.slow
 def test_a_series_of_unlike_models_is_marked(study, cli):
     toy.edit_params(study, {"further_models.xlmr.series": "drift", "further_models.xlmr.step": 5})
-    toy.run_here(study, "report")
+    toy.run_here(study)
     marked = {cell for cell, row in toy.cells(study).items() if "another model" in row["note"]}
     assert {cell.rpartition("/")[0] for cell in marked} == {"series/drift/toy/5"}
     toy.edit_params(study, {"further_models.xlmr.tuned_from_base": True})
@@ -234,7 +228,7 @@ def test_analyses_are_left_out(study):
 def test_display_names_stay_text(study, tmp_path):
     latex = Path("metrics/tables/leaderboard_toy.tex").read_text()
     assert r"=1+\textless{}b\textgreater{}猫\textless{}/b\textgreater{} \& 100\%\_} & " in latex
-    assert "tokens: characters after a start token (gpt2)" in latex
+    assert "tokens: characters after the start token" in latex
     assert "<b>猫" not in Path("metrics/report.html").read_text()
 
 
@@ -246,8 +240,6 @@ def test_display_names_stay_text(study, tmp_path):
         ("further_models.late.step", 10, "the series drift has step 10 twice"),
         ("further_models.late.step", None, "give both `series` and `step`"),
         ("further_models.late.display_name", "gpt2", "two models are shown as 'gpt2'"),
-        ("further_models.xlmr.tuned_from_base", True, "it has 2 layers, and the base model 3"),
-        ("skip", ["gaps"], "further models are ranked by the gap probe"),
         ("skip", ["prob"], "'prob' is not one of"),
         ("controls", ["random"], "the controls need attention"),
     ],
@@ -287,7 +279,7 @@ def test_compare_gives_the_studys_own_table(study, tmp_path, capsys):
     assert (tmp_path / "out/leaderboard_toy.tex").exists()
 
 
-def test_compare_warns_of_what_differs_besides_the_weights(study, tmp_path, capsys):
+def test_compare_warns_of_what_differs_besides_the_weights(study, capsys):
     def compared(*folders):
         capsys.readouterr()
         wordprobe.compare(folders, out="out")

@@ -85,7 +85,7 @@ def test_a_published_run_is_whole_free_of_text_and_outlives_its_code(finished, p
     assert {path.as_posix() for path in files(Path("metrics"))} <= names
     assert resolved(load_params(record / "params.yaml")) == resolved(load_params())
     pins = (record / "requirements.txt").read_text()
-    assert re.search(r"\ntorch==[\d.]+\n", pins) and "\nsympy==" in pins and "pytest" not in pins
+    assert re.search(r"\ntorch==[\d.]+\n", pins) and "\nsympy==" in pins and "mypy" not in pins
     everything = "".join(path.read_text(errors="replace") for path in files(record))
     assert "hush-hush" not in everything and "toy.txt', once" in everything
     assert not any(sentence.text in everything for sentence in toy.sentences(500))

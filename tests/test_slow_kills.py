@@ -43,7 +43,7 @@ def watch(event, arguments):
 sys.addaudithook(watch)
 main()
 """
-KILL_AT = {"features": 2, "finetune": 4, "corpus": 2, "task": 2, "probe": 2}
+KILL_AT = {"features": 2, "finetune": 4, "corpus": 2, "task": 2, "probe": 2, "measures": 6}
 RESUMED = ("features", "finetune", "probe", "measures", "loss")
 
 
@@ -91,13 +91,13 @@ def test_a_stage_of_measures_goes_on_from_the_job_that_was_cut_short(project, mo
     toy.run_here(project, "check", "corpus", "features", "probe")
     stopped, finished, save = [], [], Stored.save
 
-    def stopping(result, path):
+    def stopping(result, path, **options):
         if "data/results/measures" in str(path):
             if path.stem not in stopped:
                 stopped.append(path.stem)
                 raise KeyboardInterrupt
             finished.append(path.stem)
-        save(result, path)
+        save(result, path, **options)
 
     monkeypatch.setattr(Stored, "save", stopping)
     for _ in range(7):

@@ -113,5 +113,5 @@ def test_each_sum_that_is_shown_gives_its_cell(crowded):
             checked.add(cell.table)
     # Of these, the study has no difference: its raw text is too short, and it has no control task.
     lacking = {"induced", "beyond"}
-    assert checked == {cell.table for cell in cells if tables[cell.table].working} - lacking
+    assert checked == {cell.table for cell in cells if tables[cell.table].derivation} - lacking
     assert len(checked) > 15

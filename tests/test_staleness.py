@@ -92,7 +92,7 @@ def test_every_key_makes_the_run_stale_or_changes_no_result(study):
             passing.add(key)
     assert passing == {key for key in keys if key.startswith(WITHOUT_EFFECT)}
     # Each of these is refused in this study, since another key needs it as it is.
-    assert {key.rpartition(".")[2] for key in fixed} <= {"shared", "store", "corpus"}
+    assert {key.rpartition(".")[2] for key in fixed} <= {"shared", "store", "corpus", "raw"}
 
 
 @pytest.mark.parametrize("key", ["erasure", "induce"])

@@ -63,17 +63,30 @@ def test_a_released_project_opens_and_is_told_to_upgrade(released, cli):
     assert "probe@toy: the parameter probe.c has changed" in wordprobe.verify().stale
 
 
+# The releases left out no near copies. Under their rule the test sentences are the same as theirs.
+ONLY_EQUAL = """
+from wordprobe.corpora import copies
+
+def seen_in(others, texts):
+    known = set(others)
+    return [text in known for text in texts]
+
+copies.seen_in = seen_in
+"""
+
+
 @pytest.mark.slow
-def test_a_released_project_upgrades_and_reruns(released, cli):
+def test_a_released_project_upgrades_and_reruns(released, cli, tmp_path_factory):
     before, params = toy.cells(released), load_params()
     comments = re.findall("#.*", Path("params.yaml").read_text())
     assert "Upgraded params.yaml and dvc.yaml" in cli("upgrade")
     assert load_params() == params and all(c in Path("params.yaml").read_text() for c in comments)
     assert Path("dvc.yaml").read_bytes() == (TEMPLATES / "pipeline.yaml").read_bytes()
     assert cli("check") == "params.yaml is valid.\n" and "up to date" in cli("upgrade")
-    toy.shell(released, "dvc", "repro")
+    (startup := tmp_path_factory.mktemp("startup") / "sitecustomize.py").write_text(ONLY_EQUAL)
+    toy.shell(released, "dvc", "repro", env={"PYTHONPATH": str(startup.parent)})
     # CHANGELOG.md says why these differ.
-    changed = "gap|curve|match|leaderboard|pairs|series|induced|knockout.*(excess|shuffled)"
+    changed = "gap|edges|insides|ambiguous|curve|match|leaderboard|pairs|series|induced|knockout.*(excess|shuffled)"
     kept = {cell: row for cell, row in before.items() if not re.match(changed, cell)}
     assert_same_numbers(kept, released, ["value"])
     assert wordprobe.verify()

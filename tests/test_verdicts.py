@@ -162,7 +162,10 @@ def test_overlap_with_a_task_is_judged_by_content(study):
 
     seen = {sentence.text for sentence in toy.sentences(250)}
     test = load_sentences(Path("data/prepared/probe/toy/test.parquet"))
-    kept = [sentence.text not in seen for sentence in test]
+    flags = json.loads(Path("data/results/overlap/half/toy.json").read_text())["seen"]
+    equal = [sentence.text in seen for sentence in test]
+    assert all(compress(flags, equal)) and sum(flags) < 1.1 * sum(equal)  # and a few near copies
+    kept = [not flag for flag in flags]
 
     def mean_f1(model):
         (run,) = json.loads(Path("metrics/scores.json").read_text())["probes"][model]["toy"]["runs"]
