@@ -1,12 +1,9 @@
-"""The default study on BERT-base, and features and the gap probe on a 7B decoder in bfloat16.
+"""The default study on BERT-base, and `inspect`, LoRA and features on a 7B decoder in bfloat16.
 
 The weights are random, in the real shapes, so it needs no network. It needs 30 GB of disk.
 """
 
 import os
-
-from wordprobe.project.pipeline import Project
-from wordprobe.scores.linear import fitting_device
 
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # as the command does
 
@@ -27,20 +24,20 @@ import transformers
 from setting import corpus, scratch
 from speed import extraction, timed
 
+import wordprobe
 from wordprobe import layout
-from wordprobe.corpora.records import Splits, within_budget
-from wordprobe.keys import Curve, Features, Probe
-from wordprobe.measures.gaps.compute import GapProber
+from wordprobe.corpora.records import Example, Sentence, within_budget
+from wordprobe.keys import Lora, Training
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.devices import choose_device, describe_device
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute, Loading
+from wordprobe.project.pipeline import Project
 from wordprobe.project.runner import run_stage
 from wordprobe.report.files import read_rows
 from wordprobe.runs.params import read_yaml
-from wordprobe.scores.linear import FitContext
-from wordprobe.scores.vectors import Dump, write_dump
 from wordprobe.storage import Row
+from wordprobe.tuning.finetune import FineTuner
 
 BERT_BASE = {"vocab_size": 21128}  # the rest are BertConfig's defaults
 QWEN_7B = {
@@ -73,7 +70,7 @@ def save_decoder(
     transformers.Qwen2Tokenizer(learned["vocab"], merges).save_pretrained(folder)
     config = transformers.Qwen2Config(**shape, bos_token_id=0, eos_token_id=0)
     with device:  # the host would take minutes to draw them
-        model = transformers.AutoModel.from_config(config, dtype=torch.bfloat16)
+        model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
     model.save_pretrained(folder, max_shard_size="4GB")
     return folder
 
@@ -125,17 +122,26 @@ def forget_peak(device: torch.device) -> None:
         torch.cuda.reset_peak_memory_stats(device)
 
 
-def probe_decoder(encoder: Model, splits: Splits, folder: Path) -> None:
-    def fit() -> None:
-        units = {name: encoder.aligner.unit_starts(s.text for s in splits[name]) for name in splits}
-        prober = GapProber(
-            splits, Dump(folder), units, [Probe().c], FitContext(fitting_device(encoder.compute))
-        )
-        prober.measure(Curve(sizes=(), ngram_sizes=()))
+def inspect_decoder(folder: Path, device: str, max_chars: int | None) -> None:
+    """Print the time of `inspect`, and of each of its measures."""
+    with scratch() as out, redirect_stdout(io.StringIO()):
+        given = {"device": device, "precision": "bfloat16", "max_chars": max_chars}
+        taken = timed(partial(wordprobe.inspect_model, folder, out=out, **given))
+        jobs = wordprobe.Run.open(out).traced.stages
+    wordprobe.release_model()
+    for name, seconds in {**{n: job.seconds for n, job in jobs.items()}, "inspect": taken}.items():
+        print(f"  {name:<32}{seconds:>7.1f} s", flush=True)
 
-    dump = partial(write_dump, encoder, splits, Features(), folder)
-    for name, work in {"loading": encoder.check, "features": dump, "gap probe": fit}.items():
-        print(f"  {name:<32}{timed(work):>7.1f} s", flush=True)
+
+def tune_with_lora(
+    checkpoint: Checkpoint, sentences: list[Sentence], compute: Compute, steps: int
+) -> None:
+    examples = [Example(s.text, spans=tuple(s.word_spans())) for s in sentences if len(s) <= 64]
+    training = Training(steps=steps, batch_size=8, lora=Lora(rank=8))
+    tuner = FineTuner("tagging", checkpoint, examples[20:], examples[:20], training)
+    with scratch() as work:
+        taken = timed(partial(tuner.fit, 0, work / "tuned", work, compute))
+    print(f"  {f'LoRA, {steps} steps of 8 sentences':<32}{taken:>7.1f} s", flush=True)
 
 
 def main() -> None:
@@ -166,17 +172,15 @@ def main() -> None:
         folder = save_decoder(texts, shape, device, root / "decoder")
         forget_peak(device)
         print("\nThe decoder, in bfloat16")
-        encoder = Model(
-            Checkpoint(folder, Loading(precision="bfloat16", start_token=True)), compute, device
-        )
-        splits = {
-            name: within_budget(s, 1000 if toy else None) for name, s in prepared.splits.items()
-        }
-        probe_decoder(encoder, splits, root / "dump")
+        inspect_decoder(folder, options.device, 1000 if toy else None)
         print_peak(device)
-        shutil.rmtree(root / "dump")
-        # Stock transformers gets a second copy of the model, which is no part of that peak.
-        extraction(encoder, within_budget(sentences, 1000 if toy else 16_000), 3, rivals=False)
+        forget_peak(device)
+        checkpoint = Checkpoint(folder, Loading(precision="bfloat16"))
+        tune_with_lora(checkpoint, sentences, compute, 2 if toy else 50)
+        print_peak(device)
+        # Stock transformers gets a second copy of the model, which is no part of those peaks.
+        sample = within_budget(sentences, 1000 if toy else 16_000)
+        extraction(Model(checkpoint, compute), sample, rounds=3, rivals=False)
 
 
 if __name__ == "__main__":

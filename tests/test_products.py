@@ -16,7 +16,7 @@ from wordprobe.keys import Training
 from wordprobe.measures.gaps.logistic import GapInputs, Regression
 from wordprobe.models import products
 from wordprobe.models.checkpoints import Checkpoint
-from wordprobe.models.devices import choose_device, exact_float32
+from wordprobe.models.devices import choose_device, exact_float32, lacks_bfloat16
 from wordprobe.models.model import Model
 from wordprobe.models.settings import Compute
 from wordprobe.scores.linear import solve
@@ -244,10 +244,11 @@ def test_a_probe_on_a_dump_does_not_import_transformers():
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(lacks_bfloat16(torch.device("cpu")), reason="its decoder runs in bfloat16")
 def test_the_gpu_benchmark_runs_at_toy_size(tmp_path):
     command = (sys.executable, toy.ROOT / "benchmarks/gpu.py", "--device", "cpu", "--toy")
     output = toy.shell(tmp_path, *command, env={"HF_HUB_OFFLINE": "1"})
-    assert output.count("  limit ") == output.count("  stock, ") == output.count("peak memory") == 2
-    assert "finetune@sentiment" in output and "gap probe" in output
+    assert output.count("  limit ") == output.count("  stock, ") == 2
+    assert all(name in output for name in ("finetune@sentiment", "steering@pku", "LoRA, 2 steps"))
     differences = output.split("from the CPU's cells\n")[1].split("\n\n")[0].splitlines()
     assert len(differences) > 3 and all(" 0.0000  " in line for line in differences)

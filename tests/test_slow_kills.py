@@ -88,6 +88,7 @@ def test_every_kind_of_stage_survives_a_kill(tmp_path, models, monkeypatch):
 def test_a_stage_of_measures_goes_on_from_the_job_that_was_cut_short(project, monkeypatch, undrawn):
     """Each job is stopped once, as it saves its result."""
     toy.edit_params(project, {"seed": 1, "tasks": []})
+    Path("dvc.lock").unlink()
     toy.run_here(project, "check", "corpus", "features", "probe")
     stopped, finished, save = [], [], Stored.save
 

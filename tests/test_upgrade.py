@@ -86,7 +86,8 @@ def test_a_released_project_upgrades_and_reruns(released, cli, tmp_path_factory)
     (startup := tmp_path_factory.mktemp("startup") / "sitecustomize.py").write_text(ONLY_EQUAL)
     toy.shell(released, "dvc", "repro", env={"PYTHONPATH": str(startup.parent)})
     # CHANGELOG.md says why these differ.
-    changed = "gap|edges|insides|ambiguous|curve|match|leaderboard|pairs|series|induced|knockout.*(excess|shuffled)"
+    changed = "gap|edges|insides|ambiguous|curve|match|leaderboard|pairs|series|induced"
+    changed += "|knockout.*(excess|shuffled)"
     kept = {cell: row for cell, row in before.items() if not re.match(changed, cell)}
     assert_same_numbers(kept, released, ["value"])
     assert wordprobe.verify()
