@@ -34,6 +34,7 @@ BATCH_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
 GRADIENT_MEMORY = 4  # a backward pass keeps every layer's values, so its batches are smaller
 MOST_PADDED = 1.1  # tokens computed for each real one
 LEAST_STEPS = 16  # of float16, in a standard deviation; the rounding error is then under 2% of it
+SPREAD_ROWS = 256  # are enough to tell that deviation, and all would take a tenth of the pass
 SHARDS_HELD = 12  # twice as many as wait to be written
 
 
@@ -341,7 +342,10 @@ def _is_spoilt(vectors: Tensor) -> bool:
     """Whether float16 has overflowed, or is too coarse for a column's spread around its mean."""
     if vectors.dtype != torch.float16:
         return False
-    spread, mean = torch.std_mean(vectors.float(), 0, correction=0)
+    if not torch.stack(vectors.aminmax()).isfinite().all():
+        return True
+    sample = vectors[:: max(1, len(vectors) // SPREAD_ROWS)]
+    spread, mean = torch.std_mean(sample.float(), 0, correction=0)
     limits = torch.finfo(torch.float16)
     step = limits.eps * mean.abs().clamp(min=limits.smallest_normal)
     is_unused = (mean == 0) & (spread == 0)
