@@ -93,7 +93,6 @@ def test_a_quoted_text_may_have_line_breaks():
         ('text,label\n学,0\n"猫,1\n书,0\n看,1\n', "line 3: .* Mend the quotes"),
         ("text,label\n猫,1\nlabel,text\n0,书\n", "line 3: a second header, in another order"),
         ("评论,类\n猫,1\n书,1\n评论,类\n看,0\n学,0\n", "line 1: .* may be a header"),
-        ("text,label\n\"['猫', '看']\",1\n", "line 2: the text is a printed list"),
         ('{"text": [["猫", "n"]], "label": 1}', "line 1: the text is nested"),
         ('{"text": "猫", "label": [1, 2]}', "line 1: this has several labels"),
     ],

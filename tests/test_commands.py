@@ -65,7 +65,7 @@ def test_score_refuses_other_text(tmp_path, cli, guess, message):
 
 def test_a_mistake_is_one_line_and_status_2(tmp_path):
     output = toy.shell(tmp_path, "wordprobe", "stats", "[b]nothing", status=2)
-    assert output == "Error: [b]nothing: No such file or directory. Give a readable file.\n"
+    assert output == "Error: [b]nothing is missing. Check the path.\n"
 
 
 def test_attention_and_a_safe_out(files, models, tmp_path, cli):

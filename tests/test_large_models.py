@@ -139,6 +139,32 @@ def test_quantised_weights_are_expanded_on_any_machine(models, tmp_path, family,
             np.testing.assert_allclose(vectors(small, device=device), expected, atol=1e-4)
 
 
+def test_fp8_with_a_short_last_block_is_refused(qwen, tmp_path):
+    folder = shutil.copytree(qwen, tmp_path / "small")
+    weights, name = load_file(folder / "model.safetensors"), "model.layers.0.mlp.up_proj.weight"
+    weights |= {name: weights[name].to(torch.float8_e4m3fn), f"{name}_scale_inv": torch.ones(2, 1)}
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    stated = {"quant_method": "fp8", "weight_block_size": [32, 32]}
+    families.edit_json(folder / "config.json", quantization_config=stated)
+    with pytest.raises(WordprobeError, match="no whole number of blocks"):
+        vectors(folder)
+
+
+def test_a_hook_on_the_head_changes_the_fingerprint_and_a_failing_one_is_named(qwen):
+    def fingerprint():
+        return wordprobe.run_measure("steering", SENTENCES, model=model, max_chars=400)[
+            "fingerprint"
+        ].iloc[0]
+
+    model = in_memory(qwen)
+    plain = {fingerprint(), fingerprint()}
+    model[0].lm_head.register_forward_hook(lambda _, __, logits: 3 * logits)
+    assert len(plain) == 1 and fingerprint() not in plain
+    model[0].model.layers[0].register_forward_hook(lambda _, __, states: states + torch.ones(32))
+    with pytest.raises(WordprobeError, match="Check your hooks"):
+        vectors(model, precision="bfloat16")
+
+
 def test_a_command_runs_in_its_precision_and_its_probes_keep_it(qwen, tmp_path, cli):
     (corpus := tmp_path / "corpus").write_text(toy.as_words(toy.sentences(120)))
     out, flags = tmp_path / "out", ("--model", qwen, "--max-chars", 400, "--layers", 2)

@@ -123,7 +123,7 @@ def test_a_config_without_a_type(models, bare):
     [
         ({"position_embedding_type": "relative_key"}, "transformers would ignore"),
         ({"num_hidden_layers": 2}, "without 16 of its weights, such as .*layer.2"),
-        ({"intermediate_size": 8}, r"has the shape \[64\], and config.json asks for \[8\]"),
+        ({"intermediate_size": 8}, r"has the shape \[64\], and not \[8\]"),
         ({"model_type": "roberta"}, 'Change that line to "model_type": "bert"'),
         ({"model_type": "nezha2"}, "has no model type 'nezha2'"),
         ({"model_type": "roformer"}, 'jieba.*"tokenizer_class": "BertTokenizer"'),

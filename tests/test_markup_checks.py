@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from test_reading import WRITERS
 
 from wordprobe import WordprobeError, score_segmentation
-from wordprobe.api.text import read_corpus
 from wordprobe.corpora.reading import read_sentences, require_segmented
 from wordprobe.corpora.settings import CorpusKeys, Source, TaskData
 from wordprobe.corpora.sources import SourceFinder
@@ -182,7 +181,7 @@ def test_every_way_in_doubts_and_can_be_overridden(tmp_path):
     clean.write_text(toy.as_words(toy.sentences(60)))
     file.write_text(clean.read_text().replace(" ", " ¦ "))
     ways = [
-        lambda format: read_corpus(file, format, None),
+        lambda format: wordprobe.corpus_sentences(file, format=format),
         lambda format: score_segmentation(file, file, format=format),
         lambda format: score_segmentation(clean, clean, vocabulary=file, format=format),
         lambda format: prepare_corpus(

@@ -163,7 +163,7 @@ def test_sinica_trees_by_hand():
         (conllu_row(1, "猫") + conllu_row(1, "书"), "line 2: a new sentence needs a blank line"),
         ("猫 / 看 / 书\n我 / 看 / 猫\n我 看 / 书\n", "line 3: expected ' / ' between"),
         ("小猫 NN\n看 VV\n大树\n", "line 3: expected a word and its tag"),
-        ('{"line": "猫 看 书"}', "line 1: cannot tell which column"),
+        ('{"one": "猫 看 书", "other": "狗 看 书"}', "line 1: cannot tell which column"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) and value.isascii() else "",
 )

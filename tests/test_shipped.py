@@ -152,7 +152,7 @@ def test_tags_that_datasets_stores_as_numbers(tmp_path):
 def test_of_several_columns_one_is_named(tmp_path):
     coarse = [["".join(words[:2]), *words[2:]] for words in WORDS]
     path = write(tmp_path, pa.table({"Fine": WORDS, "coarse": coarse}), "parquet")
-    with pytest.raises(WordprobeError, match=r"among: fine, coarse.*`lists:"):
+    with pytest.raises(WordprobeError, match=r"among: fine, coarse.*`--column"):
         corpus_sentences(path)
     assert corpus_sentences(path, format="lists:Fine") == WORDS
     assert corpus_sentences(path, format="lists:coarse:unchecked") == coarse

@@ -5,6 +5,7 @@ import io
 import json
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -26,7 +27,9 @@ from wordprobe.corpora.text import parse_document
 def table(content, notes=None, **columns):
     data = content if isinstance(content, bytes) else content.encode()
     notes = Counter() if notes is None else notes
-    return sound_records(read_table(parse_document(data, "t"), Columns(**columns), notes), 0, notes)
+    return sound_records(
+        read_table(replace(parse_document(data, "t"), columns=Columns(**columns)), notes), 0, notes
+    )
 
 
 def prepare(folder, kind, files, **data):
@@ -78,7 +81,7 @@ def test_named_and_numbered_columns():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("My reviews\ntext,label\n猫,1\n", "line 1: this stands above the header on line 2"),
+        ("猫,0\ntext,label\n猫,1\n", "line 1: this row stands above the header on line 2"),
         ("text,mood\n猫,1\n", "line 2: no label column among: text, mood"),
         ("text,label\n猫,书,1\n", "line 2: 3 columns where the table has 2"),
         ("text,label\n猫,\n", "line 2: the label has no value"),

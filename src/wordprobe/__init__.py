@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from wordprobe.api.models import encode, release_model, view_head, word_surprisal
     from wordprobe.api.probes import probe_errors, segment, tag_characters, view_layers
     from wordprobe.api.running import run
-    from wordprobe.api.text import corpus_sentences, corpus_stats, score_segmentation
+    from wordprobe.api.scoring import score_segmentation
+    from wordprobe.api.text import corpus_sentences, corpus_stats
     from wordprobe.errors import WordprobeError
     from wordprobe.measure import Measure
     from wordprobe.models.refusals import CannotMeasureError
@@ -91,7 +92,8 @@ _NAMES = {
     "api.models": ["encode", "release_model", "view_head", "word_surprisal"],
     "api.probes": ["probe_errors", "segment", "tag_characters", "view_layers"],
     "api.running": ["run"],
-    "api.text": ["corpus_sentences", "corpus_stats", "score_segmentation"],
+    "api.text": ["corpus_sentences", "corpus_stats"],
+    "api.scoring": ["score_segmentation"],
     "errors": ["WordprobeError"],
     "measure": ["Measure"],
     "models.refusals": ["CannotMeasureError"],

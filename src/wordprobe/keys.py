@@ -158,6 +158,7 @@ class FurtherModel(Settings):
     tokens: TokenChoice = "auto"
     start_token: bool = True
     start_with: str | None = None  # else the base's if tuned from it, or its series' first step's
+    tokenizer: str | None = None
     precision: Precision | None = None  # else the study's
     display_name: DisplayName | None = None
     measures: Items[Name] = ()  # beyond the tokens, the probes and steering

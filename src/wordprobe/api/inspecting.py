@@ -38,6 +38,8 @@ def inspect_model(
     device: str = "auto",
     format: str | None = None,
     encoding: str | None = None,
+    column: str | int | None = None,
+    separator: str | None = None,
     max_chars: int | None = None,
     seed: int = 0,
     trust_remote_code: bool = False,
@@ -45,6 +47,7 @@ def inspect_model(
     start_token: bool = True,
     start_with: str | None = None,
     precision: Precision | None = None,
+    tokenizer: str | Path | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Print whether a model knows words, in which layers, and whether it uses them.
@@ -72,9 +75,9 @@ def inspect_model(
         models=[model, *also],
         corpora={} if corpus is None else {OWN_CORPUS: keys},
         model_choice=ModelChoice(
-            device, trust_remote_code, tokens, start_token, start_with, precision
+            device, trust_remote_code, tokens, start_token, start_with, precision, tokenizer
         ),
-        text_choice=TextChoice(format, encoding, max_chars),
+        text_choice=TextChoice(format, encoding, max_chars, column, separator),
         seed=seed,
         is_study=True,
         has_page=True,

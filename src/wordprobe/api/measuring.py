@@ -54,6 +54,8 @@ def measure_attention(
     device: str = "auto",
     format: str | None = None,
     encoding: str | None = None,
+    column: str | int | None = None,
+    separator: str | None = None,
     max_chars: int | None = None,
     seed: int = 0,
     trust_remote_code: bool = False,
@@ -61,6 +63,7 @@ def measure_attention(
     start_token: bool = True,
     start_with: str | None = None,
     precision: Precision | None = None,
+    tokenizer: str | Path | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Every pattern in every head. Writes `heads.csv`, which it returns, and `attention.json`."""
@@ -70,9 +73,9 @@ def measure_attention(
         models=[model],
         corpora={OWN_CORPUS: {"test": file}},
         model_choice=ModelChoice(
-            device, trust_remote_code, tokens, start_token, start_with, precision
+            device, trust_remote_code, tokens, start_token, start_with, precision, tokenizer
         ),
-        text_choice=TextChoice(format, encoding),
+        text_choice=TextChoice(format, encoding, None, column, separator),
         seed=seed,
         settings={"attention": {"protocol": protocol, "characters": budget(max_chars)}},
     )
@@ -97,6 +100,8 @@ def train_probes(
     dtype: Literal["float16", "float32"] = "float16",
     format: str | None = None,
     encoding: str | None = None,
+    column: str | int | None = None,
+    separator: str | None = None,
     max_chars: int | None = None,
     seed: int = 0,
     trust_remote_code: bool = False,
@@ -104,6 +109,7 @@ def train_probes(
     start_token: bool = True,
     start_with: str | None = None,
     precision: Precision | None = None,
+    tokenizer: str | Path | None = None,
     readout: Literal["tags", "gap"] = "tags",
     overwrite: bool = False,
 ) -> Frame:
@@ -133,9 +139,9 @@ def train_probes(
         models=[model],
         corpora={OWN_CORPUS: corpus},
         model_choice=ModelChoice(
-            device, trust_remote_code, tokens, start_token, start_with, precision
+            device, trust_remote_code, tokens, start_token, start_with, precision, tokenizer
         ),
-        text_choice=TextChoice(format, encoding, max_chars),
+        text_choice=TextChoice(format, encoding, max_chars, column, separator),
         seed=seed,
         settings=settings,
     )
@@ -201,10 +207,13 @@ def compare_tokens(
     model: ModelLike = PAPER_MODEL,
     format: str | None = None,
     encoding: str | None = None,
+    column: str | int | None = None,
+    separator: str | None = None,
     max_chars: int | None = None,
     seed: int = 0,
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
+    tokenizer: str | Path | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """A tokenizer against the words. Writes `tokens.csv`, which it returns, and `crossing.csv`."""
@@ -216,8 +225,8 @@ def compare_tokens(
         measures=["tokens"],
         models=[model],
         corpora={OWN_CORPUS: {"test": file}},
-        model_choice=ModelChoice("auto", trust_remote_code, tokens, start_token=False),
-        text_choice=TextChoice(format, encoding, max_chars),
+        model_choice=ModelChoice("auto", trust_remote_code, tokens, False, tokenizer=tokenizer),
+        text_choice=TextChoice(format, encoding, max_chars, column, separator),
         seed=seed,
     )
     with running(request, out, overwrite, ["crossing.csv", "tokens.csv"]) as done:
@@ -246,6 +255,8 @@ def steer(
     device: str = "auto",
     format: str | None = None,
     encoding: str | None = None,
+    column: str | int | None = None,
+    separator: str | None = None,
     max_chars: int | None = None,
     seed: int = 0,
     trust_remote_code: bool = False,
@@ -253,6 +264,7 @@ def steer(
     start_token: bool = True,
     start_with: str | None = None,
     precision: Precision | None = None,
+    tokenizer: str | Path | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Do the model's predictions follow word ends? Writes `steering.csv`, which it returns.
@@ -265,9 +277,9 @@ def steer(
         models=[model],
         corpora={OWN_CORPUS: {"train": train, "test": test}},
         model_choice=ModelChoice(
-            device, trust_remote_code, tokens, start_token, start_with, precision
+            device, trust_remote_code, tokens, start_token, start_with, precision, tokenizer
         ),
-        text_choice=TextChoice(format, encoding, max_chars),
+        text_choice=TextChoice(format, encoding, max_chars, column, separator),
         seed=seed,
         settings={"steering": {"characters": {"train": None, "test": None}}},
     )
@@ -289,6 +301,8 @@ def knock_out(
     device: str = "auto",
     format: str | None = None,
     encoding: str | None = None,
+    column: str | int | None = None,
+    separator: str | None = None,
     max_chars: int | None = None,
     seed: int = 0,
     trust_remote_code: bool = False,
@@ -296,6 +310,7 @@ def knock_out(
     start_token: bool = True,
     start_with: str | None = None,
     precision: Precision | None = None,
+    tokenizer: str | Path | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Cut the attention between neighbours. Writes `knockout.csv`, which it returns."""
@@ -305,9 +320,9 @@ def knock_out(
         models=[model],
         corpora={OWN_CORPUS: {"test": file}},
         model_choice=ModelChoice(
-            device, trust_remote_code, tokens, start_token, start_with, precision
+            device, trust_remote_code, tokens, start_token, start_with, precision, tokenizer
         ),
-        text_choice=TextChoice(format, encoding, max_chars),
+        text_choice=TextChoice(format, encoding, max_chars, column, separator),
         seed=seed,
         settings={"knockout": {"characters": None}},
     )
@@ -329,6 +344,8 @@ def induce_words(
     device: str = "auto",
     format: str | None = None,
     encoding: str | None = None,
+    column: str | int | None = None,
+    separator: str | None = None,
     max_chars: int | None = None,
     seed: int = 0,
     trust_remote_code: bool = False,
@@ -336,6 +353,7 @@ def induce_words(
     start_token: bool = True,
     start_with: str | None = None,
     precision: Precision | None = None,
+    tokenizer: str | Path | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Segment with no probe. Writes `scores.csv`, which it returns, and the words.
@@ -352,9 +370,9 @@ def induce_words(
         models=[model],
         corpora={OWN_CORPUS: {"test": file, "dev": dev, "raw": raw}},
         model_choice=ModelChoice(
-            device, trust_remote_code, tokens, start_token, start_with, precision
+            device, trust_remote_code, tokens, start_token, start_with, precision, tokenizer
         ),
-        text_choice=TextChoice(format, encoding, max_chars),
+        text_choice=TextChoice(format, encoding, max_chars, column, separator),
         seed=seed,
         settings={"induce": settings},
         keeps_passes=True,
@@ -390,6 +408,8 @@ def run_measure(
     device: str = "auto",
     format: str | None = None,
     encoding: str | None = None,
+    column: str | int | None = None,
+    separator: str | None = None,
     max_chars: int | None = None,
     seed: int = 0,
     trust_remote_code: bool = False,
@@ -397,6 +417,7 @@ def run_measure(
     start_token: bool = True,
     start_with: str | None = None,
     precision: Precision | None = None,
+    tokenizer: str | Path | None = None,
     overwrite: bool = False,
 ) -> Frame:
     """Run any measure, given by its name or its path, just as a study on this corpus would.
@@ -412,9 +433,9 @@ def run_measure(
         models=[model],
         corpora={OWN_CORPUS: {"train": file, "dev": dev, "test": test}},
         model_choice=ModelChoice(
-            device, trust_remote_code, tokens, start_token, start_with, precision
+            device, trust_remote_code, tokens, start_token, start_with, precision, tokenizer
         ),
-        text_choice=TextChoice(format, encoding, max_chars),
+        text_choice=TextChoice(format, encoding, max_chars, column, separator),
         seed=seed,
         settings={key: settings} if settings else {},
     )

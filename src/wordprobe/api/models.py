@@ -24,6 +24,7 @@ from wordprobe.models.settings import (
     Precision,
     TokenChoice,
 )
+from wordprobe.project.starting import from_anywhere
 from wordprobe.report.figures import Drawing, Svg
 from wordprobe.settings import validated
 from wordprobe.storage import Frame, frame
@@ -73,6 +74,7 @@ class ModelChoice:
     start_token: bool = True
     start_with: str | None = None
     precision: Precision | None = None
+    tokenizer: str | Path | None = None
 
     def loading(self, model: ModelLike) -> Loading:
         """Unless a precision is given, files are read in float32, and a network keeps its own."""
@@ -82,23 +84,33 @@ class ModelChoice:
             from wordprobe.models.in_memory import own_precision
 
             precision = own_precision(model)
-        return validated(Loading, keys | {"precision": precision or "float32"})
+        lender = from_anywhere(self.tokenizer) if self.tokenizer and is_path(model) else None
+        if self.tokenizer and not lender:
+            raise WordprobeError(
+                "A network in memory comes with its tokenizer. Give it in the pair."
+            )
+        return validated(Loading, keys | {"precision": precision or "float32", "tokenizer": lender})
 
     def open(self, model: ModelLike) -> "Model":
         return open_model(model, **asdict(self))
 
 
 def checkpoint_of(
-    model: ModelLike, loading: Loading, revision: str | None = None, tokenizer_alone: bool = False
+    model: ModelLike,
+    loading: Loading,
+    revision: str | None = None,
+    tokenizer_alone: bool = False,
+    revisions: dict[str, str] | None = None,
 ) -> Checkpoint:
     if not is_path(model):
         from wordprobe.models.in_memory import InMemory
 
         return InMemory.of(model, loading)
     revision = revision or (PAPER_REVISION if model == PAPER_MODEL else None)
-    checkpoint = (find_tokenizer if tokenizer_alone else find_checkpoint)(
-        str(model), revision, loading
-    )
+    if tokenizer_alone:
+        checkpoint = find_tokenizer(str(model), revision, loading)
+    else:
+        checkpoint = find_checkpoint(str(model), revision, loading, revisions)
     return replace(checkpoint, folder=checkpoint.folder.resolve())  # it outlives a `cd`
 
 
@@ -110,16 +122,20 @@ def open_model(
     start_token: bool = True,
     start_with: str | None = None,
     precision: Precision | None = None,
+    tokenizer: str | Path | None = None,
     revision: str | None = None,
+    revisions: dict[str, str] | None = None,
 ) -> "Model":
     """The model of the last call if it is what a new one would be, or else one in its place."""
     from wordprobe.models.model import Model
 
     compute = validated(Compute, {"device": device})
-    choice = ModelChoice(device, trust_remote_code, tokens, start_token, start_with, precision)
+    choice = ModelChoice(
+        device, trust_remote_code, tokens, start_token, start_with, precision, tokenizer
+    )
     loading = choice.loading(model)
-    reading = loading.model_dump(include={"trust_remote_code", "precision"})
-    checkpoint: Any = checkpoint_of(model, loading, revision)
+    reading = loading.model_dump(include={"trust_remote_code", "precision", "tokenizer"})
+    checkpoint: Any = checkpoint_of(model, loading, revision, revisions=revisions)
     if not is_path(model):  # which is never kept, since its owner may change it
         if checkpoint.is_spread and device != "auto":
             raise WordprobeError("The network lies on several devices. Leave `device` out.")
@@ -164,6 +180,7 @@ def encode(
     start_token: bool = True,
     start_with: str | None = None,
     precision: Precision | None = None,
+    tokenizer: str | Path | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> list[NDArray[np.float32]]:
@@ -173,7 +190,9 @@ def encode(
     the vector of the last token that covers it, or if none does, that of the character before.
     """
     given = checked_sentences(sentences)
-    choice = ModelChoice(device, trust_remote_code, tokens, start_token, start_with, precision)
+    choice = ModelChoice(
+        device, trust_remote_code, tokens, start_token, start_with, precision, tokenizer
+    )
     return choice.open(model).encode(given, layers)
 
 
@@ -184,6 +203,7 @@ def word_surprisal(
     tokens: TokenChoice = "own",
     start_with: str | None = None,
     precision: Precision | None = None,
+    tokenizer: str | Path | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> Frame:
@@ -200,7 +220,9 @@ def word_surprisal(
     words = {number: Sentence(tuple(found)) for number, found in enumerate(lists) if found}
     if spaced := [n for n, sentence in words.items() if len(sentence.text.split()) > 1]:
         raise WordprobeError(f"sentences[{spaced[0]}] has a word with white space in it.")
-    opened = open_model(model, device, trust_remote_code, tokens, True, start_with, precision)
+    opened = open_model(
+        model, device, trust_remote_code, tokens, True, start_with, precision, tokenizer
+    )
     found = zip(words, by_word(opened, list(words.values())), strict=True)
     rows = [(number, *word) for number, sentence in found for word in sentence]
     return frame(rows, columns=list(SURPRISAL_COLUMNS)).astype(SURPRISAL_COLUMNS)
@@ -217,6 +239,7 @@ def view_head(
     start_token: bool = True,
     start_with: str | None = None,
     precision: Precision | None = None,
+    tokenizer: str | Path | None = None,
 ) -> str:
     """The paper's Figure 3 as SVG, for a head such as `3-10` and words parted by spaces.
 
@@ -228,7 +251,7 @@ def view_head(
     from wordprobe.measures.attention.compute import view
 
     opened = open_model(
-        model, device, trust_remote_code, tokens, start_token, start_with, precision
+        model, device, trust_remote_code, tokens, start_token, start_with, precision, tokenizer
     )
     shown = view(opened, Sentence(tuple(sentence.split())), (int(place[1]), int(place[2])))
     return Svg(Drawing(partial(draw_heads, [("", shown)])).as_svg())

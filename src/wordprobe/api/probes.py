@@ -12,7 +12,7 @@ import numpy as np
 
 from wordprobe import layout
 from wordprobe.api.models import ModelLike, checkpoint_of, open_model
-from wordprobe.api.text import StrPath, Text, document_of, is_path, word_lists
+from wordprobe.api.text import StrPath, Text, TextChoice, is_path, word_lists
 from wordprobe.corpora.letters import nfc
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.records import checked_sentences, require_list
@@ -90,10 +90,11 @@ class TrainedProbe:
     def open_model(
         self,
         model: ModelLike | None,
+        tokenizer: StrPath | None,
         device: str,
         trust_remote_code: bool,
     ) -> "Model":
-        """The probe's model, run as in training. `model` says where it is, if it has moved."""
+        """The probe's model, run as in training. `model` and `tokenizer` are for moved ones."""
         from wordprobe.models.devices import choose_device, lacks_bfloat16
 
         card = self.card
@@ -109,13 +110,20 @@ class TrainedProbe:
         if precision == "bfloat16" and lacks_bfloat16(choose_device(named)):
             notice("This CPU has no bfloat16, in which the probe was trained. Using float32.")
             precision = "float32"
+        lender = tokenizer or (card.tokenizer if is_path(model) else None)
+        pinned = card.revision, self._revisions
         feeding = card.tokens, card.start_token, start_with
-        opened = open_model(model, device, trust_remote_code, *feeding, precision, card.revision)
+        opened = open_model(model, device, trust_remote_code, *feeding, precision, lender, *pinned)
         matched = _matched_cards.setdefault(opened, [])
         if card not in matched:
             self._require_same(opened.checkpoint, is_path(model))
             matched.append(card)
         return opened
+
+    @property
+    def _revisions(self) -> dict[str, str]:
+        name, revision = self.card.tokenizer, self.card.tokenizer_revision
+        return {name: revision} if name and revision else {}
 
     @property
     def _recorded_model(self) -> StrPath:
@@ -139,7 +147,10 @@ class TrainedProbe:
         # One has files and the other has none, so they are compared as networks.
         wanted = {"weights": card.model_hash} | (card.setup or {})
         if card.model:
-            recorded = checkpoint_of(self._recorded_model, checkpoint.loading, card.revision)
+            loading = checkpoint.loading.model_copy(update={"tokenizer": card.tokenizer})
+            recorded = checkpoint_of(
+                self._recorded_model, loading, card.revision, revisions=self._revisions
+            )
             require_same_model(card, recorded, self.folder)
             wanted = identity(recorded)
         changed = [part for part, hashed in identity(checkpoint).items() if hashed != wanted[part]]
@@ -152,6 +163,7 @@ def segment(
     *,
     layer: int | None = None,
     model: ModelLike | None = None,
+    tokenizer: StrPath | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
     tokens: TokenChoice = "auto",
@@ -167,7 +179,7 @@ def segment(
 
     require_list(lines, "lines")
     trained = TrainedProbe.load(Path(probe), layer)
-    opened = trained.open_model(model, device, trust_remote_code)
+    opened = trained.open_model(model, tokenizer, device, trust_remote_code)
     trained_on, has_start_token, trained_after = opened.aligner.feeding
     if has_start_token and not start_token:
         raise WordprobeError(
@@ -195,6 +207,7 @@ def view_layers(
     *,
     layers: Iterable[int] | None = None,
     model: ModelLike | None = None,
+    tokenizer: StrPath | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> Svg:
@@ -203,7 +216,9 @@ def view_layers(
     A list of words, or spaces in the string, give the right cuts; the model does not see them.
     A notebook shows it as a picture, and its `save` writes it to a file.
     """
-    return layers_picture(cut_by_layer(sentence, probes, layers, model, device, trust_remote_code))
+    return layers_picture(
+        cut_by_layer(sentence, probes, layers, model, tokenizer, device, trust_remote_code)
+    )
 
 
 def layers_picture(cuts: Cuts) -> Svg:
@@ -217,6 +232,7 @@ def cut_by_layer(
     probes: StrPath,
     layers: Iterable[int] | None,
     model: ModelLike | None,
+    tokenizer: StrPath | None,
     device: str,
     trust_remote_code: bool,
 ) -> Cuts:
@@ -230,7 +246,7 @@ def cut_by_layer(
     if not words:
         raise WordprobeError("Give a sentence with characters in it.")
     trained = TrainedProbe.load(Path(probes), None)
-    opened = trained.open_model(model, device, trust_remote_code)
+    opened = trained.open_model(model, tokenizer, device, trust_remote_code)
     linears = load_probes(Path(probes))
     if layers is not None and str(layers) != "all":
         linears = {n: TrainedProbe.load(Path(probes), n).linear for n in checked_layers(layers)}
@@ -247,6 +263,7 @@ def tag_characters(
     *,
     layer: int | None = None,
     model: ModelLike | None = None,
+    tokenizer: StrPath | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> Frame:
@@ -258,7 +275,7 @@ def tag_characters(
     from wordprobe.scores.saved import line_logits, tagged_places, word_starts
 
     given, trained = checked_sentences(sentences), TrainedProbe.load(Path(probe), layer)
-    opened = trained.open_model(model, device, trust_remote_code)
+    opened = trained.open_model(model, tokenizer, device, trust_remote_code)
     tagged, rows = line_logits(opened, trained.layer, trained.linear, given), []
     for number, (sentence, logits) in enumerate(tagged):
         places, tags = tagged_places(sentence), logits.argmax(1)
@@ -277,6 +294,7 @@ def probe_errors(
     include_correct: bool = False,
     test: Text | None = None,
     model: ModelLike | None = None,
+    tokenizer: StrPath | None = None,
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> Frame:
@@ -297,7 +315,7 @@ def probe_errors(
         logits = load_predictions(trained.folder)[trained.layer].numpy()
         predicted = GoldGaps(scored.test.sentences).words(logits > 0)
     else:
-        opened = trained.open_model(model, device, trust_remote_code)
+        opened = trained.open_model(model, tokenizer, device, trust_remote_code)
         texts = [sentence.text for sentence in scored.test.sentences]
         dtype = getattr(torch, trained.card.dtype)
         tagged = line_logits(opened, trained.layer, trained.linear, texts, dtype)
@@ -393,8 +411,9 @@ def _of_command(run: Run, kind: str, model: str, corpus: str | None, test: Text 
         _require_same_files(run, corpus)
     else:
         part = "test" if keys.test else "train"
-        source = getattr(keys, part)[0].model_copy(update={"path": "test", "package": None})
-        finder.given["test"] = document_of(test, source.encoding, "test")
+        source = getattr(keys, part)[0]
+        path = TextChoice(encoding=source.encoding).source(test, finder, "test").path
+        source = source.model_copy(update={"path": path, "package": None})
         keys = keys.model_copy(update={part: (source,)})
     if run.loose:
         left_out = run.loose.text.get("seen", [])

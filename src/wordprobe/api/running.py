@@ -10,7 +10,7 @@ from typing import Any
 from uuid import uuid4
 
 from wordprobe import layout, migrations
-from wordprobe.api.models import ModelChoice, ModelLike, checkpoint_of
+from wordprobe.api.models import ModelChoice, ModelLike, checkpoint_of, open_model
 from wordprobe.api.text import StrPath, Text, TextChoice, corpus_keys, is_path
 from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.corpora.splits import PreparedCorpus, prepare_corpus
@@ -19,7 +19,7 @@ from wordprobe.jobs import Job, OpenModel
 from wordprobe.keys import BASE, OWN_CORPUS
 from wordprobe.libraries import core_versions
 from wordprobe.models.checkpoints import Checkpoint
-from wordprobe.models.settings import PAPER_MODEL, Precision, TokenChoice
+from wordprobe.models.settings import PAPER_MODEL, Loading, Precision, TokenChoice
 from wordprobe.own_files import names_path
 from wordprobe.own_reads import PLACES
 from wordprobe.privacy import with_texts
@@ -31,7 +31,7 @@ from wordprobe.report.page import Page
 from wordprobe.report.study import Study
 from wordprobe.runs.code import running_code
 from wordprobe.runs.folder import Owner, output_folder
-from wordprobe.runs.kinds import KINDS, make_job
+from wordprobe.runs.kinds import KINDS, loading, make_job
 from wordprobe.runs.params import TAKEN_NAMES, parse_params, parse_yaml
 from wordprobe.runs.plan import Plan, PlannedJob
 from wordprobe.runs.preparing import describe_corpus, describe_model
@@ -57,6 +57,8 @@ def run(
     device: str = "auto",
     format: str | None = None,
     encoding: str | None = None,
+    column: str | int | None = None,
+    separator: str | None = None,
     max_chars: int | None = None,
     seed: int = 0,
     trust_remote_code: bool = False,
@@ -64,6 +66,7 @@ def run(
     start_token: bool = True,
     start_with: str | None = None,
     precision: Precision | None = None,
+    tokenizer: str | Path | None = None,
     overwrite: bool = False,
 ) -> Run:
     """Take some measures of some models on some corpora, and return the finished `Run`.
@@ -72,7 +75,7 @@ def run(
     each name, or its keys of params.yaml, such as `train` and `test`. Without it, the corpus is
     the default run's. `settings` has each measure's keys of params.yaml, under its name.
     """
-    choice = TextChoice(format, encoding, max_chars)
+    choice = TextChoice(format, encoding, max_chars, column, separator)
     named = (
         corpora
         if isinstance(corpora, Mapping)
@@ -86,7 +89,7 @@ def run(
         models=list(models) if isinstance(models, list) else [models],
         corpora={n: dict(c) if isinstance(c, Mapping) else {"train": c} for n, c in named.items()},
         model_choice=ModelChoice(
-            device, trust_remote_code, tokens, start_token, start_with, precision
+            device, trust_remote_code, tokens, start_token, start_with, precision, tokenizer
         ),
         text_choice=choice,
         seed=seed,
@@ -145,9 +148,7 @@ def running(
     corpora = {name: _prepared(plan, name, request.is_study) for name in plan.params.corpora}
     models = dict(zip([BASE, *plan.params.further_models], request.models, strict=True))
     checkpoints = {
-        name: checkpoint_of(
-            model, request.model_choice.loading(model), None, _needs_no_weights(plan)
-        )
+        name: checkpoint_of(model, loading(plan.params, name), None, _needs_no_weights(plan))
         for name, model in models.items()
     }
     with ExitStack() as stack:
@@ -218,7 +219,7 @@ def _params_text(request: Request, finder: SourceFinder) -> str:
     if not kinds or not request.models:
         raise WordprobeError("Give at least one measure, and one model.")
     names = [
-        from_anywhere(model) if is_path(model) else f"{_name_in_memory(model, choice)} (in memory)"
+        from_anywhere(model) if is_path(model) else f"{_name_in_memory(model)} (in memory)"
         for model in request.models
     ]
     changes: dict[str, Any] = (
@@ -254,10 +255,10 @@ def _params_text(request: Request, finder: SourceFinder) -> str:
     return study_text("inspect", changes, settings)
 
 
-def _name_in_memory(model: Any, choice: ModelChoice) -> str:
+def _name_in_memory(model: Any) -> str:
     from wordprobe.models.in_memory import InMemory
 
-    return InMemory.of(model, choice.loading(model)).name
+    return InMemory.of(model, Loading()).name
 
 
 def _located(text: str) -> str:
@@ -338,9 +339,14 @@ def _record_inputs(
         else:
             result = describe_corpus(job, corpora[origin.corpus])
         result.save(runner.root / origin.result)
-        outputs = {path: job.contents.get(path) or runner.hash_of(path) for path in planned.outputs}
-        if origin.model and _is_in_memory(checkpoint):  # no hash shows all that a hook does
-            job.contents = dict.fromkeys(job.contents, uuid4().hex)
+        # No hash shows all that a hook does, so such a run is like no other.
+        unique = dict.fromkeys(job.contents, uuid4().hex)
+        known = (
+            unique if origin.model and getattr(checkpoint, "is_altered", False) else job.contents
+        )
+        outputs = {path: known.get(path) or runner.hash_of(path) for path in planned.outputs}
+        if origin.model and _is_in_memory(checkpoint):
+            job.contents = unique
         recorded[planned.name] = runner.record(planned, receipt_of(job, made_by, started), outputs)
     return recorded
 
@@ -359,7 +365,9 @@ def _measure(
 
     def adapt(job: Job) -> None:
         if not runner.open.model and job.origin.model and not _needs_no_weights(plan):
-            runner.open.model = request.model_choice.open(model)
+            runner.open.model = open_model(
+                model, request.model_choice.device, **checkpoint.loading.model_dump()
+            )
         job.checkpoint = job.parent = (
             runner.open.model.checkpoint if runner.open.model else checkpoint
         )

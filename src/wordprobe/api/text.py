@@ -1,34 +1,52 @@
-"""Reading and counting a corpus, and scoring a segmentation."""
+"""Reading and counting a corpus, or a task's file."""
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import Any, Literal, TypeGuard, get_args
 
+from wordprobe.corpora.binary_tables import frame_lines
 from wordprobe.corpora.malformed import Notes
 from wordprobe.corpora.reading import (
-    format_name,
+    format_used,
     is_unchecked,
-    read_predicted,
+    name_of,
     read_sentences,
-    read_vocabulary,
-    refuse_markup,
     require_segmented,
     tell_notes,
 )
-from wordprobe.corpora.records import SPLITS, Sentence, checked_sentences, listed, within_budget
+from wordprobe.corpora.records import (
+    SPLITS,
+    Example,
+    Sentence,
+    checked_sentences,
+    listed,
+    within_budget,
+)
 from wordprobe.corpora.refusals import UNCHECKED
-from wordprobe.corpora.sources import SourceFinder
+from wordprobe.corpora.settings import (
+    TASK_KINDS,
+    Columns,
+    Source,
+    TaskData,
+    name_or_number,
+    reading_keys,
+)
+from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.corpora.splits import count
+from wordprobe.corpora.tasks import read_examples
 from wordprobe.corpora.text import Document, read_document, require_text
-from wordprobe.errors import WordprobeError, line_error
+from wordprobe.errors import WordprobeError
 from wordprobe.keys import OWN_CORPUS
+from wordprobe.settings import validated
 
 StrPath = str | Path
-Text = StrPath | Iterable[str | Sequence[str]]  # a file, or its sentences
+Text = StrPath | Iterable[str | Sequence[str]]  # a file, a folder, a DataFrame, or sentences
+Column = str | int  # its name, or its number from 1
+TaskKind = Literal["classification", "qa", "pos", "entities", "chunks", "words"]
 SENTENCES_SHOWN = 3
 WORDS_SHOWN = 30
 
@@ -50,29 +68,27 @@ def word_lists(sentences: Any, name: str = "sentences") -> list[list[str]]:
 
 
 def document_of(text: Text, encoding: str | None, name: str = "corpus") -> Document:
-    """A list is read just as the file that holds its items as lines."""
+    """A list is read just as the file that holds its items as lines, and a DataFrame as a table."""
     if is_path(text):
         return read_document(Path(text), encoding)
-    items = listed(text, name)
-    if all(isinstance(item, str) for item in items):
+    items = [] if _is_frame(text) else listed(text, name)
+    if _is_frame(text):
+        lines = frame_lines(text, label_of(text, name))
+    elif all(isinstance(item, str) for item in items):
         lines = checked_sentences(items, name)
     else:
         lines = [json.dumps({"words": w}, ensure_ascii=False) for w in word_lists(items, name)]
-    document = Document(f"the list `{name}`", "utf_8", lines)
+    document = Document(label_of(text, name), "utf_8", lines)
     require_text(document)
     return document
 
 
-def read_corpus(
-    text: Text, format: str | None, encoding: str | None, name: str = "corpus"
-) -> list[Sentence]:
-    return _sentences(document_of(text, encoding, name), format)
+def _is_frame(text: object) -> bool:
+    return hasattr(text, "to_json") and hasattr(text, "columns")
 
 
-def _sentences(document: Document, format: str | None) -> list[Sentence]:
-    sentences = read_sentences(document, format)
-    require_segmented(sentences, document.name)
-    return sentences
+def label_of(text: Text, name: str) -> str:
+    return f"the {'table' if _is_frame(text) else 'list'} `{name}`"
 
 
 @dataclass(frozen=True)
@@ -82,10 +98,32 @@ class TextChoice:
     format: str | None = None
     encoding: str | None = None
     max_chars: int | None = None
+    column: Column | None = None
+    separator: str | None = None
 
     @property
     def budgets(self) -> dict[str, int | None]:
         return dict.fromkeys(SPLITS, budget(self.max_chars))
+
+    @property
+    def source_keys(self) -> dict[str, Any]:
+        return reading_keys(self.format, self.encoding, self.column, self.separator)
+
+    def source(self, text: Text, finder: SourceFinder, name: str = "corpus") -> Source:
+        """What is in memory is handed to `finder`."""
+        path = str(text) if is_path(text) else label_of(text, name)
+        if not is_path(text):
+            finder.given[path] = document_of(text, self.encoding, name)
+        return validated(Source, {"path": path} | self.source_keys)
+
+    def documents(self, text: Text, name: str = "corpus") -> list[Document]:
+        finder = SourceFinder()
+        return finder.documents(self.source(text, finder, name))
+
+    def sentences(self, documents: list[Document]) -> list[Sentence]:
+        sentences = read_sentences(documents, self.format)
+        require_segmented(sentences, name_of(documents))
+        return sentences
 
 
 def corpus_keys(
@@ -101,13 +139,12 @@ def corpus_keys(
         file = Path(text).expanduser() if is_path(text) else None
         if file and not file.exists():
             raise WordprobeError(f"{text} is missing. Check the path.")
-        path = str(file.absolute()) if file else f"the list `{label}`"
+        path = str(file.absolute()) if file else label_of(text, label)
         if not (file and (file.is_file() or file.is_dir())):
             finder.given[path] = document_of(text, choice.encoding, label)
         # Raw text may be unsegmented, so its layout is always detected.
-        format = choice.format if part != "raw" else UNCHECKED * is_unchecked(choice.format)
-        source = {"path": path, "format": format, "encoding": choice.encoding}
-        keys[part] = {key: value for key, value in source.items() if value}
+        as_raw = TextChoice(UNCHECKED * is_unchecked(choice.format), choice.encoding)
+        keys[part] = {"path": path} | (as_raw if part == "raw" else choice).source_keys
     return keys
 
 
@@ -118,28 +155,49 @@ def budget(max_chars: int | None) -> int | None:
 
 
 def corpus_sentences(
-    file: Text, *, format: str | None = None, encoding: str | None = None
+    file: Text,
+    *,
+    format: str | None = None,
+    encoding: str | None = None,
+    column: Column | None = None,
+    separator: str | None = None,
 ) -> list[list[str]]:
     """A segmented corpus in any format: its sentences in order, each as a list of words."""
-    return [list(sentence.words) for sentence in read_corpus(file, format, encoding)]
+    choice = TextChoice(format, encoding, None, column, separator)
+    return [list(sentence.words) for sentence in choice.sentences(choice.documents(file))]
 
 
 def corpus_stats(
     file: Text,
     *,
+    task: TaskKind | None = None,
     format: str | None = None,
     encoding: str | None = None,
+    column: Column | None = None,
+    separator: str | None = None,
+    pair_column: Column | None = None,
+    label_column: Column | None = None,
     max_chars: int | None = None,
 ) -> dict[str, Any]:
-    """A file's counts, the format and the encoding used, and its first sentences as read."""
-    document = document_of(file, encoding)
-    sentences = within_budget(_sentences(document, format), budget(max_chars))
+    """A file's counts, the format and the encoding used, and its first sentences as read.
+
+    With a `task`, it is read as that task's file: its `examples`, `labels` and `first_examples`.
+    """
+    choice, finder = TextChoice(format, encoding, max_chars, column, separator), SourceFinder()
+    source = choice.source(file, finder)
+    named = {"text": column, "pair": pair_column, "label": label_column}
+    columns = validated(Columns, {role: name_or_number(c) for role, c in named.items() if c})
+    source = source.model_copy(update={"columns": columns})
+    if task:
+        return _task_stats(task, source, finder)
+    documents = finder.documents(source)
+    sentences = within_budget(choice.sentences(documents), budget(max_chars))
     return {
         **count(sentences),
         "word_types": len({word for sentence in sentences for word in sentence.words}),
         "longest_sentence": max(map(len, sentences)),
-        "format": format_name(document, format),
-        "encoding": document.encoding,
+        "format": ", ".join(dict.fromkeys(format_used(document, format) for document in documents)),
+        "encoding": ", ".join(dict.fromkeys(document.encoding for document in documents)),
         "first_sentences": [_shown(sentence) for sentence in sentences[:SENTENCES_SHOWN]],
     }
 
@@ -148,54 +206,27 @@ def _shown(sentence: Sentence) -> str:
     return " ".join(sentence.words[:WORDS_SHOWN]) + (" ..." if sentence.words[WORDS_SHOWN:] else "")
 
 
-def score_segmentation(
-    gold: Text,
-    predicted: Text,
-    *,
-    vocabulary: Text | None = None,
-    format: str | None = None,
-    encoding: str | None = None,
-    max_chars: int | None = None,
-) -> dict[str, float | None]:
-    """Word precision, recall and F1 in percent; with a list of words, recall in and out of it."""
-    from wordprobe.scores.words import Gold, Words, estimates
-
-    right = document_of(gold, encoding, "gold")
-    wanted = _sentences(right, format)
-    output, notes = document_of(predicted, encoding, "predicted"), Notes()
-    found = read_predicted(output, format, notes)
-    tell_notes(output, notes)
-    # Output that spells the gold text holds no markup, however oddly it is cut.
-    if [sentence.text for sentence in found] != [sentence.text for sentence in wanted]:
-        refuse_markup(output, format, found)
-        _require_same_text(wanted, found, right.name, output.name)
-    reference = Gold(within_budget(wanted, budget(max_chars)))
-    words = Words.of(found[: len(reference.sentences)])
-    ratios = reference.ratios(words)
-    if vocabulary is not None:
-        known, notes = document_of(vocabulary, encoding, "vocabulary"), Notes()
-        ratios |= reference.recalls(words, read_vocabulary(known, format, notes))
-        tell_notes(known, notes)
-    scores = estimates([ratios], reference.identity)
-    interval = {"f1_low": scores["f1"].low, "f1_high": scores["f1"].high}
-    return {name: estimate.value for name, estimate in scores.items()} | interval
+def _task_stats(task: TaskKind, source: Source, finder: SourceFinder) -> dict[str, Any]:
+    if task not in get_args(TaskKind):
+        raise WordprobeError(f"'{task}' is no task. Choose from {', '.join(get_args(TaskKind))}.")
+    kind, notes = task if task in TASK_KINDS else "tagging", Notes()
+    data = validated(
+        TaskData, {"train": [source]} | ({"labels": task} if kind == "tagging" else {})
+    )
+    examples = read_examples(kind, data, finder, notes)
+    tell_notes(describe(source), notes)
+    if kind == "tagging":
+        labels = Counter(span.label for example in examples for span in example.spans)
+    else:
+        labels = Counter(example.label for example in examples if example.label)
+    return {
+        "examples": len(examples),
+        "labels": dict(labels.most_common()),
+        "first_examples": [_as_row(example) for example in examples[:SENTENCES_SHOWN]],
+    }
 
 
-def _require_same_text(
-    wanted: list[Sentence], found: list[Sentence], gold: str, predicted: str
-) -> None:
-    for right, guess in zip(wanted, found, strict=False):
-        if right.text != guess.text:
-            at = next(i for i, (a, b) in enumerate(zip_longest(right.text, guess.text)) if a != b)
-            problem = (
-                f"the text differs from {gold}, line {right.line}, at character {at + 1}: "
-                f"'{guess.text[at : at + 10]}' for '{right.text[at : at + 10]}'. "
-                "Give the same text."
-            )
-            raise line_error(predicted, guess.line, problem)
-    if len(wanted) > len(found):
-        problem = f"{predicted} has no such sentence. Give the same text."
-        raise line_error(gold, wanted[len(found)].line, problem)
-    if len(found) > len(wanted):
-        problem = f"{gold} has no such sentence. Give the same text."
-        raise line_error(predicted, found[len(wanted)].line, problem)
+def _as_row(example: Example) -> dict[str, Any]:
+    spans = [[example.text[span.start : span.end], span.label] for span in example.spans]
+    row = {"text": example.text, "pair": example.pair, "label": example.label, "spans": spans}
+    return {name: value for name, value in row.items() if value}

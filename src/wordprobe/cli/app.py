@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from io import BufferedIOBase
+from json import dumps
 from pathlib import Path
 from typing import Annotated, Any, Literal, cast
 
@@ -18,6 +19,7 @@ from typer import Argument, Exit, Option
 import wordprobe
 from wordprobe.api.models import open_model
 from wordprobe.api.probes import cut_by_layer, layers_picture
+from wordprobe.api.text import TaskKind
 from wordprobe.cli.show import (
     say,
     show_comparison,
@@ -69,10 +71,16 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "start_token": (bool, "Start a decoder's text with one, so that no character is the sink."),
     "start_with": (str | None, "That token. Unless given, the one that begins a document."),
     "precision": (Precision | None, "Of the weights. bfloat16 needs half the memory of float32."),
+    "tokenizer": (str | None, "Another model's name or folder, if this one has no tokenizer."),
     "device": (str, "auto, cpu, cuda, cuda:N or mps."),
     "trust_remote_code": (bool, "Run code that came with the model, or with the record."),
     "format": (str | None, FORMATS_HELP),
     "encoding": (str | None, "Such as utf-8, gbk or cp950. Usually detected."),
+    "column": (str | None, "A table's column of sentences, by its name or its number."),
+    "separator": (str | None, "What parts the words, if white space does not."),
+    "task": (TaskKind | None, "Read it as the file of such a task."),
+    "pair_column": (str | None, "With --task: the column of second texts, or of questions."),
+    "label_column": (str | None, "The column of labels, tags or answers."),
     "max_chars": (int | None, "Use about this many characters of each file."),
     "seed": (int, "For samples, training and intervals."),
     "overwrite": (bool, "Replace the results of another command, model or corpus."),
@@ -138,10 +146,15 @@ def inspect_model(
 
 @command(ON_FILES, wordprobe.corpus_stats)
 def stats(file: File, json: Json = False, **flags: Any) -> None:
-    """Count a corpus's sentences, words and characters, and show how it was read."""
+    """Count a corpus's words or a task's examples, and show how the file was read."""
     counts = wordprobe.corpus_stats(file, **flags)
     if json:
         return show_values(counts, as_json=True)
+    if flags["task"]:
+        labels = ", ".join(f"{label} ({n:,})" for label, n in counts["labels"].items())
+        show_values({"examples": counts["examples"], "labels": labels or None}, as_json=False)
+        rows = (dumps(row, ensure_ascii=False) for row in counts["first_examples"])
+        return say("\n".join(["", "The first examples:", *rows]))
     first_sentences = counts.pop("first_sentences")
     show_values(counts, as_json=False)
     say("\n".join(["", "The first sentences, with a space between words:", *first_sentences]))
@@ -171,7 +184,7 @@ def segment(
     lines = stream_lines(cast(BufferedIOBase, sys.stdin.buffer), "standard input", encoding)
     if layers:
         chosen = None if layers == "all" else _numbers(layers)
-        how = chosen, model, flags["device"], flags["trust_remote_code"]
+        how = chosen, model, flags["tokenizer"], flags["device"], flags["trust_remote_code"]
         return _show_cuts((cut_by_layer(s, probe, *how) for s in lines if s.strip()), out)
     if out:
         raise WordprobeError("--out is for the pictures of --layers. Redirect the text with >.")

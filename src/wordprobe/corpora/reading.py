@@ -1,5 +1,6 @@
 """From documents to their sentences, in whichever format they are."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 from wordprobe.corpora.formats import columns, conllu, lines, lists, spans, tagged, trees, vertical
 from wordprobe.corpora.formats.positions import POSITION_TAG
+from wordprobe.corpora.formats.sentence_column import in_sentences
 from wordprobe.corpora.letters import has_script, nfc, share
 from wordprobe.corpora.malformed import MalformedLine, Notes, sound_records
 from wordprobe.corpora.markup_checks import (
@@ -25,6 +27,7 @@ from wordprobe.corpora.markup_checks import (
 from wordprobe.corpora.rare_markup import check_rare_markup
 from wordprobe.corpora.records import Sentence
 from wordprobe.corpora.refusals import UNCHECKED, FormatChoice
+from wordprobe.corpora.settings import Columns
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError, line_error
 from wordprobe.progress import counted, notice
@@ -77,15 +80,23 @@ def format_name(document: Document, format: str | None) -> str:
     if name not in FORMATS:
         known = ", ".join(FORMATS)
         raise WordprobeError(f"{document.name}: '{format}' is no format. Choose from {known}.")
-    return name
+    return detect_format(document) if name == "lists" and document.is_text else name
 
 
-def read_sentences(document: Document, format: str | None = None) -> list[Sentence]:
-    """The sentences of one file. What was repaired on the way is said on standard error."""
-    notes = Notes()
-    sentences = read_documents([document], format, notes)
-    tell_notes(document, notes)
+def read_sentences(
+    documents: Sequence[Document] | Document, format: str | None = None
+) -> list[Sentence]:
+    """The sentences of one source. What was repaired on the way is said on standard error."""
+    notes, documents = Notes(), [documents] if isinstance(documents, Document) else documents
+    sentences = read_documents(documents, format, notes)
+    tell_notes(name_of(documents), notes)
     return sentences
+
+
+def name_of(documents: Sequence[Document]) -> str:
+    """That of the one file, or of the folder of several."""
+    names = [document.name for document in documents]
+    return os.path.commonpath(names) if names[1:] else names[0]
 
 
 def read_documents(
@@ -96,7 +107,7 @@ def read_documents(
     needs_words: bool = True,
 ) -> list[Sentence]:
     """The sentences of a source's files, once their faults and any doubt have been dealt with."""
-    records = [_records(document, format, notes) for document in documents]
+    documents, records = zip(*(_records(d, format, notes) for d in documents), strict=True)
     sentences = sound_records((r for part in records for r in part), skip_malformed, notes)
     if is_unchecked(format):
         return sentences
@@ -124,6 +135,7 @@ def read_documents(
     home = next(file for file, part in parts if any(r is doubt.sentence for r in part))
     if has_words and _is_unsegmented(sentences):  # unchecked, it would only be refused again
         remedy = "That looks like markup. Remove it, and put white space between the words."
+        remedy += " If a mark parts them, give it as --separator."
         raise refusal(home, format, doubt._replace(remedy=remedy), can_override=False)
     raise refusal(home, format, doubt)
 
@@ -142,7 +154,7 @@ def _check_layout(
 
 def read_predicted(document: Document, format: str | None, notes: Notes) -> list[Sentence]:
     """A system's output: ill-formed tags are decoded, and it need not look segmented."""
-    records = _records(document, format, notes)
+    _, records = _records(document, format, notes)
     for index, record in enumerate(records):
         if isinstance(record, MalformedLine) and record.decoded is not None:
             records[index] = record.decoded.in_nfc()
@@ -156,7 +168,7 @@ def refuse_markup(document: Document, format: str | None, sentences: Sequence[Se
     if not is_unchecked(format) and (
         doubt := check_markup(sentences) or check_rare_markup(sentences, Notes())
     ):
-        raise refusal(document, format, doubt)
+        raise refusal(_for_format(document, format, Notes())[0], format, doubt)
 
 
 def refusal(
@@ -165,9 +177,9 @@ def refusal(
     return FormatChoice(document, format, detect_format(document)).error(doubt, can_override)
 
 
-def tell_notes(document: Document, notes: Notes) -> None:
+def tell_notes(name: str, notes: Notes) -> None:
     if +notes:
-        notice(f"Read {document.name}{counted(+notes)}.")
+        notice(f"Read {name}{counted(+notes)}.")
 
 
 def require_segmented(sentences: Sequence[Sentence], name: str) -> None:
@@ -178,6 +190,7 @@ def require_segmented(sentences: Sequence[Sentence], name: str) -> None:
     if _is_unsegmented(sentences):
         worst = max(sentences, key=lambda sentence: max(map(len, sentence.words)))
         problem = "the text is not segmented. Put white space between the words."
+        problem += " If a mark parts them, give it as --separator."
         raise line_error(name, worst.line, problem)
 
 
@@ -191,13 +204,28 @@ def _is_unsegmented(sentences: Sequence[Sentence]) -> bool:
 
 def _records(
     document: Document, format: str | None, notes: Notes
-) -> list[Sentence | MalformedLine]:
+) -> tuple[Document, list[Sentence | MalformedLine]]:
+    """The document as its format gets it, and what that makes of it."""
     notes["lines left out by skip_lines"] += len(document.skipped)
     if not is_unchecked(format):
         vertical.refuse_parses(document)
+    document, malformed = _for_format(document, format, notes)
+    read = FORMATS[format_name(document, format)].read(document, notes) if document.sample else ()
+    return document, [*malformed, *document.checked(read)]
+
+
+def _for_format(
+    document: Document, format: str | None, notes: Notes
+) -> tuple[Document, list[MalformedLine]]:
     if named := re.fullmatch(rf"lists:(?!{UNCHECKED}$)(.+?)(:{UNCHECKED})?", format or ""):
-        document = replace(document, columns=tuple(named[1].casefold().split(",")))
-    return list(document.checked(FORMATS[format_name(document, format)].read(document, notes)))
+        text, _, label = named[1].partition(",")
+        document = replace(document, columns=Columns(text=text, label=label or None))
+    return in_sentences(document, notes)
+
+
+def format_used(document: Document, format: str | None) -> str:
+    """The format in which a document's sentences are read, also if they are a table's column."""
+    return format_name(_for_format(document, format, Notes())[0], format)
 
 
 def _marks_only_entities(sentences: Sequence[Sentence]) -> bool:
@@ -213,6 +241,7 @@ def _require_word_tags(sentences: Sequence[Sentence], name: str) -> None:
 
 def read_vocabulary(document: Document, format: str | None, notes: Notes) -> set[str]:
     """The words of `document`. `format` is the corpus's, and counts only if it is unchecked."""
+    document = replace(document, is_named_as_table=False, delimiter=None)  # its first row is a word
     rows = [CELL_END.split(line.strip()) for _, line in document.numbered()]
     format = UNCHECKED if is_unchecked(format) else None
     if _is_dictionary(document, rows):

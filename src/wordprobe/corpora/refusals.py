@@ -26,6 +26,10 @@ class FormatChoice:
             remedy += f" Or try the format `{self.detected}`."
         elif remedy == Doubt._field_defaults["remedy"]:
             remedy += f" If it is a layout that is not read: {ALWAYS_READ}"
+        if not self.document.is_json and any(
+            "\t" in t or "," in t for t in self.document.sample[:1]
+        ):
+            remedy += " If it is a table, name its sentences with --column."
         if not self.document.encoding.lower().startswith("utf"):
             # The wrong encoding turns text into marks, so it is the first thing to rule out.
             remedy = (

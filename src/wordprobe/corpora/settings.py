@@ -15,7 +15,7 @@ TASK_KINDS = {"tagging": "tags", "classification": "table", "qa": "squad", "pret
 
 
 class Columns(Settings):
-    """A task table's columns, by name or by number from 1."""
+    """A table's columns, by name or by number from 1. A corpus's `label` holds its tags."""
 
     text: str | PositiveInt | None = None
     pair: str | PositiveInt | None = None
@@ -23,7 +23,7 @@ class Columns(Settings):
 
 
 class Source(Settings):
-    path: str | None = None  # a file or a CTB folder; with `package`, a file of that
+    path: str | None = None  # a file or a folder; with `package`, a file of that
     url: str | None = None  # downloaded once into data/raw
     # Names the variable with the URL's secret query. Its prefix keeps other secrets out of reach.
     query_variable: Annotated[str, Field(pattern=r"^WORDPROBE_[A-Z0-9_]+$")] | None = None
@@ -36,6 +36,7 @@ class Source(Settings):
     format: str | None = None
     encoding: str | None = None
     columns: Columns = Columns()
+    separator: Annotated[str, Field(min_length=1)] | None = None  # between words, as in 猫*看*书
     label: str | int | None = None  # every line is one text with this label
     shared: bool = False  # a corpus and a task both read it
     obtain: str | None = None  # where to get it, shown when it is missing
@@ -55,6 +56,19 @@ class Source(Settings):
     @property
     def is_local(self) -> bool:
         return self.url is None and self.package is None
+
+
+def reading_keys(
+    format: str | None, encoding: str | None, column: str | int | None, separator: str | None
+) -> dict[str, Any]:
+    """The keys of a source for those of a command's flags that were given."""
+    keys = {"format": format, "encoding": encoding, "separator": separator}
+    columns = {"columns": {"text": name_or_number(column)}} if column else {}
+    return {key: value for key, value in keys.items() if value} | columns
+
+
+def name_or_number(column: str | int) -> str | int:
+    return int(column) if str(column).isdecimal() else column
 
 
 def _as_sources(value: Any) -> Any:

@@ -24,9 +24,11 @@ from wordprobe.corpora.text import (
 from wordprobe.errors import WordprobeError
 from wordprobe.privacy import without_secrets
 from wordprobe.progress import progress_bar
-from wordprobe.storage import digest, file_hash
+from wordprobe.storage import digest, file_hash, files_in
 
 RETRIES = 3
+# Hidden files, Office's locks, and what describes a corpus.
+NO_TEXT = re.compile(r"(^|/)(\.|~\$|__MACOSX/|(readme|licen[cs]e|copying)[^/]*$)", re.IGNORECASE)
 TREEBANK_FILE = re.compile(r"chtb_(\d+)", re.IGNORECASE)
 
 
@@ -63,7 +65,7 @@ class SourceFinder:
 
     def documents(self, source: Source) -> list[Document]:
         if source.path in self.given:
-            return [self.given[source.path]]
+            return [_as_stated(self.given[source.path], source)]
         paths = self._files(source)
         if source.skip_lines and len(paths) > 1:
             raise WordprobeError(
@@ -77,7 +79,10 @@ class SourceFinder:
             return [self._mirrored(source) or self._downloaded(source)]
         path = _packaged(source) if source.package else self.local(str(source.path))
         if path.is_dir():
-            return _treebank_files(path, source.files)
+            is_treebank = source.files or any(
+                map(TREEBANK_FILE.match, (p.name for p in path.rglob("*")))
+            )
+            return _treebank_files(path, source.files) if is_treebank else _folder_files(path)
         if not path.exists():
             raise WordprobeError(f"{describe(source)} is missing. Check the path.")
         if source.sha256 and (found := file_hash(path)) != source.sha256:
@@ -127,12 +132,15 @@ def _open(path: Path, source: Source) -> Document:
         document = decode_document(_unpack(path, source.member), describe(source), source.encoding)
     else:
         document = decode_document(read_bytes(path), str(path), source.encoding)
-    named = (source.columns.text, source.columns.label)
-    document = replace(document, columns=tuple(str(name or "").casefold() for name in named))
+    document = _as_stated(document, source)
     if source.skip_lines:
         document = document.without(_among(source.skip_lines))
     require_text(document, allow_undecoded=source.skip_malformed > 0)
     return document
+
+
+def _as_stated(document: Document, source: Source) -> Document:
+    return replace(document, columns=source.columns, separator=source.separator)
 
 
 def _with_secret(source: Source) -> str:
@@ -172,6 +180,26 @@ def _among(ranges: str | int) -> Callable[[int], bool]:
     parts = (part.split("-") for part in str(ranges).split(","))
     bounds = [(int(ends[0]), int(ends[-1])) for ends in parts]
     return lambda number: any(first <= number <= last for first, last in bounds)
+
+
+def _folder_files(folder: Path) -> list[Path]:
+    """A saved dataset's files, or else all files at any depth, in the order of their names."""
+    if (folder / "dataset_dict.json").exists():
+        splits = sorted(str(path.parent) for path in folder.glob("*/state.json"))
+        raise WordprobeError(f"{folder} holds several splits. Give one: {', '.join(splits)}.")
+    if (folder / "state.json").exists() and any(folder.glob("*.arrow")):
+        return sorted(folder.glob("data*.arrow"))  # beside which lie caches of earlier maps
+    paths = [folder / name for name in sorted(files_in(folder)) if not NO_TEXT.search(name)]
+    if not paths:
+        raise WordprobeError(f"{folder} holds no file of text. Check the path.")
+    kinds = {re.sub(r"\d", "", path.suffix.lower()).strip("."): path.name for path in paths}
+    if len(kinds) > 1:
+        one, other, *_ = kinds.values()
+        raise WordprobeError(
+            f"{folder} holds files of several kinds, such as {one} and {other}. "
+            "Give a folder with only the corpus's files, or give one file."
+        )
+    return paths
 
 
 def _treebank_files(folder: Path, ranges: str | int | None) -> list[Path]:

@@ -8,6 +8,7 @@ from itertools import combinations
 from wordprobe.corpora.classes import OVERRIDE, reject_unlabelled, require_classes
 from wordprobe.corpora.copies import seen_in
 from wordprobe.corpora.formats.labels import plain_label
+from wordprobe.corpora.formats.sentence_column import in_sentences
 from wordprobe.corpora.formats.squad import read_squad
 from wordprobe.corpora.formats.tables import read_table
 from wordprobe.corpora.malformed import MalformedLine, Notes, malformed_error, sound_records
@@ -88,6 +89,15 @@ def prepare_task(kind: str, data: TaskData, seed: int, finder: SourceFinder) -> 
     return PreparedTask(train, dev, summary)
 
 
+def read_examples(kind: str, data: TaskData, finder: SourceFinder, notes: Notes) -> list[Example]:
+    """All the examples of a task's one source, in their order, checked as for a fine-tuning."""
+    (source,) = data.train
+    examples = _read(TASK_KINDS[kind], finder.documents(source), source, data, notes)
+    if kind == "classification" and not is_unchecked(source.format):
+        require_classes(examples)
+    return examples
+
+
 def _read(
     form: str, documents: list[Document], source: Source, data: TaskData, notes: Notes
 ) -> list[Example]:
@@ -105,15 +115,23 @@ def _read(
 def _records(
     form: str, document: Document, source: Source, notes: Notes
 ) -> Iterable[Example | MalformedLine]:
+    if source.separator:
+        raise WordprobeError(f"{document.name}: this task reads no words. Leave `separator` out.")
     if form == "squad":
         return read_squad(document, notes)
     if source.label is None:
-        return read_table(document, source.columns, notes)
-    label = plain_label(source.label)
-    return (
-        Example(text.strip(), label=label, file=document.name, line=line)
-        for line, text in document.numbered()
+        return read_table(document, notes)
+    if source.columns.label:
+        raise WordprobeError(f"{document.name}: give `label` or `columns.label`, and not both.")
+    label, (texts, malformed) = (
+        plain_label(source.label),
+        in_sentences(document, notes, as_text=True),
     )
+    examples = (
+        Example(text.strip(), label=label, file=document.name, line=line)
+        for line, text in texts.numbered()
+    )
+    return [*malformed, *examples]
 
 
 def _from_sentences(

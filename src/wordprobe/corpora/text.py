@@ -3,21 +3,22 @@
 import codecs
 import gzip
 import io
-import json
 import math
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from io import BufferedIOBase
 from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import charset_normalizer
 
+from wordprobe.corpora.binary_tables import ARROW_STARTS, arrow_lines, unpacked_size, workbook_lines
 from wordprobe.corpora.malformed import Item, MalformedLine, malformed_error
+from wordprobe.corpora.settings import Columns
 from wordprobe.errors import WordprobeError, line_error
 
 MAX_FILE_BYTES = 2**30  # also for a gzip file or an archive's member, once unpacked
@@ -31,7 +32,8 @@ JSON_START = re.compile(r'\s*(\[\s*)?(\{\s*("|$)|\[\s*"[^"]*"\s*[,\]]|\[\s*\[\s*
 UNDECODED = "\udcff"
 MARK_UNDECODED = "wordprobe.mark_undecoded"
 codecs.register_error(MARK_UNDECODED, lambda error: (UNDECODED, error.end))
-TABLE_STARTS = PARQUET, ARROW_FILE, _ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
+TABLE_NAME = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
+DELIMITER_LINE = re.compile(r'"?sep=(.)"?', re.IGNORECASE)  # as Excel reads it
 NumberedLine = tuple[int, str]
 CHUNK_BYTES = 2**16
 PAUSE = ""  # stands where all that has arrived has been given; a real line is never empty
@@ -43,7 +45,11 @@ class Document:
     encoding: str
     lines: list[str]
     skipped: frozenset[int] = frozenset()  # lines made blank, so that others keep their numbers
-    columns: tuple[str, ...] = ()  # that the user named: of the words, and perhaps of their tags
+    columns: Columns = field(default_factory=Columns)  # that the user named
+    separator: str | None = None  # between words, if the user gave one
+    delimiter: str | None = None  # between cells, if the file itself says so
+    is_named_as_table: bool = False
+    is_text: bool = False  # as a column of a table is, whatever it looks like
 
     def error(self, line: int, problem: str) -> WordprobeError:
         return line_error(self.name, line, problem)
@@ -72,6 +78,8 @@ class Document:
 
     @cached_property
     def is_json(self) -> bool:
+        if self.is_text or self.delimiter:
+            return False
         return any(JSON_START.match("".join(self.sample[first:][:4])) for first in range(3))
 
     @cached_property
@@ -113,51 +121,26 @@ def decode_document(data: bytes, name: str, encoding: str | None) -> Document:
             data = read_bounded(gzip.GzipFile(fileobj=io.BytesIO(data)), name)  # type: ignore[arg-type]
         except (OSError, EOFError, zlib.error):
             raise WordprobeError(f"{name} is a damaged gzip file. Get a new copy.") from None
-    if data.startswith(TABLE_STARTS):
-        return Document(name, "utf_8", list(_table_lines(data, name)))
+    if data.startswith(ARROW_STARTS):
+        return Document(name, "utf_8", list(_within_limit(arrow_lines(data, name), name)))
+    if size := unpacked_size(data):
+        check_size(size, name)
+        return Document(name, "utf_8", workbook_lines(data, name), delimiter=",")
     encoding = encoding or detect_encoding(data)
     require_encoding(encoding, name)
     text = data.decode(encoding, MARK_UNDECODED)
     # Files that were joined with `cat` have a byte-order mark at each seam.
-    return Document(name, encoding, [line.lstrip("\ufeff") for line in LINE_END.split(text)])
+    lines = [line.lstrip("\ufeff") for line in LINE_END.split(text)]
+    if stated := DELIMITER_LINE.fullmatch(lines[0]):
+        return Document(name, encoding, ["", *lines[1:]], delimiter=stated[1])
+    return Document(name, encoding, lines, is_named_as_table=bool(TABLE_NAME.search(name)))
 
 
-def _table_lines(data: bytes, name: str) -> Iterator[str]:
-    """A Parquet or Arrow file as JSON Lines, so that a row's number is its line."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        if data.startswith(PARQUET):
-            file = pq.ParquetFile(pa.BufferReader(data))
-            schema, batches = file.schema_arrow, file.iter_batches(256)
-        else:
-            stream = pa.ipc.open_stream(data[8:] if data.startswith(ARROW_FILE) else data)
-            schema, batches = stream.schema, stream
-        described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
-        features, size = described.get("info", {}).get("features", {}), 0
-        for row in (_named(row, features) for batch in batches for row in batch.to_pylist()):
-            line = json.dumps(row, ensure_ascii=False, default=lambda _: None)
-            check_size(size := size + len(line.encode()), name)
-            yield line
-    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
-        raise WordprobeError(f"{name} is a damaged Parquet or Arrow file ({error}).") from None
-
-
-def _named(value: Any, feature: Any) -> Any:
-    """`value` with the names of its classes, which `datasets` stores as numbers. -1 is no class."""
-    if isinstance(feature, list):  # an older way to describe a list
-        return _named(value, feature[0])
-    kind = feature.get("_type")
-    if isinstance(value, list):
-        return [_named(item, feature.get("feature", feature)) for item in value]
-    if kind == "Sequence":  # of structs, which is stored as a struct of lists
-        return _named(value, feature["feature"])
-    if isinstance(value, dict) and not isinstance(kind, str):  # a row, or a struct
-        return {name: _named(item, feature.get(name, {})) for name, item in value.items()}
-    if isinstance(value, int) and kind in ("ClassLabel", None) and "names" in feature:
-        return feature["names"][value] if value >= 0 else None
-    return value
+def _within_limit(lines: Iterable[str], name: str) -> Iterator[str]:
+    size = 0
+    for line in lines:
+        check_size(size := size + len(line.encode()), name)
+        yield line
 
 
 def require_text(document: Document, allow_undecoded: bool = False) -> None:

@@ -6,9 +6,9 @@ transformers is imported late, since that takes seconds that a probe on a stored
 import json
 import re
 import shutil
-import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,9 +16,11 @@ from typing import Any
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import WordprobeError
 from wordprobe.models import refusals, weights
+from wordprobe.models.folders import config_file, require_loadable
 from wordprobe.models.hub import (
     COMMIT,
     DESCRIPTIONS,
+    SPARE_FILE,
     NotDownloadedError,
     Repository,
     code_references,
@@ -32,6 +34,9 @@ ADAPTER_CONFIG = "adapter_config.json"
 SETUP_FILES = [
     *("config.json", ADAPTER_CONFIG, "tokenizer*", "*tokens*.json"),
     *("vocab.*", "merges.txt", "*.model", "*.tiktoken", "*.py"),
+]
+TOKENIZER_FILES = [
+    *("tokeniz*", "*tokens*.json", "vocab.*", "merges.txt", "*.model", "*.tiktoken", SPARE_FILE)
 ]
 PLACES = {"base_model_name_or_path", "_name_or_path"}  # keys that change when a model is moved
 BASE_FOLDER = "base"  # where a copy of an adapter keeps its base model
@@ -59,14 +64,17 @@ class Places:
 
 
 def find_checkpoint(
-    name: str, revision: str | None = None, loading: Loading = Loading()
+    name: str,
+    revision: str | None = None,
+    loading: Loading = Loading(),
+    revisions: dict[str, str] | None = None,
 ) -> "Checkpoint":
-    """A folder, or else a name on the hub."""
-    return _find(name, revision, loading, Places())
+    """A folder, or else a name on the hub. `revisions` are of what it takes from others there."""
+    return _with_tokenizer(_find(name, revision, loading, Places(revisions=revisions or {})))
 
 
 def find_tokenizer(name: str, revision: str | None, loading: Loading) -> "Checkpoint":
-    return _find(name, revision, loading, Places(tokenizer_alone=True))
+    return _with_tokenizer(_find(name, revision, loading, Places(tokenizer_alone=True)))
 
 
 def find_model(
@@ -78,15 +86,28 @@ def find_model(
 ) -> "Checkpoint":
     """The model that params.yaml names. Its `revisions` hold for an adapter's base too."""
     places = Places(finder, model.revisions, offline, tokenizer_alone)
-    return _find(model.name, model.revisions.get(model.name), loading, places)
+    return _with_tokenizer(_find(model.name, model.revisions.get(model.name), loading, places))
+
+
+def _with_tokenizer(checkpoint: "Checkpoint") -> "Checkpoint":
+    if not (name := checkpoint.loading.tokenizer):
+        return checkpoint
+    places = replace(checkpoint.places, tokenizer_alone=True)
+    lender = _find(name, places.revisions.get(name), checkpoint.loading, places)
+    return replace(checkpoint, lender=replace(lender, folder=lender.folder.resolve()))
 
 
 def _find(name: str, revision: str | None, loading: Loading, places: "Places") -> "Checkpoint":
     if local := places.folder(name):
+        require_loadable(local, needs_weights=not places.tokenizer_alone)
         return Checkpoint(local, loading, places=places)
     repository = Repository(name, revision, places.offline)
     snapshot = repository.fetch(not places.tokenizer_alone, loading.trust_remote_code)
     return Checkpoint(snapshot, loading, snapshot.name, places, frozenset(repository.wanted))
+
+
+def _is_tokenizers(path: Path) -> bool:
+    return any(map(path.match, TOKENIZER_FILES))
 
 
 def _small_files(loading: Loading) -> list[str]:
@@ -105,6 +126,7 @@ class Checkpoint:
     revision: str | None = None  # of a model from the hub
     places: Places = field(default_factory=Places)  # for an adapter's base
     own_names: frozenset[str] | None = None  # in the hub's cache, the only files that count
+    lender: "Checkpoint | None" = None  # whose tokenizer it takes
 
     @property
     def has_adapter(self) -> bool:
@@ -205,7 +227,7 @@ class Checkpoint:
         """A hash of each file that decides, beside the weights, which vectors a text gets."""
         hashes = {}
         for name, path in self.named_files().items():
-            if any(path.match(pattern) for pattern in SETUP_FILES):
+            if any(map(path.match, SETUP_FILES)) or path == config_file(path.parent):
                 content = path.read_bytes()
                 if path.name in ("config.json", ADAPTER_CONFIG):
                     settings = {k: v for k, v in json.loads(content).items() if k not in PLACES}
@@ -248,10 +270,12 @@ class Checkpoint:
             config = self.base.config()
             config.vocab_size = self._own_vocabulary or config.vocab_size
             return config
-        if self.places.tokenizer_alone and not (self.folder / "config.json").exists():
+        if self.places.tokenizer_alone and not config_file(self.folder).exists():
             from transformers import PreTrainedConfig
 
-            return PreTrainedConfig.from_dict({"vocab_size": sys.maxsize})
+            from wordprobe.models.vocabulary import ANY_VOCABULARY
+
+            return PreTrainedConfig.from_dict({"vocab_size": ANY_VOCABULARY})
         return read_config(self._setup_folder, self.loading.trust_remote_code)
 
     def tokenizer(self) -> Any:
@@ -263,6 +287,8 @@ class Checkpoint:
     def tokenizer_folder(self) -> Path:
         from wordprobe.models.vocabulary import has_vocabulary
 
+        if self.lender:
+            return self.lender.tokenizer_folder
         if self.base and not has_vocabulary(self.folder):
             return self.base.tokenizer_folder
         return self._setup_folder
@@ -330,7 +356,11 @@ class Checkpoint:
     def _small_paths(self) -> list[Path]:
         patterns = _small_files(self.loading)
         paths = (path for pattern in patterns for path in self.folder.glob(pattern))
-        return [path for path in paths if not is_litter(path) and self._is_own(path)]
+        own = [path for path in paths if not is_litter(path) and self._is_own(path)]
+        if not self.lender:
+            return own
+        lent = filter(_is_tokenizers, self.lender._small_paths())
+        return [*filterfalse(_is_tokenizers, own), *lent]
 
     def _weight_paths(self) -> list[Path]:
         return list(filter(self._is_own, weights.weight_files(self.folder)))

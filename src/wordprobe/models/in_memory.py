@@ -15,7 +15,6 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from wordprobe.errors import WordprobeError
 from wordprobe.models.checkpoints import Checkpoint
-from wordprobe.models.devices import exact_float32
 from wordprobe.models.networks import (
     WITH_VISION,
     head_class,
@@ -24,7 +23,9 @@ from wordprobe.models.networks import (
     text_config,
     text_stack,
 )
+from wordprobe.models.refusals import ANOTHER_MODEL
 from wordprobe.models.settings import Loading, Precision
+from wordprobe.models.soundness import running
 from wordprobe.progress import notice
 from wordprobe.storage import digest
 
@@ -76,13 +77,20 @@ class InMemory(Checkpoint):
 
     @property
     def is_stock(self) -> bool:
-        """Whether nothing but transformers' own code runs: no hook, adapter or replaced method."""
-        for module in self.network.base_model.modules():
-            homes = [getattr(hook, "__module__", "") for hook in _hooks(module)]
-            homes.append(type(module).__module__.replace("torch.nn.modules", "transformers"))
-            if _has_own_forward(module) or not all(h.startswith("transformers") for h in homes):
-                return False
-        return True
+        """Whether nothing but transformers' own code runs in its layers."""
+        return not _is_altered(self.network.base_model)
+
+    @property
+    def is_altered(self) -> bool:
+        """Whether a hook, an adapter or a replaced method runs anywhere, be it only in its head."""
+        return _is_altered(self.network)
+
+    def unsupported(self, reason: str, remedy: str = ANOTHER_MODEL) -> WordprobeError:
+        if self.is_altered:
+            remedy = (
+                f"Check your hooks and replaced methods, which run in {self.loading.precision}."
+            )
+        return super().unsupported(reason, remedy)
 
     @cached_property
     def hashes(self) -> dict[str, str]:
@@ -170,17 +178,17 @@ def identity(checkpoint: Checkpoint) -> dict[str, str]:
     return {
         "weights": _tensors_hash(item for item in weights if "pooler" not in item[0]),
         "modules": digest(modules[1:]),
-        "hooks or adapters": digest(_some_values(stack) if is_altered else None),
+        "hooks or adapters": digest(_some_values(stack, checkpoint) if is_altered else None),
         "config": digest(json.loads(json.dumps(settings, default=str))),
         "tokenizer": digest([tokenizer.get_vocab(), tokenizer("Ａa É 猫が１，")["input_ids"]]),
     }
 
 
 @torch.no_grad()
-@exact_float32()
-def _some_values(stack: Any) -> list[float]:
+def _some_values(stack: Any, checkpoint: Checkpoint) -> list[float]:
     """No weight shows what a hook does, or which adapter is on. The vectors do."""
-    vectors = stack(input_ids=torch.arange(8, device=stack.device)[None]).last_hidden_state
+    with running(checkpoint.unsupported):
+        vectors = stack(input_ids=torch.arange(8, device=stack.device)[None]).last_hidden_state
     return vectors[0, -1, :32].float().round(decimals=3).tolist()
 
 
@@ -207,8 +215,9 @@ def _twin(network: Any, dtype: torch.dtype) -> Any:
         _drop_kernels(module)
     if twin.dtype == dtype:
         return twin
-    for weight in filter(torch.is_floating_point, twin.parameters()):
-        weight.data = weight.data.to(dtype)
+    for name, weight in twin.named_parameters():
+        if weight.is_floating_point() and "lora_" not in name:  # peft keeps those in float32
+            weight.data = weight.data.to(dtype)
     # Buffers such as rotary frequencies stay exact, as they do in a model that is loaded.
     return twin.float() if dtype == torch.float32 else twin
 
@@ -222,6 +231,15 @@ def _drop_kernels(module: Any) -> None:
     for part in (module, *getattr(module, "_kernel_funcs", {}).values()):
         if vars(part).pop("_kernel_repo", None):
             setattr(part, _forward_name(part), MethodType(type(part).forward, part))
+
+
+def _is_altered(network: Any) -> bool:
+    for module in network.modules():
+        homes = [getattr(hook, "__module__", "") for hook in _hooks(module)]
+        homes.append(type(module).__module__.replace("torch.nn.modules", "transformers"))
+        if _has_own_forward(module) or not all(h.startswith("transformers") for h in homes):
+            return True
+    return False
 
 
 def _has_own_forward(module: Any) -> bool:

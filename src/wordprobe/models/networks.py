@@ -4,7 +4,7 @@ import copy
 import inspect
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,9 @@ import transformers
 
 from wordprobe.environment import default_variables
 from wordprobe.errors import WordprobeError
+from wordprobe.models.folders import ZERO_REMEDY, config_file
 from wordprobe.models.refusals import needs_own_code, reading, unsupported
-from wordprobe.models.weights import model_files, open_weights, weight_names
+from wordprobe.models.weights import model_files, open_weights, shape_of, weight_names
 
 SIZES = ("num_hidden_layers", "num_attention_heads", "hidden_size", "vocab_size")
 # These name their weights after themselves, as in `bert.embeddings`.
@@ -47,17 +48,17 @@ IN_TEXT_STACK = re.compile(r"^(model\.)?language_model\.(model\.)?(?!lm_head)")
 
 
 def read_config(folder: Path, trusted: bool) -> Any:
-    path = folder / "config.json"
+    path = config_file(folder)
     if not path.is_file():
         raise WordprobeError(
-            f"{folder} has no config.json. Give the folder of a Hugging Face model. If it has a "
-            "bert_config.json, rename that."
+            f"{folder} has no config.json. Give the folder of a Hugging Face model."
         )
     with reading(folder):
         stated = json.loads(path.read_bytes())
         if "model_type" in stated or "auto_map" in stated:
             _require_known_type(folder, stated)
-            config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
+            source = folder if path.name == "config.json" else path
+            config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=trusted)
         else:
             config = transformers.CONFIG_MAPPING[_evident_type(folder, stated)].from_dict(stated)
     config = text_config(folder, config, trusted)
@@ -108,7 +109,7 @@ def _evident_type(folder: Path, stated: dict[str, Any]) -> str:
     if len(candidates) != 1:
         example = min(candidates, default="gpt2" if "n_embd" in stated else "bert")
         raise WordprobeError(
-            f"{folder / 'config.json'} does not say which type of model this is, and the other "
+            f"{config_file(folder)} does not say which type of model this is, and the other "
             f'files leave it in doubt. Add a line such as "model_type": "{example}".'
         )
     return candidates.pop()
@@ -183,6 +184,8 @@ def load_network(
         with open_weights(files, dtype) as weights, torch.random.fork_rng(devices=[]):
             weights = text_weights(weights)
             names = list(weights)
+            _require_filled(folder, weights)
+            _require_whole_blocks(folder, weights, quantisation.get("weight_block_size") or ())
             network, report = network_class.from_pretrained(
                 None,
                 config=config,
@@ -301,6 +304,25 @@ def _renamed(weights: dict[str, Any], config: Any, network_class: Any) -> dict[s
     return weights
 
 
+def _require_whole_blocks(folder: Path, weights: dict[str, Any], block: Sequence[int]) -> None:
+    """transformers takes FP8's blocks for equal parts, and so misreads a last one that is short."""
+    for name in (name for name in weights if f"{name}_scale_inv" in weights):
+        sides = zip(shape_of(weights[name])[::-1], block[::-1], strict=False)
+        if any(size > step and size % step for size, step in sides):
+            reason = f"its FP8 weight {name} is no whole number of blocks of {list(block)}"
+            raise unsupported(folder, reason, "Give the model as it was before it was quantised.")
+
+
+def _require_filled(folder: Path, weights: dict[str, Any]) -> None:
+    if empty := [
+        name for name in weights if name.endswith("weight") and 0 in shape_of(weights[name])
+    ]:
+        raise WordprobeError(
+            f"{folder} has empty weights, such as {min(empty)}, as DeepSpeed's ZeRO-3 saves them. "
+            f"{ZERO_REMEDY}"
+        )
+
+
 def _require_fit(folder: Path, network: Any, report: dict[str, Any], names: list[str]) -> None:
     missing = sorted(name for name in report["missing_keys"] if "pooler" not in name)
     ignored = encoder_weights(report["unexpected_keys"], network)
@@ -309,8 +331,14 @@ def _require_fit(folder: Path, network: Any, report: dict[str, Any], names: list
         raise needs_own_code(folder)
     if missing and (others := types_in_weights(names) - {network.base_model_prefix}):
         raise WordprobeError(
-            f"{folder / 'config.json'} gives the type '{config.model_type}', but the weights are "
+            f"{config_file(folder)} gives the type '{config.model_type}', but the weights are "
             f'named as in another. Change that line to "model_type": "{min(others)}".'
+        )
+    if len(missing) > len(names) / 2 and len(report["unexpected_keys"]) > len(names) / 2:
+        raise WordprobeError(
+            f"The weights in {folder} have other names than a model of the type "
+            f"'{config.model_type}' has, such as {min(report['unexpected_keys'])}. If a class of "
+            "your own wraps the network, save the inner one with `save_pretrained`."
         )
     if missing:
         in_head = network.base_model is not network and not encoder_weights(missing, network)
@@ -321,8 +349,8 @@ def _require_fit(folder: Path, network: Any, report: dict[str, Any], names: list
     if report["mismatched_keys"]:
         name, found, wanted = min(report["mismatched_keys"])
         raise WordprobeError(
-            f"{folder} is damaged: {name} has the shape {list(found)}, and config.json asks for "
-            f"{list(wanted)}. Get a new copy."
+            f"The weights in {folder} do not fit its config.json: {name} has the shape "
+            f"{list(found)}, and not {list(wanted)}. Use the config.json that came with them."
         )
     if ignored:
         raise unsupported(

@@ -1,12 +1,18 @@
 """What a user is told when a model cannot be read."""
 
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
+from json import JSONDecodeError
 from pathlib import Path
+
+from safetensors import SafetensorError
 
 from wordprobe.environment import only_errors_from
 from wordprobe.errors import WordprobeError, is_out_of_memory
 
+UNREADABLE = (SafetensorError, JSONDecodeError, UnicodeError, EOFError)
 A_MASKED_MODEL = "Choose a masked language model."
 ANOTHER_MODEL = "Choose one of the families in docs/models.md."
 
@@ -57,7 +63,27 @@ def reading(folder: Path) -> Iterator[None]:
             raise
         if "trust_remote_code" in str(error):
             raise needs_own_code(folder) from error
-        raise WordprobeError(
-            f"{folder} is damaged, or is no checkpoint that transformers knows "
-            f"({summary(error)}). Get a new copy."
-        ) from error
+        raise _cause_of(error, folder) from error
+
+
+def _cause_of(error: Exception, folder: Path) -> WordprobeError:
+    installed = f"transformers {version('transformers')}"
+    files = [Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__)]
+    if own := [file.name for file in files if "transformers_modules" in file.parts]:
+        remedy = "Look for a newer release of the model."
+        if own[-1].startswith("token") and any(folder.glob("*.model")):
+            remedy = (
+                'To read its SentencePiece model without that code, replace "auto_map" in '
+                'tokenizer_config.json with "tokenizer_class": "LlamaTokenizer".'
+            )
+        return WordprobeError(
+            f"The code that came with the model in {folder} fails, in {own[-1]} "
+            f"({summary(error)}). It may be written for an older release than {installed}. {remedy}"
+        )
+    # tokenizers raises a bare Exception for a file that it cannot parse.
+    if isinstance(error, UNREADABLE) or type(error) is Exception:
+        return WordprobeError(f"{folder} is damaged ({summary(error)}). Get a new copy.")
+    return WordprobeError(
+        f"The model in {folder} cannot be read by {installed} ({summary(error)}). Check that its "
+        "files are whole, and belong together."
+    )

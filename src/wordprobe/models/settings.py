@@ -28,6 +28,7 @@ class ModelKeys(Settings):
     tokens: TokenChoice = "auto"
     start_token: bool = True
     start_with: str | None = None  # that token; else the one that begins a document
+    tokenizer: str | None = None  # another model's name or folder, whose tokenizer it takes
     display_name: DisplayName | None = None
 
 
@@ -39,6 +40,7 @@ class Loading(Settings):
     tokens: TokenChoice = "auto"
     start_token: bool = True  # for a decoder whose tokenizer puts nothing before the text
     start_with: str | None = None  # the token before the text, in place of the model's usual one
+    tokenizer: str | None = None  # where that is found. A copy of the model has it inside.
 
 
 def pinned(name: str, revision: str | None, revisions: dict[str, str]) -> ModelKeys:
@@ -90,12 +92,16 @@ class Snapshot(Stored):
     base_name: str | None = None  # of an adapter's base
     base_revision: str | None = None
     code_revisions: dict[str, str] = {}  # of other repositories whose code it runs
+    tokenizer_name: str | None = None  # if it is another model's; its files are among `sha256`
+    tokenizer_revision: str | None = None
 
     @property
     def revisions(self) -> dict[str, str]:
         """The commit of each repository on the hub that it takes something from, but its own."""
-        base = {self.base_name: self.base_revision} if self.base_name and self.base_revision else {}
-        return base | self.code_revisions
+        others = {self.base_name: self.base_revision, self.tokenizer_name: self.tokenizer_revision}
+        return {
+            name: commit for name, commit in others.items() if name and commit
+        } | self.code_revisions
 
     @property
     def is_papers(self) -> bool:

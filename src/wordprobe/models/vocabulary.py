@@ -3,6 +3,7 @@
 import inspect
 import json
 import shutil
+import sys
 import unicodedata
 from contextlib import suppress
 from pathlib import Path
@@ -18,6 +19,7 @@ from transformers.models.auto.tokenization_auto import (
 from wordprobe.models.hub import SPARE_FILE
 from wordprobe.models.refusals import reading, unsupported
 
+ANY_VOCABULARY = sys.maxsize  # the size that stands in where a tokenizer is read without a model
 WORD_LIST, DESCRIPTION = "vocab.txt", "tokenizer.json"
 OTHER_VOCABULARIES = ("vocab.json", "*.model", "*.tiktoken")
 BERT_TOKENS = {"[CLS]", "[SEP]", "[UNK]"}
@@ -47,7 +49,10 @@ def read_tokenizer(folder: Path, config: Any, trusted: bool) -> Any:
         is_there = has_vocabulary(folder) or "auto_map" in _settings(folder)
         tokenizer = _read(folder, config, trusted) if is_there else None
     if tokenizer is None or len(tokenizer) <= len(tokenizer.all_special_ids):
-        remedy = "Add the tokenizer.json or vocab.txt that it was trained with."
+        remedy = (
+            "Name the model whose tokenizer it was trained with, as --tokenizer or with the key "
+            "`tokenizer`. Or add that tokenizer.json or vocab.txt."
+        )
         raise unsupported(folder, "it has no tokenizer", remedy)
     model: Any = tokenizer.backend_tokenizer.model if tokenizer.is_fast else None
     if (unknown := getattr(model, "unk_token", None)) and model.token_to_id(unknown) is None:
@@ -61,7 +66,7 @@ def read_tokenizer(folder: Path, config: Any, trusted: bool) -> Any:
         raise unsupported(folder, f"{reason}embeddings", ITS_OWN)
     if (tokenizer.mask_token_id or 0) >= config.vocab_size:
         tokenizer.mask_token = None
-    if (folder / "config.json").exists():
+    if config.vocab_size != ANY_VOCABULARY:
         _require_every_line(folder, config.vocab_size)
     return tokenizer
 

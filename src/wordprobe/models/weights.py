@@ -14,6 +14,8 @@ from wordprobe.errors import WordprobeError
 from wordprobe.models.refusals import reading
 
 EMBEDDINGS = re.compile(r"\.(embed_tokens|embed_in|word_embeddings|wte|shared)\.(\w+\.)?weight$")
+# What DataParallel and torch.compile put into the names of a network that they wrap.
+WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+|(?<=\.)_orig_mod\.")
 SAFETENSORS = ["model*.safetensors", "adapter_model.safetensors"]
 PICKLES = ["pytorch_model*.bin", "adapter_model.bin"]
 # Of a model and of an adapter, the files that transformers and peft look for, in that order.
@@ -59,7 +61,12 @@ def adapter_vocabulary(folder: Path) -> int | None:
     """How many embeddings an adapter brings in place of its base's, if any."""
     with open_weights(list(filter(None, [adapter_file(folder)]))) as stored:
         tables = [weight for name, weight in stored.items() if EMBEDDINGS.search(name)]
-        return next((len(t) if hasattr(t, "shape") else t.get_shape()[0] for t in tables), None)
+        return next((shape_of(table)[0] for table in tables), None)
+
+
+def shape_of(weight: Any) -> list[int]:
+    """Of one of `open_weights`, which is not read for that."""
+    return list(weight.shape if hasattr(weight, "shape") else weight.get_shape())
 
 
 @contextmanager
@@ -76,7 +83,7 @@ def open_weights(files: list[Path], dtype: Any = None) -> Iterator[dict[str, Any
             else:
                 file = stack.enter_context(safe_open(path, "pt", backend="pread"))
                 weights |= {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118
-        yield weights
+        yield {WRAPPERS.sub("", name): weight for name, weight in weights.items()}
 
 
 def weight_names(folder: Path) -> list[str]:
@@ -87,7 +94,7 @@ def weight_names(folder: Path) -> list[str]:
         else:
             with safe_open(path, "numpy") as file:  # which spares importing torch
                 names += file.keys()
-    return names
+    return [WRAPPERS.sub("", name) for name in names]
 
 
 def read_pickle(path: Path, dtype: Any = None) -> dict[str, Any]:
@@ -107,8 +114,7 @@ def read_pickle(path: Path, dtype: Any = None) -> dict[str, Any]:
     for name, tensor in content.items():  # in place, so that each original is freed at once
         if dtype and tensor.is_floating_point():
             content[name] = tensor.to(dtype)
-    # torch's DataParallel puts this before every name.
-    return {name.removeprefix("module."): tensor for name, tensor in content.items()}
+    return {WRAPPERS.sub("", name): tensor for name, tensor in content.items()}
 
 
 def convert_pickles(source: Path, target: Path) -> None:

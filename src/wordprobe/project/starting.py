@@ -13,10 +13,12 @@ from ruamel.yaml import YAML
 
 from wordprobe import layout
 from wordprobe.corpora.records import SPLITS
+from wordprobe.corpora.settings import reading_keys
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import WordprobeError
 from wordprobe.keys import OWN_CORPUS, RESERVED, ROWS
 from wordprobe.layout import TEMPLATES
+from wordprobe.models.folders import lacks_tokenizer
 from wordprobe.models.settings import PAPER_MODEL, Loading, Precision, TokenChoice
 from wordprobe.own_reads import PLACES
 from wordprobe.progress import notice
@@ -54,6 +56,8 @@ def init_project(
     also: Sequence[str | Path] = (),
     format: str | None = None,
     encoding: str | None = None,
+    column: str | int | None = None,
+    separator: str | None = None,
     max_chars: int | None = None,
     seed: int = 0,
     trust_remote_code: bool = False,
@@ -61,6 +65,7 @@ def init_project(
     start_token: bool = True,
     start_with: str | None = None,
     precision: Precision | None = None,
+    tokenizer: str | Path | None = None,
 ) -> Path:
     """Make a git and DVC project that is ready for `dvc repro`.
 
@@ -71,8 +76,21 @@ def init_project(
     files = {name: TEMPLATES / source for name, source in PROJECT_FILES.items()}
     reading: dict[str, Any] = {"trust_remote_code": trust_remote_code, "tokens": tokens}
     reading |= {"start_token": start_token, "start_with": start_with}
+    reading["tokenizer"] = tokenizer and from_anywhere(tokenizer)
     loading = validated(Loading, reading | {"precision": precision or "float32"})
-    choices = (preset, model, corpus, also, format, encoding, max_chars, seed, loading != Loading())
+    source = reading_keys(format, encoding, column, separator)
+    choices = (
+        preset,
+        model,
+        corpus is not None,
+        also,
+        source,
+        max_chars,
+        seed,
+        loading != Loading(),
+    )
+    if not isinstance(corpus, str | Path | None):
+        raise WordprobeError("A project needs files. Save the sentences first.")
     if from_run and any(choices):
         raise WordprobeError("--from takes all its settings from the run. Leave the others out.")
     if from_run:
@@ -80,7 +98,7 @@ def init_project(
         params = _text_of_run(run)
     else:
         preset = preset or ("inspect" if model or corpus or also else "quick")
-        changes = _file_changes(preset, corpus, {"format": format, "encoding": encoding}, max_chars)
+        changes = _file_changes(preset, corpus, source, max_chars)
         if not all(isinstance(given or "", str | Path) for given in (model, *also)):
             raise WordprobeError("A project needs files. Save the model first.")
         names = [name and from_anywhere(name) for name in (model, *also)]
@@ -143,24 +161,25 @@ def model_changes(
         key = key if key[:1].isalpha() and key not in ids else f"model{number}"
         shown = f"{shown} ({number})" if shown in names else shown
         ids, names = ids | {key}, names | {shown}
-        changes[f"further_models.{key}"] = {"name": name, "display_name": shown} | reading
+        own = loadings[number - 1].model_dump(exclude_defaults=True, exclude={"precision"})
+        if not lacks_tokenizer(Path(name)):  # the first model's may be of another family
+            own.pop("tokenizer", None)
+        changes[f"further_models.{key}"] = {"name": name, "display_name": shown} | own
         if (precision := loadings[number - 1].precision) != base.precision:
             changes[f"further_models.{key}"]["precision"] = precision
     return changes
 
 
 def _file_changes(
-    preset: Preset, corpus: str | Path | None, reading: dict[str, str | None], max_chars: int | None
+    preset: Preset, corpus: str | Path | None, reading: dict[str, Any], max_chars: int | None
 ) -> dict[str, Any]:
     """The keys of params.yaml for this corpus in place of the preset's, and for this budget."""
     usual, changes = parse_yaml(preset_text(preset), preset), dict[str, Any]()
     corpora = usual["corpora"]
-    if not isinstance(corpus or "", str | Path):
-        raise WordprobeError("A project needs files. Save the sentences first.")
     if corpus:
         if not Path(corpus).expanduser().exists():
             raise WordprobeError(f"{corpus} is missing. Check the path.")
-        train = {"path": from_anywhere(corpus)} | {k: v for k, v in reading.items() if v}
+        train = {"path": from_anywhere(corpus)} | reading
         characters, corpora = usual["corpus"][corpora[0]]["characters"], [OWN_CORPUS]
         changes["corpus"] = {OWN_CORPUS: {"train": train, "characters": characters}}
         changes |= {"corpora": [OWN_CORPUS], "ablation.corpus": OWN_CORPUS}

@@ -125,7 +125,7 @@ def resolved_settings(origin: Origin, params: Params) -> dict[str, Any]:
     """All that the job is given, by key, as it may be recorded."""
     keys: list[str] = []
     if origin.kind == "snapshot" and (earlier := params.start_parent(origin.model)):
-        fields = ("name", "revision", "trust_remote_code", "start_token", "start_with")
+        fields = ("name", "revision", "trust_remote_code", "start_token", "start_with", "tokenizer")
         keys += (f"{_home(params, earlier)}.{field}" for field in fields)
     keys += _argument_keys(origin, params).values()
     if origin.model:

@@ -42,6 +42,8 @@ def describe_model(
         base_name=public(checkpoint.base_name),
         base_revision=checkpoint.base.revision if checkpoint.base else None,
         code_revisions=checkpoint.code_revisions(),
+        tokenizer_name=public(checkpoint.loading.tokenizer),
+        tokenizer_revision=checkpoint.lender.revision if checkpoint.lender else None,
     )
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from wordprobe import layout
@@ -19,11 +20,12 @@ from wordprobe.own_files import measure_files
 from wordprobe.privacy import public_text
 from wordprobe.report.files import cell_row
 from wordprobe.runs.code import EVERYTHING, Hashes, code_hashes
-from wordprobe.runs.kinds import KINDS, resolved_settings
+from wordprobe.runs.kinds import KINDS, loading, resolved_settings
 from wordprobe.storage import digest, file_hash, is_litter
 from wordprobe.views.listing import MEASURES, VIEWS, with_caveats
 
 CODE, SETTINGS, MODEL = (layout.STAMPS / name for name in ("code", "settings", "model.json"))
+NAMING = ("name", "tokenizer")  # the keys of a model that may be folders
 FURTHER_MODELS = layout.STAMPS / "further_models"
 
 
@@ -54,9 +56,9 @@ def make_stamp(path: str, params: Params, finder: SourceFinder) -> Hashes:
         case ("task", name) if name in params.task:
             return source_hashes(params.task[name].data.sources, finder)
         case ("model",):
-            return _model_hashes(params.model.name, finder)
+            return _model_hashes(params, BASE, finder)
         case ("further_models", name) if name in params.further_models:
-            return _model_hashes(params.further_models[name].name, finder)
+            return _model_hashes(params, name, finder)
         case ("parents", name) if name in params.further_models:
             earlier = params.start_parent(name)
             return _setup_hashes(params.source_of(earlier).name, finder) if earlier else {}
@@ -113,11 +115,13 @@ def local_sources(params: Params, finder: SourceFinder) -> Iterator[tuple[str, P
             yield key, finder.local(str(source.path))
     for name, measure in params.measures.items():
         yield from ((f"measures.{name}", path) for path in measure_files(measure, finder).values())
-    models = {f"further_models.{name}": m.name for name, m in params.further_models.items()}
-    for key, name in ({"model": params.model.name} | models).items():
-        for folder in _model_folders(name, finder):
+    models: dict[str, object] = {
+        f"further_models.{name}": m for name, m in params.further_models.items()
+    }
+    for (key, model), field in product((models | {"model": params.model}).items(), NAMING):
+        for folder in _model_folders(name, finder) if (name := getattr(model, field)) else ():
             links = filter(Path.is_symlink, folder.glob("*"))
-            yield from ((f"{key}.name", path) for path in (folder, *links))
+            yield from ((f"{key}.{field}", path) for path in (folder, *links))
 
 
 def source_hashes(sources: tuple[Source, ...], finder: SourceFinder) -> Hashes:
@@ -125,13 +129,15 @@ def source_hashes(sources: tuple[Source, ...], finder: SourceFinder) -> Hashes:
     return {public_text(describe(source)): finder.checksum(source) for source in present}
 
 
-def _model_hashes(name: str, finder: SourceFinder) -> Hashes:
-    return {
+def _model_hashes(params: Params, model: str, finder: SourceFinder) -> Hashes:
+    own = {
         f"{BASE_FOLDER}/" * depth + file.name: file_hash(file)
-        for depth, folder in enumerate(_model_folders(name, finder))
+        for depth, folder in enumerate(_model_folders(params.source_of(model).name, finder))
         for file in sorted(folder.glob("*"))
         if file.is_file() and not is_litter(file)
     }
+    lender = loading(params, model).tokenizer
+    return own | (_setup_hashes(lender, finder) if lender else {})
 
 
 def _setup_hashes(name: str, finder: SourceFinder) -> Hashes:

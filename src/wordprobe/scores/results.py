@@ -347,6 +347,8 @@ class ProbeCard(Stored):
     tokens: TokenChoice = "auto"
     start_token: bool = False
     start_with: str | None = None
+    tokenizer: str | None = None  # the name or folder of another model's, if it took that
+    tokenizer_revision: str | None = None
     # How the vectors were computed and stored. Older cards lack these, and get the usual ones.
     precision: Precision = "float32"
     dtype: str = "float16"

@@ -71,6 +71,8 @@ def make_card(
         tokens="characters" if dump.by_character else "own",
         start_token=dump.tokenization is not None and dump.tokenization.start_token,
         start_with=dump.tokenization.start_with if dump.tokenization else None,
+        tokenizer=checkpoint.loading.tokenizer if checkpoint.lender else None,
+        tokenizer_revision=checkpoint.lender.revision if checkpoint.lender else None,
         precision=checkpoint.loading.precision,
         dtype=dump.dtype,
     )

@@ -3,37 +3,50 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from wordprobe.corpora.formats.json_objects import Fields
 from wordprobe.corpora.formats.labels import USUAL_NAMES, column_names, plain_label
-from wordprobe.corpora.letters import share
+from wordprobe.corpora.letters import has_script, share
 from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.settings import Columns
 from wordprobe.corpora.text import MAX_LINE_CHARACTERS, Document
+from wordprobe.errors import WordprobeError
 
 QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     line: int
     cells: list[str]
 
 
+class Header(NamedTuple):
+    place: int | None  # among the rows, if the table has one
+    names: list[str]  # of the columns, as far as they have any
+
+
+FindHeader = Callable[[list[Row]], Header]
+
+
 def read_delimited(
-    document: Document, columns: Columns, notes: Notes
+    document: Document, notes: Notes, find_header: FindHeader
 ) -> Iterator[Fields | MalformedLine]:
-    """Each row's cells, under their column's number and under its name."""
+    """Each row's cells, under their column's name or else its number."""
     rows = _split(document, notes)
-    names = _header(document, rows, columns)
-    has_header = bool(names)
-    if has_header:
-        header, *rows = rows
-        width = len(header.cells)
-    else:
+    place, names = find_header(rows)
+    has_header = place is not None
+    if place is None:
         width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
-        names = _unnamed_columns(document, [r for r in rows if len(r.cells) == width], columns)
+    else:
+        notes["lines above the header, passed over"] += place
+        width, rows = len(rows[place].cells), rows[place + 1 :]
+    keys = [
+        name if name and names.index(name) == index else str(index + 1)
+        for index, name in enumerate(names + [""] * (width - len(names)))
+    ]
     for line, cells in rows:
         spelled = [cell.strip().casefold() for cell in cells]
         if has_header and spelled == names:  # files were joined
@@ -42,8 +55,9 @@ def read_delimited(
             problem = "a second header, in another order. Give each table a source of its own."
             raise document.error(line, problem)
         elif len(cells) == width:
-            numbered = {str(number): cell for number, cell in enumerate(cells, 1)}
-            yield Fields(line, numbered | dict(zip(names, cells, strict=False)))
+            yield Fields(line, dict(zip(keys, cells, strict=True)))
+        elif width == 1:  # so nothing in its rows parts cells
+            yield Fields(line, {keys[0]: document.lines[line - 1]})
         else:
             problem = (
                 f"{len(cells)} columns where the table has {width}. Remove a title, or put "
@@ -52,25 +66,46 @@ def read_delimited(
             yield document.malformed(line, problem)
 
 
-def _header(document: Document, rows: list[_Row], columns: Columns) -> list[str]:
-    """The names in the first row, or none if it is no header."""
+def is_regular(document: Document) -> bool:
+    """Whether its first rows have equally many cells, as lines of text with commas would not."""
+    start = replace(document, lines=document.sample)
+    try:
+        widths = Counter(len(row.cells) for row in _split(start, Notes()))
+    except WordprobeError:  # which the whole table will give again, if its first line is a header
+        return not has_script(document.sample[0])
+    width, count = widths.most_common(1)[0]
+    return width == 1 or count >= 0.8 * widths.total() or not has_script(document.sample[0])
+
+
+def task_header(document: Document, rows: list[Row]) -> Header:
+    """The row with the usual or the stated names. Without one, the columns' order tells."""
+    columns = document.columns
     known = {name for role in USUAL_NAMES for name in column_names(role, columns)}
-    known = {name for name in known if not name.isdigit()}
-    for line, cells in rows[:10]:
+    if header := header_by_name(document, rows, {name for name in known if not name.isdigit()}):
+        return header
+    width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+    whole = [row for row in rows if len(row.cells) == width]
+    return Header(None, _unnamed_columns(document, whole, columns))
+
+
+def header_by_name(document: Document, rows: list[Row], known: set[str]) -> Header | None:
+    """The first row that has one of the `known` names. Only a title may stand above it."""
+    for place, (line, cells) in enumerate(rows[:10]):
         names = [cell.strip().casefold() for cell in cells]
         if not known.intersection(names):
             continue
-        if line != rows[0].line:
-            problem = f"this stands above the header on line {line}. Remove it."
-            raise document.error(rows[0].line, problem)
+        for above in rows[:place]:
+            if len(above.cells) == len(cells) > 1 and all(map(str.strip, above.cells)):
+                problem = f"this row stands above the header on line {line}. Move or remove it."
+                raise document.error(above.line, problem)
         for name in sorted(known):
             if names.count(name) > 1:
                 raise document.error(line, f"two columns are named {name}. Rename one.")
-        return names
-    return []
+        return Header(place, names)
+    return None
 
 
-def _unnamed_columns(document: Document, rows: list[_Row], columns: Columns) -> list[str]:
+def _unnamed_columns(document: Document, rows: list[Row], columns: Columns) -> list[str]:
     """Without a header, the label is last or first, and the others are the text and its pair."""
     if isinstance(columns.label, int):
         return []
@@ -95,12 +130,12 @@ def _unnamed_columns(document: Document, rows: list[_Row], columns: Columns) -> 
     return ["label", *texts] if starts_with_label else [*texts, "label"]
 
 
-def _split(document: Document, notes: Notes) -> list[_Row]:
+def _split(document: Document, notes: Notes) -> list[Row]:
     lines = document.numbered()
     sample = [text for _, text in lines[:100]]
-    delimiter = max("\t;,", key=lambda mark: sum(mark in text for text in sample))
+    delimiter = document.delimiter or max("\t;,", key=lambda mark: sum(mark in t for t in sample))
     if delimiter == "\t" and _is_plainly_tabbed([text for _, text in lines]):
-        rows = [_Row(line, [_unquote(cell) for cell in text.split("\t")]) for line, text in lines]
+        rows = [Row(line, [_unquote(cell) for cell in text.split("\t")]) for line, text in lines]
     else:
         rows = _parse_quoted(document, delimiter)
         _check_long_rows(document, rows, delimiter, notes)
@@ -108,25 +143,25 @@ def _split(document: Document, notes: Notes) -> list[_Row]:
     if not rows:
         raise document.error(1, "the table is empty. Give one with texts and labels.")
     while all(len(cells) > 2 and not cells[-1].strip() for _, cells in rows):
-        rows = [_Row(line, cells[:-1]) for line, cells in rows]  # a separator ends every row
+        rows = [Row(line, cells[:-1]) for line, cells in rows]  # a separator ends every row
     return rows
 
 
-def _parse_quoted(document: Document, delimiter: str) -> list[_Row]:
+def _parse_quoted(document: Document, delimiter: str) -> list[Row]:
     """Each row with the line that it starts on, which is where a stray quote opens."""
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     reader = csv.reader((f"{t}\n" for t in document.lines), delimiter=delimiter, strict=True)
     rows, start = [], 1
     try:
         for cells in reader:
-            rows.append(_Row(start, cells))
+            rows.append(Row(start, cells))
             start = reader.line_num + 1
     except csv.Error as error:
         raise document.error(start, f"{error}. Mend the quotes.") from None
     return rows
 
 
-def _check_long_rows(document: Document, rows: list[_Row], delimiter: str, notes: Notes) -> None:
+def _check_long_rows(document: Document, rows: list[Row], delimiter: str, notes: Notes) -> None:
     """A quoted text may have line breaks, but a stray quote swallows the rows that follow."""
     long_rows = [row for row in rows if any("\n" in cell for cell in row.cells)]
     if not long_rows:

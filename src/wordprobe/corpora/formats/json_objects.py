@@ -1,8 +1,8 @@
-"""JSON objects, one on each line or all in an array."""
+"""JSON as rows: an object on each line, an array of them, or one object that holds a table."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from wordprobe.corpora.malformed import MalformedLine
@@ -14,6 +14,8 @@ BETWEEN_ITEMS = re.compile(r"\s*(,|(\]\s*\Z)|(?<=\[))\s*")
 ARRAY_OF_ITEMS = re.compile(r"\s*\[\s*(\{|\[)")
 TOO_DEEP = "this JSON is nested too deeply. Give each record's values as plain lists."
 WORDS = "words"  # the name that a bare list gets
+USUAL_WORDS = ("tokens", WORDS)
+TEXTS = ("text", "sentence", "content", "data")
 
 
 class Fields(NamedTuple):
@@ -27,16 +29,74 @@ def read_objects(document: Document) -> Iterator[Fields | MalformedLine]:
     start = "\n".join(document.sample[:2])
     is_array = ARRAY_OF_ITEMS.match(start) and not re.search(r"\]\s*\n\s*\[", start)  # or lines
     try:
-        for line, value in _array_items(document) if is_array else _line_items(document):
+        items = _array_items(document) if is_array else _rows_of_object(document)
+        for line, value in items or _line_items(document):
             value = {WORDS: value} if isinstance(value, list) else value
             if not isinstance(value, dict):
                 yield document.malformed(line, "expected one JSON object.")
             elif SURROGATE.search(json.dumps(value, ensure_ascii=False)):
                 yield document.malformed(line, "this holds half a character, which is no text.")
             else:
-                yield Fields(line, {key.strip().casefold(): item for key, item in value.items()})
+                yield _fields(document, line, value)
     except RecursionError:
         raise WordprobeError(f"{document.name}: {TOO_DEEP}") from None
+
+
+def _fields(document: Document, line: int, value: dict[str, Any]) -> Fields | MalformedLine:
+    if isinstance(value.get("data"), dict) and isinstance(value.get("annotations"), list):
+        try:
+            value = _from_label_studio(value)
+        except (KeyError, TypeError, AttributeError):
+            return document.malformed(line, "expected Label Studio's annotations, with results.")
+        except ValueError as error:
+            return document.malformed(line, str(error))
+    return Fields(line, {key.strip().casefold(): item for key, item in value.items()})
+
+
+def _from_label_studio(task: dict[str, Any]) -> dict[str, Any]:
+    """A task of its full export, as its short export has it: the data beside the `label`."""
+    kept = [found for found in task["annotations"] if not found.get("was_cancelled")]
+    labels = [[part["value"] for part in found["result"] if "value" in part] for found in kept]
+    if not labels:
+        raise ValueError("nobody has annotated this text.")
+    if any(sorted(map(str, other)) != sorted(map(str, labels[0])) for other in labels):
+        raise ValueError("this text's annotations disagree. Keep one.")
+    spans = [value for value in labels[0] if "start" in value]
+    choices = [choice for value in labels[0] for choice in value.get("choices", ())]
+    return task["data"] | {"label": spans or choices} | ({"choice": choices} if choices else {})
+
+
+def _rows_of_object(document: Document) -> list[tuple[int, object]]:
+    """The rows of a file that is one object, which holds a list of them or has a key per column."""
+    if not document.sample[0].lstrip().startswith("{"):
+        return []
+    try:
+        whole = json.loads("\n".join(document.lines))
+    except ValueError:
+        return []
+    rows: Iterable[object] = [whole]
+    lists = [value for value in whole.values() if isinstance(value, list) and value]
+    if all(isinstance(column, dict) for column in whole.values()):  # as pandas writes it
+        numbers = dict.fromkeys(number for column in whole.values() for number in column)
+        rows = [{name: column.get(n) for name, column in whole.items()} for n in numbers]
+    elif _is_one_record(whole):
+        return [(document.numbered()[0][0], whole)]
+    elif len(lists) == len(whole) and len(set(map(len, lists))) == 1 and not _are_objects(lists):
+        rows = [dict(zip(whole, cells, strict=True)) for cells in zip(*lists, strict=True)]
+    elif len(lists) == 1 and _are_objects(lists):
+        rows = lists[0]
+    return list(enumerate(rows, 1))
+
+
+def _is_one_record(whole: dict[str, Any]) -> bool:
+    """Whether it has one sentence's text, or the list of that sentence's words."""
+    lists = (whole[name] for name in USUAL_WORDS if isinstance(whole.get(name), list))
+    has_words = any(all(isinstance(w, str) and " " not in w.strip() for w in ws) for ws in lists)
+    return has_words or any(isinstance(whole.get(name), str) for name in TEXTS)
+
+
+def _are_objects(lists: list[list[Any]]) -> bool:
+    return all(isinstance(items[0], dict) for items in lists)
 
 
 def _line_items(document: Document) -> Iterator[tuple[int, object]]:

@@ -16,6 +16,7 @@ USUAL_NAMES = {
         "review",
         "tokens",
         "words",
+        "data",
     ),
     "pair": ("pair", "text_pair", "sentence2", "text2", "text_b", "hypothesis", "keyword"),
     "label": ("label",),

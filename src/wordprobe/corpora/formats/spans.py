@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, TypeAdapter
 
-from wordprobe.corpora.formats.json_objects import Fields, read_objects
+from wordprobe.corpora.formats.json_objects import TEXTS, Fields, read_objects
 from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.records import Sentence, Span, locate
 from wordprobe.corpora.text import Document
@@ -26,15 +26,29 @@ def _any_of(*names: str | AliasPath, **default: Any) -> Any:
 class _Entity(BaseModel):
     start: int = _any_of("start", "start_offset", "start_idx", AliasPath("span", 0))
     end: int = _any_of("end", "end_offset", "end_idx", AliasPath("span", 1))
-    label: str = _any_of("type", "label")
+    label: str = _any_of("type", "label", AliasPath("labels", 0))
     name: str | None = _any_of("name", "text", "entity", "word", "mention", "value", default=None)
 
 
 def looks_like_spans(document: Document) -> bool:
     rows = islice(read_objects(document), 200) if document.is_json else ()
-    found = (row.values.get(name) for row in rows if isinstance(row, Fields) for name in LISTS)
+    found = (v for row in rows if isinstance(row, Fields) for v in _lists(document, row.values))
     firsts = (value[0] if value and isinstance(value, list) else value for value in found)
     return any(first and isinstance(first, dict | list) for first in firsts)
+
+
+def _lists(document: Document, values: dict[str, Any]) -> list[Any]:
+    """What may be a row's entities. Label Studio keeps them under a name of the user's choice."""
+    if stated := document.columns.label:
+        names = [str(stated).casefold()]
+    else:
+        names = [*LISTS, *(name for name, value in values.items() if _is_label_studios(value))]
+    return [values[name] for name in names if isinstance(values.get(name), list | dict)]
+
+
+def _is_label_studios(value: Any) -> bool:
+    first = value[0] if value and isinstance(value, list) else None
+    return isinstance(first, dict) and {"start", "labels"} <= first.keys()
 
 
 def read_spans(document: Document, notes: Notes) -> Iterator[Sentence | MalformedLine]:
@@ -46,9 +60,9 @@ def read_spans(document: Document, notes: Notes) -> Iterator[Sentence | Malforme
             notes["skipped: empty text"] += 1
 
 
-def _entities(values: dict[str, Any]) -> Iterator[_Entity]:
-    lists = (values[name] for name in LISTS if isinstance(values.get(name), list | dict))
-    listed = next(lists, [None])  # which is refused below
+def _entities(document: Document, values: dict[str, Any]) -> Iterator[_Entity]:
+    # Label Studio leaves the list out where it is empty. Elsewhere that is refused below.
+    listed = next(iter(_lists(document, values)), [] if "annotation_id" in values else [None])
     if isinstance(listed, dict):
         for label, names in BY_TYPE.validate_python(listed).items():
             for name, places in names.items():
@@ -61,9 +75,13 @@ def _entities(values: dict[str, Any]) -> Iterator[_Entity]:
 
 
 def _sentence(document: Document, fields: Fields, notes: Notes) -> Sentence | MalformedLine:
-    text = fields.values.get("text")
+    names = [str(document.columns.text).casefold()] if document.columns.text else TEXTS
+    text = next((fields.values[name] for name in names if name in fields.values), None)
+    if text is None:
+        problem = f"no text among: {', '.join(fields.values)}."
+        return document.malformed(fields.line, f"{problem} Name it with --column, or `columns`.")
     try:
-        annotated = list(_entities(fields.values))
+        annotated = list(_entities(document, fields.values))
     except ValueError:
         text = None
     if not isinstance(text, str):

@@ -1,19 +1,32 @@
-"""Span question answering, in SQuAD's JSON."""
+"""Span question answering, in SQuAD's JSON or with a question in each row of a table."""
 
 import json
 from collections.abc import Iterator
 from typing import Any
 
-from wordprobe.corpora.formats.json_objects import TOO_DEEP
+from wordprobe.corpora.formats.delimited import Header, Row, header_by_name
+from wordprobe.corpora.formats.json_objects import TOO_DEEP, Fields
+from wordprobe.corpora.formats.rows import read_rows
+from wordprobe.corpora.formats.tables import no_column
 from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.records import Example, Span, locate
+from wordprobe.corpora.settings import Columns
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError
 
+USUAL_COLUMNS = {"text": "context", "pair": "question", "label": "answers"}
 WRONG_SHAPE = (KeyError, TypeError, ValueError, OverflowError)
 
 
 def read_squad(document: Document, notes: Notes) -> list[Example | MalformedLine]:
+    has_key = {
+        key: any(f'"{key}"' in line for line in document.lines) for key in ("qas", "context")
+    }
+    is_stated = document.columns != Columns()
+    if has_key["qas"] and is_stated:
+        raise document.error(1, "SQuAD's JSON has no columns. Leave `columns` out.")
+    if not has_key["qas"] and (has_key["context"] or is_stated or not document.is_json):
+        return list(_rows(document, notes))
     try:
         return list(_questions(json.loads("\n".join(document.lines)), document.name, notes))
     except json.JSONDecodeError as error:
@@ -42,6 +55,46 @@ def _questions(content: Any, name: str, notes: Notes) -> Iterator[Example | Malf
             yield Example(passage, text, spans=answers, file=name)
         else:
             notes["skipped: no answer in the passage"] += 1
+
+
+def _rows(document: Document, notes: Notes) -> Iterator[Example | MalformedLine]:
+    names = {
+        role: str(getattr(document.columns, role) or usual).casefold()
+        for role, usual in USUAL_COLUMNS.items()
+    }
+
+    def find_header(rows: list[Row]) -> Header:
+        return header_by_name(document, rows, set(names.values())) or Header(None, [])
+
+    for row in read_rows(document, notes, find_header):
+        if isinstance(row, MalformedLine):
+            yield row
+        elif lacking := [role for role, name in names.items() if name not in row.values]:
+            yield document.malformed(
+                row.line, no_column(USUAL_COLUMNS[lacking[0]], lacking[0], row)
+            )
+        else:
+            passage, question, given = (row.values[name] for name in names.values())
+            try:
+                answers = tuple(_answers(str(passage), _listed(given, row), notes))
+            except WRONG_SHAPE:
+                yield document.malformed(row.line, "the answers need text and answer_start.")
+                continue
+            if answers and question:
+                yield Example(passage, str(question), "", answers, document.name, row.line)
+            else:
+                notes["skipped: no answer in the passage"] += 1
+
+
+def _listed(answers: Any, row: Fields) -> Any:
+    """`datasets` has a list for each field, where SQuAD has a list of answers."""
+    if isinstance(answers, str) and not answers.startswith("{"):
+        start = row.values.get("answer_start") or 0
+        return [{"text": answers, "answer_start": start}] if answers else []
+    if isinstance(answers, dict) and isinstance(answers["text"], list):
+        pairs = zip(answers["text"], answers["answer_start"], strict=True)
+        return [{"text": text, "answer_start": start} for text, start in pairs]
+    return [answers] if isinstance(answers, dict) else answers
 
 
 def _answers(passage: str, answers: Any, notes: Notes) -> Iterator[Span]:

@@ -3,10 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 
-from wordprobe.corpora.formats.delimited import read_delimited
-from wordprobe.corpora.formats.json_objects import Fields, read_objects
+from wordprobe.corpora.formats.delimited import task_header
+from wordprobe.corpora.formats.json_objects import Fields
 from wordprobe.corpora.formats.labels import USUAL_NAMES, column_names, plain_label
+from wordprobe.corpora.formats.rows import read_rows
 from wordprobe.corpora.letters import has_script, share
 from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.records import Example, Span, locate
@@ -17,22 +20,18 @@ NO_VALUE = re.compile(r"|nan|-?inf|#n/a|#[a-z/0]+[!?]")  # as pandas and spreads
 TOTAL = re.compile(r"((grand |sub)?totals?|sum|[合总總小共][计計]|[总總][数數和])\s*:?")
 FIGURE = re.compile(r"[-+\d.,%e\s]*")
 KEYWORD_COLUMNS = ("keyword", "keywords")  # CSL's pair, and what TNEWS has beside its text
-PRINTED_LIST = re.compile(r"""\s*\[(['"]).*\1\]\s*""")  # as pandas saves a list in a table
 SHORTEST_UNREAD_TEXT = 5
 FASTTEXT_MARK = "__label__"
 FASTTEXT_FIRST = re.compile(r"\s*__label__(?P<label>[^\s,]+)\s*,?(?P<text>.*)")
 FASTTEXT_LAST = re.compile(r"(?P<text>[^\t]*)\s__label__(?P<label>\S+)\s*")
 
 
-def read_table(
-    document: Document, columns: Columns, notes: Notes
-) -> Iterator[Example | MalformedLine]:
-    if document.is_json:
-        rows = list(read_objects(document))
-    elif columns == Columns() and share(map(_match_fasttext, document.sample)) > 0.5:
+def read_table(document: Document, notes: Notes) -> Iterator[Example | MalformedLine]:
+    columns = document.columns
+    if columns == Columns() and share(map(_match_fasttext, document.sample)) > 0.5:
         rows = list(_read_fasttext(document))
     else:
-        rows = list(read_delimited(document, columns, notes))
+        rows = list(read_rows(document, notes, partial(task_header, document)))
     for row in _without_totals(rows, columns, notes):
         if isinstance(row, MalformedLine):
             yield row
@@ -81,12 +80,7 @@ def _example(
     cells = {role: _cell(row, role, columns) for role in USUAL_NAMES}
     for role, cell in cells.items():
         if cell is None and (role != "pair" or columns.pair is not None):
-            found = ", ".join(name for name in row.values if not name.isdigit())
-            problem = (
-                f"no {role} column among: {found or f'1 to {len(row.values)}'}. "
-                f"Name it with `columns: {{{role}: ...}}`."
-            )
-            return document.malformed(row.line, problem)
+            return document.malformed(row.line, no_column(role, role, row))
     text, pair, label = (cell or "" for cell in cells.values())
     if label.strip() == "-":
         notes["skipped: the annotators disagreed"] += 1
@@ -112,6 +106,15 @@ def _example(
     return Example(text, pair.strip(), plain_label(label), spans, document.name, row.line)
 
 
+def no_column(what: str, role: str, row: Fields) -> str:
+    found = ", ".join(name for name in row.values if not name.isdigit())
+    flag = "--column" if role == "text" else f"--{role}-column"
+    return (
+        f"no {what} column among: {found or f'1 to {len(row.values)}'}. Name it with "
+        f"`columns: {{{role}: ...}}`, or for `stats` with {flag}."
+    )
+
+
 def _odd_shape(row: Fields, columns: Columns) -> str | None:
     """What is wrong with a cell whose brackets or several values would be read as one text."""
     for role in USUAL_NAMES:
@@ -121,8 +124,6 @@ def _odd_shape(row: Fields, columns: Columns) -> str | None:
             return "this has several labels. Give each text one."
         if any(isinstance(item, list | dict) for item in items):
             return f"the {role} is nested. Give it as a string."
-        if isinstance(value, str) and PRINTED_LIST.fullmatch(value):
-            return f"the {role} is a printed list. Join its items, or give the list in JSON."
     return None
 
 
@@ -136,6 +137,8 @@ def _count_unread(row: Fields, read: tuple[str, ...], notes: Notes) -> None:
 
 
 def _column(row: Fields, role: str, columns: Columns) -> str | None:
+    if isinstance(number := getattr(columns, role), int):
+        return next(islice(row.values, number - 1, None), None)
     return next((name for name in column_names(role, columns) if name in row.values), None)
 
 

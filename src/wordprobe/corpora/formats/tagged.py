@@ -26,6 +26,7 @@ NOTATIONS = {
     "word/品詞": re.compile(rf"([^/]*|[\d/]+)/({OWN_TAG})"),
     "word/品詞/reading": re.compile(rf"([^/]*|[\d/]+|\\/)/({OWN_TAG})/(?:[^/]*|[\d\\/]+)"),
     "word_品詞": re.compile(rf"([^_]*|_)_({OWN_TAG})"),
+    "word_品詞_reading": re.compile(rf"([^_]*|_)_({OWN_TAG})_(?:[^_]*|_)"),
 }
 COMPOUND_END = re.compile(r"(.+)\]/?([A-Za-z][A-Za-z0-9]*)")  # `]nt` or `]/nt`
 MAX_COMPOUND_END = 200  # characters; it bounds the depth of nesting

@@ -1,0 +1,53 @@
+"""Folders that look like a model's and cannot be loaded, each with its true cause."""
+
+from pathlib import Path
+
+from wordprobe.errors import WordprobeError
+from wordprobe.models.hub import VOCABULARIES
+from wordprobe.models.weights import weight_files
+
+LFS_POINTER = b"version https://git-lfs"
+SHOWN = 3
+ZERO_REMEDY = (
+    "In the folder of its checkpoint, run `python zero_to_fp32.py . OUT`. Then copy config.json "
+    "and the tokenizer's files into OUT, and give that folder."
+)
+
+
+def config_file(folder: Path) -> Path:
+    """Google's and HFL's first releases call it bert_config.json."""
+    usual, older = folder / "config.json", folder / "bert_config.json"
+    return older if older.is_file() and not usual.exists() else usual
+
+
+def lacks_tokenizer(folder: Path) -> bool:
+    """Whether this is a whole model's folder without any file of a vocabulary."""
+    has_any = any((folder / name).exists() for name in (*VOCABULARIES, "tokenizer_config.json"))
+    return config_file(folder).is_file() and not has_any
+
+
+def require_loadable(folder: Path, needs_weights: bool) -> None:
+    weights = weight_files(folder) if needs_weights else []
+    vocabularies = [folder / name for name in VOCABULARIES if (folder / name).is_file()]
+    if pointer := next(filter(_is_pointer, weights + vocabularies[:1]), None):
+        raise WordprobeError(
+            f"{pointer} is only a pointer of Git LFS, and not the file itself. Install Git LFS, "
+            f"and run `git lfs pull` in {folder}."
+        )
+    if weights or (vocabularies and not needs_weights):
+        return
+    if needs_weights and any(folder.glob("global_step*/*_model_states.pt")):
+        raise WordprobeError(
+            f"{folder} holds the shards of DeepSpeed's ZeRO, and no whole weights. {ZERO_REMEDY}"
+        )
+    inner = [path for path in (*folder.glob("*/"), *folder.glob("*/*/")) if weight_files(path)]
+    if inner := sorted(path for path in inner if not path.name.startswith(".")):
+        listed = ", ".join(map(str, inner[:SHOWN])) + (", ..." if inner[SHOWN:] else "")
+        raise WordprobeError(f"{folder} holds no model itself. Give a folder inside it: {listed}.")
+
+
+def _is_pointer(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(LFS_POINTER)) == LFS_POINTER
