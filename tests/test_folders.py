@@ -77,6 +77,9 @@ def test_a_named_tokenizer_is_used_hashed_and_kept_by_the_probes(models, folder,
     lender = shutil.copytree(folder, tmp_path / "lender")
     without_tokenizer(folder)
     assert "--tokenizer" in refusal(folder)
+    (small := tmp_path / "small").mkdir()
+    transformers.BertTokenizer({t: n for n, t in enumerate(["[UNK]", "猫"])}).save_pretrained(small)
+    assert "embeddings" in refusal(folder, tokenizer=small)
     np.testing.assert_array_equal(vectors(folder, tokenizer=lender), vectors(models["bert"]))
     (corpus := tmp_path / "corpus").write_text(toy.as_words(toy.sentences(120)))
     out, given = tmp_path / "out", {"max_chars": 400, "settings": {"features": {"layers": [1]}}}

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_reading import WRITERS
 
+import wordprobe
 from wordprobe import WordprobeError, score_segmentation
 from wordprobe.corpora.reading import read_sentences, require_segmented
 from wordprobe.corpora.settings import CorpusKeys, Source, TaskData
@@ -126,7 +127,7 @@ def test_tibetan_ends_its_syllables_with_a_mark():
 
 def test_no_override_is_offered_where_it_would_fail():
     content = "แมว¦กิน¦ปลา¦ทุก¦วัน¦\nฉัน¦ชอบ¦อ่าน¦หนังสือ¦มาก¦\nเขา¦ไป¦โรงเรียน¦แล้ว¦\n"
-    with pytest.raises(WordprobeError, match=r"'¦' recurs.* white space between the words\.$"):
+    with pytest.raises(WordprobeError, match=r"'¦' recurs.* give it as --separator\.$"):
         read(content)
     assert read(content.replace("¦", " "))[0] == ("แมว", "กิน", "ปลา", "ทุก", "วัน")
 

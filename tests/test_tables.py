@@ -68,6 +68,12 @@ CORPORA = {
     "tabs": lambda: write("a.tsv", TABLE.to_csv(sep="\t", index=False)),
     "sep=": lambda: write("a.txt", "sep=|\n" + TABLE.to_csv(sep="|", index=False)),
     "a title": lambda: write("a.csv", "我的语料,,,\n,,,\n" + TABLE.to_csv(index=False)),
+    "two headers and a total": lambda: write(
+        "a.csv", f",sentences,,design\n{TABLE.to_csv(index=False)}435,,Total,\n"
+    ),
+    "a title and a Chinese header": lambda: write(
+        "a.csv", "语料,,,\n" + TABLE.to_csv(header=["编号", "原文", "分词", "条件"], index=False)
+    ),
     "no header": lambda: write("a.csv", TABLE.to_csv(header=False, index=False)),
     "a Chinese header": lambda: write(
         "a.csv", TABLE.to_csv(header=["编号", "原文", "分词", "条件"], index=False)
@@ -86,6 +92,16 @@ CORPORA = {
     "HanLP": lambda: as_json("a.json", {"tok/fine": WORDS}, indent=1),
     "pandas' JSON": lambda: write("a.json", TABLE.to_json()),
     "rows under a key": lambda: write("a.json", TABLE.to_json(orient="table")),
+    "pandas' JSON by index": lambda: write("a.json", TABLE.to_json(orient="index")),
+    "pandas' JSON, split": lambda: write("a.json", TABLE.to_json(orient="split")),
+    "sentences by their ids": lambda: as_json("a", {f"s{n}": s for n, s in enumerate(WORDS)}),
+    "an array of sentences": lambda: as_json("a", CUT, indent=1),
+    "several sentences in a cell": lambda: as_lines("a", [{"a": CUT[:9]}, {"a": CUT[9:]}]),
+    "pandas' default header": lambda: write("a.csv", pandas.DataFrame([*CUT, "NA"]).to_csv()),
+    "a header with a space": lambda: write(
+        "a.csv", TABLE[["id", "cut"]].to_csv(header=["编号", "分词 结果"], index=False)
+    ),
+    "R's header": lambda: write("a.tsv", TABLE.to_csv(sep="\t").lstrip("\t")),
     "Parquet": lambda: saved("a.parquet", TABLE.to_parquet),
     "a workbook": lambda: saved("a.xlsx", with_title),
     "a DataFrame": lambda: TABLE,
@@ -114,6 +130,11 @@ def test_the_flags_that_a_refusal_names_work(cli):
     assert CUT[-1] in cli("stats", "two.csv", *shlex.split(re.search("`(--.*?)`", said)[1]))
     for column in ("CUT", 3, "3"):
         assert wordprobe.corpus_sentences("two.csv", column=column) == WORDS
+    numbered = pandas.DataFrame(zip(CUT, CUT[::-1], strict=True))
+    for table in (numbered, write("numbered.csv", numbered.to_csv())):
+        assert "--column 0" in refusal(wordprobe.corpus_stats, table)
+        assert wordprobe.corpus_sentences(table, column=0) == WORDS
+        assert wordprobe.corpus_sentences(table, column=1) == WORDS[::-1]
     assert "no column 'words'" in refusal(wordprobe.corpus_stats, "two.csv", column="words")
     write("plain.txt", "".join(f"{n}\t{line}\n" for n, line in enumerate(CUT)))
     assert "--column" in refusal(wordprobe.corpus_stats, "plain.txt")
@@ -233,7 +254,7 @@ QUESTIONS = [
 
 @pytest.mark.parametrize("kind", ["jsonl", "parquet", "csv"])
 def test_a_question_in_each_row(kind, cli):
-    table = pandas.DataFrame(QUESTIONS)
+    table = pandas.read_parquet(saved("first", pandas.DataFrame(QUESTIONS).to_parquet))
     savers = {"jsonl": lambda name: as_lines(name, QUESTIONS), "parquet": table.to_parquet}
     found = wordprobe.corpus_stats(saved(f"a.{kind}", savers.get(kind, table.to_csv)), task="qa")
     assert found["examples"] == 6 and found["first_examples"][1]["spans"][0][0] == "河东村"
@@ -273,3 +294,10 @@ def test_a_score_is_aligned_over_line_breaks_and_widths(capsys):
     assert first["f1"] == pytest.approx(200 * 3 / (5 + 4))
     assert "differs" in refusal(wordprobe.score_segmentation, gold, [*predicted[:2], "睡 了 。"])
     assert wordprobe.score_segmentation(TABLE, CUT, column="cut")["f1"] == 100
+    starred = ["*".join(words) for words in WORDS]
+    assert wordprobe.score_segmentation(starred, CUT, separator="*")["f1"] == 100
+
+
+def test_ids_are_not_taken_for_a_tasks_texts():
+    rows = "".join(f"n{number}\t{text}\t{number % 2}\n" for number, text in enumerate(TEXTS[4:]))
+    assert "cannot tell" in refusal(wordprobe.corpus_stats, write("a", rows), task="classification")

@@ -105,7 +105,12 @@ def test_any_bytes_give_examples_or_our_error(content):
     with suppress(WordprobeError):
         assert all(example.text and example.label for example in table(content))
     with suppress(WordprobeError):
-        assert all(e.spans for e in read_squad(parse_document(content, "t"), Counter()))
+        assert all(
+            e.spans
+            for e in sound_records(
+                read_squad(parse_document(content, "t"), Counter()), 0, Counter()
+            )
+        )
 
 
 TEXT = st.text('猫书,;"1😀\u200b', min_size=1, max_size=6)

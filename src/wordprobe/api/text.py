@@ -186,7 +186,9 @@ def corpus_stats(
     choice, finder = TextChoice(format, encoding, max_chars, column, separator), SourceFinder()
     source = choice.source(file, finder)
     named = {"text": column, "pair": pair_column, "label": label_column}
-    columns = validated(Columns, {role: name_or_number(c) for role, c in named.items() if c})
+    columns = validated(
+        Columns, {role: name_or_number(c) for role, c in named.items() if c is not None}
+    )
     source = source.model_copy(update={"columns": columns})
     if task:
         return _task_stats(task, source, finder)

@@ -77,7 +77,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "format": (str | None, FORMATS_HELP),
     "encoding": (str | None, "Such as utf-8, gbk or cp950. Usually detected."),
     "column": (str | None, "A table's column of sentences, by its name or its number."),
-    "separator": (str | None, "What parts the words, if white space does not."),
+    "separator": (str | None, "A mark that parts the words, as white space does."),
     "task": (TaskKind | None, "Read it as the file of such a task."),
     "pair_column": (str | None, "With --task: the column of second texts, or of questions."),
     "label_column": (str | None, "The column of labels, tags or answers."),

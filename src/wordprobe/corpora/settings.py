@@ -63,12 +63,13 @@ def reading_keys(
 ) -> dict[str, Any]:
     """The keys of a source for those of a command's flags that were given."""
     keys = {"format": format, "encoding": encoding, "separator": separator}
-    columns = {"columns": {"text": name_or_number(column)}} if column else {}
+    columns = {"columns": {"text": name_or_number(column)}} if column is not None else {}
     return {key: value for key, value in keys.items() if value} | columns
 
 
 def name_or_number(column: str | int) -> str | int:
-    return int(column) if str(column).isdecimal() else column
+    """0 is a name, which pandas gives a first column."""
+    return int(column) if str(column).isdecimal() and int(column) else str(column)
 
 
 def _as_sources(value: Any) -> Any:

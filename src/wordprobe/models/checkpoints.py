@@ -41,6 +41,7 @@ TOKENIZER_FILES = [
 PLACES = {"base_model_name_or_path", "_name_or_path"}  # keys that change when a model is moved
 BASE_FOLDER = "base"  # where a copy of an adapter keeps its base model
 CODE_FOLDER = "code"  # where a copy keeps the code that its model takes from another repository
+LEAST_USED = 0.9  # of its embeddings, by a model's own tokenizer
 LARGE_BYTES = 2 * 10**9
 PRETRAINING_PARTS = {
     "masked-LM head": "cls.predictions.",
@@ -93,7 +94,12 @@ def _with_tokenizer(checkpoint: "Checkpoint") -> "Checkpoint":
     if not (name := checkpoint.loading.tokenizer):
         return checkpoint
     places = replace(checkpoint.places, tokenizer_alone=True)
-    lender = _find(name, places.revisions.get(name), checkpoint.loading, places)
+    try:
+        lender = _find(name, places.revisions.get(name), checkpoint.loading, places)
+    except WordprobeError as error:
+        raise WordprobeError(
+            f"--tokenizer takes the folder or the name of a model that has one. {error}"
+        ) from error
     return replace(checkpoint, lender=replace(lender, folder=lender.folder.resolve()))
 
 
@@ -279,9 +285,18 @@ class Checkpoint:
         return read_config(self._setup_folder, self.loading.trust_remote_code)
 
     def tokenizer(self) -> Any:
-        from wordprobe.models.vocabulary import read_tokenizer
+        from wordprobe.models.vocabulary import ANY_VOCABULARY, read_tokenizer
 
-        return read_tokenizer(self.tokenizer_folder, self.config(), self.loading.trust_remote_code)
+        config = self.config()
+        tokenizer = read_tokenizer(self.tokenizer_folder, config, self.loading.trust_remote_code)
+        if self.lender and len(tokenizer) < LEAST_USED * config.vocab_size < ANY_VOCABULARY / 2:
+            raise self.unsupported(
+                f"the tokenizer that was named has {len(tokenizer):,} tokens, for "
+                f"{config.vocab_size:,} embeddings",
+                "Name the one that it was trained with. If it is that, copy its files into the "
+                "model's folder.",
+            )
+        return tokenizer
 
     @property
     def tokenizer_folder(self) -> Path:

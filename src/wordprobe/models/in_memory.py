@@ -14,7 +14,7 @@ import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from wordprobe.errors import WordprobeError
-from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.checkpoints import LEAST_USED, Checkpoint
 from wordprobe.models.networks import (
     WITH_VISION,
     head_class,
@@ -59,7 +59,7 @@ class InMemory(Checkpoint):
                 "The network lies on several devices, and nothing moves its inputs between them. "
                 "Put it on one, or load it with a `device_map`."
             )
-        if len(tokenizer) < 0.9 * network.config.get_text_config().vocab_size:
+        if len(tokenizer) < LEAST_USED * network.config.get_text_config().vocab_size:
             notice("Warning: the tokenizer has far fewer tokens than the network. Is it its own?")
         return found
 

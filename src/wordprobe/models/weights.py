@@ -103,7 +103,8 @@ def read_pickle(path: Path, dtype: Any = None) -> dict[str, Any]:
 
     refusal = WordprobeError(
         f"{path} holds something other than named tensors, so it was not loaded, and nothing in it "
-        "was run. Get a new copy, or one in safetensors."
+        "was run. If it is a training's state, save its `state_dict` alone. Otherwise get "
+        "a new copy, or one in safetensors."
     )
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)

@@ -94,7 +94,8 @@ def refuse_changed(changed: list[str], checkpoint: Checkpoint, probes: Path) -> 
     if changed:
         raise WordprobeError(
             f"The model in {checkpoint.folder} is not the model that {probes} was fit to: it "
-            f"differs in its {', '.join(changed)}. Give --model, or train the probes again."
+            f"differs in its {', '.join(changed)}. Give --model or --tokenizer, or "
+            "train the probes again."
         )
 
 

@@ -41,12 +41,13 @@ def read_delimited(
     if place is None:
         width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
     else:
-        notes["lines above the header, passed over"] += place
-        width, rows = len(rows[place].cells), rows[place + 1 :]
-    keys = [
-        name if name and names.index(name) == index else str(index + 1)
-        for index, name in enumerate(names + [""] * (width - len(names)))
-    ]
+        notes += Notes({"lines above the header, passed over": place})
+        names = [""] * lacks_row_names(rows[place:]) + names
+        width, rows = len(names), rows[place + 1 :]
+    keys: list[str] = []
+    for number, name in enumerate(names + [""] * (width - len(names)), 1):
+        unnamed = f"column {number}" if str(number) in names else str(number)
+        keys.append(name if name and name not in keys else unnamed)
     for line, cells in rows:
         spelled = [cell.strip().casefold() for cell in cells]
         if has_header and spelled == names:  # files were joined
@@ -64,6 +65,13 @@ def read_delimited(
                 "quotes round a text that holds the separator."
             )
             yield document.malformed(line, problem)
+
+
+def lacks_row_names(rows: list[Row]) -> bool:
+    """Whether the first row has no cell above the others' numbers, as R writes a header."""
+    below = rows[1:100]
+    is_numbered = (len(r.cells) == len(rows[0].cells) + 1 and r.cells[0].isdecimal() for r in below)
+    return bool(below) and all(is_numbered)
 
 
 def is_regular(document: Document) -> bool:
@@ -118,6 +126,8 @@ def _unnamed_columns(document: Document, rows: list[Row], columns: Columns) -> l
     labels = [plain_label(label) for label in by_column[-1]]
     remedy = "Add the header `text,label`, or name the columns with `columns`."
     is_numbered = share(cell.strip().isdigit() for cell in by_column[0]) > 0.5
+    in_script = [any(map(has_script, column)) for column in by_column[:-1]]
+    is_numbered |= in_script == [False, True]  # ids, such as `n1`
     if len(by_column) not in (2, 3) or is_numbered or len(set(by_column[0])) < len(set(labels)):
         raise document.error(rows[0].line, f"cannot tell the text from the label. {remedy}")
     # Joined files repeat their header, so copies of the first row are no other rows.

@@ -14,6 +14,7 @@ BETWEEN_ITEMS = re.compile(r"\s*(,|(\]\s*\Z)|(?<=\[))\s*")
 ARRAY_OF_ITEMS = re.compile(r"\s*\[\s*(\{|\[)")
 TOO_DEEP = "this JSON is nested too deeply. Give each record's values as plain lists."
 WORDS = "words"  # the name that a bare list gets
+MOST_COLUMNS = 8  # an object with more keys of one kind has a sentence under each
 USUAL_WORDS = ("tokens", WORDS)
 TEXTS = ("text", "sentence", "content", "data")
 
@@ -29,7 +30,7 @@ def read_objects(document: Document) -> Iterator[Fields | MalformedLine]:
     start = "\n".join(document.sample[:2])
     is_array = ARRAY_OF_ITEMS.match(start) and not re.search(r"\]\s*\n\s*\[", start)  # or lines
     try:
-        items = _array_items(document) if is_array else _rows_of_object(document)
+        items = _array_items(document) if is_array else _rows_of_whole(document)
         for line, value in items or _line_items(document):
             value = {WORDS: value} if isinstance(value, list) else value
             if not isinstance(value, dict):
@@ -66,26 +67,35 @@ def _from_label_studio(task: dict[str, Any]) -> dict[str, Any]:
     return task["data"] | {"label": spans or choices} | ({"choice": choices} if choices else {})
 
 
-def _rows_of_object(document: Document) -> list[tuple[int, object]]:
-    """The rows of a file that is one object, which holds a list of them or has a key per column."""
-    if not document.sample[0].lstrip().startswith("{"):
-        return []
+def _rows_of_whole(document: Document) -> list[tuple[int, object]]:
+    """The rows of a file that is one object, or one list of strings. Any other file gives none."""
     try:
         whole = json.loads("\n".join(document.lines))
     except ValueError:
         return []
-    rows: Iterable[object] = [whole]
-    lists = [value for value in whole.values() if isinstance(value, list) and value]
-    if all(isinstance(column, dict) for column in whole.values()):  # as pandas writes it
-        numbers = dict.fromkeys(number for column in whole.values() for number in column)
-        rows = [{name: column.get(n) for name, column in whole.items()} for n in numbers]
-    elif _is_one_record(whole):
-        return [(document.numbered()[0][0], whole)]
-    elif len(lists) == len(whole) and len(set(map(len, lists))) == 1 and not _are_objects(lists):
-        rows = [dict(zip(whole, cells, strict=True)) for cells in zip(*lists, strict=True)]
-    elif len(lists) == 1 and _are_objects(lists):
-        rows = lists[0]
-    return list(enumerate(rows, 1))
+    if isinstance(whole, dict) and not _is_one_record(whole):
+        return list(enumerate(_rows_in(whole), 1))
+    return [(document.numbered()[0][0], whole)]
+
+
+def _rows_in(whole: dict[str, Any]) -> Iterable[object]:
+    """An object may have a key for each column, a key for each row, or a list of the rows."""
+    values = list(whole.values())
+    lists = [value for value in values if isinstance(value, list) and value]
+    if all(isinstance(value, dict) for value in values):  # as pandas writes it, either way round
+        inner = dict.fromkeys(key for value in values for key in value)
+        if len(whole) > len(inner) and not all(map(str.isdecimal, inner)):
+            return values
+        return [{name: column.get(key) for name, column in whole.items()} for key in inner]
+    if whole.keys() - {"index"} == {"columns", "data"} and _are_all(list, whole["data"]):
+        return [dict(zip(map(str, whole["columns"]), row, strict=False)) for row in whole["data"]]
+    if len(lists) == 1 and _are_all(dict, lists[0]):
+        return lists[0]
+    if len(lists) == len(whole) and len(set(map(len, lists))) == 1:
+        return [dict(zip(whole, cells, strict=True)) for cells in zip(*lists, strict=True)]
+    if len(whole) > MOST_COLUMNS and (_are_all(list, values) or _are_all(str, values)):
+        return [{WORDS: value} for value in values]
+    return [whole]
 
 
 def _is_one_record(whole: dict[str, Any]) -> bool:
@@ -95,8 +105,8 @@ def _is_one_record(whole: dict[str, Any]) -> bool:
     return has_words or any(isinstance(whole.get(name), str) for name in TEXTS)
 
 
-def _are_objects(lists: list[list[Any]]) -> bool:
-    return all(isinstance(items[0], dict) for items in lists)
+def _are_all(kind: type, items: Any) -> bool:
+    return isinstance(items, list) and all(isinstance(item, kind) for item in items)
 
 
 def _line_items(document: Document) -> Iterator[tuple[int, object]]:

@@ -8,10 +8,14 @@ from typing import Any
 
 from wordprobe.corpora.formats.delimited import FindHeader, read_delimited
 from wordprobe.corpora.formats.json_objects import Fields, read_objects
+from wordprobe.corpora.formats.labels import plain_label
 from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.text import Document
 
+TOTAL = re.compile(r"((grand |sub)?totals?|sum|[合总總小共][计計]|[总總][数數和])\s*:?")
+FIGURE = re.compile(r"[-+\d.,%e\s]*")
 STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+NUMPY_ARRAY = re.compile(r"array\((\[.*?\])(?:,\s*dtype=\w+)?\)", re.DOTALL)
 # Python parts the items by commas, and NumPy by white space.
 PRINTED_STRINGS = re.compile(rf"\[\s*(?:{STRING}\s*(?:,\s*)?)*\]")
 
@@ -27,6 +31,12 @@ def read_rows(
         if isinstance(row, Fields):
             row = row._replace(values={name: _parsed(cell) for name, cell in row.values.items()})
         yield row
+
+
+def reads_as_total(row: Fields) -> bool:
+    """Whether the row holds a word such as `Total` or `合计`, and otherwise only figures."""
+    words = {cell for cell in map(str, row.values.values()) if not FIGURE.fullmatch(cell)}
+    return bool(words) and all(len(w) < 20 and TOTAL.fullmatch(plain_label(w)) for w in words)
 
 
 def _parsed(cell: Any) -> Any:
@@ -47,6 +57,6 @@ def _literal(text: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         try:
-            return json.loads(json.dumps(ast.literal_eval(text)))
+            return json.loads(json.dumps(ast.literal_eval(NUMPY_ARRAY.sub(r"\1", text))))
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return None

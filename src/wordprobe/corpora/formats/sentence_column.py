@@ -10,11 +10,17 @@ from typing import Any
 
 from wordprobe.corpora.formats.columns import looks_like_columns
 from wordprobe.corpora.formats.conllu import looks_like_conllu
-from wordprobe.corpora.formats.delimited import Header, Row, header_by_name, is_regular
+from wordprobe.corpora.formats.delimited import (
+    Header,
+    Row,
+    header_by_name,
+    is_regular,
+    lacks_row_names,
+)
 from wordprobe.corpora.formats.json_objects import USUAL_WORDS, Fields
 from wordprobe.corpora.formats.lists import USUAL_TAGS
 from wordprobe.corpora.formats.positions import POSITION_TAG
-from wordprobe.corpora.formats.rows import read_rows
+from wordprobe.corpora.formats.rows import read_rows, reads_as_total
 from wordprobe.corpora.formats.spans import looks_like_spans
 from wordprobe.corpora.formats.vertical import looks_vertical
 from wordprobe.corpora.letters import has_script, is_script, share
@@ -27,6 +33,7 @@ LONGEST_NAME = 8  # of a column, in letters of the text's script
 LONGEST_MEAN_WORD = 8
 WHOLE = 0.9  # of the longest column's letters. A shorter one holds keywords, or another text.
 MINOR = 0.3
+MISSING = ("NA", "NaN", "nan", "#N/A")  # an empty cell, as R, pandas and Excel write it
 Cells = dict[str, list[Any]]  # some of each column's
 
 
@@ -59,15 +66,19 @@ def in_sentences(
             raise document.error(1, "this is no table. Take `label` out of its `columns`.")
         return replace(plain, lines=list(map(spaced, document.lines))), []
     read = list(read_rows(document, notes, partial(_header, document, notes)))
+    if read and isinstance(read[-1], Fields) and reads_as_total(read[-1]):
+        notes["skipped: a row of totals"] += 1
+        read.pop()
     malformed = [row for row in read if isinstance(row, MalformedLine)]
     if not (rows := [row for row in read if isinstance(row, Fields)]):
         return replace(plain, lines=[]), malformed
     if looks_like_spans(as_json := _with_lines(plain, rows, _json_lines(rows))) and not as_text:
         return as_json, malformed
-    cells: Cells = defaultdict(list)
-    for name, cell in (item for row in rows[:SAMPLE_ROWS] for item in row.values.items()):
-        cells[name].append(cell)
-    name = _sentences_among(cells, document, rows[0].line)
+    name = _sentences_among(cells := _sample(rows), document, rows[0].line)
+    if _holds_several(cells[name], document.separator) and not as_text:
+        each = ((row.line, row.values.get(name)) for row in rows)
+        rows = [Fields(n, {name: s}) for n, c in each for s in (c if isinstance(c, list) else [c])]
+        cells = _sample(rows)
     tags = _tags_among(cells, name, document, rows[0].line)
     if as_text or not (tags or any(isinstance(cell, list) for cell in cells[name])):
         malformed += [_without_cell(document, row, name) for row in rows if name not in row.values]
@@ -79,17 +90,29 @@ def in_sentences(
     return replace(_with_lines(plain, rows, _json_lines(rows)), columns=columns), malformed
 
 
+def _sample(rows: list[Fields]) -> Cells:
+    cells = defaultdict(list)
+    for name, cell in (item for row in rows[:SAMPLE_ROWS] for item in row.values.items()):
+        cells[name].append(cell)
+    return dict(cells)
+
+
+def _holds_several(column: list[Any], separator: str | None) -> bool:
+    """Whether the cells are lists of sentences, and not of words."""
+    items = [item for cell in column if isinstance(cell, list) for item in cell]
+    words = [_words(item, separator) for item in items]
+    return share(sum(isinstance(w, str) and has_script(w) for w in ws) > 1 for ws in words) > 0.5
+
+
 def _spaced(text: str, separator: str | None) -> str:
-    """No word keeps white space, so what a separator does not part is one word."""
-    if not separator or separator == " ":
-        return text
-    return " ".join("".join(part.split()) for part in text.split(separator))
+    return text.replace(separator, " ") if separator else text
 
 
 def _as_line(cell: Any, as_text: bool) -> str:
     if isinstance(cell, list):
         return ("" if as_text else " ").join(map(str, cell))
-    return "" if cell is None else str(cell).replace("\n", " ").replace("\r", " ")
+    text = "" if cell is None else str(cell).replace("\n", " ").replace("\r", " ")
+    return "" if text.strip() in MISSING else text
 
 
 def _without_cell(document: Document, row: Fields, name: str) -> MalformedLine:
@@ -118,19 +141,42 @@ def _header(document: Document, notes: Notes, rows: list[Row]) -> Header:
         return header
     width, found = Counter(len(row.cells) for row in rows).most_common(1)[0][0], None
     for place, row in enumerate(rows[:HEADER_ROWS]):
+        if len(row.cells) == width and _is_plainly_header(row, rows[place + 1 : SAMPLE_ROWS]):
+            found = place
+            break
         filled = [cell.strip() for cell in row.cells if cell.strip()]
         are_names = all(_could_be_name(cell, document.separator) for cell in filled)
-        if are_names and len(row.cells) == width and (len(filled) > 1 or not place):
-            found = place
-        if len(filled) > 1 or _is_sentence(filled[0], document.separator):
+        if not are_names and (len(filled) > 1 or _is_sentence(filled[0], document.separator)):
             break
-        if are_names and len(row.cells) == width and not has_script(filled[0]):
-            found = place  # of one column, perhaps below a title
+        # Below a title or another header, a lone word in the text's script may be a sentence.
+        is_first = not place or len(filled) > 1 >= _filled(rows[place - 1])
+        if (
+            are_names
+            and width - len(row.cells) in (0, lacks_row_names(rows[place:]))
+            and (is_first or not has_script("".join(filled)))
+        ):
+            found = place
     if found is None or found + 1 == len(rows):
         return Header(None, [])
     if width == 1 and has_script(name := rows[found].cells[0]):
         notes[f"the first row, '{name}', read as the column's name"] += 1
     return Header(found, [cell.strip().casefold() for cell in rows[found].cells])
+
+
+def _is_plainly_header(row: Row, below: list[Row]) -> bool:
+    """Whether it has pandas' default names, or names a column of numbers and fills all others."""
+    names = [cell.strip() for cell in row.cells]
+    if [name for name in names if name] == list(map(str, range(_filled(row)))):
+        return any(has_script("".join(other.cells)) for other in below)
+    columns = zip(*(other.cells for other in below if len(other.cells) == len(names)), strict=True)
+    return all(names[1:]) and any(
+        any(map(str.isalpha, name)) and len(column) > 1 and all(cell.isdecimal() for cell in column)
+        for name, column in zip(names, columns, strict=False)
+    )
+
+
+def _filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row.cells)
 
 
 def _could_be_name(cell: str, separator: str | None) -> bool:

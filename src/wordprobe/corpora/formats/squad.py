@@ -91,6 +91,8 @@ def _listed(answers: Any, row: Fields) -> Any:
     if isinstance(answers, str) and not answers.startswith("{"):
         start = row.values.get("answer_start") or 0
         return [{"text": answers, "answer_start": start}] if answers else []
+    if isinstance(answers, list) and all(isinstance(answer, str) for answer in answers):
+        return [{"text": text, "answer_start": 0} for text in answers]
     if isinstance(answers, dict) and isinstance(answers["text"], list):
         pairs = zip(answers["text"], answers["answer_start"], strict=True)
         return [{"text": text, "answer_start": start} for text, start in pairs]

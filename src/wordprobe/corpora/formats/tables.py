@@ -9,7 +9,7 @@ from itertools import islice
 from wordprobe.corpora.formats.delimited import task_header
 from wordprobe.corpora.formats.json_objects import Fields
 from wordprobe.corpora.formats.labels import USUAL_NAMES, column_names, plain_label
-from wordprobe.corpora.formats.rows import read_rows
+from wordprobe.corpora.formats.rows import read_rows, reads_as_total
 from wordprobe.corpora.letters import has_script, share
 from wordprobe.corpora.malformed import MalformedLine, Notes
 from wordprobe.corpora.records import Example, Span, locate
@@ -17,8 +17,6 @@ from wordprobe.corpora.settings import Columns
 from wordprobe.corpora.text import Document
 
 NO_VALUE = re.compile(r"|nan|-?inf|#n/a|#[a-z/0]+[!?]")  # as pandas and spreadsheets write it
-TOTAL = re.compile(r"((grand |sub)?totals?|sum|[合总總小共][计計]|[总總][数數和])\s*:?")
-FIGURE = re.compile(r"[-+\d.,%e\s]*")
 KEYWORD_COLUMNS = ("keyword", "keywords")  # CSL's pair, and what TNEWS has beside its text
 SHORTEST_UNREAD_TEXT = 5
 FASTTEXT_MARK = "__label__"
@@ -58,7 +56,7 @@ def _without_totals(
     rows: list[Fields | MalformedLine], columns: Columns, notes: Notes
 ) -> Iterator[Fields | MalformedLine]:
     """Drop rows of totals. Above the last row, one whose label is a class is an example."""
-    totals = {i for i, row in enumerate(rows) if isinstance(row, Fields) and _reads_as_total(row)}
+    totals = {i for i, row in enumerate(rows) if isinstance(row, Fields) and reads_as_total(row)}
     labels = [_cell(row, "label", columns) if isinstance(row, Fields) else None for row in rows]
     classes = Counter(label for index, label in enumerate(labels) if index not in totals)
     for index, row in enumerate(rows):
@@ -66,12 +64,6 @@ def _without_totals(
             notes["skipped: a row of totals"] += 1
         else:
             yield row
-
-
-def _reads_as_total(row: Fields) -> bool:
-    """Whether the row holds a word such as `Total` or `合计`, and otherwise only figures."""
-    words = {cell for cell in map(str, row.values.values()) if not FIGURE.fullmatch(cell)}
-    return bool(words) and all(len(w) < 20 and TOTAL.fullmatch(plain_label(w)) for w in words)
 
 
 def _example(
