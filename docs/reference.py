@@ -18,7 +18,17 @@ from wordprobe.settings import Settings
 # Most commands and functions take these, so they are listed once.
 COMMON = {
     *("model", "device", "trust_remote_code", "tokens", "start_token", "start_with"),
-    *("format", "encoding", "max_chars", "seed", "overwrite"),
+    *(
+        "precision",
+        "tokenizer",
+        "format",
+        "encoding",
+        "column",
+        "separator",
+        "max_chars",
+        "seed",
+        "overwrite",
+    ),
 }
 
 

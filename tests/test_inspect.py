@@ -170,7 +170,7 @@ def test_a_list_is_read_as_its_file(corpus, convert):
 )
 def test_anything_else_is_refused_by_name(first, models, given):
     for call in (
-        wordprobe.corpus_stats,
+        *[wordprobe.corpus_stats] * (not isinstance(given, pandas.DataFrame)),
         lambda text: wordprobe.encode(text, model=models["bert"]),
         lambda text: wordprobe.segment(text, first),
         lambda text: wordprobe.word_surprisal(text, model=models["gpt2"]),

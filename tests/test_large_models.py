@@ -261,7 +261,7 @@ def test_few_tokens_are_padding_and_the_head_runs_alone(qwen, on_gpu, monkeypatc
             lambda _, __, named: masks.append(named.get("attention_mask")), with_kwargs=True
         )
         with calls_of(torch.nn.Embedding) as passes:
-            wordprobe.word_surprisal(sentences, model=model)
+            wordprobe.word_surprisal(sentences, model=model, method="tokens")
         real = sum(int(mask.sum()) for mask in masks if mask is not None)
     assert sum(ids.numel() for _, ids in passes) <= 1.15 * real
 

@@ -305,7 +305,9 @@ def assert_equals_peft(folder, model):
     ids = [1, *bpe().encode(TEXT).ids]
     assert_read_at(folder, TEXT, model, ids, [1, 1, 2, 3, 3, 4])
     nats = model(torch.tensor([ids]), labels=torch.tensor([ids])).loss.item() * (len(ids) - 1)
-    bits = wordprobe.word_surprisal([["我们", "看", "大学", "。"]], model=folder)["bits"].sum()
+    bits = wordprobe.word_surprisal([["我们", "看", "大学", "。"]], model=folder, method="tokens")[
+        "bits"
+    ].sum()
     assert bits == pytest.approx(nats / np.log(2), abs=1e-3)
 
 

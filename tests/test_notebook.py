@@ -88,7 +88,7 @@ def test_the_page_runs_and_loads_its_model_once(models, tmp_path, monkeypatch):
     wordprobe.release_model()
     loads, load = [], Checkpoint.model
     monkeypatch.setattr(Checkpoint, "model", lambda *a, **k: loads.append(1) or load(*a, **k))
-    page, surprisal = page_halves()[0].split("## Surprisal")
+    page, several = page_halves()[0].split("## Several")
     made, shown = run_page(page, {"google-bert/bert-base-chinese": str(models["bert"])})
     assert len(loads) == 1
     assert made["sentences"] == [list(sentence.words) for sentence in CORPUS]
@@ -97,10 +97,8 @@ def test_the_page_runs_and_loads_its_model_once(models, tmp_path, monkeypatch):
         ["floor: n-gram tagger", "layer 3", "Head 3-4"], pictures(shown), strict=True
     ):
         assert title in texts_in(svg)
-    names = {"HuggingFaceTB/SmolLM2-135M-Instruct": "gpt2", "google-bert/bert-base-chinese": "bert"}
-    made, shown = run_page(surprisal, {name: str(models[kind]) for name, kind in names.items()})
+    _, shown = run_page(several, {"google-bert/bert-base-chinese": str(models["bert"])})
     assert shown[0].name == "gapbest/base/mine/bits_beyond_ngrams"
-    assert list(made["bits"]["word"]) == ["我们", "学习"]
 
 
 def test_each_kind_of_folder_has_its_figures(models, tmp_path):

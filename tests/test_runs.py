@@ -41,6 +41,7 @@ WRITERS = {
     "steer": (["steer", "train"], "steering.csv", False),
     "knockout": (["knockout", "test"], "knockout.csv", False),
     "induce": (["induce", "test", "--threshold", 1], "scores.csv", False),
+    "surprisal": (["surprisal", "test"], "surprisal.csv", False),
     "measure": (["measure", "floors", "train"], "cells.csv", False),
     "own": (["measure", "own.py", "train"], "cells.csv", False),
 }

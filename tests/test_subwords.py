@@ -182,8 +182,9 @@ def test_tokens_equal_a_plain_loop_and_need_no_weights(plain, files, tmp_path, c
 
 def test_surprisal_equals_a_plain_loop(plain):
     given = [*SPLITS["test"][:25], Sentence(sum((s.words for s in SPLITS["dev"][:45]), ()))]
-    found = wordprobe.word_surprisal([s.words for s in given], model=plain.folder)
-    assert list(found) == ["sentence", "word", "bits", "aligned"]
+    found = wordprobe.word_surprisal([s.words for s in given], model=plain.folder, method="tokens")
+    assert list(found) == ["sentence", "position", "word", "bits", "aligned"]
+    found = found.drop(columns="position")
     expected = []
     for number, sentence in enumerate(given):
         (ids, places), spent = plain.units(sentence.text), 0
@@ -200,7 +201,9 @@ def test_surprisal_equals_a_plain_loop(plain):
     expected = pandas.DataFrame(expected, columns=list(found))
     pandas.testing.assert_frame_equal(found, expected, atol=1e-3, check_dtype=False)
     assert found.bits.isna().any() and found.aligned.any()
-    spaced = wordprobe.word_surprisal(["", " ".join(given[0].words)], model=plain.folder)
+    spaced = wordprobe.word_surprisal(
+        ["", " ".join(given[0].words)], model=plain.folder, method="tokens"
+    )
     np.testing.assert_allclose(
         spaced.query("sentence == 1").bits, found.query("sentence == 0").bits, atol=1e-3
     )
@@ -208,7 +211,10 @@ def test_surprisal_equals_a_plain_loop(plain):
 
 @pytest.mark.parametrize("plain", [word_piece], indirect=True)
 def test_surprisal_is_never_that_of_other_text(plain, models):
-    assert wordprobe.word_surprisal(["好 甲"], model=plain.folder).bits.isna().all()
+    assert wordprobe.word_surprisal(["好 甲"], model=plain.folder).bits.isna().tolist() == [
+        False,
+        True,
+    ]
     clean, marked = (
         wordprobe.word_surprisal(lines, model=plain.folder).set_index("word")
         for lines in (["猫 书"], ["\u200b", "\u200b 猫 \u200b 书\u200b"])
@@ -218,7 +224,7 @@ def test_surprisal_is_never_that_of_other_text(plain, models):
     with pytest.raises(wordprobe.WordprobeError, match="Split it"):
         wordprobe.word_surprisal(["猫 " * 999], model=models["gpt2"])
     with pytest.raises(wordprobe.WordprobeError, match="Choose a decoder"):
-        wordprobe.word_surprisal([["猫"]], model=models["bert"])
+        wordprobe.word_surprisal([["猫"]], model=models["bert"], method="prefix")
 
 
 def test_a_decoders_erasure_equals_a_plain_loop(plain, tmp_path):

@@ -20,8 +20,15 @@ if TYPE_CHECKING:
         steer,
         train_probes,
     )
-    from wordprobe.api.models import encode, release_model, view_head, word_surprisal
-    from wordprobe.api.probes import probe_errors, segment, tag_characters, view_layers
+    from wordprobe.api.models import encode, release_model, view_head
+    from wordprobe.api.probes import (
+        boundary_probabilities,
+        probe_errors,
+        segment,
+        tag_characters,
+        view_layers,
+    )
+    from wordprobe.api.reading_times import measure_surprisal, word_surprisal
     from wordprobe.api.running import run
     from wordprobe.api.scoring import score_segmentation
     from wordprobe.api.text import corpus_sentences, corpus_stats
@@ -43,6 +50,7 @@ __all__ = [
     "Scores",
     "Verification",
     "WordprobeError",
+    "boundary_probabilities",
     "compare",
     "compare_tokens",
     "corpus_sentences",
@@ -55,6 +63,7 @@ __all__ = [
     "inspect_model",
     "knock_out",
     "measure_attention",
+    "measure_surprisal",
     "plan",
     "probe_errors",
     "publish",
@@ -89,8 +98,15 @@ _NAMES = {
         "steer",
         "train_probes",
     ],
-    "api.models": ["encode", "release_model", "view_head", "word_surprisal"],
-    "api.probes": ["probe_errors", "segment", "tag_characters", "view_layers"],
+    "api.models": ["encode", "release_model", "view_head"],
+    "api.reading_times": ["measure_surprisal", "word_surprisal"],
+    "api.probes": [
+        "boundary_probabilities",
+        "probe_errors",
+        "segment",
+        "tag_characters",
+        "view_layers",
+    ],
     "api.running": ["run"],
     "api.text": ["corpus_sentences", "corpus_stats"],
     "api.scoring": ["score_segmentation"],

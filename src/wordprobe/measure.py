@@ -11,8 +11,9 @@ from wordprobe.settings import Settings
 from wordprobe.storage import Stored
 
 # `test` is the test sentences and any for dev. `raw` is all the segmented text, whatever the
-# budgets, and `text` the same if it may be unsegmented.
-CorpusPart = Literal["train", "test", "raw", "text"]
+# budgets, and `text` the same if it may be unsegmented. For `rows`, the measure reads the corpus's
+# files itself, by the keys in `context.needs["corpus"]`.
+CorpusPart = Literal["train", "test", "raw", "text", "rows"]
 SHARED_KEYS = ("features", "probe.c", "probe.c_choices", "probe.decoding")
 
 

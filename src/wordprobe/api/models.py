@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from wordprobe.api.text import StrPath, is_path, word_lists
+from wordprobe.api.text import StrPath, is_path
 from wordprobe.corpora.records import Sentence, checked_sentences
 from wordprobe.errors import WordprobeError
 from wordprobe.measures.attention.view import draw_heads
@@ -27,13 +27,11 @@ from wordprobe.models.settings import (
 from wordprobe.project.starting import from_anywhere
 from wordprobe.report.figures import Drawing, Svg
 from wordprobe.settings import validated
-from wordprobe.storage import Frame, frame
 
 if TYPE_CHECKING:
     from wordprobe.models.model import Model
 
 ModelLike = StrPath | tuple[Any, Any]  # a name, a folder, or a network and its tokenizer
-SURPRISAL_COLUMNS = {"sentence": "int64", "word": "str", "bits": "float64", "aligned": "bool"}
 
 
 class _Request(NamedTuple):
@@ -194,38 +192,6 @@ def encode(
         device, trust_remote_code, tokens, start_token, start_with, precision, tokenizer
     )
     return choice.open(model).encode(given, layers)
-
-
-def word_surprisal(
-    sentences: Iterable[str | Sequence[str]],
-    *,
-    model: ModelLike,
-    tokens: TokenChoice = "own",
-    start_with: str | None = None,
-    precision: Precision | None = None,
-    tokenizer: str | Path | None = None,
-    device: str = "auto",
-    trust_remote_code: bool = False,
-) -> Frame:
-    """A row for each word, with the `bits` that a decoder spends on it after a start token.
-
-    A sentence is a list of words, or a string with spaces between them, which are not fed. Words
-    that share a token are not `aligned`: their joint bits stand on the last, and the others have
-    NaN. So has a word with a character that the model does not know, or that it drops whole.
-    """
-    from wordprobe.measures.surprisal import by_word
-
-    given = [sentences] if isinstance(sentences, str) else sentences
-    lists = ([*filter(None, map(str.strip, words))] for words in word_lists(given))
-    words = {number: Sentence(tuple(found)) for number, found in enumerate(lists) if found}
-    if spaced := [n for n, sentence in words.items() if len(sentence.text.split()) > 1]:
-        raise WordprobeError(f"sentences[{spaced[0]}] has a word with white space in it.")
-    opened = open_model(
-        model, device, trust_remote_code, tokens, True, start_with, precision, tokenizer
-    )
-    found = zip(words, by_word(opened, list(words.values())), strict=True)
-    rows = [(number, *word) for number, sentence in found for word in sentence]
-    return frame(rows, columns=list(SURPRISAL_COLUMNS)).astype(SURPRISAL_COLUMNS)
 
 
 def view_head(

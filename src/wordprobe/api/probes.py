@@ -56,6 +56,10 @@ TAG_COLUMNS = {
     "tag": "str",
     **dict.fromkeys(TAGS, "float64"),
 }
+GAP_COLUMNS = {
+    **dict.fromkeys(("sentence", "position", "layer"), "int64"),
+    **{"probability": "float64", "token_edge": "bool"},
+}
 LONGEST_VIEWED = 100
 # Another device rounds otherwise, which can turn a near tie between two tags.
 MOST_SENTENCES_TURNED = 0.01
@@ -285,6 +289,37 @@ def tag_characters(
         ):
             rows.append((number, place, sentence[place], word, TAGS[tag], *probabilities))
     return frame(rows, columns=list(TAG_COLUMNS)).astype(TAG_COLUMNS)
+
+
+def boundary_probabilities(
+    sentences: Iterable[str],
+    probe: StrPath,
+    layers: Iterable[int] | None = None,
+    *,
+    model: ModelLike | None = None,
+    tokenizer: StrPath | None = None,
+    device: str = "auto",
+    trust_remote_code: bool = False,
+) -> Frame:
+    """A row for each gap and layer, with the probe's `probability` that a word ends there.
+
+    The gap is that after `sentences[sentence][position]`. White space is not fed. `token_edge`
+    says whether the tokenizer cuts there. Without `layers`, all that have a probe are given.
+    """
+    from wordprobe.models.model import checked_layers
+    from wordprobe.scores.saved import cut_chances, load_probes, tagged_places
+
+    given, folder = checked_sentences(sentences), Path(probe)
+    opened = TrainedProbe.load(folder, None).open_model(model, tokenizer, device, trust_remote_code)
+    chosen = load_probes(folder) if layers is None else checked_layers(layers)
+    probes = {layer: TrainedProbe.load(folder, layer).linear for layer in sorted(set(chosen))}
+    texts = {n: text for n, sentence in enumerate(given) if (text := "".join(sentence.split()))}
+    rows = []
+    for number, chances in zip(texts, cut_chances(opened, probes, [*texts.values()]), strict=True):
+        edges = opened.aligner.tokens(texts[number]).starts_unit[1:]
+        for gap, place in enumerate(tagged_places(given[number])[:-1]):
+            rows += [(number, place, layer, chances[layer][gap], edges[gap]) for layer in probes]
+    return frame(rows, columns=list(GAP_COLUMNS)).astype(GAP_COLUMNS)
 
 
 def probe_errors(

@@ -271,7 +271,7 @@ def _prepared(plan: Plan, name: str, is_study: bool) -> PreparedCorpus:
     prepared = prepare_corpus(keys, plan.params.seed, plan.finder)
     if {"probe", "gaps"} - set(plan.params.skip):  # before the long work
         require_trainable(Gold(prepared.splits["train"]), describe(keys.train[0]))
-    if not is_study:
+    if not is_study and not keys.regions:
         summary, source = prepared.summary, Path(describe((keys.test or keys.train)[0])).name
         how = "are from" if keys.test else "were set aside from"
         count = summary.counts["test"]["sentences"]

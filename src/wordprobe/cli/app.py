@@ -34,6 +34,7 @@ from wordprobe.corpora.text import PAUSE, stream_lines
 from wordprobe.errors import WordprobeError, explaining_memory
 from wordprobe.keys import Decoding, Protocol, Recipe
 from wordprobe.measures.gaps.examples import cut_rows
+from wordprobe.measures.surprisal import Method
 from wordprobe.models.settings import Precision, TokenChoice
 from wordprobe.progress import notice
 from wordprobe.project.check import check_project
@@ -95,6 +96,13 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "dtype": (Literal["float16", "float32"], "How vectors are stored."),
     "readout": (Literal["tags", "gap"], "Tag each character, or judge each gap between two."),
     "threshold": (float | None, "Join from this distance up; for a decoder, cut above these bits."),
+    "method": (Method | None, "Unless given, prefix for a decoder and masked for an encoder."),
+    "context": (str | None, "A column of text that is read first, and not scored."),
+    "item": (str | None, "The column that pairs the rows of different conditions."),
+    "condition": (str | None, "The column of conditions, to be contrasted."),
+    "probe": (Path | None, "A folder of this model's probes, for the chance of each boundary."),
+    "sequences": (int, "How many sequences of tokens the method prefix keeps at each byte."),
+    "least_share": (float, "It drops those under this share of the likeliest."),
     "also": (list[str], "A further model, for a leaderboard. Repeat it for more."),
     "study": (str | None, "A DVC experiment, a commit or a folder, in place of the workspace."),
     "slim": (bool, "Leave out the page, tables and figures, which `draw` makes again."),
@@ -287,6 +295,19 @@ def steer(
     bits = effects[["effect", "low", "high"]].map("{:+.3f}".format)
     show_frame(effects[["layer"]].join(bits))
     say(f"In bits, with 95% intervals. The verdict: {effects['verdict'].iloc[-1]}.")
+
+
+@command(ON_FILES, wordprobe.measure_surprisal)
+def surprisal(
+    file: Annotated[Path, Argument(help="A segmented corpus, or a table of stimuli.")],
+    out: Out,
+    **flags: Any,
+) -> None:
+    """Each word's surprisal, and its contrasts between conditions."""
+    wordprobe.measure_surprisal(file, out, **flags)
+    say(f"Each word's bits are in {out / 'surprisal.csv'}.")
+    if flags["item"]:
+        say(f"The contrasts are in {out / 'contrasts.csv'}, and their figure is contrasts.svg.")
 
 
 @command(ON_FILES, wordprobe.knock_out)

@@ -12,6 +12,7 @@ from wordprobe.errors import WordprobeError
 MAX_PROBLEMS_SHOWN = 15
 MAX_LINES_SHOWN = 8
 Item = TypeVar("Item", Sentence, Example)
+T = TypeVar("T")
 Notes = Counter[str]  # what was skipped or repaired, and how often
 
 
@@ -26,10 +27,10 @@ class MalformedLine:
 
 
 def sound_records(
-    records: Iterable[Item | MalformedLine], skip_malformed: float, notes: Notes
-) -> list[Item]:
+    records: Iterable[T | MalformedLine], skip_malformed: float, notes: Notes
+) -> list[T]:
     """Return the well-formed records. Raise if the others exceed the share `skip_malformed`."""
-    sound: list[Item] = []
+    sound: list[T] = []
     malformed: list[MalformedLine] = []
     for record in records:
         if isinstance(record, MalformedLine):

@@ -93,6 +93,7 @@ class CorpusKeys(Settings):
     raw: Sources = ()  # text to count bigrams in, segmented or not; else all the corpus's text
     dev_from: Literal["pool", "tail"] = "pool"  # `tail` is train's last tenth, as in the paper
     keep_seen: bool = False  # score test sentences that are in train too
+    regions: bool = False  # its "words" may be phrases or English, as in stimuli for `surprisal`
     full_width: bool = False  # convert ASCII to full-width forms
     max_length: PositiveInt | None = None  # longer lines are left out of the probes
     characters: Budgets = Budgets()

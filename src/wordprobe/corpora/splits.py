@@ -19,6 +19,7 @@ from wordprobe.corpora.records import (
     shuffled,
     within_budget,
 )
+from wordprobe.corpora.refusals import UNCHECKED
 from wordprobe.corpora.settings import CorpusKeys, Source
 from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.errors import WordprobeError
@@ -150,12 +151,15 @@ class _Reader:
         documents = self._finder.documents(source)
         encodings = sorted({document.encoding for document in documents})
         self.encodings[public_text(describe(source))] = ", ".join(encodings)
-        how = source.format, self.notes, source.skip_malformed, needs_words
+        format = source.format
+        if self._corpus.regions:
+            needs_words, format = False, UNCHECKED if source.separator else format
+        how = format, self.notes, source.skip_malformed, needs_words
         sentences = read_documents(documents, *how)
         if needs_words:
             require_segmented(sentences, describe(source))
         elif not sentences:
-            raise WordprobeError(f"{describe(source)} holds no text. Give `raw` another file.")
+            raise WordprobeError(f"{describe(source)} holds no text. Give another file.")
         if self._corpus.full_width:
             return [
                 Sentence(tuple(w.translate(FULL_WIDTH) for w in s.words), s.tags) for s in sentences

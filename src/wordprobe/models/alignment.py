@@ -90,6 +90,7 @@ class Aligner:
         self._backend, self._special = self._speller.backend, self._speller.special
         self._embeddings: int = config.vocab_size
         self._look_up = cache(self._tokens_alone)
+        self._word_alone = cache(self.own_tokens)
         self._stands_alone = cache(self._is_always_one_token)
         choice = checkpoint.loading.tokens
         normalizer = self._backend and self._backend.normalizer
@@ -161,6 +162,27 @@ class Aligner:
             unknown_percent=100 * unknown / max(characters, 1),
             ids=ids,
         )
+
+    def spellings(self) -> dict[int, bytes]:
+        """What each token spells that can stand in a text: the ordinary ones, and the unknown."""
+        ids = (n for n in self.tokenizer.get_vocab().values() if n < self._embeddings)
+        usable = (n for n in ids if n not in self._special or n == self.unknown)
+        return {n: spelled for n in usable if (spelled := self._speller.text_bytes([n]))}
+
+    def spelling_of(self, word: str) -> bytes:
+        """What the word's tokens spell, with no word-start mark, and without white space."""
+        tokens = self._word_alone(word)
+        is_dropped = len(tokens.dropped) == len(word)
+        return b"" if is_dropped else self._speller.text_bytes(tokens.ids).replace(b" ", b"")
+
+    def lacks_some_of(self, word: str) -> bool:
+        """Whether the word has a character that is spelled by the unknown token."""
+        return self.unknown in self._word_alone(word).ids
+
+    @cached_property
+    def marks_start(self) -> bool:
+        """Whether the tokenizer puts a word-start mark or a space before a text."""
+        return self._speller.text_bytes(self.own_tokens("a").ids).startswith(b" ")
 
     def warnings(self) -> list[str]:
         """What a user should know about the tokenizer before trusting a score."""

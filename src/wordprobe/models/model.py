@@ -284,6 +284,11 @@ class Model:
         """The last layer's vectors for `rows` of the batch's tokens."""
         return self._backend.last(batch, rows, start, blocking)
 
+    def continued(self, ids: Tensor, positions: Tensor, allowed: Tensor, cache: Any) -> Tensor:
+        """A decoder's last layer for more tokens, as `StockModel.continued` gives it."""
+        assert isinstance(self._backend, StockModel)
+        return self._backend.continued(ids, positions + self.aligner.first_position, allowed, cache)
+
     @torch.inference_mode(False)
     @torch.enable_grad()
     def gradients(self, batch: Sequence[list[int]], rows: Ints, targets: Ints) -> Iterator[Tensor]:

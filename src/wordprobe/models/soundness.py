@@ -48,7 +48,7 @@ def check_vectors(
         raise checkpoint.unsupported("it does not give a vector of one width per layer and token")
     if not torch.stack(together).isfinite().all():
         raise checkpoint.unsupported("its vectors are not finite", "Get a new copy.")
-    if _differ(torch.stack(alone), torch.stack(together)[:, len(long) :], checkpoint):
+    if differ(torch.stack(alone), torch.stack(together)[:, len(long) :], checkpoint):
         raise checkpoint.unsupported(PADDING_LEAKS)
 
 
@@ -70,7 +70,7 @@ def check_attention(
         raise refusal("not every layer attends from token to token")
     if not (alone.sum(-1) - 1).abs().max() <= ROW_SUM_ROUNDING[checkpoint.loading.precision]:
         raise refusal("a token's weights do not sum to one")
-    if _differ(alone.transpose(0, 2).flatten(1), together.transpose(0, 2).flatten(1), checkpoint):
+    if differ(alone.transpose(0, 2).flatten(1), together.transpose(0, 2).flatten(1), checkpoint):
         raise refusal(PADDING_LEAKS)
     if causal == bool(alone.triu(1).any()):
         raise refusal("its weights and its vectors disagree on whether a token sees later ones")
@@ -89,7 +89,7 @@ def check_head(
     with running(refusal):
         apart = head.logits(backend.last([long], torch.arange(len(long))))
         whole = head.stock_logits(long)
-    if apart.shape != whole.shape or _differ(whole, apart, checkpoint):
+    if apart.shape != whole.shape or differ(whole, apart, checkpoint):
         raise refusal("it then predicts other tokens")
 
 
@@ -107,7 +107,7 @@ def check_interventions(checkpoint: Checkpoint, backend: StockModel, aligner: Al
         start = Start(1, list(backend.hidden([short]))[1])
         wanted, resumed = backend.last([short], rows), backend.last([other], rows, start)
         (weights,) = backend.attention([short], Blocking(range(depth, depth + 1), [[(1, 2)]]))
-    if _differ(wanted, resumed, checkpoint):
+    if differ(wanted, resumed, checkpoint):
         raise refusal("a layer reads more than the one below it")
     if weights[:, :, [1, 2], [2, 1]].flatten(1).any(1).tolist() != [True] * (depth - 1) + [False]:
         raise refusal("its attention is not one softmax a layer")
@@ -133,7 +133,7 @@ def check_task_model(checkpoint: Checkpoint, model: Any, aligner: Aligner) -> No
         alone, together = last_logits(short), last_logits(long, short)
     # Logits may lie near zero, so they are compared on a scale of at least one.
     scale = alone.new_ones(1)
-    if _differ(torch.cat([alone, scale]), torch.cat([together, scale]), checkpoint):
+    if differ(torch.cat([alone, scale]), torch.cat([together, scale]), checkpoint):
         raise checkpoint.unsupported(f"under this task's head, {PADDING_LEAKS}")
 
 
@@ -148,7 +148,8 @@ def running(refusal: Callable[[str], WordprobeError]) -> Iterator[None]:
             raise refusal(f"it fails on plain text ({summary(error)})") from error
 
 
-def _differ(first: Tensor, second: Tensor, checkpoint: Checkpoint) -> bool:
+def differ(first: Tensor, second: Tensor, checkpoint: Checkpoint) -> bool:
+    """Whether some vector of one is further from the other's than rounding explains."""
     distances = (first.float() - second.float()).norm(dim=-1)
     allowed = ROUNDING[checkpoint.loading.precision] * first.float().norm(dim=-1)
     return not (distances <= allowed).all()

@@ -7,6 +7,7 @@ it alone. White space and word-start marks count on neither side.
 import json
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -68,6 +69,11 @@ class Speller:
     def knows(self, text: str) -> bool:
         ids, _ = self._encode(text)
         return self.special.isdisjoint(ids) and bool(self._form(text))
+
+    def text_bytes(self, ids: Iterable[int]) -> bytes:
+        """What these tokens spell, with a space for each word-start mark."""
+        spelled = b"".join(map(self._token_bytes, ids))
+        return spelled.replace(MARK.encode(), b" ") if self._blank.match(MARK.encode()) else spelled
 
     def spell(self, text: str) -> Spelled | None:
         """None if the tokens do not spell the text."""

@@ -1,5 +1,6 @@
 """The forward pass of any other model: padded batches through stock transformers."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
@@ -46,6 +47,24 @@ class StockModel:
             return start.states[rows]
         output, mask = self._run(batch, start, blocking)
         return _unpadded(output[0], mask)[rows]
+
+    def continued(self, ids: Tensor, positions: Tensor, allowed: Tensor, cache: Any) -> Tensor:
+        """The last layer's [rows, tokens, width] for more tokens, which join those in `cache`.
+
+        `allowed` is [rows, 1, tokens, all tokens], and says which each may attend to.
+        """
+        device, dtype = self._model.device, self._model.dtype
+        mask = torch.zeros(allowed.shape, dtype=dtype).masked_fill(~allowed, torch.finfo(dtype).min)
+        names = inspect.signature(self._model.forward).parameters  # transformers is renaming it
+        with fast_linear_maps(device):
+            output = self._model(
+                input_ids=ids.to(device),
+                position_ids=positions.to(device),
+                attention_mask=mask.to(device),
+                use_cache=True,
+                **{"cache" if "cache" in names else "past_key_values": cache},
+            )
+        return output[0].to(device)
 
     def gradients(
         self, batch: Sequence[list[int]], rows: Tensor, by_last: Callable[[Tensor], Tensor]

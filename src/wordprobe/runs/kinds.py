@@ -98,7 +98,7 @@ def run_job(job: Job, params: Params, change: Callable[[Any], Any] = lambda give
     kind, function = job.origin.kind, function_of(job.origin.kind)
     keys = _argument_keys(job.origin, params)
     given = change({name: value_at(params, key) for name, key in keys.items()})
-    job.needs = {key: value for key, value in given.items() if key in SHARED_KEYS}
+    job.needs = {key: value for key, value in given.items() if key in (*SHARED_KEYS, "corpus")}
     if kind in KINDS:
         result = function(job, **given)
     elif kind in MEASURES:
@@ -159,7 +159,12 @@ def _argument_keys(origin: Origin, params: Params) -> dict[str, str]:
     else:  # which of them a package needs is not known without running it
         needs = SHARED_KEYS if params.measures[origin.kind].is_package else ()
         key = f"measures.{origin.kind}"
-    return {name: name for name in ("seed", *needs)} | ({"settings": key} if key else {})
+    keys = {name: name for name in ("seed", *needs)} | ({"settings": key} if key else {})
+    return keys | ({"corpus": f"corpus.{origin.corpus}"} if reads_rows(origin.kind) else {})
+
+
+def reads_rows(kind: str) -> bool:
+    return kind in MEASURES and "rows" in MEASURES[kind].reads
 
 
 def _default_for_corpus(key: str) -> Any:

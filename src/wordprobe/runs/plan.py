@@ -174,7 +174,7 @@ class Plan:
                 return [splits, parent, layout.model(model)]
         reads = set(MEASURES[kind].reads if kind in MEASURES else ("test", "raw"))
         inputs = [layout.attention_sentences(corpus)] if reads & {"raw", "text"} else []
-        inputs += [splits] if reads & {"train", "test"} else []
+        inputs += [splits] if reads & {"train", "test", "rows"} else []
         inputs += [layout.features(model, corpus)] if self._reads_dump(kind, model) else []
         if kind == "probe" and model in self.params.tasks:  # whose cells leave out what it has seen
             inputs.append(Origin("overlap", task=model, corpus=corpus).result)

@@ -20,7 +20,7 @@ from wordprobe.own_files import measure_files
 from wordprobe.privacy import public_text
 from wordprobe.report.files import cell_row
 from wordprobe.runs.code import EVERYTHING, Hashes, code_hashes
-from wordprobe.runs.kinds import KINDS, loading, resolved_settings
+from wordprobe.runs.kinds import KINDS, loading, reads_rows, resolved_settings
 from wordprobe.storage import digest, file_hash, is_litter
 from wordprobe.views.listing import MEASURES, VIEWS, with_caveats
 
@@ -77,6 +77,7 @@ def stamps_of(origin: Origin, params: Params) -> tuple[str, ...]:
         ["model"] if model == BASE else [f"further_models/{model}", f"parents/{model}"]
     )
     own = [f"measures/{kind}"] if kind in params.measures else sources.get(kind, [])
+    own += [f"corpus/{corpus}"] if reads_rows(kind) else []
     names = (f"code/{kind}", "/".join(["settings", kind, *origin.arguments]), *own)
     return tuple((layout.STAMPS / f"{name}.json").as_posix() for name in names)
 

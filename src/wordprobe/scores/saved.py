@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from wordprobe.corpora.letters import composed, nfc
+from wordprobe.corpora.records import make_shards
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Job
 from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
@@ -157,6 +158,25 @@ def line_logits(
             )
         for line, rows in zip(batch, logits.split([len(text) for text in texts]), strict=True):
             yield line, rows[_rows(line)]
+
+
+def cut_chances(
+    model: "Model", probes: dict[int, Linear], texts: list[str]
+) -> Iterator[dict[int, Floats]]:
+    """For each text and layer, the chance that a word ends after each character but the last."""
+    ends_word = [TAGS.index(tag) for tag in "ES"]
+    for shard in make_shards(texts):
+        vectors = model.vectors(shard, list(probes), torch.float32)
+        by_layer = {
+            layer: _logits(model.aligner, probe, shard, rows)
+            .double()
+            .softmax(1)[:, ends_word]
+            .sum(1)
+            for (layer, probe), rows in zip(probes.items(), vectors, strict=True)
+        }
+        edges = pairwise(accumulate(map(len, shard), initial=0))
+        for start, end in edges:
+            yield {layer: chances[start : end - 1].numpy() for layer, chances in by_layer.items()}
 
 
 def _rows(line: str) -> Ints:

@@ -30,6 +30,8 @@ class Unit(StrEnum):
     BITS_PER_TOKEN = "bits per token"
     CHANGE_IN_LOSS = "change in bits per token"
     CHANGE_PER_UNIT = "change in bits per unit of tokens"
+    BITS_PER_WORD = "bits per word"
+    CHANGE_PER_WORD = "change in bits per word"
     VERDICT = "1 for yes"
     RATIO = "ratio"
     CHANGE_IN_RATIO = "change in a ratio"
@@ -40,6 +42,7 @@ CHANGES = (
     Unit.CHANGE_IN_BITS,
     Unit.CHANGE_IN_LOSS,
     Unit.CHANGE_PER_UNIT,
+    Unit.CHANGE_PER_WORD,
     Unit.CHANGE_IN_RATIO,
 )
 # Small numbers, which need a third decimal.
@@ -49,6 +52,8 @@ MEAN_BITS = (
     Unit.BITS_PER_TOKEN,
     Unit.CHANGE_IN_LOSS,
     Unit.CHANGE_PER_UNIT,
+    Unit.BITS_PER_WORD,
+    Unit.CHANGE_PER_WORD,
 )
 
 

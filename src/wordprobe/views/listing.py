@@ -16,6 +16,7 @@ from wordprobe.measures import (
     induce,
     knockout,
     steering,
+    surprisal,
     tags,
     tokens,
 )
@@ -50,6 +51,7 @@ CONTENTS: list[Measure | tuple[str, View]] = [
     knockout.MEASURE,
     erasure.MEASURE,
     induce.MEASURE,
+    surprisal.MEASURE,
 ]
 APPENDIX = {
     "loss": CONTROLS,

@@ -37,17 +37,19 @@ def read_delimited(
     """Each row's cells, under their column's name or else its number."""
     rows = _split(document, notes)
     place, names = find_header(rows)
-    has_header = place is not None
+    has_header, written = place is not None, list[str]()
     if place is None:
         width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
     else:
         notes += Notes({"lines above the header, passed over": place})
         names = [""] * lacks_row_names(rows[place:]) + names
-        width, rows = len(names), rows[place + 1 :]
+        width, written, rows = len(names), rows[place].cells, rows[place + 1 :]
     keys: list[str] = []
     for number, name in enumerate(names + [""] * (width - len(names)), 1):
         unnamed = f"column {number}" if str(number) in names else str(number)
         keys.append(name if name and name not in keys else unnamed)
+    as_written = {cell.strip().casefold(): cell.strip() for cell in written}
+    titles = [as_written.get(key, key) for key in keys]
     for line, cells in rows:
         spelled = [cell.strip().casefold() for cell in cells]
         if has_header and spelled == names:  # files were joined
@@ -56,9 +58,9 @@ def read_delimited(
             problem = "a second header, in another order. Give each table a source of its own."
             raise document.error(line, problem)
         elif len(cells) == width:
-            yield Fields(line, dict(zip(keys, cells, strict=True)))
+            yield Fields(line, dict(zip(keys, cells, strict=True)), titles)
         elif width == 1:  # so nothing in its rows parts cells
-            yield Fields(line, {keys[0]: document.lines[line - 1]})
+            yield Fields(line, {keys[0]: document.lines[line - 1]}, titles)
         else:
             problem = (
                 f"{len(cells)} columns where the table has {width}. Remove a title, or put "

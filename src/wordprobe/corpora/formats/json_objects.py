@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from wordprobe.corpora.malformed import MalformedLine
@@ -24,6 +24,14 @@ class Fields(NamedTuple):
 
     line: int
     values: dict[str, Any]
+    titles: Sequence[str] = ()  # those names, as they were written
+
+    @property
+    def titled(self) -> dict[str, Any]:
+        has_titles = len(set(self.titles)) == len(self.values)
+        return dict(
+            zip(self.titles if has_titles else self.values, self.values.values(), strict=True)
+        )
 
 
 def read_objects(document: Document) -> Iterator[Fields | MalformedLine]:
@@ -51,7 +59,7 @@ def _fields(document: Document, line: int, value: dict[str, Any]) -> Fields | Ma
             return document.malformed(line, "expected Label Studio's annotations, with results.")
         except ValueError as error:
             return document.malformed(line, str(error))
-    return Fields(line, {key.strip().casefold(): item for key, item in value.items()})
+    return Fields(line, {key.strip().casefold(): item for key, item in value.items()}, list(value))
 
 
 def _from_label_studio(task: dict[str, Any]) -> dict[str, Any]:

@@ -65,10 +65,7 @@ def in_sentences(
         if document.columns.label:
             raise document.error(1, "this is no table. Take `label` out of its `columns`.")
         return replace(plain, lines=list(map(spaced, document.lines))), []
-    read = list(read_rows(document, notes, partial(_header, document, notes)))
-    if read and isinstance(read[-1], Fields) and reads_as_total(read[-1]):
-        notes["skipped: a row of totals"] += 1
-        read.pop()
+    read = _without_total(document, notes)
     malformed = [row for row in read if isinstance(row, MalformedLine)]
     if not (rows := [row for row in read if isinstance(row, Fields)]):
         return replace(plain, lines=[]), malformed
@@ -88,6 +85,21 @@ def in_sentences(
     rows = [_as_lists(row, name, tags, document.separator) for row in rows]
     columns = Columns(text=name, label=tags[0] if document.columns.label else None)
     return replace(_with_lines(plain, rows, _json_lines(rows)), columns=columns), malformed
+
+
+def sentence_rows(document: Document) -> tuple[list[Fields | MalformedLine], str]:
+    """A table's rows, and the name of its column of sentences."""
+    read = _without_total(document, Notes())
+    rows = [row for row in read if isinstance(row, Fields)]
+    return read, _sentences_among(_sample(rows), document, rows[0].line) if rows else ""
+
+
+def _without_total(document: Document, notes: Notes) -> list[Fields | MalformedLine]:
+    read = list(read_rows(document, notes, partial(_header, document, notes)))
+    if read and isinstance(read[-1], Fields) and reads_as_total(read[-1]):
+        notes["skipped: a row of totals"] += 1
+        read.pop()
+    return read
 
 
 def _sample(rows: list[Fields]) -> Cells:
@@ -188,6 +200,8 @@ def _could_be_name(cell: str, separator: str | None) -> bool:
 def _is_sentence(cell: str, separator: str | None) -> bool:
     """Whether it has several words, or a sentence's punctuation."""
     words = _spaced(cell, separator).split()
+    if separator and separator.strip() and separator in cell:
+        return True
     return has_script(cell) and (
         sum(map(has_script, words)) > 1 or any(mark in cell for mark in "。！？，、|")
     )
@@ -206,6 +220,10 @@ def _stated(name: str | int, cells: Cells, document: Document, line: int) -> str
 def _sentences_among(cells: Cells, document: Document, line: int) -> str:
     if document.columns.text:
         return _stated(document.columns.text, cells, document, line)
+    if mark := (document.separator or "").strip():
+        parted = [n for n, column in cells.items() if share(mark in str(c) for c in column) > 0.5]
+        if len(parted) == 1:
+            return parted[0]
     letters = {name: sum(map(is_script, str(column))) for name, column in cells.items()}
     most = max(letters.values(), default=0)
     usual = [name for name in USUAL_WORDS if name in cells and isinstance(cells[name][0], list)]

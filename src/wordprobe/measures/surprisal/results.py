@@ -1,0 +1,70 @@
+"""Each word's bits, and their contrasts. No text is stored."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+from statistics import mean
+from typing import NamedTuple
+
+from wordprobe.models.settings import Tokenization
+from wordprobe.scores.intervals import EMPTY, Estimate, ratio_replicates
+from wordprobe.storage import Stored
+
+
+class Contrast(NamedTuple):
+    position: int
+    first: int  # the numbers of two conditions
+    second: int
+    difference: Estimate
+    items: int
+
+
+class SurprisalResult(Stored):
+    method: str = ""
+    seed: int = 0
+    tokenization: Tokenization | None = None
+    refusal: str | None = None  # why the model has no values
+    bits: list[list[float | None]] = []  # by sentence and position
+    aligned: list[list[bool]] = []
+    items: list[int] = []  # for each sentence, if they are paired
+    conditions: list[int] = []
+    condition_names: list[str] = []
+
+    @property
+    def positions(self) -> range:
+        return range(max(map(len, self.bits), default=0))
+
+    def by_item(self, condition: int, position: int) -> dict[int, float]:
+        """Each item's bits there, if it has any. Rows that repeat an item are averaged."""
+        found = defaultdict(list)
+        for bits, item, own in zip(self.bits, self.items, self.conditions, strict=True):
+            if own == condition and position < len(bits) and (value := bits[position]) is not None:
+                found[item].append(value)
+        return {item: mean(values) for item, values in found.items()}
+
+    def contrasts(self) -> Iterator[Contrast]:
+        """At each position, the mean over items of one condition less another."""
+        for position in self.positions:
+            values = [self.by_item(number, position) for number in range(len(self.condition_names))]
+            for (first, ours), (second, theirs) in combinations(enumerate(values), 2):
+                paired = [ours[item] - theirs[item] for item in sorted(ours.keys() & theirs.keys())]
+                yield Contrast(position, first, second, self.over_items(paired), len(paired))
+
+    def over_items(self, values: list[float]) -> Estimate:
+        if len(values) < 2:
+            return Estimate(value=values[0]) if values else EMPTY
+        return Estimate.of(ratio_replicates(values, [1] * len(values), self.seed))
+
+    def lost(self, condition: int) -> int:
+        """How many items have no row in this condition, or a word without a value."""
+        rows = zip(self.bits, self.items, self.conditions, strict=True)
+        whole = {item for bits, item, own in rows if own == condition and None not in bits}
+        return len(set(self.items) - whole)
+
+    @property
+    def uneven_items(self) -> int:
+        """How many have more words in one condition than in another, which shifts positions."""
+        lengths = defaultdict(set)
+        for bits, item in zip(self.bits, self.items, strict=False):
+            lengths[item].add(len(bits))
+        return sum(len(found) > 1 for found in lengths.values())

@@ -1,0 +1,131 @@
+"""Surprisal's cells: the mean bits of a word, and each condition's and contrast's by position."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from wordprobe.jobs import Origin
+from wordprobe.report.caveats import MIN_SENTENCES, feeding_doubts
+from wordprobe.report.exhibits import Table, Term, View
+from wordprobe.report.figures import Chart, Figure, draw_curve, panels, whole_ticks
+from wordprobe.report.shared import model_and_corpus, part_cell, stage_cell
+from wordprobe.report.study import Budget, Cell, Study, grouped
+from wordprobe.scores.intervals import EMPTY, Estimate, ratio_replicates
+from wordprobe.scores.scores import Unit
+
+from .results import SurprisalResult
+
+CAPTION = "Means over the items at each position, with 95% intervals that resample the items."
+FEW_ITEMS = f"under {MIN_SENTENCES} items, with which a resampled interval is too narrow"
+METHODS = {
+    "prefix": "the probability of a prefix of characters",
+    "tokens": "the sum over a word's tokens",
+    "masked": "the pseudo-likelihood",
+}
+
+
+def make_cells(study: Study) -> Iterator[Cell]:
+    for origin, result in study.results_of(SurprisalResult).items():
+        notes = feeding_doubts(result.tokenization)
+        if result.refusal:
+            notes = (f"not measured, because {result.refusal}",)
+        for cell in (*_totals(origin, result), *_by_position(origin, result)):
+            yield replace(cell, notes=notes + cell.notes)
+
+
+def _totals(origin: Origin, result: SurprisalResult) -> Iterator[Cell]:
+    def cell(column: str, estimate: Estimate, unit: Unit) -> Cell:
+        row, measure = model_and_corpus(origin), f"surprisal/{column}"
+        return replace(stage_cell(origin, "surprisal", row, column, measure, estimate), unit=unit)
+
+    known = [[bits for bits in sentence if bits is not None] for sentence in result.bits]
+    counts, mean = list(map(len, known)), EMPTY
+    if any(counts):
+        mean = Estimate.of(ratio_replicates(list(map(sum, known)), counts, result.seed))
+    yield replace(cell("bits_per_word", mean, Unit.BITS_PER_WORD), is_headline=True)
+    yield cell(
+        "without_value", Estimate(value=sum(map(len, result.bits)) - sum(counts)), Unit.COUNT
+    )
+
+
+def _by_position(origin: Origin, result: SurprisalResult) -> Iterator[Cell]:
+    """A condition goes by its number in ids, since its name may be any text."""
+
+    def cell(table: str, position: int, column: str, estimate: Estimate, items: int) -> Cell:
+        return replace(
+            part_cell(origin, table, str(position), column, estimate),
+            size=position,
+            covers="the items",
+            notes=(FEW_ITEMS,) if 1 < items < MIN_SENTENCES else (),
+        )
+
+    names = result.condition_names
+    for number, name in enumerate(names):
+        for position in result.positions:
+            values = list(result.by_item(number, position).values())
+            mean = cell(
+                "conditions", position, f"c{number}", result.over_items(values), len(values)
+            )
+            yield replace(mean, unit=Unit.BITS_PER_WORD, column_label=name)
+        lost = part_cell(
+            origin, "lost_items", "all", f"c{number}", Estimate(value=result.lost(number))
+        )
+        yield replace(lost, unit=Unit.COUNT, column_label=name)
+    for position, first, second, difference, items in result.contrasts():
+        yield replace(
+            cell("contrasts", position, f"c{first}_c{second}", difference, items),
+            unit=Unit.CHANGE_PER_WORD,
+            column_label=f"{names[first]} less {names[second]}",
+        )
+
+
+def budget(study: Study, origin: Origin) -> Budget:
+    result = study.result(origin, SurprisalResult)
+    words = sum(map(len, result.bits))
+    text = f"{origin.corpus}: {words:,} words, by {METHODS.get(result.method, 'no method')}"
+    return Budget(text, words, "words", result.tokenization, origin.corpus)
+
+
+def _draw(_study: Study, cells: list[Cell], figure: Figure) -> None:
+    labels = {"conditions": "surprisal, in bits", "contrasts": "difference, in bits"}
+    tables = grouped(cells, lambda cell: cell.table)
+    for axes, (table, own) in zip(panels(figure, 3.6, len(tables)), tables.items(), strict=True):
+        if table == "contrasts":
+            axes.axhline(0, color="0.6", lw=0.8)
+        curves = grouped(own, lambda cell: cell.column).values()
+        for number, curve in enumerate(curves, 4 * (table == "contrasts")):
+            draw_curve(axes, curve, curve[0].column_label, f"C{number}")
+        axes.set(xlabel="position of the word", ylabel=labels[table])
+        axes.legend(frameon=False, fontsize=8)
+        whole_ticks(axes.xaxis, 12)
+
+
+VIEW = View(
+    budget=budget,
+    cells=make_cells,
+    tables=(
+        Table(
+            "surprisal",
+            "Surprisal",
+            "model",
+            "The mean over the words that have a value.",
+            {
+                "bits_per_word": Term("bits per word"),
+                "without_value": Term("words without a value"),
+            },
+        ),
+        Table("conditions", "Surprisal by condition", "position", "Mean bits over the items."),
+        Table(
+            "contrasts",
+            "Contrasts between conditions",
+            "position",
+            "The mean difference in bits, over the items that have a value in both conditions.",
+        ),
+        Table(
+            "lost_items",
+            "Items lost",
+            "positions",
+            "The items that have no row in a condition, or a word without a value.",
+        ),
+    ),
+    pictures=Chart("surprisal", "Surprisal", CAPTION, ("conditions", "contrasts"), _draw),
+)
