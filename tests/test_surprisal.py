@@ -15,6 +15,7 @@ import torch
 import toy
 import transformers
 from tokenizers import decoders, pre_tokenizers
+from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 import wordprobe
 from wordprobe import WordprobeError
@@ -29,7 +30,7 @@ def byte_level():
     pieces = [bytes([byte]) for byte in dict.fromkeys(text)]
     pairs = [(0, 1, 2), (0, 2, 3), (3, 4, 5), (3, 5, 6), (0, 3, 6), (0, 3, 4), (7, 8, 9), (6, 7, 8)]
     pieces += [text[start:end] for start, _, end in pairs]
-    letters = transformers.convert_slow_tokenizer.bytes_to_unicode()
+    letters = bytes_to_unicode()
 
     def name(piece):
         return "".join(letters[byte] for byte in piece)
