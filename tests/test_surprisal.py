@@ -175,6 +175,20 @@ def test_what_would_be_scored_as_other_text_is_refused(models, sentences, separa
         wordprobe.word_surprisal(sentences, model=models["gpt2"], separator=separator)
 
 
+def test_an_empty_region_keeps_its_place_but_a_frame_is_none(models, capsys):
+    def words(*sentences):
+        found = wordprobe.word_surprisal(sentences, model=models["gpt2"], separator="*")
+        assert found["bits"].isna().tolist() == (found["word"] == "").tolist()
+        return found.groupby("sentence")["word"].agg(list).tolist()
+
+    expected = [["我们", "看", "书"], ["", "看", "书"], ["猫", "", ""]]
+    assert words("我们*看*书", "*看*书", "猫**") == expected
+    assert words("*我们*看*书*", "**看*书*", "*猫***") == expected
+    assert "Warning" not in capsys.readouterr().err
+    words("我们 * 看 * 书")
+    assert "unusual space" in capsys.readouterr().err
+
+
 def stimuli():
     rows = [
         {

@@ -10,7 +10,7 @@ from wordprobe.api.probes import boundary_probabilities
 from wordprobe.api.running import Finished, Request, running
 from wordprobe.api.text import Column, StrPath, Text, TextChoice
 from wordprobe.corpora.records import checked_sentences, listed
-from wordprobe.corpora.stimuli import Stimulus, read_stimuli, stimulus_of
+from wordprobe.corpora.stimuli import Stimulus, read_stimuli, stimulus_of, unframed, warn_of_spaces
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE, OWN_CORPUS
@@ -65,14 +65,14 @@ def word_surprisal(
     settings = validated(
         Surprisal, {"method": method, "sequences": sequences, "least_share": least_share}
     )
+    given = [sentences] if isinstance(sentences, str) else listed(sentences)
     stimuli: dict[int, Stimulus] = {}
-    for number, sentence in enumerate(
-        [sentences] if isinstance(sentences, str) else listed(sentences)
-    ):
+    for number, sentence in enumerate(unframed(given, separator)):
         place = f"sentences[{number}]"
         words = checked_sentences(sentence, place)
         stimulus = stimulus_of(words[0] if isinstance(sentence, str) else words, separator, place)
         stimuli |= {number: stimulus} if stimulus.words else {}
+    warn_of_spaces(stimuli.values())
     choice = ModelChoice(device, trust_remote_code, tokens, True, start_with, precision, tokenizer)
     found = by_word(choice.open(model), list(stimuli.values()), settings)
     rows = [
@@ -134,7 +134,7 @@ def measure_surprisal(
         stimuli = read_stimuli(study.params.corpus[OWN_CORPUS], done.finder, context)
         table = _word_table(stimuli, result)
         _save(table, done.folder / "surprisal.csv")
-        _describe(result)
+        _describe(result, stimuli)
         if result.items:
             _export_contrasts(done, result)
         if probe:
@@ -164,10 +164,13 @@ def _word_table(stimuli: list[Stimulus], result: SurprisalResult) -> Frame:
     return theirs.reindex(ours["sentence"]).reset_index(drop=True).join(ours)
 
 
-def _describe(result: SurprisalResult) -> None:
+def _describe(result: SurprisalResult, stimuli: list[Stimulus]) -> None:
     assert result.tokenization
     words = [bits for sentence in result.bits for bits in sentence]
-    notice(f"{len(words):,} words, by {METHODS[result.method]}. {result.tokenization.describe()}")
+    where = f" of the column {stimuli[0].column}" if stimuli and stimuli[0].column else ""
+    scored = f"{len(words):,} words in {len(stimuli):,} sentences{where}"
+    notice(f"{scored}, by {METHODS[result.method]}. {result.tokenization.describe()}")
+    warn_of_spaces(stimuli)
     if lacking := words.count(None):
         notice(f"Words without a value: {lacking:,}.")
 

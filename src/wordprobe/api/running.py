@@ -12,6 +12,8 @@ from uuid import uuid4
 from wordprobe import layout, migrations
 from wordprobe.api.models import ModelChoice, ModelLike, checkpoint_of, open_model
 from wordprobe.api.text import StrPath, Text, TextChoice, corpus_keys, is_path
+from wordprobe.corpora.malformed import Notes
+from wordprobe.corpora.reading import tell_notes
 from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.corpora.splits import PreparedCorpus, prepare_corpus
 from wordprobe.errors import WordprobeError
@@ -271,7 +273,9 @@ def _prepared(plan: Plan, name: str, is_study: bool) -> PreparedCorpus:
     prepared = prepare_corpus(keys, plan.params.seed, plan.finder)
     if {"probe", "gaps"} - set(plan.params.skip):  # before the long work
         require_trainable(Gold(prepared.splits["train"]), describe(keys.train[0]))
-    if not is_study and not keys.regions:
+    if keys.regions:  # all of which are scored
+        tell_notes("the stimuli", Notes(prepared.summary.notes))
+    elif not is_study:
         summary, source = prepared.summary, Path(describe((keys.test or keys.train)[0])).name
         how = "are from" if keys.test else "were set aside from"
         count = summary.counts["test"]["sentences"]

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeVar
 
 from wordprobe.corpora.formats.json_objects import Fields
 from wordprobe.corpora.formats.sentence_column import is_table, sentence_rows
@@ -17,7 +18,9 @@ from wordprobe.corpora.settings import CorpusKeys, Source
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.corpora.text import Document
 from wordprobe.errors import WordprobeError
+from wordprobe.progress import notice
 
+T = TypeVar("T")
 UNSPACED_SCRIPTS = re.compile(
     "CJK|IDEOGRAPHIC|HIRAGANA|KATAKANA|BOPOMOFO|THAI|LAO|KHMER|MYANMAR|TIBETAN|YI "
 )
@@ -29,6 +32,7 @@ class Stimulus:
     place: str  # for messages
     pieces: tuple[str, ...]  # as they are fed: the context, and each word with the spaces before it
     row: dict[str, Any] = field(default_factory=dict)  # of its table, by the columns' own names
+    column: str = ""  # that holds the sentence
 
     @property
     def text(self) -> str:
@@ -54,8 +58,7 @@ def stimulus_of(
         _require_unspaced(words := list(filter(None, words)), place)
         return Stimulus(place, tuple(map(nfc, ["".join(context.split()), *words])))
     regions = sentence.split(separator) if isinstance(sentence, str) else list(sentence)
-    filled = [number for number, region in enumerate(regions) if region.strip()]
-    regions = regions[filled[0] : filled[-1] + 1] if filled else []  # an empty one keeps its place
+    regions = regions if "".join(regions).strip() else []  # else an empty one keeps its place
     if _is_spaced(regions) and len("".join(regions).split()) == 1:
         raise WordprobeError(
             f"{place} has no spaces, so its words would run together. {KEEP_SPACES}."
@@ -65,11 +68,46 @@ def stimulus_of(
         whole = carried + region
         pieces.append(whole.rstrip())
         carried = whole[len(pieces[-1]) :]
-    if regions and not pieces[0]:
-        pieces[1] = pieces[1].lstrip()
-    elif regions and _is_spaced([*pieces[0].split(), *regions]) and not pieces[1][0].isspace():
-        pieces[1] = f" {pieces[1]}"
+    if first := next((number for number, piece in enumerate(pieces) if number and piece), 0):
+        if not pieces[0]:
+            pieces[first] = pieces[first].lstrip()
+        elif _is_spaced([*pieces[0].split(), *regions]) and not pieces[first][0].isspace():
+            pieces[first] = f" {pieces[first]}"
     return Stimulus(place, tuple(nfc(re.sub(r"\s", " ", piece)) for piece in pieces))
+
+
+def unframed(sentences: Sequence[T], separator: str | None) -> list[T | str]:
+    """Without a separator that begins every sentence, or ends every one, as in `*猫*看*书*`.
+
+    One that begins only some of them follows an empty region.
+    """
+    mark = (separator or "").strip()
+    texts = [text.strip() for text in sentences if isinstance(text, str) and text.strip()]
+    start = mark * all(text.startswith(mark) for text in texts)
+    end = mark * all(text.endswith(mark) for text in texts)
+    return [
+        text.strip().removeprefix(start).removesuffix(end) if isinstance(text, str) else text
+        for text in sentences
+    ]
+
+
+def warn_of_spaces(stimuli: Iterable[Stimulus]) -> None:
+    """Spaces are fed as they are, and the table of words does not show them."""
+
+    def is_odd(stimulus: Stimulus) -> bool:
+        neighbours = re.findall(r"(?=(\S) (\S))", stimulus.text)
+        seams = ((a[-1], b[0]) for a, b in pairwise(filter(None, stimulus.pieces[1:])))
+        return (
+            "  " in stimulus.text
+            or any(_is_unspaced(a) and _is_unspaced(b) for a, b in neighbours)
+            or (" " in stimulus.text and any(a.islower() and b.islower() for a, b in seams))
+        )
+
+    if odd := list(filter(is_odd, stimuli)):
+        notice(
+            f"Warning: {len(odd):,} sentences have a doubled, a missing or an unusual space, and "
+            f"are fed so. The first is {odd[0].place}: {odd[0].text[:60]!r}."
+        )
 
 
 def _require_unspaced(words: list[str], place: str) -> None:
@@ -108,7 +146,7 @@ def read_stimuli(corpus: CorpusKeys, finder: SourceFinder, context: str | None) 
 
 
 def _of_document(document: Document, source: Source, context: str | None) -> Iterator[Stimulus]:
-    rows: list[Fields] = []
+    rows, name = list[Fields](), ""
     if is_table(document):
         read, name = sentence_rows(document)
         rows = sound_records(read, source.skip_malformed, Notes())
@@ -120,7 +158,8 @@ def _of_document(document: Document, source: Source, context: str | None) -> Ite
         sentences = [(row.values.get(name) or "", row) for row in rows]
     else:
         sentences = [(line, Fields(number, {})) for number, line in document.numbered()]
-    for sentence, row in sentences:
+    texts = unframed([sentence for sentence, _ in sentences], source.separator)
+    for sentence, (_, row) in zip(texts, sentences, strict=True):
         cells = row.titled if row else {}
         place = f"{document.name}, line {getattr(row or sentence, 'line', 1)}"
         given = sentence.words if isinstance(sentence, Sentence) else sentence
@@ -131,7 +170,7 @@ def _of_document(document: Document, source: Source, context: str | None) -> Ite
             place,
             before,
         )
-        yield Stimulus(place, fed.pieces, cells)
+        yield Stimulus(place, fed.pieces, cells, name)
 
 
 def _rows_of(sentences: list[Sentence], rows: list[Fields]) -> list[Fields | None]:
@@ -147,7 +186,8 @@ def _rows_of(sentences: list[Sentence], rows: list[Fields]) -> list[Fields | Non
 def _cell(row: dict[str, Any], column: str, place: str) -> str:
     for name, value in row.items():
         if name.casefold() == column.casefold():
-            return "" if value is None else str(value)
+            is_whole = isinstance(value, float) and value.is_integer()  # as pandas keeps an id
+            return "" if value is None else str(int(value) if is_whole else value)
     raise WordprobeError(
         f"{place}: there is no column '{column}', among: {', '.join(row) or 'none'}."
     )

@@ -235,7 +235,7 @@ def _sentences_among(cells: Cells, document: Document, line: int) -> str:
         return usual[0]
     if len(texts) == 1 or (len(cut) == 1 and letters[cut[0]] >= WHOLE * most):
         return (cut or texts)[0]
-    example = next(iter(cut or texts or cells), "NAME")
+    example = next(iter(cut or texts), max(cells, key=lambda n: len(str(cells[n])), default="NAME"))
     raise document.error(
         line,
         f"cannot tell which column holds the sentences, among: {', '.join(cells)}. Name it, as "
