@@ -12,6 +12,7 @@ import frozen
 import pytest
 import toy
 
+import wordprobe
 from wordprobe.runs import code
 from wordprobe.runs.code import code_hashes, running_code
 from wordprobe.runs.kinds import KINDS
@@ -122,9 +123,12 @@ def test_the_package_imports_only_in_ways_that_a_stamp_follows():
         assert not by_name or name in ("__init__.py", "measure.py", "runs/kinds.py")
 
 
-def test_a_stamp_covers_every_function_that_its_stage_calls(whole_study):
-    """As Python itself saw them called, in the study that uses everything."""
-    called = json.loads((whole_study.parent / frozen.CALLED).read_text())
+def test_a_stamp_covers_every_function_that_its_stage_calls(whole_study, models, tmp_path):
+    """As Python itself saw them called, in the study that uses everything, and in `surprisal`."""
+    (tmp_path / "read.txt").write_text(toy.as_words(toy.sentences(3)))
+    with frozen.noting_calls() as called:
+        wordprobe.measure_surprisal(tmp_path / "read.txt", tmp_path / "out", model=models["gpt2"])
+    called |= json.loads((whole_study.parent / frozen.CALLED).read_text())
     assert called.keys() == {*KINDS, *MEASURES} and "solve" in called["probe"]["scores/linear.py"]
     for kind, modules in called.items():
         covered = code.reached(entries_of(kind))
