@@ -339,7 +339,7 @@ def test_dvc_computes_only_the_model_that_is_added(tmp_path, models):
     assert cells["leaderboard/toy/gpt2/f1"] == before["leaderboard/toy/gpt2/f1"]
     with chdir(root):
         assert ran == {"further_snapshot@wordpiece", "further_measures@wordpiece"}
-        assert wordprobe.verify()
+        toy.shell(root, "wordprobe", "verify")  # in its own process, as the ranks were made
         for cell in (c for c, row in cells.items() if row["table"] in ("leaderboard", "pairs")):
             trace = wordprobe.trace_cell(cell)
             assert trace["model"] and "prepare_corpus@toy" in trace["stages"]

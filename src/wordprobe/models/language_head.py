@@ -99,7 +99,9 @@ class LanguageHead:
             self._layers.register_forward_hook(lambda *call: outputs.append(call[-1])),
         ):
             self.stock_logits(self._any_input)
-        return type(outputs[0])(last_hidden_state=outputs[0].last_hidden_state)
+        # Without the cache, but with the pooled vector, which a next-sentence head reads.
+        tensors = {name: part for name, part in outputs[0].items() if isinstance(part, Tensor)}
+        return type(outputs[0])(**tensors)
 
     def stock_logits(self, ids: list[int]) -> Tensor:
         inputs = torch.tensor([ids], device=self._network.device)
