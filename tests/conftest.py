@@ -29,14 +29,13 @@ from wordprobe.models.settings import Compute  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+SHARED_RUNS = ("reproduced", "whole_study", "known", "trainings", "scored")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:  # so that one worker makes each shared run, once
-        shared = [
-            name for name in ("reproduced", "whole_study", "known") if name in item.fixturenames
-        ]
+        shared = [name for name in SHARED_RUNS if name in item.fixturenames]
         if shared and not item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.xdist_group(shared[0]))
 

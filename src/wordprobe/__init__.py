@@ -20,17 +20,13 @@ if TYPE_CHECKING:
         steer,
         train_probes,
     )
+    from wordprobe.api.mistakes import probe_errors, word_errors, word_recall
     from wordprobe.api.models import encode, release_model, view_head
-    from wordprobe.api.probes import (
-        boundary_probabilities,
-        probe_errors,
-        segment,
-        tag_characters,
-        view_layers,
-    )
+    from wordprobe.api.probes import boundary_probabilities, segment, tag_characters, view_layers
     from wordprobe.api.reading_times import measure_surprisal, word_surprisal
     from wordprobe.api.running import run
     from wordprobe.api.scoring import score_segmentation
+    from wordprobe.api.series import inspect_series
     from wordprobe.api.text import corpus_sentences, corpus_stats
     from wordprobe.errors import WordprobeError
     from wordprobe.measure import Measure
@@ -61,6 +57,7 @@ __all__ = [
     "induce_words",
     "init_project",
     "inspect_model",
+    "inspect_series",
     "knock_out",
     "measure_attention",
     "measure_surprisal",
@@ -82,6 +79,8 @@ __all__ = [
     "verify",
     "view_head",
     "view_layers",
+    "word_errors",
+    "word_recall",
     "word_surprisal",
 ]
 # Each name is imported when first used, so that the command can catch Ctrl-C from its start.
@@ -98,16 +97,17 @@ _NAMES = {
         "steer",
         "train_probes",
     ],
+    "api.mistakes": ["probe_errors", "word_errors", "word_recall"],
     "api.models": ["encode", "release_model", "view_head"],
     "api.reading_times": ["measure_surprisal", "word_surprisal"],
     "api.probes": [
         "boundary_probabilities",
-        "probe_errors",
         "segment",
         "tag_characters",
         "view_layers",
     ],
     "api.running": ["run"],
+    "api.series": ["inspect_series"],
     "api.text": ["corpus_sentences", "corpus_stats"],
     "api.scoring": ["score_segmentation"],
     "errors": ["WordprobeError"],

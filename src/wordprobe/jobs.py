@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from wordprobe import layout
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.sources import SourceFinder
-from wordprobe.keys import BASE
+from wordprobe.keys import BASE, is_found_checkpoint
 from wordprobe.libraries import core_versions
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.refusals import CannotMeasureError
@@ -52,14 +52,27 @@ class Origin(NamedTuple):
     @property
     def provenance(self) -> Path:
         # The models that a task can start from share a folder, on which `starts` depends.
-        kind = "model" if self.kind in ("snapshot", "control") else self.kind
-        return self._replace(kind=kind)._file(layout.PROVENANCE)
+        can_start_task = self.kind in ("snapshot", "control") and not self.is_found_snapshot
+        return self._replace(kind="model" if can_start_task else self.kind)._file(layout.PROVENANCE)
+
+    @property
+    def is_found_snapshot(self) -> bool:
+        """Such a job copies nothing, and runs in the stage of its training's measures."""
+        return self.kind == "snapshot" and is_found_checkpoint(self.model)
 
     def _file(self, folder: Path) -> Path:
         """Measures that one stage takes together lie in one folder, which is its output."""
-        if self.kind in (*layout.OWN_STAGES, "model"):
-            return Path(folder, self.kind, *self.arguments).with_suffix(".json")
-        return folder / layout.MEASURES / (self.model or BASE) / self.corpus / f"{self.kind}.json"
+        if self.kind in (*layout.OWN_STAGES, "model") and not self.is_found_snapshot:
+            names = map(layout.model_folder, self.arguments)
+            return Path(folder, self.kind, *names).with_suffix(".json")
+        model = layout.model_folder(self.model or BASE)
+        return folder / layout.MEASURES / model / self.corpus / f"{self.kind}.json"
+
+
+def model_input(model: str) -> Path:
+    """What stands for a model among a job's inputs: its copy, or else the list of its hashes."""
+    snapshot = Origin("snapshot", model=model)
+    return snapshot.result if snapshot.is_found_snapshot else layout.model(model)
 
 
 @dataclass
@@ -92,7 +105,7 @@ class Job:
     start_parent: tuple[ModelKeys, Loading] | None = None
     open: OpenModel = field(default_factory=OpenModel)
     given_corpus: Corpus | None = None  # outside a project, in place of its files
-    hub_name: str | None = None  # of a model that is given so
+    model_name: str | None = None  # by which its probes find it, if not by a copy's folder
     is_alone: bool = False  # then it is refused, where a study would leave a blank
     # What the job says of itself, for its provenance.
     device: str = "cpu"

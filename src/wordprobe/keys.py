@@ -15,15 +15,16 @@ from pydantic import (
 )
 
 from wordprobe.corpora.settings import TASK_KINDS, CorpusKeys, TaskData
+from wordprobe.layout import AT_STEP
 from wordprobe.models.settings import (
     Compute,
-    DisplayName,
     ModelKeys,
     Precision,
     TokenChoice,
+    model_label,
     pinned,
 )
-from wordprobe.settings import Fraction, Items, Label, Name, Settings
+from wordprobe.settings import DisplayName, Fraction, Items, Label, Name, Settings
 
 Decoding = Literal["boundary", "strict"]
 Protocol = Literal["published", "equations"]
@@ -46,6 +47,16 @@ TAGGING_NAMES = {
     "words": "word segmentation",
 }
 KIND_NAMES = {"qa": "question answering", "pretraining": "more pretraining"}
+
+
+def is_found_checkpoint(model: str) -> bool:
+    """Whether the model was found in a training's folder, and so has no entry of its own."""
+    return AT_STEP in model
+
+
+def entry_of(model: str) -> str:
+    """The key of `further_models` that gives this model."""
+    return model.partition(AT_STEP)[0]
 
 
 class Attention(Settings):
@@ -150,9 +161,10 @@ class Task(Settings):
 
 
 class FurtherModel(Settings):
-    """A model that is studied beside the base model."""
+    """A model that is studied beside the base model, or a folder of `checkpoint-<step>`."""
 
     name: Annotated[str, Field(min_length=1)]
+    checkpoints: bool = True  # false passes over any `checkpoint-<step>` in its folder
     revision: str | None = None
     trust_remote_code: bool = False
     tokens: TokenChoice = "auto"
@@ -210,6 +222,10 @@ class Params(Settings):
     corpus: dict[Name, CorpusKeys]
     task: dict[Name, Task]
 
+    def given_models(self) -> list[str]:
+        """The base model, if there is one, and the further models."""
+        return [BASE, *self.further_models] if self.model.name else list(self.further_models)
+
     def parent(self, model: str) -> str:
         """The model that a tuned or control model is made from. Any other is its own."""
         if model in self.task:
@@ -227,7 +243,9 @@ class Params(Settings):
             return None
         if further.tuned_from_base:
             return BASE
-        first = next(iter(self.series()[further.series].values())) if further.series else model
+        if not further.series or is_found_checkpoint(model):
+            return None
+        first = next(iter(self.series()[further.series].values()))
         return None if first == model else self.start_parent(first) or first
 
     def source_of(self, model: str) -> ModelKeys:
@@ -247,8 +265,12 @@ class Params(Settings):
         return further.measures if further else self.more_measures.get(model, ())
 
     def display_name(self, model: str) -> str:
+        if model == BASE and not self.model.name:  # as the subject of the whole study
+            return ", ".join(dict.fromkeys(map(self.entry_name, self.further_models)))
         if model == BASE:
-            return self.model.display_name or PurePath(self.model.name).name or self.model.name
+            return self.model.display_name or model_label(self.model.name)
+        if is_found_checkpoint(model):
+            return f"{self.entry_name(model)}, step {self.further_models[model].step}"
         if model in self.further_models:
             return self.further_models[model].display_name or model
         if model in self.task:
@@ -256,6 +278,22 @@ class Params(Settings):
             parent = self.parent(model)
             return tuned if parent == BASE else f"{self.display_name(parent)} {tuned}"
         return CONTROL_NAMES.get(model, model)
+
+    def entry_name(self, model: str) -> str:
+        """What a further model is called, or the training that it was found in."""
+        return self.further_models[model].display_name or entry_of(model)
+
+    def series_name(self, series: str) -> str:
+        first = next(iter(self.series()[series].values()))
+        return self.entry_name(first) if is_found_checkpoint(first) else series
+
+    def corpus_name(self, corpus: str) -> str:
+        """What a corpus is called wherever it is shown."""
+        keys = self.corpus.get(corpus)
+        if keys and keys.display_name:
+            return keys.display_name
+        path = keys.sources[0].path if keys and corpus == OWN_CORPUS else None
+        return PurePath(path).stem if path and PurePath(path).is_absolute() else corpus
 
     def task_name(self, name: str) -> str:
         task = self.task[name]
@@ -273,6 +311,14 @@ class Params(Settings):
         return found
 
     def ranked_models(self) -> list[str]:
-        """The base and the further models; of a series, only its last step."""
+        """The base and the further models; of a series, only the model that it ends in."""
         earlier = {name for steps in self.series().values() for name in list(steps.values())[:-1]}
-        return [BASE, *(name for name in self.further_models if name not in earlier)]
+        earlier |= {n for n in self.further_models if n != entry_of(n) in self.further_models}
+        return [name for name in self.given_models() if name not in earlier]
+
+    def is_only_on_curve(self, model: str, measure: str) -> bool:
+        """Whether this result has no tables of its own, as a training has many checkpoints."""
+        if not is_found_checkpoint(model) or measure in self.listed_measures(model):
+            return False
+        is_for_shift = measure == "probe" and self.further_models[model].tuned_from_base
+        return not is_for_shift and model not in self.ranked_models()

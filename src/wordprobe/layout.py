@@ -8,6 +8,7 @@ PIPELINE = Path("dvc.yaml")
 LOCK = Path("dvc.lock")
 STAMPS = Path("data/stamps")
 STAGE_STAMPS = STAMPS / "stages"  # of a stage that holds several jobs
+FOUND_CHECKPOINTS = STAMPS / "checkpoints.json"  # those that a run's stages agree on
 STARTS = Path("data/starts")
 METRICS = Path("metrics")
 CELLS = METRICS / "cells.csv"
@@ -23,6 +24,7 @@ FEATURES = Path("data/features")
 PROVENANCE = Path("data/provenance")
 # DVC deletes what lies in a stage's output, so this has a name that no user would pick.
 CHECKPOINTS = Path("models/_wordprobe")
+PROBES = Path("models/probes")
 MISTAKES = Path("data/mistakes.html")  # it quotes the corpus, so git and DVC leave it out
 MEASURES = "measures"  # in RESULTS and in PROVENANCE, with a folder for each model and corpus
 # The kinds of job whose results lie apart from those, as each has a stage of its own.
@@ -43,6 +45,7 @@ WORK = SCRATCH / "work"
 FINISHED = SCRATCH / "finished"  # results that a stage need not compute again
 CARD_FILE, WEIGHTS_FILE = "probe.json", "probes.safetensors"  # in a folder of probes
 PREDICTIONS_FILE = "predictions.safetensors"  # beside gap probes
+AT_STEP = "@"  # in the id of a checkpoint that was found in a training's folder, as in `mine@200`
 TEMPLATES = Path(__file__).with_name("templates")  # in the package: what a project starts from
 
 
@@ -50,8 +53,19 @@ def model(name: str) -> Path:
     return CHECKPOINTS / name
 
 
+def model_folder(model: str) -> str:
+    """A training's checkpoints lie inside its own folder, since one stage writes them all."""
+    return model.replace(AT_STEP, "/step-")
+
+
 def probes(model: str, corpus: str) -> Path:
-    return Path("models/probes", model, corpus)
+    return PROBES / model_folder(model) / corpus
+
+
+def model_of_probes(folder: Path) -> str:
+    """The model whose probes lie in `folder`, if that is what `probes` gives."""
+    step = folder.parent.name.removeprefix("step-")
+    return step if step == folder.parent.name else f"{folder.parents[1].name}{AT_STEP}{step}"
 
 
 def gap_probes(model: str, corpus: str) -> Path:

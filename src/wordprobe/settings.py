@@ -14,6 +14,9 @@ Items = Annotated[tuple[T, ...], Field(strict=False)]
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$", max_length=40)]
 # Shown wherever a number is, and so in all that is published.
 Label = Annotated[str, AfterValidator(public_text)]
+DisplayName = Annotated[
+    str, Field(pattern=r"^\S(.*\S)?$", max_length=60), AfterValidator(public_text)
+]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 

@@ -74,8 +74,8 @@ def _warnings(boards: list[Board], names: list[str]) -> Iterator[str]:
     for board in boards:
         present = {entrant.study for entrant in board.entrants}
         if absent := [name for name in names if name not in present]:
-            yield f"On {board.corpus}, {', '.join(absent)} did not have these test sentences."
-        yield from (f"On {board.corpus}, {text}." for text in board.warnings())
+            yield f"On {board.label}, {', '.join(absent)} did not have these test sentences."
+        yield from (f"On {board.label}, {text}." for text in board.warnings())
 
 
 def write_comparison(
@@ -85,12 +85,17 @@ def write_comparison(
     for board in boards:
         cells = list(board_cells(board.corpus, board.models))
         remarks = " ".join([board.budgets, *(f"Warning: {text}" for text in warnings)])
-        grids += [replace(grid, label=remarks) for grid in typesetter.grids(cells)]
+        grids += [
+            replace(grid, name=f"{grid.table.title}: {board.label}", label=remarks)
+            for grid in typesetter.grids(cells)
+        ]
         rows += [_row(board, cell, warnings) for cell in cells]
         if results := {model.label: model.gaps for model in in_order(board.models) if model.gaps}:
             pens = dict(zip((model.label for model in board.models), cycle(PENS)))
             notes = (f" {model.label}: {note}." for model in board.models for note in model.notes)
-            pictures.append(board_picture(board.corpus, results, pens, remarks + "".join(notes)))
+            pictures.append(
+                board_picture(board.corpus, board.label, results, pens, remarks + "".join(notes))
+            )
     files = dict([*table_files(grids), *picture_files(pictures)])
     files["comparison.csv"] = as_csv(rows).encode()
     page = render_exhibits(", ".join(studies), ABOUT, warnings, grids, pictures)

@@ -59,11 +59,7 @@ def inspect_model(
         is_path(m) or type(m) in (tuple, list) for m in also
     ):
         raise WordprobeError("Give `also` as a list, such as [name, (network, tokenizer)].")
-    keys: dict[str, Any] = {"train": corpus}
-    if max_chars is None:
-        usual = read_yaml(layout.TEMPLATES / "presets/quick.yaml")
-        keys["characters"] = usual["corpus"]["pku"]["characters"]
-    printer = AnswerPrinter()
+    keys, printer = {"train": corpus} | usual_budgets(max_chars), AnswerPrinter()
 
     def print_so_far(study: Study) -> None:
         findings = (f for f in make_findings(study, make_cells(study)) if f.is_of_base)
@@ -101,3 +97,9 @@ def inspect_model(
         closing.append(f"To track this study in a project: {command}")
     printer.finish(page, closing)
     return cell_frame(report.rows)
+
+
+def usual_budgets(max_chars: int | None) -> dict[str, Any]:
+    """The keys that give a corpus the default run's sizes, unless the user has named one."""
+    usual = read_yaml(layout.TEMPLATES / "presets/quick.yaml")
+    return {"characters": usual["corpus"]["pku"]["characters"]} if max_chars is None else {}

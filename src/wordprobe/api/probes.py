@@ -1,43 +1,28 @@
-"""A trained probe at work: on new text, and on the test sentences that it gets wrong."""
+"""A trained probe at work on new text."""
 
-from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from wordprobe import layout
 from wordprobe.api.models import ModelLike, checkpoint_of, open_model
-from wordprobe.api.text import StrPath, Text, TextChoice, is_path, word_lists
+from wordprobe.api.text import StrPath, is_path, word_lists
 from wordprobe.corpora.letters import nfc
-from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.records import checked_sentences, require_list
-from wordprobe.corpora.sources import SourceFinder
-from wordprobe.corpora.splits import CorpusSummary, scored_sentences
 from wordprobe.errors import WordprobeError
-from wordprobe.jobs import Origin
-from wordprobe.keys import BASE, Decoding, Params
-from wordprobe.layout import CARD_FILE, PREDICTIONS_FILE, WEIGHTS_FILE
+from wordprobe.layout import CARD_FILE, WEIGHTS_FILE
 from wordprobe.measures.gaps.examples import draw_cuts
-from wordprobe.migrations import LOOSE_FILES, moved_checkpoint, result_files, unrecorded_start_token
+from wordprobe.migrations import moved_checkpoint, unrecorded_start_token
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.settings import Compute, Loading, TokenChoice
 from wordprobe.progress import notice
-from wordprobe.project.reading import Run
 from wordprobe.report.figures import Drawing, Svg
 from wordprobe.runs.folder import MANIFEST, require_as_written
-from wordprobe.runs.hashes import output_hash
-from wordprobe.runs.params import load_params
-from wordprobe.runs.provenance import Provenance
-from wordprobe.runs.stamps import make_stamp
 from wordprobe.scores.examples import Cuts
-from wordprobe.scores.gaps import GoldGaps
-from wordprobe.scores.results import GapResult, ProbeCard, ProbeResult
-from wordprobe.scores.words import TAGS, F1Counts, Gold, Words
+from wordprobe.scores.results import ProbeCard
+from wordprobe.scores.words import TAGS
 from wordprobe.settings import validated
 from wordprobe.storage import Frame, frame
 
@@ -61,8 +46,6 @@ GAP_COLUMNS = {
     **{"probability": "float64", "token_edge": "bool"},
 }
 LONGEST_VIEWED = 100
-# Another device rounds otherwise, which can turn a near tie between two tags.
-MOST_SENTENCES_TURNED = 0.01
 
 
 @dataclass(frozen=True)
@@ -320,219 +303,3 @@ def boundary_probabilities(
         for gap, place in enumerate(tagged_places(given[number])[:-1]):
             rows += [(number, place, layer, chances[layer][gap], edges[gap]) for layer in probes]
     return frame(rows, columns=list(GAP_COLUMNS)).astype(GAP_COLUMNS)
-
-
-def probe_errors(
-    probe: StrPath,
-    *,
-    layer: int | None = None,
-    include_correct: bool = False,
-    test: Text | None = None,
-    model: ModelLike | None = None,
-    tokenizer: StrPath | None = None,
-    device: str = "auto",
-    trust_remote_code: bool = False,
-) -> Frame:
-    """The test sentences that a probe gets wrong, each with its `gold` and `predicted` words.
-
-    `missed` are the gold words that it did not find, and `spurious` its words that are not gold.
-    A gap probe's stored predictions are read; for tags, the sentences are tagged again. Both are
-    checked against the stored scores. `test` and `model` say where the test sentences' file and
-    the model are, if they have moved.
-    """
-    import torch
-
-    from wordprobe.scores.saved import line_logits, load_predictions
-
-    trained = TrainedProbe.load(Path(probe), layer)
-    scored = scored_on(trained.folder, test)
-    if trained.card.readout == "gap":
-        logits = load_predictions(trained.folder)[trained.layer].numpy()
-        predicted = GoldGaps(scored.test.sentences).words(logits > 0)
-    else:
-        opened = trained.open_model(model, tokenizer, device, trust_remote_code)
-        texts = [sentence.text for sentence in scored.test.sentences]
-        dtype = getattr(torch, trained.card.dtype)
-        tagged = line_logits(opened, trained.layer, trained.linear, texts, dtype)
-        tags = torch.cat([logits.argmax(1) for _, logits in tagged]).numpy()
-        predicted = scored.test.decode(tags, scored.decoding)
-    found = F1Counts.of(scored.test.ratios(predicted)["f1"])
-    _require_stored_scores(found, scored.counts[trained.layer], trained.folder)
-
-    table = frame(_columns(scored.test, predicted))
-    if include_correct:
-        return table
-    return table[table["missed"].map(len) > 0].reset_index(drop=True)
-
-
-def _columns(test: Gold, predicted: Words) -> dict[str, Any]:
-    gold, by_sentence = test.words, test.by_sentence
-    return {
-        "sentence": range(len(test.sentences)),
-        "text": [sentence.text for sentence in test.sentences],
-        "gold": by_sentence(gold),
-        "predicted": by_sentence(predicted),
-        "missed": by_sentence(_without(gold, predicted)),
-        "spurious": by_sentence(_without(predicted, gold)),
-    }
-
-
-def _without(words: Words, others: Words) -> Words:
-    kept = ~words.among(others)
-    return Words(words.starts[kept], words.ends[kept])
-
-
-def _require_stored_scores(found: F1Counts, stored: F1Counts, folder: Path) -> None:
-    differs = np.not_equal(found.twice_correct, stored.twice_correct)
-    differs |= np.not_equal(found.gold_and_predicted, stored.gold_and_predicted)
-    if not differs.any():
-        return
-    difference = (
-        f"{folder} now scores {differs.sum():,} of {len(differs):,} test sentences otherwise than "
-        f"it did: F1 is {found.f1:.3f}, and was {stored.f1:.3f}."
-    )
-    if differs.mean() > MOST_SENTENCES_TURNED:
-        raise WordprobeError(
-            f"{difference} Use the device that it was trained on, or train the probes again."
-        )
-    notice(f"Warning: {difference} Rounding on another device can do that.")
-
-
-@dataclass(frozen=True)
-class Scored:
-    test: Gold
-    decoding: Decoding
-    counts: dict[int, F1Counts]  # by layer
-
-    @classmethod
-    def of(cls, test: Gold, result: ProbeResult | GapResult, run: int = 0) -> "Scored":
-        if isinstance(result, ProbeResult):
-            return cls(test, result.decoding, result.runs[run].counts)
-        layers = result.full.layers.items()
-        return cls(test, "boundary", {layer: scores.alone.counts for layer, scores in layers})
-
-
-def scored_on(folder: Path, test: Text | None) -> Scored:
-    """For the folder of a command, or one of a project's probes. Changed files are refused."""
-    if any((folder / name).exists() for name in (MANIFEST, layout.RUN.name, *LOOSE_FILES)):
-        require_as_written(folder, CARD_FILE, WEIGHTS_FILE, PREDICTIONS_FILE)
-        kind = "gaps" if ProbeCard.load(folder / CARD_FILE).readout == "gap" else "probe"
-        return _of_command(Run.open(folder), kind, BASE, None, test)
-    folder = folder.resolve()
-    root = next((root for root in folder.parents if (root / layout.PARAMS).exists()), None)
-    if root is None:
-        raise WordprobeError(
-            f"{folder} is in no run or project, so its test sentences are unknown. Give the folder "
-            "where the probes were made."
-        )
-    origin, number = _place_of(root, folder.relative_to(root))
-    if root.name == layout.RUN.name:
-        return _of_command(Run.open(root), origin.kind, origin.model, origin.corpus, test)
-    if test is not None:
-        raise WordprobeError("`test` is only for the folder of a command. Leave it out.")
-    return _of_project(root, origin, number)
-
-
-def _of_command(run: Run, kind: str, model: str, corpus: str | None, test: Text | None) -> Scored:
-    """A command keeps no text, so its test sentences are read again from their source."""
-    corpus = corpus or run.params.corpora[0]
-    keys, finder, result = (
-        run.params.corpus[corpus],
-        SourceFinder(),
-        run.result(kind, model, corpus),
-    )
-    assert isinstance(result, ProbeResult | GapResult)
-    if test is None:
-        _require_same_files(run, corpus)
-    else:
-        part = "test" if keys.test else "train"
-        source = getattr(keys, part)[0]
-        path = TextChoice(encoding=source.encoding).source(test, finder, "test").path
-        source = source.model_copy(update={"path": path, "package": None})
-        keys = keys.model_copy(update={part: (source,)})
-    if run.loose:
-        left_out = run.loose.text.get("seen", [])
-    else:
-        left_out = CorpusSummary.load(run.root / Origin("corpus", corpus=corpus).result).left_out
-    sentences = scored_sentences(keys, run.params.seed, finder, left_out)
-    if not sentences or Gold(sentences).identity != result.test_set:
-        raise WordprobeError(
-            f"{test if is_path(test) else 'That text'} does not give the test sentences that "
-            f"{run.name} was scored on. Give that file as `test`, or train the probes again."
-        )
-    return Scored.of(Gold(sentences), result)
-
-
-def _require_same_files(run: Run, corpus: str) -> None:
-    """Refuse to read the test sentences from a file that has changed, or from none."""
-    finder, sources = SourceFinder(), run.params.corpus[corpus].sources
-    if run.loose and not run.loose.sources:
-        raise WordprobeError(
-            f"{run.name} is from an earlier release, which did not record its files. Give its test "
-            "file as `test`, or train the probes again."
-        )
-    job = f"prepare_corpus@{corpus}"
-    if "" in run.loose.sources if run.loose else job in run.traced.in_memory:
-        raise WordprobeError(f"{run.name} was made from a list. Give its sentences as `test`.")
-    recorded = (
-        run.loose.sources if run.loose else ChainMap(*run.traced.stages[job].sources.values())
-    )
-    for source in sources:
-        if finder.is_missing(source):
-            raise WordprobeError(
-                f"{source.path}, which {run.name} was made from, is gone. Give the file that holds "
-                "the test sentences as `test`."
-            )
-        if finder.checksum(source) not in recorded.values():
-            raise WordprobeError(
-                f"{source.path} has changed since {run.name} was made from it. Restore it, or "
-                "train the probes again."
-            )
-
-
-def _of_project(root: Path, origin: Origin, number: int) -> Scored:
-    """`number` is that of the seed or draw."""
-    model, corpus, of_gaps = origin.model, origin.corpus, origin.kind == "gaps"
-    places = list(result_files(origin))
-    stored, made = next(
-        (pair for pair in places if all((root / p).exists() for p in pair)), places[0]
-    )
-    provenance = Provenance.load(root / made)
-    recorded = provenance.inputs | provenance.outputs
-    home = layout.gap_probes(model, corpus) if of_gaps else layout.probes(model, corpus)
-    for path in (layout.probe_splits(corpus), stored, home):
-        if not (root / path).exists() or output_hash(root / path) != recorded.get(path.as_posix()):
-            raise WordprobeError(
-                f"{root / path} is missing, or has changed since these probes were scored. "
-                "Run `dvc checkout` or `dvc repro`."
-            )
-    _require_same_sources(root, load_params(root / layout.PARAMS), corpus)
-    result = GapResult.load(root / stored) if of_gaps else ProbeResult.load(root / stored)
-    return Scored.of(Gold(Corpus.load(root, corpus).test), result, number)
-
-
-def _place_of(root: Path, folder: Path) -> tuple[Origin, int]:
-    """The job that made the probes in a run's `folder`, and which seed or draw they are."""
-    if folder == layout.gap_probes(folder.parent.name, folder.stem):
-        return Origin("gaps", model=folder.parent.name, corpus=folder.stem), 0
-    for home in (folder, folder.parent):
-        model, corpus, runs = home.parent.name, home.name, layout.runs(root / home)
-        if home == layout.probes(model, corpus) and root / folder in runs:
-            return Origin("probe", model=model, corpus=corpus), runs.index(root / folder)
-    raise WordprobeError(
-        f"The test sentences of {folder} are unknown. Give the folder where the probes were made, "
-        f"such as {layout.probes(BASE, 'pku')}."
-    )
-
-
-def _require_same_sources(root: Path, params: Params, corpus: str) -> None:
-    if corpus not in params.corpus:  # then nothing says where its files are
-        return
-    for stamp, before in Provenance.load(
-        root / Origin("corpus", corpus=corpus).provenance
-    ).sources.items():
-        for file, now in make_stamp(stamp, params, SourceFinder(root, root)).items():
-            if now != before.get(file):
-                raise WordprobeError(
-                    f"{file} has changed since these probes were scored. Run `dvc repro`."
-                )

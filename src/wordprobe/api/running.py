@@ -18,7 +18,7 @@ from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.corpora.splits import PreparedCorpus, prepare_corpus
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Job, OpenModel
-from wordprobe.keys import BASE, OWN_CORPUS
+from wordprobe.keys import BASE, OWN_CORPUS, entry_of
 from wordprobe.libraries import core_versions
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.settings import PAPER_MODEL, Loading, Precision, TokenChoice
@@ -37,9 +37,10 @@ from wordprobe.runs.kinds import KINDS, loading, make_job
 from wordprobe.runs.params import TAKEN_NAMES, parse_params, parse_yaml
 from wordprobe.runs.plan import Plan, PlannedJob
 from wordprobe.runs.preparing import describe_corpus, describe_model
-from wordprobe.runs.provenance import Provenance
+from wordprobe.runs.provenance import Lineage, Provenance
 from wordprobe.runs.report import Report
 from wordprobe.runs.running import Runner, keep_finished, receipt_of
+from wordprobe.runs.trainings import find_checkpoints, recorded_checkpoints, with_checkpoints
 from wordprobe.scores.words import Gold, require_trainable
 from wordprobe.storage import digest, link_or_copy, remove, write_text
 from wordprobe.views.listing import MEASURES
@@ -115,6 +116,7 @@ class Request:
     text_choice: TextChoice
     seed: int
     settings: dict[str, Any] = field(default_factory=dict)
+    series: Sequence[str] = ()  # the names of the first models, if those are trainings' folders
     is_study: bool = False  # which leaves a blank where a single measure would be refused
     has_page: bool = False
     keeps_passes: bool = False  # of the model over the text, to score them another way quickly
@@ -146,9 +148,12 @@ def running(
     finder = SourceFinder()
     text = _params_text(request, finder)
     written = parse_yaml(text, request.command)
-    plan = Plan(finder=finder, params=parse_params(written), written=written, keeps_dumps=False)
+    entries = parse_params(written)
+    params = with_checkpoints(entries, find_checkpoints(entries, finder))
+    plan = Plan(finder=finder, params=params, written=written, keeps_dumps=False)
     corpora = {name: _prepared(plan, name, request.is_study) for name in plan.params.corpora}
-    models = dict(zip([BASE, *plan.params.further_models], request.models, strict=True))
+    given = dict(zip(entries.given_models(), request.models, strict=True))
+    models = {name: given.get(name, params.source_of(name).name) for name in params.given_models()}
     checkpoints = {
         name: checkpoint_of(model, loading(plan.params, name), None, _needs_no_weights(plan))
         for name, model in models.items()
@@ -161,7 +166,7 @@ def running(
             output_folder(
                 folder,
                 exports,
-                _owner(request.command, plan, checkpoints[BASE]),
+                _owner(request.command, plan, checkpoints.get(BASE)),
                 overwrite,
                 is_same_corpus=lambda known: known in migrations.earlier_corpus_hashes(orders),
             )
@@ -224,9 +229,12 @@ def _params_text(request: Request, finder: SourceFinder) -> str:
         from_anywhere(model) if is_path(model) else f"{_name_in_memory(model)} (in memory)"
         for model in request.models
     ]
-    changes: dict[str, Any] = (
-        model_changes(names, list(map(choice.loading, request.models))) | WHOLE_BUDGETS
-    )
+    loadings = list(map(choice.loading, request.models))
+    if request.series:
+        changes = model_changes([None, *names], [loadings[0], *loadings], request.series)
+    else:
+        changes = model_changes(names, loadings)
+    changes |= WHOLE_BUDGETS
     changes |= {"seed": request.seed, "compute.device": choice.device}
     for key in (key for key in list(changes) if key.startswith("further_models.")):
         listed = [k for k in kinds if k not in MEASURES or MEASURES[k].default_for != "all"]
@@ -289,7 +297,7 @@ def _needs_no_weights(plan: Plan) -> bool:
     return all(kind in MEASURES and MEASURES[kind].uses == "tokenizer" for kind in kinds)
 
 
-def _owner(command: str, plan: Plan, checkpoint: Checkpoint) -> Owner:
+def _owner(command: str, plan: Plan, checkpoint: Checkpoint | None) -> Owner:
     """Another seed or budget replaces a folder's results. Another model or text does not."""
     files = {}
     for name in plan.params.corpora:
@@ -298,6 +306,9 @@ def _owner(command: str, plan: Plan, checkpoint: Checkpoint) -> Owner:
         for split in ("train", "dev", "test") if keys.train else ("test",):
             if hashes := [plan.finder.checksum(source) for source in getattr(keys, split)]:
                 files[prefix + split] = "+".join(hashes)
+    if checkpoint is None:  # a training is the same one when it has more checkpoints
+        first = next(iter(plan.params.further_models))
+        return Owner(command=command, model=digest(entry_of(first)), corpus=digest(files))
     hashes_of_model = checkpoint.setup_hashes() if _needs_no_weights(plan) else checkpoint.hashes
     return Owner(command=command, model=digest(hashes_of_model), corpus=digest(files))
 
@@ -316,10 +327,12 @@ def _unfinished(out: Path) -> Iterator[Path]:
 def _earlier_results(earlier: Path, plan: Plan, work: Path) -> list[Path]:
     """Keep the results of the folder's last run, if it had this device and these libraries."""
     try:
-        before = Plan.read(SourceFinder(earlier, earlier), keeps_dumps=False)
-        versions = Provenance.load(earlier / before.jobs["snapshot"].origin.provenance).versions
+        lineage = Lineage.load(earlier / layout.LINEAGE)
+        found = recorded_checkpoints(lineage.further_models)
+        before = Plan.read(SourceFinder(earlier, earlier), False, found)
     except WordprobeError:
         return []
+    versions = next(iter(lineage.stages.values())).versions
     is_alike = all(versions.get(name, now) == now for name, now in core_versions().items())
     if not is_alike or before.params.compute != plan.params.compute:
         return []
@@ -348,7 +361,10 @@ def _record_inputs(
         known = (
             unique if origin.model and getattr(checkpoint, "is_altered", False) else job.contents
         )
-        outputs = {path: known.get(path) or runner.hash_of(path) for path in planned.outputs}
+        outputs = {
+            path: runner.hash_of(path) if (runner.root / path).exists() else known[path]
+            for path in planned.outputs
+        }
         if origin.model and _is_in_memory(checkpoint):
             job.contents = unique
         recorded[planned.name] = runner.record(planned, receipt_of(job, made_by, started), outputs)
@@ -376,7 +392,7 @@ def _measure(
             runner.open.model.checkpoint if runner.open.model else checkpoint
         )
         job.given_corpus, job.is_alone = corpora[job.origin.corpus].corpus, not request.is_study
-        job.hub_name = plan.params.source_of(name).name if checkpoint.revision else None
+        job.model_name = plan.params.source_of(name).name if checkpoint.revision else None
         if request.keeps_passes and not _is_in_memory(checkpoint):
             texts = [[s.text for s in part] for part in job.corpus.splits.values()]
             fed = [checkpoint.hashes, checkpoint.loading.model_dump(), texts]

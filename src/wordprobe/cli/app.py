@@ -19,12 +19,14 @@ from typer import Argument, Exit, Option
 import wordprobe
 from wordprobe.api.models import open_model
 from wordprobe.api.probes import cut_by_layer, layers_picture
+from wordprobe.api.scored import Readout
 from wordprobe.api.text import TaskKind
 from wordprobe.cli.show import (
     say,
     show_comparison,
     show_frame,
     show_lineage,
+    show_recall,
     show_table,
     show_values,
     show_verification,
@@ -41,8 +43,9 @@ from wordprobe.project.check import check_project
 from wordprobe.project.ownership import write_folder
 from wordprobe.project.pipeline import COMMAND, Project, workspace
 from wordprobe.project.runner import run_stage
+from wordprobe.project.serving import serve_ui
 from wordprobe.project.starting import Preset
-from wordprobe.project.store import Store, serve_ui
+from wordprobe.project.store import Store
 from wordprobe.runs.code import PACKAGE
 from wordprobe.runs.folder import Owner
 from wordprobe.runs.params import load_params, parse_yaml
@@ -94,7 +97,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "recipe": (Recipe, "Solve it, or run the paper's three epochs."),
     "decoding": (Decoding, "Put every character in a word, or keep well-formed words only."),
     "dtype": (Literal["float16", "float32"], "How vectors are stored."),
-    "readout": (Literal["tags", "gap"], "Tag each character, or judge each gap between two."),
+    "readout": (Readout, "Tag each character, or judge each gap between two."),
     "threshold": (float | None, "Join from this distance up; for a decoder, cut above these bits."),
     "method": (Method | None, "Unless given, prefix for a decoder and masked for an encoder."),
     "context": (str | None, "A column of text that is read first, and not scored."),
@@ -104,6 +107,9 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "sequences": (int, "How many sequences of tokens the method prefix keeps at each byte."),
     "least_share": (float, "It drops those under this share of the likeliest."),
     "also": (list[str], "A further model, for a leaderboard. Repeat it for more."),
+    "of": (str | None, "The id of one of the run's models; else the base model."),
+    "corpus": (str | None, "One of the run's corpora; else each."),
+    "frequencies": (Path | None, "A text or a word list to count in; else the training text."),
     "study": (str | None, "A DVC experiment, a commit or a folder, in place of the workspace."),
     "slim": (bool, "Leave out the page, tables and figures, which `draw` makes again."),
     "recompute": (bool, "Also make the cell again, with today's code."),
@@ -150,6 +156,29 @@ def inspect_model(
 ) -> None:
     """Does a model know words, in which layers, and does it use them?"""
     wordprobe.inspect_model(model, corpus, out, **flags)
+
+
+@command(ON_FILES, wordprobe.inspect_series)
+def series(
+    trainings: Annotated[
+        list[str], Argument(metavar="NAME=FOLDER...", help="Each a folder of checkpoint-<step>.")
+    ],
+    out: Out,
+    corpus: Annotated[
+        list[Path] | None, Option(help="A segmented corpus. Repeat it for more.")
+    ] = None,
+    **flags: Any,
+) -> None:
+    """From which step of its training does a model know words?"""
+    folders = {}
+    for given in trainings:
+        name, is_named, folder = given.partition("=")
+        if not is_named or Path(given).is_dir():
+            name, folder = Path(given).absolute().name, given
+        if name in folders:
+            raise WordprobeError(f"Two series are called '{name}'. Give each as NAME=FOLDER.")
+        folders[name] = folder
+    wordprobe.inspect_series(folders, corpus or None, out, **flags)
 
 
 @command(ON_FILES, wordprobe.corpus_stats)
@@ -259,6 +288,29 @@ def _training_file(file: Path | None, train: Path | None, test: Path | None) -> 
     if train and test and not file:
         return train
     raise WordprobeError("Give either one FILE, which is then split, or both --train and --test.")
+
+
+@command(ON_FILES, wordprobe.word_recall)
+def errors(
+    run: Annotated[Path, Argument(help="A command's folder, a project, or a folder of probes.")],
+    by: Annotated[
+        str, Option(help="Any of length, tag and count, with commas.")
+    ] = "length,tag,count",
+    readout: Annotated[
+        Readout | None, Option(help="The tag probe, or the boundary probe (gap) unless given.")
+    ] = None,
+    test: Annotated[Path | None, Option(help="The test sentences' file, if it has moved.")] = None,
+    model: Annotated[str | None, Option(help="The probe's model, if it has moved.")] = None,
+    json: Json = False,
+    **flags: Any,
+) -> None:
+    """Which words does a probe miss? Its recall by length, part of speech and frequency."""
+    groupings = [name.strip() for name in by.split(",") if name.strip()]
+    table = wordprobe.word_recall(run, groupings, readout=readout, test=test, model=model, **flags)
+    if json:
+        print(table.to_json(orient="records", indent=2))
+    else:
+        show_recall(table)
 
 
 @command(ON_FILES, wordprobe.view_head)
@@ -496,7 +548,7 @@ def stage(words: list[str]) -> None:
         )
         command = [sys.executable, "-m", "wordprobe", "stage", *words]
         os.execve(sys.executable, command, os.environ | {"PYTHONPATH": search_path})
-    project = Project.to_run()
+    project = Project.to_run(as_checked=words != ["check"])
     for candidate in project.pipeline.values():
         if candidate.command == COMMAND + " ".join(words):
             return run_stage(project, candidate)

@@ -105,6 +105,30 @@ def show_comparison(table: Any) -> None:
     )
 
 
+def show_recall(table: Any) -> None:
+    def ranged(value: float, low: float, high: float, sign: str = "") -> str:
+        interval = f" ({low:{sign}.1f} to {high:{sign}.1f})" if as_text(low) else ""
+        return f"{value:{sign}.1f}{interval}" if as_text(value) else ""
+
+    for corpus, part in table.groupby("corpus", sort=False):
+        rows = [
+            (
+                "all" if row.by == "all" else f"{row.by} {row.group}",
+                f"{row.words:,}",
+                ranged(row.recall, row.low, row.high),
+                ranged(row.baseline, row.baseline_low, row.baseline_high),
+                ranged(row.difference, row.difference_low, row.difference_high, "+"),
+            )
+            for row in part.itertuples()
+        ]
+        show_table([corpus, "words", "probe", "n-gram baseline", "difference"], rows)
+        say("")
+    say(
+        "Recall is the percentage of gold words that were segmented exactly. Ranges are 95% "
+        "intervals. A group in under 30 sentences has none."
+    )
+
+
 def show_frame(frame: Any) -> None:
     show_table(frame.columns, frame.itertuples(index=False))
 

@@ -120,7 +120,7 @@ def read_documents(
         or check_single_words(sentences)
     )
     has_words = needs_words and not _marks_only_entities(sentences)
-    if not _is_unsegmented(sentences):
+    if not is_unsegmented(sentences):
         doubt = check_joiners(sentences) or doubt
     if not doubt and len(documents) == 1:
         doubt = check_fields(sentences, documents[0].lines)
@@ -133,7 +133,7 @@ def read_documents(
         return sentences
     parts = zip(documents, records, strict=True)
     home = next(file for file, part in parts if any(r is doubt.sentence for r in part))
-    if has_words and _is_unsegmented(sentences):  # unchecked, it would only be refused again
+    if has_words and is_unsegmented(sentences):  # unchecked, it would only be refused again
         remedy = "That looks like markup. Remove it, and put white space between the words."
         remedy += " If a mark parts them, give it as --separator."
         raise refusal(home, format, doubt._replace(remedy=remedy), can_override=False)
@@ -187,14 +187,14 @@ def require_segmented(sentences: Sequence[Sentence], name: str) -> None:
     if not sentences:
         raise WordprobeError(f"{name} holds no sentence. Check its format.")
     _require_word_tags(sentences, name)
-    if _is_unsegmented(sentences):
+    if is_unsegmented(sentences):
         worst = max(sentences, key=lambda sentence: max(map(len, sentence.words)))
         problem = "the text is not segmented. Put white space between the words."
         problem += " If a mark parts them, give it as --separator."
         raise line_error(name, worst.line, problem)
 
 
-def _is_unsegmented(sentences: Sequence[Sentence]) -> bool:
+def is_unsegmented(sentences: Sequence[Sentence]) -> bool:
     lengths = Counter(map(len, chain.from_iterable(sentence.words for sentence in sentences)))
     characters = sum(length * count for length, count in lengths.items())
     has_no_spaces = lengths.total() == len(sentences) and characters > 4 * len(sentences)
@@ -244,7 +244,7 @@ def read_vocabulary(document: Document, format: str | None, notes: Notes) -> set
     document = replace(document, is_named_as_table=False, delimiter=None)  # its first row is a word
     rows = [CELL_END.split(line.strip()) for _, line in document.numbered()]
     format = UNCHECKED if is_unchecked(format) else None
-    if _is_dictionary(document, rows):
+    if is_dictionary(document, rows):
         numbered = zip(document.numbered(), rows, strict=True)
         entries = [Sentence((nfc(cells[0]),), line=number) for (number, _), cells in numbered]
     elif share(len(line.split()) == 1 for _, line in document.numbered()) >= NEARLY_ALL:
@@ -273,7 +273,7 @@ def _check_entries(entries: list[Sentence], notes: Notes) -> Doubt | None:
     return Doubt(entry, f"{len(marked):,} entries have a mark attached, as in {word[:40]!r}")
 
 
-def _is_dictionary(document: Document, rows: list[list[str]]) -> bool:
+def is_dictionary(document: Document, rows: list[list[str]]) -> bool:
     if detect_format(document) not in ("words", "vertical", "columns"):
         return False
     # `m`, `s` and `b` are parts of speech too, but only position tags stand on every row.

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from wordprobe.settings import Fraction, Items, Label, Settings
+from wordprobe.settings import DisplayName, Fraction, Items, Label, Settings
 
 Ranges = Annotated[str, Field(pattern=r"^\d+(-\d+)?(,\s*\d+(-\d+)?)*$")] | PositiveInt
 
@@ -98,6 +98,7 @@ class CorpusKeys(Settings):
     max_length: PositiveInt | None = None  # longer lines are left out of the probes
     characters: Budgets = Budgets()
     stand_in: Label | None = None  # what the data really is, if it replaces the paper's
+    display_name: DisplayName | None = None  # else its id; for `own`, its file's name
 
     @model_validator(mode="after")
     def _tail_leaves_pools_alone(self) -> Self:

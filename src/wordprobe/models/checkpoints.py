@@ -16,7 +16,7 @@ from typing import Any
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import WordprobeError
 from wordprobe.models import refusals, weights
-from wordprobe.models.folders import config_file, require_loadable
+from wordprobe.models.folders import config_file, require_loadable, tokenizer_of_training
 from wordprobe.models.hub import (
     COMMIT,
     DESCRIPTIONS,
@@ -91,7 +91,10 @@ def find_model(
 
 
 def _with_tokenizer(checkpoint: "Checkpoint") -> "Checkpoint":
-    if not (name := checkpoint.loading.tokenizer):
+    name = checkpoint.loading.tokenizer
+    if not name and (training := tokenizer_of_training(checkpoint.folder.absolute())):
+        name = str(training)
+    if not name:
         return checkpoint
     places = replace(checkpoint.places, tokenizer_alone=True)
     try:

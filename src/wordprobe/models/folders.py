@@ -4,6 +4,7 @@ from pathlib import Path
 
 from wordprobe.errors import WordprobeError
 from wordprobe.models.hub import VOCABULARIES
+from wordprobe.models.settings import CHECKPOINT
 from wordprobe.models.weights import weight_files
 
 LFS_POINTER = b"version https://git-lfs"
@@ -22,8 +23,28 @@ def config_file(folder: Path) -> Path:
 
 def lacks_tokenizer(folder: Path) -> bool:
     """Whether this is a whole model's folder without any file of a vocabulary."""
-    has_any = any((folder / name).exists() for name in (*VOCABULARIES, "tokenizer_config.json"))
-    return config_file(folder).is_file() and not has_any
+    return config_file(folder).is_file() and not _has_tokenizer(folder)
+
+
+def _has_tokenizer(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (*VOCABULARIES, "tokenizer_config.json"))
+
+
+def tokenizer_of_training(folder: Path) -> Path | None:
+    """The folder above a checkpoint, if only that has a tokenizer, as Trainer may leave it."""
+    is_lacking = CHECKPOINT.fullmatch(folder.name) and lacks_tokenizer(folder)
+    return folder.parent if is_lacking and _has_tokenizer(folder.parent) else None
+
+
+def checkpoints_in(folder: Path) -> dict[int, Path]:
+    """The folders `checkpoint-<step>` directly in `folder`, in the order of their steps."""
+    found: dict[int, Path] = {}
+    for path in filter(Path.is_dir, folder.glob("checkpoint-*")):
+        if match := CHECKPOINT.fullmatch(path.name):
+            if (step := int(match[1])) in found:
+                raise WordprobeError(f"{found[step]} and {path} are both step {step}. Move one.")
+            found[step] = path
+    return dict(sorted(found.items()))
 
 
 def require_loadable(folder: Path, needs_weights: bool) -> None:
@@ -43,7 +64,10 @@ def require_loadable(folder: Path, needs_weights: bool) -> None:
     inner = [path for path in (*folder.glob("*/"), *folder.glob("*/*/")) if weight_files(path)]
     if inner := sorted(path for path in inner if not path.name.startswith(".")):
         listed = ", ".join(map(str, inner[:SHOWN])) + (", ..." if inner[SHOWN:] else "")
-        raise WordprobeError(f"{folder} holds no model itself. Give a folder inside it: {listed}.")
+        remedy = " `wordprobe series` takes them all." if checkpoints_in(folder) else ""
+        raise WordprobeError(
+            f"{folder} holds no model itself. Give a folder inside it: {listed}.{remedy}"
+        )
 
 
 def _is_pointer(path: Path) -> bool:

@@ -1,18 +1,17 @@
 """Which model, how it is read and where it runs, and what results record of that."""
 
+import re
+from pathlib import PurePath
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
-from wordprobe.privacy import public_text
-from wordprobe.settings import Settings
+from wordprobe.settings import DisplayName, Settings
 from wordprobe.storage import Record, Stored
 
 Precision = Literal["float32", "bfloat16", "float16"]
 TokenChoice = Literal["auto", "characters", "own"]
-DisplayName = Annotated[
-    str, Field(pattern=r"^\S(.*\S)?$", max_length=60), AfterValidator(public_text)
-]
+CHECKPOINT = re.compile(r"checkpoint-(\d+)", re.ASCII)  # as Trainer names the folder of a step
 WARNING_PERCENT = 10
 PLACES = 4  # of a character: alone in its token, or first, inside or last
 PAPER_MODEL = "google-bert/bert-base-chinese"
@@ -21,7 +20,8 @@ PAPER_WEIGHTS = "3404a1ffd8da507042e8161013ba2a4fc49858b4e3f8fbf5ce5724f94883aec
 
 
 class ModelKeys(Settings):
-    name: Annotated[str, Field(min_length=1)]  # a model or an adapter, on the hub or in a folder
+    # A model or an adapter, on the hub or in a folder. With null, there are only further models.
+    name: Annotated[str, BeforeValidator(lambda name: "" if name is None else name)]
     revisions: dict[str, str] = Field(default_factory=dict)  # by name on the hub
     revision: ClassVar[None] = None  # only a further model has one beside `revisions`
     trust_remote_code: bool = False
@@ -41,6 +41,14 @@ class Loading(Settings):
     start_token: bool = True  # for a decoder whose tokenizer puts nothing before the text
     start_with: str | None = None  # the token before the text, in place of the model's usual one
     tokenizer: str | None = None  # where that is found. A copy of the model has it inside.
+
+
+def model_label(name: str) -> str:
+    """What a model is called unless the user says. A checkpoint goes by its training and step."""
+    path = PurePath(name)
+    if (step := CHECKPOINT.fullmatch(path.name)) and path.parent.name:
+        return f"{path.parent.name}, step {int(step[1])}"
+    return path.name or name
 
 
 def pinned(name: str, revision: str | None, revisions: dict[str, str]) -> ModelKeys:

@@ -97,6 +97,13 @@ class Audit:
                 yield Problem(Staleness.CODE, f"the stage {job.name} has not run")
         yield from _changed_modules(changed_keys(lineage.code, code_hashes(cell_entries())))
 
+    def has_other_parameters(self, lineage: Lineage) -> bool:
+        """Whether params.yaml was changed since this report, whatever the code and the sources."""
+        jobs = ((self._project.job_of(made.origins[0]), made) for made in lineage.stages.values())
+        problems = (p for job, made in jobs if job for p in self._changed_settings(job, made, True))
+        is_selected_otherwise = any(changed_selection(lineage.selection, self._project.params))
+        return is_selected_otherwise or any(p.kind is Staleness.INPUT for p in problems)
+
     def pending(self, project: Project) -> dict[str, str]:
         """The jobs that `dvc repro` would have to look at, each with a reason."""
         reasons, stale, made = {}, set[str](), dict[str, str]()

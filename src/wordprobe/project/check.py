@@ -21,6 +21,7 @@ from wordprobe.runs.kinds import loading, measure_settings
 from wordprobe.runs.provenance import Provenance
 from wordprobe.runs.running import keep_finished
 from wordprobe.runs.stamps import is_stamp, sources_by_key, stamp_bytes
+from wordprobe.runs.trainings import recorded_checkpoints
 from wordprobe.storage import digest, remove, write_bytes
 from wordprobe.views.further import require_same_depth
 from wordprobe.views.listing import MEASURES
@@ -29,9 +30,11 @@ from wordprobe.views.listing import MEASURES
 def check_stage(project: Project) -> None:
     _check_files(project)
     # DVC deletes all the outputs of a stage, also those that only a part of it must make again.
-    keep_finished(Path(), project.measure_jobs, layout.FINISHED)
+    found = [job for job in project.jobs.values() if job.origin.is_found_snapshot]
+    keep_finished(Path(), found + project.measure_jobs, layout.FINISHED)
     set_aside_cut_short(project.pipeline)
-    stamps = {}
+    models = {name: dict(model) for name, model in project.params.further_models.items()}
+    stamps = {layout.FOUND_CHECKPOINTS: recorded_checkpoints(models)}
     for stage in project.pipeline.values():
         for path in filter(is_stamp, stage.deps):
             stamps[Path(path)] = project.stamp(path) | _next_mark(project, stage, Path(path))
@@ -100,7 +103,7 @@ def _check_files(project: Project) -> dict[str, Checkpoint]:
     require_sources(project)
     models = {
         name: checkpoint
-        for name in (BASE, *params.further_models)
+        for name in params.given_models()
         if (
             checkpoint := find_at_hand(
                 params.source_of(name), loading(params, name), project.finder

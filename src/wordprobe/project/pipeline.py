@@ -13,12 +13,13 @@ from typing import Any
 from wordprobe import layout
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import WordprobeError
-from wordprobe.keys import BASE, Params
+from wordprobe.keys import BASE, Params, entry_of
 from wordprobe.privacy import public_text, texts_in, with_texts
 from wordprobe.runs.code import Hashes
 from wordprobe.runs.kinds import written_values
 from wordprobe.runs.params import load_params, read_yaml
 from wordprobe.runs.plan import Plan, PlannedJob
+from wordprobe.runs.trainings import Found
 from wordprobe.storage import digest
 
 COMMAND = "wordprobe stage "
@@ -57,7 +58,7 @@ class Project(Plan):
     is_outdated: bool  # then `pipeline` is today's, so that its last run can still be judged
 
     @classmethod
-    def load(cls, finder: SourceFinder | None = None) -> "Project":
+    def load(cls, finder: SourceFinder | None = None, found: Found | None = None) -> "Project":
         """The project at the finder's root, or else in the working directory."""
         finder = finder or workspace()
         root = finder.root
@@ -72,16 +73,21 @@ class Project(Plan):
         written = read_yaml(root / layout.PARAMS)
         return cls(
             finder=finder,
-            params=params,
+            params=Plan.read(finder, found=found).params,
             written=written,
             pipeline=pipeline,
             is_outdated=is_outdated,
         )
 
     @classmethod
-    def to_run(cls) -> "Project":
-        """The project in the working directory, which DVC must be able to run rightly."""
-        project = cls.load()
+    def to_run(cls, as_checked: bool = False) -> "Project":
+        """The project in the working directory, which DVC must be able to run rightly.
+
+        `as_checked`, it has the checkpoints that `check` saw, since a training may still go on.
+        """
+        stamp = layout.FOUND_CHECKPOINTS
+        is_known = as_checked and stamp.exists()
+        project = cls.load(found=json.loads(stamp.read_bytes())["hashes"] if is_known else None)
         if project.is_outdated:
             raise WordprobeError(OUTDATED)
         needed = [
@@ -115,8 +121,9 @@ class Project(Plan):
 
     def _command_of(self, job: PlannedJob) -> str:
         model, corpus = job.origin.model or BASE, job.origin.corpus
-        if model in self.params.further_models and job.kind != "snapshot":
-            return f"{COMMAND}measures {model}"
+        is_copy = job.kind == "snapshot" and not job.origin.is_found_snapshot
+        if model in self.params.further_models and not is_copy:
+            return f"{COMMAND}measures {entry_of(model)}"
         if job.kind in layout.OWN_STAGES:
             return COMMAND + " ".join([job.kind, *job.origin.arguments])
         return f"{COMMAND}measures {model} {corpus}"

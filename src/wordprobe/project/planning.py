@@ -21,7 +21,7 @@ from wordprobe import layout
 from wordprobe.corpora.prepared import Corpus, load_examples, write_examples
 from wordprobe.corpora.records import Example
 from wordprobe.jobs import OpenModel, Origin
-from wordprobe.keys import OwnMeasure
+from wordprobe.keys import OwnMeasure, entry_of, is_found_checkpoint
 from wordprobe.models.checkpoints import Checkpoint, find_model
 from wordprobe.models.refusals import CannotMeasureError
 from wordprobe.models.settings import Compute
@@ -93,11 +93,13 @@ class _Trials:
 
     def cost(self, origin: Origin) -> Floats:
         params, model = self._params, origin.model
-        if origin.kind == "overlap":  # which takes less than reading its task
+        if origin.kind == "overlap" or origin.is_found_snapshot:  # which take next to nothing
             return np.zeros(3)
         if not model:
             return self._whole(origin) if origin.kind == "floors" else self._trial(origin, 1)
         runs, like = params.runs(model), origin._replace(model=params.ancestor(model))
+        if is_found_checkpoint(model):
+            like = origin._replace(model=next(iter(params.series()[entry_of(model)].values())))
         kept_steps = len(params.task[model].training.probe_steps) if model in params.task else 0
         if origin.kind in ("snapshot", "control"):
             size = sum(path.stat().st_size for path in self._checkpoint(model).files())

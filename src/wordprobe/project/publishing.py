@@ -14,6 +14,7 @@ from ruamel.yaml.tokens import ScalarToken
 
 from wordprobe import layout
 from wordprobe.errors import WordprobeError
+from wordprobe.keys import BASE
 from wordprobe.libraries import LOCAL_BUILD
 from wordprobe.own_files import code_paths
 from wordprobe.privacy import PATH_IN_TEXT, public_text
@@ -126,7 +127,8 @@ def _write_files(folder: Path, run: Run, made_by: Code, slim: bool) -> None:
     write_text(folder / "requirements.txt", _requirements(lineage))
     write_text(folder / ".gitattributes", "# Each file is checked byte for byte.\n* -text\n")
     readme = (layout.TEMPLATES / "record.md").read_text("utf-8")
-    write_text(folder / "README.md", readme.format(model=lineage.model["name"], code=made_by))
+    model = lineage.model.get("name") or run.params.display_name(BASE)
+    write_text(folder / "README.md", readme.format(model=model, code=made_by))
 
 
 def _public_yaml(text: str) -> str:

@@ -33,6 +33,7 @@ from wordprobe.runs.kinds import KINDS
 from wordprobe.runs.params import AllParams, load_params, read_yaml
 from wordprobe.runs.plan import Plan
 from wordprobe.runs.provenance import Lineage, joint_fingerprint
+from wordprobe.runs.trainings import find_checkpoints, recorded_checkpoints, with_checkpoints
 from wordprobe.scores.results import StudyScores
 from wordprobe.scores.scores import Scores
 from wordprobe.settings import validated
@@ -41,6 +42,7 @@ from wordprobe.views.listing import MEASURES, make_cells, make_pictures
 from wordprobe.views.recorded import Recorded, recorded_cell
 
 WORKSPACE = "workspace"
+STUDIES = ("", "inspect", "series", "run")  # the commands that may take several models; and none
 Rows = dict[str, Row]
 CELL_COLUMNS = {
     **dict.fromkeys(("table", "row", "column", "model", "corpus", "measure", "unit"), "str"),
@@ -79,7 +81,7 @@ class Run:
         folder = Path() if name in (None, WORKSPACE) else Path(str(study)).expanduser()
         if not folder.is_dir():
             copy = TemporaryDirectory()
-            _export(str(study), Path(copy.name))
+            _export(str(study), finder.home, Path(copy.name))
             finder = SourceFinder(finder.home, Path(copy.name))
         else:
             whole = folder.resolve()
@@ -131,7 +133,7 @@ class Run:
             found = self._stored_figures()
         else:
             found = {picture.name: picture.svg for picture in self.pictures()}
-        if self.loose or self.traced.command not in ("", "inspect", "run"):  # one model and corpus
+        if self.loose or self.traced.command not in STUDIES:  # one model and corpus
             found = {re.sub(f"_({BASE}-)?own$", "", name): svg for name, svg in found.items()}
         return {name: Svg(svg) for name, svg in found.items()}
 
@@ -195,15 +197,23 @@ class Run:
     @cached_property
     def params(self) -> Params:
         if not self.loose:
-            return load_params(self.root / layout.PARAMS)
+            return with_checkpoints(load_params(self.root / layout.PARAMS), self._checkpoints)
         usual = read_yaml(layout.TEMPLATES / "presets/quick.yaml")
         names = {"corpora": ["own"], "tasks": [], "reprobe": []}
         return validated(AllParams, usual | names | self.loose.values())
 
     def plan(self) -> Plan:
+        """What its params.yaml asks for now."""
+        found = self._checkpoints
+        if not is_record(self.root):
+            found = find_checkpoints(load_params(self.root / layout.PARAMS), self.finder, found)
         if self.is_project:
-            return Project.load(self.finder)
-        return Plan.read(self.finder, keeps_dumps=not self.traced.command)
+            return Project.load(self.finder, found)
+        return Plan.read(self.finder, not self.traced.command, found)
+
+    @property
+    def _checkpoints(self) -> dict[str, str]:
+        return recorded_checkpoints(self.traced.further_models)
 
     def rows(self) -> Rows:
         """Those of cells.csv, which must be as they were written."""
@@ -255,7 +265,7 @@ class Run:
             return make_pictures(*self.for_tables())
         for origin in self._origins():
             self._checked_result(origin)
-        study = self.plan().study()
+        study = Plan.read(self.finder, False, self._checkpoints).study()
         return make_pictures(study, make_cells(study))
 
     def stale_causes(self, jobs: Iterable[str] | None = None) -> list[str]:
@@ -278,6 +288,15 @@ class Run:
         return list(
             dict.fromkeys(p.cause for p in problems if with_code or p.kind is Staleness.INPUT)
         )
+
+    @cached_property
+    def has_other_parameters(self) -> bool:
+        """Whether its params.yaml asks for something else than its results answer."""
+        try:
+            plan = Plan.read(self.finder, found=self._checkpoints)
+        except WordprobeError:
+            return True
+        return Audit(plan).has_other_parameters(self.traced)
 
     def require_unedited(self, *paths: Path) -> None:
         """Refuse to show numbers from a file of the report that is not as it was written."""
@@ -341,10 +360,10 @@ def trace_cell(cell: str, *, study: str | Path | None = None) -> dict[str, Any]:
     return Run.open(study).trace(cell)
 
 
-def _export(name: str, folder: Path) -> None:
+def _export(name: str, home: Path, folder: Path) -> None:
     """Write the files that git has for an experiment or a commit."""
     archive = folder / ".files.tar"
-    git(Path(), "archive", f"--output={archive}", _commit_of(name))
+    git(home, "archive", f"--output={archive}", _commit_of(name, home))
     with tarfile.open(archive) as files:
         files.extraction_filter = lambda member, _: member  # a source may be a link to elsewhere
         files.extractall(folder)
@@ -356,12 +375,12 @@ def _export(name: str, folder: Path) -> None:
         )
 
 
-def _commit_of(name: str) -> str:
+def _commit_of(name: str, home: Path) -> str:
     from dvc.exceptions import DvcException
     from dvc.scm import SCM, resolve_rev
 
     try:
-        with closing(SCM(".")) as repository:
+        with closing(SCM(str(home))) as repository:
             return str(resolve_rev(repository, name))
     except DvcException as error:
         raise WordprobeError(

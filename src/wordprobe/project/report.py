@@ -7,10 +7,10 @@ from wordprobe import layout
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.measures.gaps.examples import real_mistakes
 from wordprobe.project.audit import gather
+from wordprobe.project.mlflow_runs import run_contents
 from wordprobe.project.ownership import last_report, require_own_report, set_aside
 from wordprobe.project.pipeline import Project
 from wordprobe.project.store import Store, link
-from wordprobe.project.tracking import run_contents
 from wordprobe.report.page import template
 from wordprobe.report.terminal import AnswerPrinter
 from wordprobe.runs.hashes import output_hash

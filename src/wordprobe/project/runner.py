@@ -59,7 +59,8 @@ def _compute(project: Project, stage: Stage, work: Path) -> None:
     jobs = project.jobs_of(stage)
     for path in filter(is_stamp, stage.deps if jobs else ()):
         _require_current(project, path)
-    paths = list(dict.fromkeys(path for job in jobs for path in job.inputs))
+    own = {path for job in jobs for path in job.outputs}
+    paths = list(dict.fromkeys(path for job in jobs for path in job.inputs if path not in own))
     with ThreadPoolExecutor() as threads:  # each takes seconds, and importing takes one core
         makers = threads.map(partial(_maker_of, project), paths)
         if len(jobs) == 1:

@@ -3,9 +3,10 @@
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
-from pathlib import Path, PurePath
+from itertools import zip_longest
+from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pydantic_core import to_jsonable_python
@@ -18,8 +19,9 @@ from wordprobe.corpora.sources import SourceFinder
 from wordprobe.errors import WordprobeError
 from wordprobe.keys import OWN_CORPUS, RESERVED, ROWS
 from wordprobe.layout import TEMPLATES
-from wordprobe.models.folders import lacks_tokenizer
-from wordprobe.models.settings import PAPER_MODEL, Loading, Precision, TokenChoice
+from wordprobe.models.folders import checkpoints_in, lacks_tokenizer, tokenizer_of_training
+from wordprobe.models.settings import PAPER_MODEL, Loading, Precision, TokenChoice, model_label
+from wordprobe.models.weights import weight_files
 from wordprobe.own_reads import PLACES
 from wordprobe.progress import notice
 from wordprobe.project.dvc import NOT_RUN, read_lock
@@ -143,9 +145,12 @@ def from_anywhere(name: str | Path) -> str:
 
 
 def model_changes(
-    models: Sequence[str | Path | None], loadings: Sequence[Loading]
+    models: Sequence[str | Path | None], loadings: Sequence[Loading], series: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """The keys of params.yaml for these models, of which the first is the base."""
+    """The keys of params.yaml for these models, of which the first is the base.
+
+    With `series`, there is no base, and the next models are the trainings that have these names.
+    """
     base = loadings[0]
     reading = base.model_dump(exclude_defaults=True, exclude={"precision"})
     changes: dict[str, Any] = {f"model.{key}": value for key, value in reading.items()}
@@ -153,21 +158,31 @@ def model_changes(
         changes["precision"] = base.precision
     if models[0]:
         changes |= {"model.name": str(models[0]), "model.display_name": None}
-    tasks = read_yaml(USUAL_PARAMS)["task"]
-    ids, names = {*RESERVED, *ROWS, *tasks}, {PurePath(models[0] or PAPER_MODEL).name}
-    for number, name in enumerate(map(str, models[1:]), 2):
-        shown = PurePath(name).name[:50].strip()
-        key = "_".join(re.findall("[a-z0-9]+", shown.lower()))[:40]
-        key = key if key[:1].isalpha() and key not in ids else f"model{number}"
+    ids = {*RESERVED, *ROWS, *read_yaml(USUAL_PARAMS)["task"]}
+    names = set() if series else {model_label(str(models[0] or PAPER_MODEL))}
+    changes |= {"model.name": None} if series else {}
+    for number, (name, label) in enumerate(zip_longest(map(str, models[1:]), series), 2):
+        shown = label or model_label(name)[-50:].strip()
+        key = as_id(shown, ids) or f"model{number}"
         shown = f"{shown} ({number})" if shown in names else shown
         ids, names = ids | {key}, names | {shown}
         own = loadings[number - 1].model_dump(exclude_defaults=True, exclude={"precision"})
-        if not lacks_tokenizer(Path(name)):  # the first model's may be of another family
-            own.pop("tokenizer", None)
+        steps = list(checkpoints_in(Path(name)).values())
+        if steps and not label and weight_files(Path(name)):  # only its own model was asked for
+            own["checkpoints"], steps = False, []
+        folder = steps[0] if steps else Path(name)
+        if not lacks_tokenizer(folder) or tokenizer_of_training(folder):
+            own.pop("tokenizer", None)  # which may be of another family
         changes[f"further_models.{key}"] = {"name": name, "display_name": shown} | own
         if (precision := loadings[number - 1].precision) != base.precision:
             changes[f"further_models.{key}"]["precision"] = precision
     return changes
+
+
+def as_id(label: str, taken: Collection[str]) -> str | None:
+    """The id that spells a user's name for something, if there is one and it is free."""
+    key = "_".join(re.findall("[a-z0-9]+", label.lower()))[:40]
+    return key if key[:1].isalpha() and key not in taken else None
 
 
 def _file_changes(

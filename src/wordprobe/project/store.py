@@ -1,15 +1,12 @@
-"""Which MLflow store a project uses, how to link to a run in it, and its interface."""
+"""Which MLflow store a project uses, and how to link to a run in it."""
 
 import json
 import os
 import re
 import shutil
-import socket
 import sqlite3
-import subprocess
-import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +17,6 @@ from filelock import FileLock
 
 from wordprobe import layout
 from wordprobe.environment import default_variables, only_errors_from
-from wordprobe.errors import WordprobeError
 from wordprobe.privacy import without_secrets
 from wordprobe.storage import digest, file_hash, write_text
 
@@ -29,25 +25,12 @@ LOCAL_UI = "http://127.0.0.1:5000"
 USUAL_IDS = ("1", "2")
 # Without this, MLflow's interface opens on its page for traces.
 SHOW_RUNS = "workflowType=machine_learning"
-HOST = "127.0.0.1"
 MLFLOW_DEFAULTS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     # MLflow's own patience with a server that is down runs to minutes.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
 }
-# This process becomes the server, so another waits for it and opens the browser.
-OPEN_WHEN_READY = """
-import sys, time, urllib.request, webbrowser
-direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-for _ in range(120):
-    time.sleep(1)
-    try:
-        direct.open(sys.argv[1] + "/health", timeout=5)
-    except OSError:
-        continue
-    sys.exit(not webbrowser.open(sys.argv[2]))
-"""
 
 
 @dataclass(frozen=True)
@@ -231,28 +214,3 @@ def _client(uri: str) -> Any:
     from mlflow import MlflowClient
 
     return MlflowClient(uri)
-
-
-def serve_ui(store: Store, port: int, say: Callable[[str], None]) -> None:
-    """Become MLflow's server, on loopback, with as few processes as it allows."""
-    with socket.socket() as other:
-        if other.connect_ex((HOST, port)) == 0:  # whose runs would pass for this project's
-            raise WordprobeError(f"Port {port} is in use. Stop that server, or give --port.")
-    with FileLock(store.lock_file), store.open() as client:
-        store.experiments(client)
-    address = f"http://{HOST}:{port}"
-    studies, _ = store.pages(address)
-    say(f"MLflow is starting. Ctrl-C stops it. The studies are at\n{studies}")
-    if sys.stdout.isatty() or "BROWSER" in os.environ:
-        subprocess.Popen([sys.executable, "-c", OPEN_WHEN_READY, address, studies])
-    options = ["--host", HOST, "--port", str(port), "--workers", "1", "--app-name", "wordprobe"]
-    # Any user of the machine can read a command line, and the store's address may hold a password.
-    settings = {
-        "MLFLOW_BACKEND_STORE_URI": store.uri,
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-    }
-    with using_mlflow():
-        command = [sys.executable, "-m", "mlflow", "ui", *options]
-        os.execve(
-            sys.executable, command, {"MLFLOW_LOGGING_LEVEL": "ERROR", **os.environ, **settings}
-        )

@@ -149,7 +149,6 @@ def _plan_to_recompute(run: Run, chain: list[str], trusted: bool) -> tuple[Plan,
 
 def as_recorded(params: Params, lineage: Lineage) -> Params:
     """With each model of the hub at the revision that the run had, and not at today's."""
-    base = Snapshot(**lineage.model)
     revisions, further_models = dict(params.model.revisions), dict(params.further_models)
     for name in further_models.keys() & lineage.further_models.keys():
         snapshot = Snapshot(**lineage.further_models[name])
@@ -157,7 +156,9 @@ def as_recorded(params: Params, lineage: Lineage) -> Params:
         further_models[name] = further_models[name].model_copy(
             update={"revision": snapshot.revision}
         )
-    revisions |= base.revisions | ({base.name: base.revision} if base.revision else {})
+    if lineage.model:
+        base = Snapshot(**lineage.model)
+        revisions |= base.revisions | ({base.name: base.revision} if base.revision else {})
     model = params.model.model_copy(update={"revisions": revisions})
     return params.model_copy(update={"model": model, "further_models": further_models})
 

@@ -88,7 +88,7 @@ def overlap_caveats(study: Study, corpora: Iterable[str]) -> Iterator[str]:
     for corpus in corpora:
         if any(seen := facts_of_test(study, corpus).in_train):
             counted = f"{sum(seen):,} of {len(seen):,} test sentences"
-            yield f"{corpus}: {counted} are in the probe's training set"
+            yield f"{study.corpus_name(corpus)}: {counted} are in the probe's training set"
 
 
 def sample_notes(refusal: str | None, different_sentences: int) -> tuple[str, ...]:

@@ -108,7 +108,7 @@ class Chart:
             if any(cell.estimate.value is not None for cell in shown):
                 drawing = Drawing(partial(self.draw, study, shown), footnote(study, shown))
                 name = picture_name(Origin(self.name, model=model, corpus=corpus))
-                title = f"{self.title}: {study.name(model)}, {corpus}"
+                title = f"{self.title}: {study.name(model)}, {study.corpus_name(corpus)}"
                 yield drawing.as_picture(name, title, self.caption, model=model, corpus=corpus)
 
 

@@ -25,7 +25,7 @@ NO_FONT = (
 
 
 def cell_row(study: Study, cell: Cell, fingerprint: str) -> Row:
-    """A cell as text. A user's words follow a name of ours, so that none passes for a formula."""
+    """A cell as a row of cells.csv."""
     return {
         "cell": cell.id,
         "table": cell.table,
@@ -35,12 +35,12 @@ def cell_row(study: Study, cell: Cell, fingerprint: str) -> Row:
         "low": number_as_text(cell.estimate.low),
         "high": number_as_text(cell.estimate.high),
         "paper": number_as_text(cell.paper),
-        "stand_in": study.stand_ins(cell.origins),
+        "stand_in": as_text(study.stand_ins(cell.origins)),
         "fingerprint": fingerprint,
         "layer": " ".join(map(str, cell.layers)),
         "head": str(cell.head or ""),
         "note": "; ".join(cell.notes),
-        "budget": study.budget(cell.origins),
+        "budget": as_text(study.budget(cell.origins)),
         "format": str(CELLS_FORMAT),
         "model": cell.model,
         "corpus": cell.corpus,
@@ -51,12 +51,15 @@ def cell_row(study: Study, cell: Cell, fingerprint: str) -> Row:
 
 
 def headline(cells: list[Cell]) -> dict[str, Any]:
-    """The few numbers for `dvc metrics show` and the study's MLflow run."""
+    """The few numbers, with their bounds, for `dvc exp show` and the study's MLflow run."""
     summary: dict[str, Any] = {}
     for cell in cells:
         if cell.is_headline and cell.layer is None and cell.estimate.value is not None:
             row = summary.setdefault(cell.table, {}).setdefault(cell.full_row, {})
-            row[cell.column] = round(cell.estimate.value, 3 if cell.unit in MEAN_BITS else 2)
+            for name, number in cell.estimate:
+                key = cell.column if name == "value" else f"{cell.column}_{name}"
+                if number is not None:
+                    row[key] = round(number, 3 if cell.unit in MEAN_BITS else 2)
             if cell.best_layers:
                 row[f"{cell.column}_layer"] = cell.best_layers[0]
     return summary

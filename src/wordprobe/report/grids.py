@@ -49,7 +49,7 @@ def entry_of(cell: Cell, table: Table, marks: str) -> Entry:
         for number in (cell.estimate.value, cell.estimate.low, cell.estimate.high, cell.paper)
     )
     if value and cell.unit == Unit.VERDICT:
-        value = "Yes"
+        value = "Yes" if cell.estimate.value else "Not shown"
     where = ""
     if cell.head:
         where = f"head {cell.layers[0]}-{cell.head}"
@@ -74,9 +74,11 @@ def row_heading(study: Study | None, table: Table, cell: Cell) -> Heading:
     return term_heading(table, cell.row)
 
 
-def column_heading(table: Table, cell: Cell) -> Heading:
+def column_heading(study: Study | None, table: Table, cell: Cell) -> Heading:
     if cell.column_label:
         return Heading(cell.column, cell.column_label)
+    if study and cell.column == cell.corpus:
+        return Heading(cell.column, study.corpus_name(cell.corpus))
     return term_heading(table, cell.column)
 
 
@@ -87,10 +89,9 @@ def term_heading(table: Table, key: str) -> Heading:
 def subject_name(study: Study | None, cell: Cell, key: str) -> str:
     """The words for a row or a part that stands for the cell's model, its corpus, or both."""
     model = study.name(cell.model) if study and cell.model else cell.model
+    corpus = study.corpus_name(cell.corpus) if study else cell.corpus
     both = f"{cell.model}/{cell.corpus}"
-    return {cell.corpus: cell.corpus, cell.model: model, both: f"{model}, {cell.corpus}"}.get(
-        key, ""
-    )
+    return {cell.corpus: corpus, cell.model: model, both: f"{model}, {corpus}"}.get(key, "")
 
 
 @dataclass(frozen=True)
@@ -176,7 +177,7 @@ class Typesetter:
 
     def headings(self, cell: Cell) -> tuple[Heading, Heading]:
         table = self.tables[cell.table]
-        return row_heading(self._study, table, cell), column_heading(table, cell)
+        return row_heading(self._study, table, cell), column_heading(self._study, table, cell)
 
     def notes(self, cells: Iterable[Cell]) -> list[str]:
         notes = dict.fromkeys(note for cell in cells for note in cell.notes)

@@ -59,7 +59,10 @@ def render_page(page: Page) -> str:
         model=study.name(BASE),
         source=public_text(study.params.model.name),
         label=study.label,
-        corpora={name: study.params.corpus[name].stand_in for name in study.params.corpora},
+        corpora={
+            study.corpus_name(name): study.params.corpus[name].stand_in
+            for name in study.params.corpora
+        },
         in_full=study.in_full(),
         typesetter=typesetter,
         grids={grid.slug: grid for grid in page.grids},
@@ -138,7 +141,11 @@ def folds(study: Study, grids: Iterable[Grid], pictures: Iterable[Picture]) -> d
         if not corpus:
             return OVERALL
         is_further = model in study.params.further_models
-        return f"On {corpus}: {study.name(model)}" if is_further else f"On {corpus}"
+        return (
+            f"On {study.corpus_name(corpus)}: {study.name(model)}"
+            if is_further
+            else f"On {study.corpus_name(corpus)}"
+        )
 
     found = defaultdict[str, Fold](Fold)
     for picture in pictures:

@@ -48,6 +48,7 @@ MEASURE_TERMS = {
     "bits_beyond_embeddings": Term(
         "beyond layer 0", "the bits with n-grams there, less those here"
     ),
+    "floor_bits": Term("without vectors", "the bits from n-grams and tokenizer alone"),
     "ngram_f1": Term("n-grams' F1"),
     "ngram_bits": Term("n-grams' bits"),
 }
@@ -55,6 +56,7 @@ IN_BITS = {
     "bits": Unit.BITS_PER_GAP,
     "bits_with_ngrams": Unit.BITS_PER_GAP,
     "ngram_bits": Unit.BITS_PER_GAP,
+    "floor_bits": Unit.BITS_PER_GAP,
     "bits_beyond_ngrams": Unit.CHANGE_IN_BITS,
     "bits_beyond_embeddings": Unit.CHANGE_IN_BITS,
 }
@@ -131,15 +133,21 @@ def f1_from_counts(index: CellIndex, cell: Cell) -> str:
 
 
 def answer_by_corpus(
-    cells: list[Cell], holds: Callable[[Cell], bool], *, yes: str, no: str, partly: str
+    study: Study,
+    cells: list[Cell],
+    holds: Callable[[Cell], bool],
+    *,
+    yes: str,
+    no: str,
+    partly: str,
 ) -> str:
     """One answer from a cell for each corpus. `partly` takes the corpora on which it holds."""
     sound = [cell for cell in cells if not is_doubted(cell)]
     if not sound:
         return no_verdict(cells[0])
-    shown = [cell.corpus for cell in sound if holds(cell)]
+    shown = [study.corpus_name(cell.corpus) for cell in sound if holds(cell)]
     answer = yes if len(shown) == len(sound) else partly.format(", ".join(shown)) if shown else no
-    doubted = ", ".join(cell.corpus for cell in cells if is_doubted(cell))
+    doubted = ", ".join(study.corpus_name(cell.corpus) for cell in cells if is_doubted(cell))
     return f"{answer} No verdict on {doubted}." if doubted else answer
 
 
@@ -150,9 +158,7 @@ def unit_of(measure: str) -> Unit:
 def corpus_budget(study: Study, origin: Origin) -> Budget:
     """The budget of a stage that works on the splits of its corpus."""
     summary = study.result(Origin("corpus", corpus=origin.corpus), CorpusSummary)
-    return Budget(
-        f"{origin.corpus}: {summary.budget}", summary.characters[0], "training characters"
-    )
+    return Budget(summary.budget, summary.characters[0], "training characters")
 
 
 def no_verdict(cell: Cell) -> str:

@@ -4,14 +4,14 @@ import csv
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from wordprobe.jobs import Origin
-from wordprobe.keys import BASE, Params
+from wordprobe.keys import BASE, Params, is_found_checkpoint
 from wordprobe.models.settings import Snapshot, Tokenization
-from wordprobe.scores.intervals import EMPTY, Estimate
+from wordprobe.scores.intervals import EMPTY, Draws, Estimate
 from wordprobe.scores.results import TaskResult
 from wordprobe.scores.scores import Unit
 from wordprobe.storage import Stored
@@ -48,6 +48,8 @@ class Cell:
     size: int | None = None  # its place on a curve over training: in characters, or in steps
 
     estimate: Estimate = EMPTY
+    # Of a headline whose result is not in scores.json: what pairs it with another experiment's.
+    draws: Draws | None = None
     covers: str = ""  # what its interval covers, if more must be said than the sample scored
     origins: tuple[Origin, ...]
     notes: tuple[str, ...] = ()
@@ -129,7 +131,12 @@ class Study:
         self.doubts: dict[str, tuple[str, ...]] = {}  # by corpus, once they are known
 
     def origins(self, kind: str) -> list[Origin]:
-        return [origin for origin in self._origins if origin.kind == kind]
+        """The jobs of this kind whose results are shown in full."""
+        return [origin for origin in self._shown if origin.kind == kind]
+
+    @cached_property
+    def _shown(self) -> list[Origin]:
+        return [o for o in self._origins if not self.params.is_only_on_curve(o.model, o.kind)]
 
     def has(self, origin: Origin) -> bool:
         return origin in self._origins
@@ -144,7 +151,7 @@ class Study:
 
     def results_of(self, stored: type[S]) -> dict[Origin, S]:
         """Those of the measure that has this type of result, under whatever name it runs."""
-        own = (o for o in self._origins if self._result_types.get(o.kind) is stored)
+        own = (o for o in self._shown if self._result_types.get(o.kind) is stored)
         return {origin: self.result(origin, stored) for origin in own}
 
     def caveats(self, model: str) -> tuple[str, ...]:
@@ -159,6 +166,9 @@ class Study:
 
     def name(self, model: str) -> str:
         return self.params.display_name(model)
+
+    def corpus_name(self, corpus: str) -> str:
+        return self.params.corpus_name(corpus)
 
     def tokenization(self, origin: Origin) -> Tokenization | None:
         budget = self._budget(origin)
@@ -187,7 +197,7 @@ class Study:
         """Every stand-in, budget and tokenization of the study, by kind."""
         owners: dict[str, dict[str, None]] = {}  # of each budget
         fed = []
-        for budget in filter(None, map(self._budget, self._origins)):
+        for budget in filter(None, map(self._budget, self._shown)):
             owners.setdefault(budget.text, {})[budget.model] = None
             if budget.tokenization:
                 fed.append(f"{budget.model}, {budget.subject}: {budget.tokenization.describe()}")
@@ -203,7 +213,8 @@ class Study:
         labels = {
             f"{name} task": params.task[name].stand_in for name in tasks if name in params.tasks
         }
-        labels |= {o.corpus: params.corpus[o.corpus].stand_in for o in origins if o.corpus}
+        corpora = (origin.corpus for origin in origins if origin.corpus)
+        labels |= {self.corpus_name(name): params.corpus[name].stand_in for name in corpora}
         return [f"{name}: {label}" for name, label in labels.items() if label]
 
     def _budgets(self, origins: Sequence[Origin]) -> list[Budget]:
@@ -213,7 +224,17 @@ class Study:
 
     def _budget(self, stage: Origin) -> Budget | None:
         say = self.views[stage.kind].budget if stage.kind in self.views else None
-        return replace(say(self, stage), model=self.name(stage.model or BASE)) if say else None
+        if say is None:
+            return None
+        budget, corpus = say(self, stage), self.corpus_name(stage.corpus)
+        if corpus:
+            subject = f"{corpus} {budget.subject}".strip()
+            budget = replace(budget, text=f"{corpus}: {budget.text}", subject=subject)
+        is_on_curve = is_found_checkpoint(stage.model)
+        name = (
+            self.params.entry_name(stage.model) if is_on_curve else self.name(stage.model or BASE)
+        )
+        return replace(budget, model=name)
 
 
 def grouped(cells: Iterable[Cell], key: Callable[[Cell], K]) -> dict[K, list[Cell]]:

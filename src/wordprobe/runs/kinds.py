@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import reduce
+from os.path import relpath
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -13,10 +14,10 @@ from pydantic_core import to_jsonable_python
 from wordprobe import layout
 from wordprobe.corpora.sources import SourceFinder
 from wordprobe.jobs import Job, Origin
-from wordprobe.keys import BASE, Params
+from wordprobe.keys import BASE, Params, is_found_checkpoint
 from wordprobe.measure import SHARED_KEYS
 from wordprobe.measures.own import compute as own
-from wordprobe.models.checkpoints import Checkpoint
+from wordprobe.models.checkpoints import Checkpoint, find_model
 from wordprobe.models.settings import Loading
 from wordprobe.privacy import public
 from wordprobe.storage import Stored
@@ -65,6 +66,8 @@ def measures_of(params: Params, model: str, corpus: str) -> list[str]:
             return model == BASE
         if MEASURES[name].default_for == "none":
             return model == BASE and corpus in getattr(params, name)
+        if name != "gaps" and params.is_only_on_curve(model, name):
+            return False
         is_for_further = MEASURES[name].default_for == "all" and model in params.further_models
         return name not in params.skip and (model == BASE or is_for_further or name == "probe")
 
@@ -80,7 +83,12 @@ def make_job(
         Checkpoint(root / layout.model(name), loading(params, model))
         for name in (model, params.parent(model))
     )
+    if is_found_checkpoint(model):  # which is read where it lies, as a training has many
+        checkpoint = parent = find_model(params.source_of(model), checkpoint.loading, finder)
     job = Job(origin, root, unfinished, checkpoint, parent, params.compute, finder, params.seed)
+    if is_found_checkpoint(model) and origin.corpus:
+        path, probes = Path(params.source_of(model).name).expanduser(), layout.probes(model, "any")
+        job.model_name = (path if path.is_absolute() else Path(relpath(path, probes))).as_posix()
     if earlier := params.start_parent(model):
         job.start_parent = params.source_of(earlier), loading(params, earlier)
     return job

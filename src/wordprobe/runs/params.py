@@ -16,7 +16,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from wordprobe import layout
 from wordprobe.corpora.settings import Source
 from wordprobe.errors import WordprobeError, line_error
-from wordprobe.keys import BASE, RESERVED, ROWS, Params
+from wordprobe.keys import BASE, RESERVED, ROWS, Params, entry_of, is_found_checkpoint
 from wordprobe.runs.kinds import KINDS, loading, measures_of
 from wordprobe.settings import Name, validated
 from wordprobe.views.listing import MEASURES, VIEWS
@@ -90,7 +90,11 @@ def load_params(path: Path = layout.PARAMS) -> Params:
 
 
 def parse_params(values: dict[str, Any], where: str = "") -> Params:
-    params = validated(AllParams, values, where)
+    return checked(validated(AllParams, values, where), where)
+
+
+def checked(params: Params, where: str = "") -> Params:
+    """Return `params`, unless its keys contradict each other."""
     for check in (
         _text_problems,
         _model_problems,
@@ -122,13 +126,15 @@ def _text_problems(params: Params) -> Iterator[str]:
 
 def _model_problems(params: Params) -> Iterator[str]:
     models = params.further_models
-    for name in sorted(models.keys() & (RESERVED | ROWS | params.task.keys())):
+    for name in sorted(set(map(entry_of, models)) & (RESERVED | ROWS | params.task.keys())):
         yield f"further_models.{name}: this name is a task's, or is reserved; choose another"
+    if not params.model.name:
+        yield from _baseless_problems(params)
     places = Counter((model.series, model.step) for model in models.values() if model.series)
     for (name, step), count in places.items():
         if count > 1:
             yield f"further_models: the series {name} has step {step} twice"
-    for label, count in Counter(map(params.display_name, [BASE, *models])).items():
+    for label, count in Counter(map(params.display_name, params.given_models())).items():
         if count > 1:
             yield f"further_models: two models are shown as '{label}'; set another `display_name`"
     yield from _list_problems("controls", params.controls, "controls", params.controls)
@@ -138,7 +144,8 @@ def _model_problems(params: Params) -> Iterator[str]:
             f"ablation.corpus: '{params.ablation.corpus}' is not under `corpora`. Set it to "
             f"{first}, or add `-S ablation.corpus={first}` to the experiment"
         )
-    tunable = [BASE, *models, *(name for name in params.controls if params.runs(name) == 1)]
+    tunable = [name for name in params.given_models() if not is_found_checkpoint(name)]
+    tunable += [name for name in params.controls if params.runs(name) == 1]
     for name in params.tasks:
         if params.task[name].model in tunable and loading(params, name).precision == "float16":
             yield f"task.{name}: float16 cannot be tuned. Set `precision` to bfloat16 or float32"
@@ -148,6 +155,18 @@ def _model_problems(params: Params) -> Iterator[str]:
                 f"{', '.join(tunable)}. To tune a tuned model, or one draw of a control, copy it "
                 f"out of {layout.CHECKPOINTS}, and name the copy under `further_models`"
             )
+
+
+def _baseless_problems(params: Params) -> Iterator[str]:
+    if not params.further_models:
+        yield "model.name: give a model here, or some under `further_models`"
+    needing = {"controls": params.controls} | {
+        f"further_models.{entry_of(name)}.tuned_from_base": model.tuned_from_base
+        for name, model in params.further_models.items()
+    }
+    needing |= {f"task.{name}": params.task[name].model == BASE for name in params.tasks}
+    for key in filter(needing.get, needing):
+        yield f"{key}: this needs a base model. Give one as `model.name`"
 
 
 def _measure_problems(params: Params) -> Iterator[str]:
@@ -176,7 +195,7 @@ def _measure_problems(params: Params) -> Iterator[str]:
 def _corpus_problems(params: Params) -> Iterator[str]:
     """A corpus must have the parts that its measures read."""
     for name in params.corpora:
-        keys, models = params.corpus[name], (BASE, *params.further_models, *params.more_measures)
+        keys, models = params.corpus[name], (*params.given_models(), *params.more_measures)
         kinds = (kind for model in models for kind in measures_of(params, model, name))
         for measure in (MEASURES[kind] for kind in kinds if kind in MEASURES):
             if "train" in measure.reads and not keys.train:

@@ -9,7 +9,7 @@ from typing import Any
 
 from wordprobe import layout
 from wordprobe.corpora.sources import SourceFinder
-from wordprobe.jobs import Origin
+from wordprobe.jobs import Origin, model_input
 from wordprobe.keys import BASE, Params
 from wordprobe.measure import Measure
 from wordprobe.measures.own.compute import loaded
@@ -18,6 +18,7 @@ from wordprobe.runs.code import Hashes
 from wordprobe.runs.kinds import KINDS, measures_of, resolved_settings
 from wordprobe.runs.params import load_params, read_yaml
 from wordprobe.runs.stamps import make_stamp, stamps_of
+from wordprobe.runs.trainings import Found, find_checkpoints, with_checkpoints
 from wordprobe.views.listing import MEASURES, make_study
 
 
@@ -51,10 +52,15 @@ class Plan:
     _stamps: dict[str, Hashes] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, finder: SourceFinder, keeps_dumps: bool = True) -> "Plan":
-        """Of the params.yaml at the finder's root."""
+    def read(
+        cls, finder: SourceFinder, keeps_dumps: bool = True, found: Found | None = None
+    ) -> "Plan":
+        """Of the params.yaml at the finder's root, with these checkpoints or else those on disk."""
         path = finder.root / layout.PARAMS
         params, written = load_params(path), read_yaml(path)
+        params = with_checkpoints(
+            params, find_checkpoints(params, finder) if found is None else found
+        )
         return Plan(finder=finder, params=params, written=written, keeps_dumps=keeps_dumps)
 
     @property
@@ -113,9 +119,10 @@ class Plan:
 
     def _origins(self) -> Iterator[Origin]:
         params = self.params
-        yield from (Origin("snapshot", model=name) for name in (BASE, *params.further_models))
+        yield from (Origin("snapshot", model=name) for name in params.given_models())
         yield from (Origin("corpus", corpus=corpus) for corpus in params.corpora)
-        yield from self._of_model(BASE, params.corpora)
+        if params.model.name:
+            yield from self._of_model(BASE, params.corpora)
         yield from (Origin("control", model=control) for control in params.controls)
         yield from (Origin("task", task=task) for task in params.tasks)
         for task in params.tasks:
@@ -178,12 +185,14 @@ class Plan:
         inputs += [layout.features(model, corpus)] if self._reads_dump(kind, model) else []
         if kind == "probe" and model in self.params.tasks:  # whose cells leave out what it has seen
             inputs.append(Origin("overlap", task=model, corpus=corpus).result)
-        return [*inputs, layout.model(model)] if model else inputs
+        return [*inputs, model_input(model)] if model else inputs
 
     def _outputs(self, origin: Origin) -> list[Path]:
         kind, task, model, corpus = origin
         if kind == "features":
             return [layout.features(model, corpus)]
+        if origin.is_found_snapshot:
+            return [origin.result]
         besides = {
             **dict.fromkeys(("snapshot", "control", "finetune"), (layout.model(model),)),
             "corpus": (layout.attention_sentences(corpus), layout.probe_splits(corpus)),

@@ -6,8 +6,9 @@ from wordprobe.corpora.prepared import load_examples, write_examples, write_sent
 from wordprobe.corpora.settings import CorpusKeys, TaskData
 from wordprobe.corpora.splits import CorpusSummary, PreparedCorpus, prepare_corpus
 from wordprobe.corpora.tasks import TaskOverlap, TaskSummary, prepare_task
-from wordprobe.jobs import Job
-from wordprobe.keys import Features
+from wordprobe.errors import WordprobeError
+from wordprobe.jobs import Job, model_input
+from wordprobe.keys import Features, entry_of
 from wordprobe.models.checkpoints import Checkpoint, find_model
 from wordprobe.models.settings import Snapshot, pinned
 from wordprobe.models.start_token import keep_start
@@ -22,17 +23,22 @@ def snapshot(job: Job, *, name: str, revision: str | None, revisions: dict[str, 
     """Copy a model into the project, and record which one it is."""
     from wordprobe.models.model import try_model
 
+    if job.origin.is_found_snapshot:
+        _require_parents_start_token(job)
+        return describe_model(job, job.checkpoint, name)
     checkpoint = find_model(pinned(name, revision, revisions), job.checkpoint.loading, job.finder)
     try_model(checkpoint)  # so that a refusal comes before any long work
     checkpoint.copy_to(job.checkpoint.folder)
-    return describe_model(job, checkpoint, name, _inherit_start_token(job))
+    if inherited := _parents_start_token(job):
+        keep_start(job.checkpoint.folder, inherited)
+    return describe_model(job, checkpoint, name, inherited)
 
 
 def describe_model(
     job: Job, checkpoint: Checkpoint, name: str, inherited_start: str | None = None
 ) -> Snapshot:
     """Which model this is. The job's `contents` say the same for a copy and for its original."""
-    path = layout.model(job.origin.model).as_posix()
+    path = model_input(job.origin.model).as_posix()
     job.contents[path] = digest([checkpoint.hashes, inherited_start])
     job.contents[TOKENIZER_OF + path] = digest([checkpoint.setup_hashes(), inherited_start])
     return Snapshot(
@@ -47,17 +53,23 @@ def describe_model(
     )
 
 
-def _inherit_start_token(job: Job) -> str | None:
-    """Another start token alone moves a probe's F1, which would pass for the effect of training."""
+def _parents_start_token(job: Job) -> str | None:
+    """That token, if the model's own differs. It alone moves F1, as if training had."""
     from wordprobe.models.alignment import Aligner
 
     if job.start_parent is None or not (own := job.aligner()).start_with:
         return None
     parent = Aligner(find_model(*job.start_parent, job.finder, tokenizer_alone=True))
-    if parent.start_with in (None, own.start_with):
-        return None
-    keep_start(job.checkpoint.folder, str(parent.start_with))
-    return parent.start_with
+    return None if parent.start_with == own.start_with else parent.start_with
+
+
+def _require_parents_start_token(job: Job) -> None:
+    """A checkpoint that is not copied has no place to keep another token."""
+    if job.start_parent and (token := _parents_start_token(job)):
+        raise WordprobeError(
+            f"further_models.{entry_of(job.origin.model)}: its checkpoints begin a text with "
+            f"another token than the base model. Give it `start_with: '{token}'`."
+        )
 
 
 def corpus(job: Job, *, seed: int, keys: CorpusKeys) -> CorpusSummary:

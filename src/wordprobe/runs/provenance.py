@@ -37,6 +37,7 @@ class Provenance(Stored):
     device: str
     products: str | None = None  # the library for matrix products
     seconds: float
+    started: float | None = None  # in seconds since 1970
 
     @classmethod
     def migrated(cls, content: dict[str, Any]) -> dict[str, Any]:

@@ -51,7 +51,7 @@ class Report:
                 details=details_of(cell),
             )
         lineage = Lineage(
-            model=_snapshot(study, BASE),
+            model=_snapshot(study, BASE) if params.model.name else {},
             further_models={name: _snapshot(study, name) for name in params.further_models},
             made_by=running_code(job.made_by for job in jobs.values()),
             selection=selection(params, (key for job in jobs.values() for key in job.settings)),

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Job, OpenModel
+from wordprobe.keys import BASE
 from wordprobe.libraries import core_versions, imported_versions
 from wordprobe.own_reads import changed_outside
 from wordprobe.progress import notice
@@ -39,6 +40,7 @@ class Receipt(Stored):
     imports: dict[str, str]
     contents: dict[str, str]
     seconds: float
+    started: float | None = None
     state: str = ""  # of the outputs that are held with it
 
 
@@ -68,7 +70,7 @@ class Runner:
         self.open.loads_head = any(
             j.kind in MEASURES and MEASURES[j.kind].uses == "head" for j in jobs
         )
-        for _, grouped in groupby(jobs, lambda job: job.origin.corpus):
+        for _, grouped in groupby(jobs, lambda job: (job.origin.model or BASE, job.origin.corpus)):
             alike = list(grouped)
             with self._shared_dump(alike) as shared:
                 for planned in alike:
@@ -229,6 +231,7 @@ def receipt_of(job: Job, made_by: Code, started: float) -> Receipt:
         imports=job.imports,
         contents=job.contents,
         seconds=round(time.monotonic() - started, 1),
+        started=round(time.time() - (time.monotonic() - started), 3),
     )
 
 

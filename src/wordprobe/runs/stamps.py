@@ -11,9 +11,16 @@ from wordprobe.corpora.settings import Source
 from wordprobe.corpora.sources import SourceFinder, describe
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Origin
-from wordprobe.keys import BASE, Params
+from wordprobe.keys import BASE, Params, entry_of, is_found_checkpoint
 from wordprobe.measures.own import view as own_view
-from wordprobe.models.checkpoints import BASE_FOLDER, SETUP_FILES, Checkpoint, Places
+from wordprobe.models.checkpoints import (
+    BASE_FOLDER,
+    SETUP_FILES,
+    TOKENIZER_FILES,
+    Checkpoint,
+    Places,
+)
+from wordprobe.models.folders import tokenizer_of_training
 from wordprobe.models.hub import NotDownloadedError
 from wordprobe.models.start_token import START_FILE
 from wordprobe.own_files import measure_files
@@ -26,6 +33,8 @@ from wordprobe.views.listing import MEASURES, VIEWS, with_caveats
 
 CODE, SETTINGS, MODEL = (layout.STAMPS / name for name in ("code", "settings", "model.json"))
 NAMING = ("name", "tokenizer")  # the keys of a model that may be folders
+# Larger than the weights, and often deleted once the training is over.
+TRAINERS_STATE = ("optimizer.*", "scheduler.*", "scaler.*", "rng_state*")
 FURTHER_MODELS = layout.STAMPS / "further_models"
 
 
@@ -43,7 +52,12 @@ def stamped_model(path: str) -> str | None:
 def make_stamp(path: str, params: Params, finder: SourceFinder) -> Hashes:
     """The content that the stamp at `path` should have now."""
     kinds = {*KINDS, *MEASURES, *params.measures}
+    only_trainings = set(map(entry_of, params.further_models)) - params.further_models.keys()
     match Path(path).relative_to(layout.STAMPS).with_suffix("").parts:
+        case ("further_models" | "parents", name) | ("settings", "snapshot", name) if (
+            name in only_trainings
+        ):
+            return {}  # each of its checkpoints has stamps of its own
         case ("code", kind) if kind in kinds:
             return code_hashes(entries_of(kind))
         case ("measures", name) if name in params.measures:
@@ -56,7 +70,7 @@ def make_stamp(path: str, params: Params, finder: SourceFinder) -> Hashes:
         case ("task", name) if name in params.task:
             return source_hashes(params.task[name].data.sources, finder)
         case ("model",):
-            return _model_hashes(params, BASE, finder)
+            return _model_hashes(params, BASE, finder) if params.model.name else {}
         case ("further_models", name) if name in params.further_models:
             return _model_hashes(params, name, finder)
         case ("parents", name) if name in params.further_models:
@@ -131,13 +145,20 @@ def source_hashes(sources: tuple[Source, ...], finder: SourceFinder) -> Hashes:
 
 
 def _model_hashes(params: Params, model: str, finder: SourceFinder) -> Hashes:
+    name, unread = (
+        params.source_of(model).name,
+        TRAINERS_STATE if is_found_checkpoint(model) else (),
+    )
     own = {
         f"{BASE_FOLDER}/" * depth + file.name: file_hash(file)
-        for depth, folder in enumerate(_model_folders(params.source_of(model).name, finder))
+        for depth, folder in enumerate(_model_folders(name, finder))
         for file in sorted(folder.glob("*"))
-        if file.is_file() and not is_litter(file)
+        if file.is_file() and not is_litter(file) and not any(map(file.match, unread))
     }
     lender = loading(params, model).tokenizer
+    if not lender and (training := tokenizer_of_training(finder.local(name).absolute())):
+        lent = (file for pattern in TOKENIZER_FILES for file in training.glob(pattern))
+        return own | {f"../{file.name}": file_hash(file) for file in lent if file.is_file()}
     return own | (_setup_hashes(lender, finder) if lender else {})
 
 

@@ -49,7 +49,22 @@ class Estimate(Record):
 EMPTY = Estimate(value=None)
 
 
-class _Draws:
+class Draws(Record):
+    """A number's replicates, kept so that it can be paired with another on the same `sample`."""
+
+    sample: str  # a hash of what was resampled
+    replicates: list[float | None]
+
+    @classmethod
+    def of(cls, sample: str, replicates: Floats) -> "Draws":
+        rounded = [None if np.isnan(n) else float(f"{n:.6g}") for n in replicates]
+        return cls(sample=sample, replicates=rounded)
+
+    def as_array(self) -> Floats:
+        return np.array(self.replicates, dtype=float)
+
+
+class _Sampler:
     def __init__(self, size: int, seed: int, draws: int) -> None:
         self._random = np.random.default_rng(seed)
         self._unseen = size
@@ -68,7 +83,7 @@ class _Draws:
 @lru_cache(maxsize=8)
 def _all_draws(size: int, seed: int, draws: int) -> dict[int, Counts]:
     """By the start of each block. A report needs those of one test set hundreds of times."""
-    source = _Draws(size, seed, draws)
+    source = _Sampler(size, seed, draws)
     return {start: source.of_next(min(BLOCK, size - start)) for start in range(0, size, BLOCK)}
 
 
@@ -76,7 +91,7 @@ class Bootstrap:
     """Draws `size` sentences with replacement while they stream past, in flat memory."""
 
     def __init__(self, size: int, seed: int) -> None:
-        self._draws = _Draws(size, seed, DRAWS)
+        self._draws = _Sampler(size, seed, DRAWS)
         self._numerator: Floats = np.zeros(())
         self._denominator: Floats = np.zeros(())
 

@@ -55,23 +55,31 @@ def covers_choice(pairs: Sequence[Pair]) -> bool:
 
 def delta(pairs: Sequence[Pair]) -> Estimate:
     """The mean change at the best layer. Without dev counts, its interval holds the layer fixed."""
+    return widest(delta_replicates(pairs))
 
-    def change(choose_again: bool) -> Floats:
-        def best(result: ProbeResult, test_mask: Sequence[bool] | None) -> list[Floats]:
-            return [_at_best(result, run, test_mask, choose_again) for run in result.runs]
 
-        model = np.mean([best(pair.model, pair.test_mask) for pair in pairs], axis=0)
-        reference = np.mean([best(pair.reference, pair.test_mask) for pair in pairs], axis=0)
-        if choose_again:
-            return over_runs(model) - over_runs(reference, stream=1)
-        return model.mean(0) - reference.mean(0)
+def delta_replicates(pairs: Sequence[Pair], stream: int = 0) -> list[Floats]:
+    ours = at_best([(pair.model, pair.test_mask) for pair in pairs], stream)
+    theirs = at_best([(pair.reference, pair.test_mask) for pair in pairs], stream=1)
+    return [a - b for a, b in zip(ours, theirs, strict=False)]
 
-    fixed = change(choose_again=False)
-    if not covers_choice(pairs):
-        return Estimate.of(fixed)
-    # Other choices may all lie to one side of the one made, which the interval must still hold.
-    bounds = np.percentile([fixed[1:], change(choose_again=True)[1:]], [2.5, 97.5], axis=1)
-    return Estimate(value=fixed[0], low=bounds.min(), high=bounds.max())
+
+def at_best(
+    results: Sequence[tuple[ProbeResult, Sequence[bool] | None]], stream: int
+) -> list[Floats]:
+    """Replicates of the mean F1 at the best layer: held fixed, and if dev is known, chosen again.
+
+    Other choices may all lie to one side of the one made, so an interval must hold both.
+    """
+
+    def by_run(choose_again: bool) -> Floats:
+        scores = [[_at_best(r, run, mask, choose_again) for run in r.runs] for r, mask in results]
+        return np.mean(scores, axis=0)
+
+    fixed = by_run(choose_again=False).mean(0)
+    if not all(result.dev_set for result, _ in results):
+        return [fixed]
+    return [fixed, over_runs(by_run(choose_again=True), stream)]
 
 
 def mean_layers(depth: int) -> dict[str, range]:
@@ -166,6 +174,26 @@ def differences(results: Mapping[str, GapResult]) -> Differences:
             bounds = [bound or 0 for e in (first, second) for bound in (e.low, e.high)]
             found[pair] = Estimate(value=first.value, low=min(bounds), high=max(bounds))
     return found
+
+
+def parts_of_difference(first: GapResult, second: GapResult) -> dict[str, Estimate]:
+    """`first` minus `second`: in all, without hidden states, and in what hidden states add.
+
+    The results share their training and test sentences. The intervals cover the choice of layer.
+    """
+    ours, theirs = (r.bits(r.full.floors["ngrams_and_tokenizer"]) for r in (first, second))
+    totals = [bits(first) - bits(second) for bits in (bits_with_ngrams, _at_layer_chosen_again)]
+    return {
+        "bits_with_ngrams": widest(totals),
+        "floor_bits": Estimate.of(ours - theirs),
+        "bits_beyond_ngrams": widest([ours - theirs - total for total in totals]),
+    }
+
+
+def widest(ways: Sequence[Floats]) -> Estimate:
+    """The first one's value, in an interval that holds those of all these replicates."""
+    bounds = np.nanpercentile([replicates[1:] for replicates in ways], [2.5, 97.5], axis=1)
+    return Estimate(value=ways[0][0], low=bounds.min(), high=bounds.max())
 
 
 def _at_layer_chosen_again(result: GapResult) -> Floats:

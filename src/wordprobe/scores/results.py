@@ -8,7 +8,7 @@ from pydantic import Field
 from wordprobe.keys import Decoding, Protocol, Recipe
 from wordprobe.models.settings import Precision, TokenChoice, Tokenization
 from wordprobe.scores.examples import Cuts
-from wordprobe.scores.intervals import Estimate, ratio_replicates
+from wordprobe.scores.intervals import Draws, Estimate, ratio_replicates
 from wordprobe.scores.patterns import BOUNDARY_PATTERNS, excess_name
 from wordprobe.scores.scores import Scores
 from wordprobe.scores.words import F1Counts, f1_replicates
@@ -299,6 +299,7 @@ class TaskResult(Stored):
     rivals: dict[str, Rival] = {}  # none in format 1
     over_seeds: Estimate | None = None  # the main score, with the spread over seeds in its interval
     by_step: dict[int, Estimate] = {}  # the main score at each step that is probed
+    draws: dict[str, Draws] = {}  # of `scores`
 
     @property
     def seeds_disagree(self) -> bool:
@@ -333,6 +334,8 @@ class StudyScores(Stored):
     ranked: dict[str, str] = {}  # the display names of the models for a leaderboard
     caveats: dict[str, tuple[str, ...]] = {}  # by model
     doubts: dict[str, tuple[str, ...]] = {}  # by corpus
+    draws: dict[str, Draws] = {}  # of the other headlines, by their cells' ids
+    corpus_names: dict[str, str] = {}
 
 
 class ProbeCard(Stored):

@@ -64,7 +64,7 @@ def make_card(
     if not job.open.is_given:  # a project may be moved
         model = os.path.relpath(model, folder).replace(os.sep, "/")
     return ProbeCard(
-        model=job.hub_name or model,  # the cache may be cleared, or another machine's
+        model=job.model_name or model,  # the cache may be cleared, or another machine's
         revision=checkpoint.revision,
         model_hash=checkpoint.weights_hash(),
         setup=checkpoint.setup_hashes(),

@@ -14,7 +14,7 @@ from wordprobe.corpora.records import Sentence
 from wordprobe.errors import WordprobeError
 from wordprobe.models.settings import Tokenization
 from wordprobe.privacy import public_text
-from wordprobe.scores.intervals import Estimate, ratio_replicates
+from wordprobe.scores.intervals import Draws, Estimate, ratio_replicates
 from wordprobe.scores.words import Gold
 from wordprobe.storage import Floats, Record, Stored
 
@@ -181,6 +181,9 @@ class Scores(Stored):
             return self.replicates(*first) - self.replicates(*second)
         ratio = ratio_replicates(score.sums, score.counts, int(self.test_set, 16))
         return 100 * ratio if score.unit == Unit.PERCENT else ratio
+
+    def draws(self, row: RowKey, column: str) -> Draws:
+        return Draws.of(self.test_set, self.replicates(row, column))
 
     def sentences_behind(self, row: RowKey, column: str) -> int:
         """At most how many different sentences the score rests on. A count of 0 adds none."""

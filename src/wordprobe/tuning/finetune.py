@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import astuple
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,9 @@ from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.devices import choose_device, exact_float32, repeatable
 from wordprobe.models.settings import Compute
 from wordprobe.models.soundness import check_task_model
-from wordprobe.scores.intervals import Estimate, over_runs, percent_replicates
+from wordprobe.scores.intervals import Draws, Estimate, over_runs, percent_replicates
 from wordprobe.scores.results import Rival, TaskResult
-from wordprobe.storage import Floats, Stored, link_or_copy, remove, require_space
+from wordprobe.storage import Floats, Stored, digest, link_or_copy, remove, require_space
 from wordprobe.tuning.heads import add_lora, lora_targets, outline, save_lora
 from wordprobe.tuning.loop import Trainer, total_steps
 from wordprobe.tuning.objectives import (
@@ -166,6 +167,7 @@ class FineTuner:
         by_step = {step: self._earlier[step] for step in self._kept_steps}
         if self._settings.probe_steps:
             by_step[self._last_step] = runs[metric]
+        dev_set = digest([astuple(example) for example in self._dev])
         return TaskResult(
             metric=metric,
             baseline=self.objective.baseline,
@@ -185,6 +187,7 @@ class FineTuner:
             },
             over_seeds=_over_seeds(runs[metric]) if len(self._scores) > 1 else None,
             by_step={step: _over_seeds(seeds) for step, seeds in by_step.items()},
+            draws={name: Draws.of(dev_set, draws) for name, draws in scores.items()},
         )
 
 

@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from wordprobe import layout
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE, CONTROL_NAMES
+from wordprobe.models.settings import model_label
 from wordprobe.privacy import public_text
 from wordprobe.report.caveats import DOUBTS, MIN_SENTENCES, corpus_doubts, seen_by_task
 from wordprobe.report.exhibits import View
@@ -49,6 +50,8 @@ def _scores_file(study: Study, cells: list[Cell]) -> Iterator[tuple[Path, str]]:
         ranked={model: params.display_name(model) for model in params.ranked_models()},
         caveats={model: study.caveats(model) for model in params.ranked_models()},
         doubts={corpus: corpus_doubts(study, corpus) for corpus in params.corpora},
+        draws={cell.id: cell.draws for cell in cells if cell.draws},
+        corpus_names={corpus: params.corpus_name(corpus) for corpus in params.corpora},
     )
     yield layout.SCORES, scores.as_json()
 
@@ -86,26 +89,28 @@ def compare_scores(studies: dict[str, StudyScores]) -> Iterator[dict[str, Any]]:
     yield from _shift_rows(studies)
 
 
+def pairs_with_parent(study: StudyScores, model: str) -> dict[str, paired.Pair]:
+    """By corpus, on the test sentences that the model's task does not train on."""
+    parents = study.probes[study.parents.get(model, BASE)]  # 0.2 tuned only the base
+    kept, own = study.unseen.get(model, {}), study.probes.get(model, {})
+    if any(sum(flags) < MIN_SENTENCES for flags in kept.values()):
+        return {}
+    return {c: paired.Pair(result, parents[c], kept.get(c)) for c, result in own.items()}
+
+
 def _shift_rows(studies: dict[str, StudyScores]) -> Iterator[dict[str, Any]]:
     """Each tuned model's change from its parent, as a mean over the layers and the corpora.
 
     As for the verdict, test sentences that the task trains on are left out.
     """
 
-    def pairs(study: StudyScores, model: str) -> dict[str, paired.Pair]:
-        parents = study.probes[study.parents.get(model, BASE)]  # 0.2 tuned only the base
-        kept, own = study.unseen.get(model, {}), study.probes.get(model, {})
-        if any(sum(flags) < MIN_SENTENCES for flags in kept.values()):
-            return {}
-        return {c: paired.Pair(result, parents[c], kept.get(c)) for c, result in own.items()}
-
     first = next(iter(studies.values()))
     others = {BASE, *first.ranked, *CONTROL_NAMES}
     for model in first.parents or [name for name in first.probes if name not in others]:
-        reference = pairs(first, model) if model in first.probes else {}
+        reference = pairs_with_parent(first, model) if model in first.probes else {}
         baseline = paired.shift_replicates([*reference.values()], "all", 0) if reference else None
         for stream, (name, study) in enumerate(studies.items()):
-            own = pairs(study, model) if model in study.probes else {}
+            own = pairs_with_parent(study, model) if model in study.probes else {}
             if baseline is None or own.keys() != reference.keys():
                 continue
             if (shift := paired.shift_replicates([*own.values()], "all", stream)) is None:
@@ -251,6 +256,7 @@ class Entrant(NamedTuple):
 @dataclass
 class Board:
     corpus: str  # as the first study with these sentences calls it, and a number if that is taken
+    label: str  # the same for a reader
     entrants: list[Entrant] = field(default_factory=list)
 
     @property
@@ -301,13 +307,18 @@ def make_boards(studies: dict[str, StudyScores]) -> list[Board]:
         for corpus, model in _contenders(scores, f"study{number}"):
             if model.test_set not in boards:
                 is_taken = any(board.corpus == corpus for board in boards.values())
-                boards[model.test_set] = Board(f"{corpus}_study{number}" if is_taken else corpus)
+                label = scores.corpus_names.get(corpus, corpus)
+                if any(board.label == label for board in boards.values()):
+                    label += f" ({name})"
+                boards[model.test_set] = Board(
+                    f"{corpus}_study{number}" if is_taken else corpus, label
+                )
             boards[model.test_set].entrants.append(Entrant(name, model, scores.labels[corpus]))
     return list(boards.values())
 
 
 def _contenders(scores: StudyScores, prefix: str) -> Iterator[tuple[str, Contender]]:
-    for model, label in (scores.ranked or {BASE: PurePath(scores.model).name}).items():
+    for model, label in (scores.ranked or {BASE: model_label(scores.model)}).items():
         tags, gaps = scores.probes.get(model, {}), scores.gaps.get(model, {})
         for corpus in dict.fromkeys([*tags, *gaps]):
             contender = Contender(

@@ -77,9 +77,7 @@ def loss_budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, LossResult)
     predicted = "next tokens" if result.causal else "masked characters"
     count = sum(result.predictions)
-    text = (
-        f"{origin.corpus}: loss on {count:,} {predicted} in {result.characters:,} test characters"
-    )
+    text = f"loss on {count:,} {predicted} in {result.characters:,} test characters"
     return Budget(text, count, predicted)
 
 

@@ -17,19 +17,21 @@ from wordprobe.scores.scores import Unit
 
 def make_cells(study: Study) -> Iterator[Cell]:
     for origin, summary in study.results("corpus", CorpusSummary).items():
-        yield from beside_the_paper(study, _counts(origin, summary))
+        yield from beside_the_paper(
+            study, _counts(origin, study.corpus_name(origin.corpus), summary)
+        )
         yield _overlap_cell(
             "probes", summary.test_in_train + summary.notes.get(LEFT_OUT_AS_SEEN, 0), origin
         )
     yield from _task_overlaps(study)
 
 
-def _counts(origin: Origin, summary: CorpusSummary) -> Iterator[Cell]:
+def _counts(origin: Origin, corpus: str, summary: CorpusSummary) -> Iterator[Cell]:
     for split, counts in summary.counts.items():
         for name, count in counts.items():
             row, measure = f"{origin.corpus}/{split}", f"{split}_{name}"
             cell = stage_cell(origin, "data", row, name, measure, Estimate(value=count))
-            yield replace(cell, unit=Unit.COUNT)
+            yield replace(cell, unit=Unit.COUNT, row_label=f"{corpus}, {split}")
 
 
 def _task_overlaps(study: Study) -> Iterator[Cell]:
@@ -47,7 +49,7 @@ def _notes(study: Study) -> Iterator[str]:
     for origin, corpus in study.results("corpus", CorpusSummary).items():
         sources = ", ".join(f"{name} as {encoding}" for name, encoding in corpus.encodings.items())
         notes = counted({"skipped: over max_length": corpus.too_long} | corpus.notes)
-        yield f"{origin.corpus}: read {sources}{notes}."
+        yield f"{study.corpus_name(origin.corpus)}: read {sources}{notes}."
     for origin, task in study.results("task", TaskSummary).items():
         sizes = f"{task.train:,} examples to train from and {task.dev:,} for dev"
         yield f"{origin.task}: {sizes}{counted(task.notes)}."
@@ -59,7 +61,7 @@ INPUTS = View(
         Table(
             "data",
             "Data",
-            "corpus/split",
+            "corpus and split",
             "The probe learns from train, its layer is chosen on dev, and it is scored on test.",
             number=2,
         ),

@@ -172,8 +172,14 @@ def _score_cells(corpus: str, model: Contender) -> Iterator[Cell]:
         notes = model.notes + readout_notes(tags)
         yield replace(cell, best_layers=tuple(tags.best_layers), notes=notes)
     if steering := model.steering:
-        doubts, is_yes = steering_doubts(steering), verdict(steering, model.notes) == "yes"
-        cell = _cell(corpus, model, "steering", Estimate(value=1 if is_yes else None), "steering")
+        doubts, said = steering_doubts(steering), verdict(steering, model.notes)
+        cell = _cell(
+            corpus,
+            model,
+            "steering",
+            Estimate(value=None if said == "no verdict" else int(said == "yes")),
+            "steering",
+        )
         yield replace(cell, notes=model.notes + tuple(f"steering: {doubt}" for doubt in doubts))
     if not (gaps := model.gaps):
         return
@@ -241,15 +247,20 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
         results = {label: study.result(origin, GapResult) for label, origin in origins.items()}
         pens = {cell.row_label: pen_of(study, cell.model) for cell in shown}
         notes = dict.fromkeys(f" {c.row_label}: {note}." for c in shown for note in c.notes)
-        yield board_picture(corpus, results, pens, study.label(shown) + "".join(notes))
+        footnote = study.label(shown) + "".join(notes)
+        yield board_picture(corpus, study.corpus_name(corpus), results, pens, footnote)
 
 
 def board_picture(
-    corpus: str, results: dict[str, GapResult], pens: dict[str, tuple[str, str]], footnote: str
+    corpus: str,
+    label: str,
+    results: dict[str, GapResult],
+    pens: dict[str, tuple[str, str]],
+    footnote: str,
 ) -> Picture:
     """Of the models by their names, in their order."""
     drawing = Drawing(partial(_draw, results, pens), footnote)
-    name, title = f"leaderboard_{corpus}", f"The leaderboard: {corpus}"
+    name, title = f"leaderboard_{corpus}", f"The leaderboard: {label}"
     return drawing.as_picture(name, title, CAPTION, corpus=corpus)
 
 
@@ -302,12 +313,14 @@ def _winner(corpus: str, ranks: list[Cell], board: list[Cell]) -> str:
     return f"On {corpus}, {first.row_label}. {margin}{rest}"
 
 
-def _findings(_study: Study, cells: list[Cell]) -> Iterator[Finding]:
+def _findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     board = [cell for cell in cells if cell.table == "leaderboard"]
     sentences, evidence = [], dict[str, Cell]()
     for corpus in dict.fromkeys(cell.corpus for cell in board):
         ranks = [cell for cell in board if (cell.corpus, cell.column) == (corpus, "rank")]
-        sentences.append(_winner(corpus, ranks, [c for c in board if c.corpus == corpus]))
+        sentences.append(
+            _winner(study.corpus_name(corpus), ranks, [c for c in board if c.corpus == corpus])
+        )
         ranked = {cell.row for cell in ranks if cell.estimate.value}
         pairs = (c for c in cells if (c.table, c.corpus) == ("pairs", corpus))
         tied = [c for c in pairs if NO_CHANGE in c.notes and {c.row, c.column} <= ranked]
@@ -315,7 +328,7 @@ def _findings(_study: Study, cells: list[Cell]) -> Iterator[Finding]:
             named = "; ".join(f"{cell.row_label} and {cell.column_label}" for cell in tied)
             sentences.append(f"Tied, with no detectable difference: {named}.")
         evidence |= {
-            f"{corpus}: {cell.row_label}, bits": cell
+            f"{study.corpus_name(corpus)}: {cell.row_label}, bits": cell
             for cell in board
             if (cell.corpus, cell.measure) == (corpus, "leaderboard/bits_with_ngrams")
         }
@@ -356,7 +369,6 @@ LEADERBOARD = View(
             MEASURE_TERMS
             | {
                 "bits_with_ngrams": Term("bits with n-grams", "per gap; fewer is better"),
-                "floor_bits": Term("without vectors", "the bits from n-grams and tokenizer alone"),
                 "tags_f1": Term("tag F1", "word F1 of the paper's probe, on single characters"),
                 "tokenizer_f1": Term("tokenizer F1", "the tokens, scored as words"),
                 "depth": Term("best depth", "that layer over the number of layers"),

@@ -32,12 +32,14 @@ from wordprobe.views.controls import CONTROLS
 from wordprobe.views.further import FURTHER
 from wordprobe.views.inputs import INPUTS
 from wordprobe.views.leaderboard import LEADERBOARD
+from wordprobe.views.series import SERIES
 from wordprobe.views.tuning import TUNING
 
 S = TypeVar("S", bound=Study)
 # A view that gives the budget of a kind of job has that kind's name. A user's measures stand
 # between the two lists.
 CONTENTS: list[Measure | tuple[str, View]] = [
+    ("series", SERIES),
     ("leaderboard", LEADERBOARD),
     tokens.MEASURE,
     gaps.MEASURE,

@@ -108,9 +108,8 @@ def _task_cells(study: Study, origin: Origin, result: TaskResult) -> Iterator[Ce
 
     notes = study.caveats(origin.model)
     for metric, estimate in ({result.metric: EMPTY} | result.scores).items():  # the main one first
-        yield replace(
-            cell("task", metric, f"dev/{metric}", estimate), notes=notes, is_headline=True
-        )
+        score = cell("task", metric, f"dev/{metric}", estimate)
+        yield replace(score, notes=notes, draws=result.draws.get(metric), is_headline=True)
         trivial = cell("baseline", metric, f"trivial/{metric}", result.baseline_scores[metric])
         yield replace(trivial, row_label=study.params.task_name(origin.model))
     yield replace(cell("task", "gain", "dev/gain", result.gain), notes=notes, unit=Unit.CHANGE)

@@ -102,9 +102,9 @@ def make_cells(study: Study) -> Iterator[Cell]:
 
 def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, AttentionResult)
-    text = f"{origin.corpus}: attention on {result.characters:,} characters"
+    text = f"attention on {result.characters:,} characters"
     text += f", {result.protocol} protocol"
-    return Budget(text, result.characters, "characters", result.tokenization, origin.corpus)
+    return Budget(text, result.characters, "characters", result.tokenization)
 
 
 def _part(origin: Origin) -> str:
@@ -222,7 +222,11 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
         model, corpus = origin.model, origin.corpus
         label = study.label(cell for cell in cells if cell.origins == (origin,))
         name = _part(origin).replace("/", "-")
-        subject = corpus if model == BASE else f"{study.name(model)}, {corpus}"
+        subject = (
+            study.corpus_name(corpus)
+            if model == BASE
+            else f"{study.name(model)}, {study.corpus_name(corpus)}"
+        )
         yield Drawing(partial(draw_heat_maps, result), label).as_picture(
             f"heads_{name}",
             f"Every head, by pattern: {subject}",
@@ -360,7 +364,7 @@ def _notes(study: Study) -> Iterator[str]:
     for origin, result in study.results("attention", AttentionResult).items():
         whose = "" if origin.model == BASE else f" of {study.name(origin.model)}"
         read = f"{result.sentences:,} sentences{counted(result.notes)}"
-        yield f"{origin.corpus}, attention{whose}: {read}."
+        yield f"{study.corpus_name(origin.corpus)}, attention{whose}: {read}."
 
 
 VIEW = View(

@@ -54,9 +54,8 @@ def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, ErasureResult)
     sizes = " / ".join(f"{size:,}" for size in result.characters.values())
     scored = "units predicted" if result.causal else "masked"
-    text = f"{origin.corpus}: {sizes} eraser / probe / test characters, {result.masked:,} {scored}"
-    subject = f"{origin.corpus} test"
-    return Budget(text, result.masked, "predictions", result.tokenization, subject)
+    text = f"{sizes} eraser / probe / test characters, {result.masked:,} {scored}"
+    return Budget(text, result.masked, "predictions", result.tokenization, "test")
 
 
 def _rises(origin: Origin, result: ErasureResult) -> Iterator[Cell]:

@@ -34,10 +34,10 @@ def measure_floors(
 ) -> FloorResult:
     train, dev, test = (Gold(splits[split]) for split in SPLITS)
     require_trainable(train)
-    ngram_tags, ngram_c = _ngram_tags(train, dev, test, decoding, kept)
+    by_ngrams, ngram_c = ngram_tags(train, dev, test, decoding, kept)
     counts = {
         kind: F1Counts.of(test.ratios(test.decode(tags, decoding))["f1"])
-        for kind, tags in (("commonest", _commonest_tags(train, test)), ("ngram", ngram_tags))
+        for kind, tags in (("commonest", _commonest_tags(train, test)), ("ngram", by_ngrams))
     }
     f1 = {kind: Estimate.of(f1_replicates([counts[kind]], test.identity)) for kind in counts}
     return FloorResult(test_set=test.identity, ngram_c=ngram_c, counts=counts, f1=f1)
@@ -51,8 +51,8 @@ def _commonest_tags(train: Gold, test: Gold) -> Ints:
     return np.where(counts.any(1), counts.argmax(1), seen.sum(0).argmax())
 
 
-def _ngram_tags(
-    train: Gold, dev: Gold, test: Gold, decoding: Decoding, kept: StepCache
+def ngram_tags(
+    train: Gold, dev: Gold, test: Gold, decoding: Decoding, kept: StepCache = StepCache()
 ) -> tuple[Ints, float]:
     """Logistic regression on the characters and bigrams in a window, with C chosen on dev."""
 

@@ -115,11 +115,16 @@ def _real_mistakes(study: Study, origin: Origin, test: list[Sentence]) -> list[M
 def real_mistakes(study: Study, tests: Mapping[str, list[Sentence]]) -> str:
     """As markup. It quotes `tests`, each corpus's test sentences, and so must not be shared."""
     tables = {
-        f"{study.name(o.model)} on the test sentences of {o.corpus}, layer {r.best_layer}": found
+        _title(study, o, r): found
         for o, r in study.results("gaps", GapResult).items()
         if (found := _real_mistakes(study, o, tests[o.corpus])) is not None
     }
     return template("mistakes.html").render(tables=tables, is_own=False)
+
+
+def _title(study: Study, origin: Origin, result: GapResult) -> str:
+    model, corpus = study.name(origin.model), study.corpus_name(origin.corpus)
+    return f"{model} on {corpus}, layer {result.best_layer}"
 
 
 def make_pictures(study: Study, _cells: list[Cell]) -> Iterator[Picture]:
@@ -127,13 +132,15 @@ def make_pictures(study: Study, _cells: list[Cell]) -> Iterator[Picture]:
         if result.examples:
             drawing = Drawing(partial(draw_cuts, result.examples[:SENTENCES_DRAWN]))
             name = picture_name(origin._replace(kind="words"))
-            title = f"Words by layer: {study.name(origin.model)}, {origin.corpus}"
+            title = (
+                f"Words by layer: {study.name(origin.model)}, {study.corpus_name(origin.corpus)}"
+            )
             yield drawing.as_picture(name, title, CAPTION, model=origin.model, corpus=origin.corpus)
 
 
 def make_widgets(study: Study) -> Iterator[Widget]:
     tables = {
-        f"{study.name(BASE)} on {origin.corpus}, layer {result.best_layer}": mistakes(
+        _title(study, origin, result): mistakes(
             (cuts.gold or [], cuts.layers[cuts.best_layer]) for cuts in result.examples
         )
         for origin, result in study.results("gaps", GapResult).items()

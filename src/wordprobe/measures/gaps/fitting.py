@@ -41,7 +41,7 @@ class NgramFloor:
         kept: StepCache = StepCache(),
         markers: Markers = NO_MARKERS,
     ) -> None:
-        self._train, self._kept, self._markers = train, kept, markers
+        self._train, self._kept, self.markers = train, kept, markers
         self._columns = NgramColumns(ngrams := _ngrams(train, markers))
         self._inputs = self._columns.inputs(ngrams)
         dev_inputs = self._columns.inputs(_ngrams(dev, markers))
@@ -50,7 +50,7 @@ class NgramFloor:
         self._weights = fits[self.c]
 
     def logits(self, held_out: GoldGaps) -> Floats:
-        return self._columns.inputs(_ngrams(held_out, self._markers)) @ self._weights
+        return self._columns.inputs(_ngrams(held_out, self.markers)) @ self._weights
 
     @cached_property
     def out_of_fold(self) -> Floats:
@@ -64,6 +64,15 @@ class NgramFloor:
             fits = _fit_ngrams(self._inputs[~held], train.cuts[~held], [self.c], self._kept / fold)
             logits[held] = self._inputs[held] @ fits[self.c]
         return logits
+
+
+def marked_floor(train: GoldGaps, dev: GoldGaps, kept: StepCache = StepCache()) -> NgramFloor:
+    """The n-gram baseline, which also reads the distance from any marker that the text has."""
+    plain = NgramFloor(train, dev, kept / "ngrams")
+    markers = Markers.find(train, plain.out_of_fold)
+    if markers == NO_MARKERS:
+        return plain
+    return NgramFloor(train, dev, kept / "ngrams and markers", markers)
 
 
 def _fit_ngrams(
@@ -123,11 +132,8 @@ class GapFitter:
     ) -> None:
         self._gaps, self._device, self._kinds = gaps, place.device, kinds
         self._sides = {split: side_rows(gaps[split].gold.lengths, sides) for split in gaps}
-        self._ngrams = NgramFloor(gaps["train"], gaps["dev"], place.kept / "ngrams")
-        self.markers = Markers.find(gaps["train"], self._ngrams.out_of_fold)
-        if self.markers != NO_MARKERS:
-            kept = place.kept / "ngrams and markers"
-            self._ngrams = NgramFloor(gaps["train"], gaps["dev"], kept, self.markers)
+        self._ngrams = marked_floor(gaps["train"], gaps["dev"], place.kept)
+        self.markers = self._ngrams.markers
         logits = {split: self._ngrams.logits(gaps[split]) for split in HELD_OUT}
         logits["train"] = self._ngrams.out_of_fold
         is_edge = {split: starts_unit[split][gaps[split].after] for split in gaps}

@@ -199,7 +199,7 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         ]
         for cell in (cell for cell in gains if cell.layer == result.best_layer):
             label = f"{TERMS[cell.column].name}, {REPAIRS[cell.table].title}"
-            evidence[f"{origin.corpus}: {label}"] = cell
+            evidence[f"{study.corpus_name(origin.corpus)}: {label}"] = cell
         if doubts := [note for note in saved[0].notes if note in DOUBTS] or gap_doubts(result):
             answers[origin] = f"No verdict: {doubts[0]}."
             continue
@@ -208,10 +208,13 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         answers[origin] = _answer(result, shown)
         for kind in shown:
             layers = layers_listed([n for n in result.full.layers if (kind, n) not in failing])
-            details.append(f"On {origin.corpus}, they {REPAIRS[kind].deed} in {layers}.")
+            details.append(
+                f"On {study.corpus_name(origin.corpus)}, they {REPAIRS[kind].deed} in {layers}."
+            )
     if answers:
         named = (
-            f"On {o.corpus}: {text}" if len(answers) > 1 else text for o, text in answers.items()
+            f"On {study.corpus_name(o.corpus)}: {text}" if len(answers) > 1 else text
+            for o, text in answers.items()
         )
         yield Finding(
             "Does it repair its tokenizer?",

@@ -90,8 +90,8 @@ def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, GapResult)
     train, dev = result.full.characters, result.dev_characters
     test = sum(result.gaps) + len(result.gaps)
-    text = f"{origin.corpus}: {train:,} / {dev:,} / {test:,} train / dev / test characters"
-    return Budget(text, train, "training characters", result.tokenization, f"{origin.corpus} test")
+    text = f"{train:,} / {dev:,} / {test:,} train / dev / test characters"
+    return Budget(text, train, "training characters", result.tokenization, "test")
 
 
 def _cell(origin: Origin, table: str, row: object, column: str, estimate: Estimate) -> Cell:
@@ -312,6 +312,7 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
 
     first = next(iter(results.values()))
     answer = answer_by_corpus(
+        study,
         gains,
         lambda gain: vectors_add(results[gain.corpus]),
         yes="Yes. Its vectors tell where words end, beyond character n-grams and its tokenizer.",
@@ -320,7 +321,9 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     )
     for corpus in (gain.corpus for gain in gains if not is_doubted(gain)):
         if failed := shortfall(results[corpus]):
-            answer += (f" On {corpus}:" if len(results) > 1 else "") + f" {failed.explanation}"
+            answer += (
+                f" On {study.corpus_name(corpus)}:" if len(results) > 1 else ""
+            ) + f" {failed.explanation}"
     caveats = list(overlap_caveats(study, results))
     if not set(range(1, first.depth + 1)) <= first.full.layers.keys():
         caveats.append("not all layers were probed")
@@ -329,28 +332,30 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         answer,
         RULE,
         {
-            f"{corpus}: {label}": named[corpus, measure]
+            f"{study.corpus_name(corpus)}: {label}": named[corpus, measure]
             for corpus in results
             for measure, label in labels.items()
             if (corpus, measure) in named
         },
         caveats=tuple(caveats),
-        detail=" ".join(_text_needed(cells, gain.corpus) for gain in gains if not is_doubted(gain)),
+        detail=" ".join(
+            _text_needed(study, cells, gain.corpus) for gain in gains if not is_doubted(gain)
+        ),
         method=METHOD,
         picture=picture_name(gains[0].origins[0]),
         deciding=("bits_beyond_ngrams", "bits_beyond_embeddings"),
     )
 
 
-def _text_needed(cells: list[Cell], corpus: str) -> str:
+def _text_needed(study: Study, cells: list[Cell], corpus: str) -> str:
     """From the largest size at which the n-grams' curve gives an answer."""
     matches = [c for c in cells if c.table == "match" and (c.model, c.corpus) == (BASE, corpus)]
     cell = next((c for c in reversed(matches) if NEVER_MATCHED not in c.notes), matches[0])
     bounds = {NEVER_MATCHED: "more than", MATCHED_AT_ONCE: "at most"}
     bound = next((bounds[note] for note in cell.notes if note in bounds), "roughly")
     return (
-        f"On {corpus}, n-grams need {bound} {cell.estimate.value:,.0f} training characters to "
-        f"match the probe on {cell.size:,}."
+        f"On {study.corpus_name(corpus)}, n-grams need {bound} {cell.estimate.value:,.0f} "
+        f"training characters to match the probe on {cell.size:,}."
     )
 
 

@@ -48,8 +48,7 @@ def _cells(study: Study) -> Iterator[Cell]:
 
 def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, InducedResult)
-    text, subject = f"{origin.corpus}: {result.budget}", f"{origin.corpus} test"
-    return Budget(text, result.characters, "test characters", result.tokenization, subject)
+    return Budget(result.budget, result.characters, "test characters", result.tokenization, "test")
 
 
 def _cell(
@@ -104,7 +103,8 @@ def _notes(study: Study) -> Iterator[str]:
     for origin, result in study.results_of(InducedResult).items():
         if result.notes:
             name = study.name(origin.model)
-            yield f"{origin.corpus}, words induced by {name}{counted(result.notes)}."
+            corpus = study.corpus_name(origin.corpus)
+            yield f"{corpus}, words induced by {name}{counted(result.notes)}."
 
 
 def _above_bigrams(index: CellIndex, cell: Cell) -> Difference | None:

@@ -40,8 +40,7 @@ def _cells(study: Study) -> Iterator[Cell]:
 
 def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, KnockoutResult)
-    text, subject = f"{origin.corpus}: {result.budget}", f"{origin.corpus} test"
-    return Budget(text, result.masked, "masked characters", result.tokenization, subject)
+    return Budget(result.budget, result.masked, "masked characters", result.tokenization, "test")
 
 
 def _rise(intact: Cell, result: KnockoutResult, window: Window, column: str) -> Cell:
@@ -89,7 +88,8 @@ def window_table(result: KnockoutResult) -> Frame:
 def _notes(study: Study) -> Iterator[str]:
     for origin, result in study.results_of(KnockoutResult).items():
         if not result.refusal:
-            yield f"{origin.corpus}, knockout of {study.name(origin.model)}: {result.pairs}."
+            corpus = study.corpus_name(origin.corpus)
+            yield f"{corpus}, knockout of {study.name(origin.model)}: {result.pairs}."
 
 
 VIEW = View(

@@ -50,16 +50,18 @@ def _cells(origin: Origin, scores: Scores) -> Iterator[Cell]:
         notes = sample_notes(scores.refusal, scores.sentences_behind(score.row, score.column))
         is_nil = bool(score.difference) and estimate.value is not None and not estimate.sign
         cell = part_cell(origin, origin.kind, score.row, score.column, estimate)
+        if cell.layer is None:
+            cell = replace(cell, draws=scores.draws(score.row, score.column))
         yield replace(
             cell, unit=score.unit, notes=notes or ((NO_CHANGE,) if is_nil else ()), is_headline=True
         )
 
 
 def budget(study: Study, origin: Origin) -> Budget:
-    scores, corpus = study.result(origin, Scores), origin.corpus
+    scores = study.result(origin, Scores)
     characters = sum(scores.lengths)
     text = f"{corpus_budget(study, origin).text}; {origin.kind} scored on {characters:,}"
-    return Budget(text, characters, "characters scored", scores.tokenization, f"{corpus} test")
+    return Budget(text, characters, "characters scored", scores.tokenization, "test")
 
 
 def _derivation(index: CellIndex, cell: Cell) -> Derivation:
@@ -98,7 +100,7 @@ def make_findings(name: str, study: Study, cells: list[Cell]) -> Iterator[Findin
                 f"{subject}{test.question}",
                 answer,
                 f"Yes if the whole 95% interval lies above {test.above:g}.",
-                {f"{origin.corpus}: {test.row}, {test.column}": cell},
+                {f"{study.corpus_name(origin.corpus)}: {test.row}, {test.column}": cell},
                 is_of_base=origin.model == BASE,
             )
 

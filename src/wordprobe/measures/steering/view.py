@@ -108,8 +108,8 @@ def describe_sample(result: Scores) -> str:
 
 def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, Scores)
-    text, sites = f"{origin.corpus}: {describe_sample(result)}", int(result.facts.get("sites", 0))
-    return Budget(text, sites, "sites", result.tokenization, f"{origin.corpus} test")
+    text, sites = (describe_sample(result), int(result.facts.get("sites", 0)))
+    return Budget(text, sites, "sites", result.tokenization, "test")
 
 
 def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
@@ -121,6 +121,7 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         f"No verdict: {steering_doubts(study.result(means[0].origins[0], Scores))[0]}."
         if not measured
         else answer_by_corpus(
+            study,
             measured,
             partial(_is_yes, study),
             yes="Yes. It tells from context whether a word ends, and its predictions follow that.",
@@ -128,18 +129,25 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
             partly="In part. Its predictions follow its sense of where a word ends only on {}.",
         )
     )
-    if measured and (empty := [cell.corpus for cell in means if cell not in measured]):
+    if measured and (
+        empty := [study.corpus_name(cell.corpus) for cell in means if cell not in measured]
+    ):
         answer += f" Not measured on {', '.join(empty)}."
     details = []
     for mean in (c for c in measured if _is_yes(study, c)):
         curve = (c for c in own if c.corpus == mean.corpus and c.layer is not None)
         peak = max(curve, key=lambda cell: cell.estimate.value or 0)
-        details.append(f"On {mean.corpus}, the effect is largest in layer {peak.layer}.")
+        details.append(
+            f"On {study.corpus_name(mean.corpus)}, the effect is largest in layer {peak.layer}."
+        )
     yield Finding(
         "Does it use them?",
         answer,
         RULE,
-        {f"{cell.corpus}: bits that a push moves, over all layers": cell for cell in means},
+        {
+            f"{study.corpus_name(cell.corpus)}: bits that a push moves, over all layers": cell
+            for cell in means
+        },
         detail=" ".join([*details, LIMITS] if details else []),
         method=METHOD,
         picture=picture_name((measured or means)[0].origins[0]),

@@ -9,8 +9,9 @@ from wordprobe.report.exhibits import Table, Term, View
 from wordprobe.report.figures import Chart, Figure, draw_curve, panels, whole_ticks
 from wordprobe.report.shared import model_and_corpus, part_cell, stage_cell
 from wordprobe.report.study import Budget, Cell, Study, grouped
-from wordprobe.scores.intervals import EMPTY, Estimate, ratio_replicates
+from wordprobe.scores.intervals import EMPTY, Draws, Estimate, ratio_replicates
 from wordprobe.scores.scores import Unit
+from wordprobe.storage import digest
 
 from .results import SurprisalResult
 
@@ -38,10 +39,11 @@ def _totals(origin: Origin, result: SurprisalResult) -> Iterator[Cell]:
         return replace(stage_cell(origin, "surprisal", row, column, measure, estimate), unit=unit)
 
     known = [[bits for bits in sentence if bits is not None] for sentence in result.bits]
-    counts, mean = list(map(len, known)), EMPTY
+    counts, mean, draws = list(map(len, known)), EMPTY, None
     if any(counts):
-        mean = Estimate.of(ratio_replicates(list(map(sum, known)), counts, result.seed))
-    yield replace(cell("bits_per_word", mean, Unit.BITS_PER_WORD), is_headline=True)
+        replicates = ratio_replicates(list(map(sum, known)), counts, result.seed)
+        mean, draws = Estimate.of(replicates), Draws.of(digest([result.seed, counts]), replicates)
+    yield replace(cell("bits_per_word", mean, Unit.BITS_PER_WORD), draws=draws, is_headline=True)
     yield cell(
         "without_value", Estimate(value=sum(map(len, result.bits)) - sum(counts)), Unit.COUNT
     )
@@ -81,8 +83,8 @@ def _by_position(origin: Origin, result: SurprisalResult) -> Iterator[Cell]:
 def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, SurprisalResult)
     words = sum(map(len, result.bits))
-    text = f"{origin.corpus}: {words:,} words, by {METHODS.get(result.method, 'no method')}"
-    return Budget(text, words, "words", result.tokenization, origin.corpus)
+    text = f"{words:,} words, by {METHODS.get(result.method, 'no method')}"
+    return Budget(text, words, "words", result.tokenization)
 
 
 def _draw(_study: Study, cells: list[Cell], figure: Figure) -> None:

@@ -22,6 +22,7 @@ from wordprobe.report.figures import (
     values_and_bounds,
     whole_ticks,
 )
+from wordprobe.report.files import as_text
 from wordprobe.report.shared import (
     TAG_FLOOR_TERMS,
     corpus_budget,
@@ -104,8 +105,8 @@ def _cells(study: Study) -> Iterator[Cell]:
         yield from _behind(origin, result)
         yield from _checks(origin, result)
         yield from _chosen_c(origin, result)
-        yield from _errors(origin, result)
     for origin, result in study.results("probe", ProbeResult).items():
+        yield from _errors(study, origin, result)
         row = model_and_corpus(origin)
         for layer, scores in result.layers.items():
             cell = stage_cell(origin, "layers", row, str(layer), "f1", scores["f1"])
@@ -156,20 +157,24 @@ def _checks(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
                 yield replace(cell, part=origin.corpus, layer=layer, unit=unit)
 
 
-def _errors(origin: Origin, result: ProbeResult) -> Iterator[Cell]:
+def _errors(study: Study, origin: Origin, result: ProbeResult) -> Iterator[Cell]:
+    row = origin.corpus if origin.model == BASE else model_and_corpus(origin)
     for name, estimate in result.best.items():
-        if name in CONFUSIONS:
+        if name not in CONFUSIONS:
+            cell = stage_cell(origin, "errors", row, name, f"test/{name}", estimate)
+        elif origin.model == BASE:
             gold, guess = CONFUSIONS[name]
             cell = stage_cell(origin, "confusion", gold, guess, f"tags/{name}", estimate)
             cell = replace(cell, part=origin.corpus)
         else:
-            cell = stage_cell(origin, "errors", origin.corpus, name, f"test/{name}", estimate)
-        yield replace(cell, best_layers=tuple(result.best_layers))
+            continue
+        notes = study.caveats(origin.model)
+        yield replace(cell, best_layers=tuple(result.best_layers), notes=notes)
 
 
 def budget(study: Study, origin: Origin) -> Budget:
     fed = study.result(origin, ProbeResult).tokenization
-    return replace(corpus_budget(study, origin), tokenization=fed, subject=f"{origin.corpus} test")
+    return replace(corpus_budget(study, origin), tokenization=fed, subject="test")
 
 
 def behind(index: CellIndex, cell: Cell) -> Difference:
@@ -226,7 +231,8 @@ TABLES = (
         "errors",
         "Where the probe fails",
         "score",
-        "At the layer that is best on dev, in percent.",
+        "The tag probe at its best layer on dev, in percent. `wordprobe errors` also gives recall "
+        "by part of speech and by frequency, beside the n-gram baseline's.",
         ERROR_TERMS,
         transposed=True,
         shows_layer=False,
@@ -289,8 +295,8 @@ def curves_file(study: Study, cells: list[Cell]) -> Iterator[tuple[Path, str]]:
             "corpus": cell.corpus,
             "layer": str(cell.layer),
             "f1": number_as_text(cell.estimate.value),
-            "stand_in": study.stand_ins(cell.origins),
-            "budget": study.budget(cell.origins),
+            "stand_in": as_text(study.stand_ins(cell.origins)),
+            "budget": as_text(study.budget(cell.origins)),
         }
         for cell in cells
         if cell.table == "layers"
@@ -312,7 +318,10 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
         doubts = dict.fromkeys(note for cell in own for note in cell.notes if note in DOUBTS)
         label = study.label(own) + "".join(f" Note: {doubt}." for doubt in doubts)
         yield Drawing(partial(draw_layers, shown, pens), label).as_picture(
-            f"layers_{corpus}", f"Word F1 by layer: {corpus}", CAPTION, corpus=corpus
+            f"layers_{corpus}",
+            f"Word F1 by layer: {study.corpus_name(corpus)}",
+            CAPTION,
+            corpus=corpus,
         )
     if shifts := [cell for cell in cells if cell.table == "shift" and cell.layer is not None]:
         yield shift_picture(study, shifts)
@@ -326,7 +335,7 @@ def draw_layers(cells: list[Cell], pens: dict[str, Pen], figure: Figure) -> None
     for axes in (whole, top):
         for model, curve in curves.items():
             _draw_curve(axes, curve, pens[model])
-        _ring_the_best(axes, curves[BASE], cells)
+        _ring_the_best(axes, curves.get(BASE, []), cells)
         _draw_paper(axes, [cell for cell in cells if cell.table == "probe" and cell.paper])
         flat = [cell for cell in floors if not cell.best_layers]  # the others have a curve
         for cell, dashes in zip(flat, cycle(FLOOR_DASHES)):
@@ -388,13 +397,16 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     elif not (sound := [cell for cell in sound if _knows_words(study, cell.corpus)]):
         answer = "No verdict: no layer is shown to know more than n-grams and layer 0."
     else:
-        sets = {cell.corpus: best_layers(cells, cell.corpus) for cell in sound}
+        sets = {study.corpus_name(cell.corpus): best_layers(cells, cell.corpus) for cell in sound}
         answer, detail = _answer(sets, list(result.layers), result.depth)
     yield Finding(
         "In which layers?",
         answer,
         RULE,
-        {f"{cell.corpus}: word F1 at the layer that is best on dev": cell for cell in best},
+        {
+            f"{study.corpus_name(cell.corpus)}: word F1 at the layer that is best on dev": cell
+            for cell in best
+        },
         detail=detail,
         method=METHOD,
         picture=f"layers_{study.params.corpora[0]}",

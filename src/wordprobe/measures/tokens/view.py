@@ -42,9 +42,9 @@ def make_cells(study: Study) -> Iterator[Cell]:
 
 def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, Scores)
-    size, subject = sum(result.lengths), f"{origin.corpus} test"
-    text = f"{origin.corpus}: tokens of {size:,} test characters"
-    return Budget(text, size, "test characters", result.tokenization, subject)
+    size = sum(result.lengths)
+    text = f"tokens of {size:,} test characters"
+    return Budget(text, size, "test characters", result.tokenization, "test")
 
 
 def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
@@ -57,14 +57,14 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
             f"{split.estimate.value or 0:.1f}% of the words."
         )
         answer = no_verdict(hidden) if is_doubted(hidden) else answer
-        answers.append(f"On {corpus}: {answer}" if len(corpora) > 1 else answer)
+        answers.append(f"On {study.corpus_name(corpus)}: {answer}" if len(corpora) > 1 else answer)
     if answers:
         yield Finding(
             "How do its tokens meet the words?",
             " ".join(answers),
             "These are counts on the test sentences, and no test.",
             {
-                f"{c}: tokens' {TERMS[column].name}": own[c, column]
+                f"{study.corpus_name(c)}: tokens' {TERMS[column].name}": own[c, column]
                 for c in corpora
                 for column in SHOWN
             },
