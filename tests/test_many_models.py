@@ -173,7 +173,7 @@ def test_a_series_and_a_tuned_model(study):
     assert "reprobe/middle/delta" not in cells
     assert "tuned elsewhere" in cells["gapbest/late/toy/bits_with_ngrams"]["note"]
     assert not wordprobe.probe_errors("models/probes/late/toy").empty
-    assert Path("metrics/figures/series_drift-toy.pdf").read_bytes().startswith(b"%PDF")
+    assert Path("metrics/figures/series.pdf").read_bytes().startswith(b"%PDF")
     assert "No verdict, as tuned elsewhere: early, late." in Path("metrics/report.html").read_text()
 
 

@@ -6,6 +6,7 @@ import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import toy
@@ -14,7 +15,7 @@ from servers import file_server, free_port, linked_runs, runs
 import wordprobe
 from wordprobe.project.store import Store, using_mlflow
 from wordprobe.runs.params import read_yaml
-from wordprobe.runs.provenance import Lineage
+from wordprobe.runs.provenance import Lineage, Provenance
 from wordprobe.storage import files_in
 
 
@@ -82,6 +83,10 @@ def test_runs_have_bounds_durations_datasets_and_their_experiment(reproduced):
     duration = (tuning.info.end_time - tuning.info.start_time) / 1000
     assert duration == pytest.approx(tuning.data.metrics["seconds"], abs=0.01)
     assert tuning.data.tags["dvc_experiment"] == "workspace"
+    made = Lineage.load(reproduced[0] / "metrics/lineage.json").stages["finetune@pos"]
+    assert tuning.info.start_time == int(1000 * made.started)
+    probe = named["probe@toy"].data
+    assert min(probe.metrics) == "0_headline/best_f1" and "tag probe" in probe.tags["0_headline"]
     (read,) = named["reprobe/pos/delta"].inputs.dataset_inputs
     assert read.dataset.name == "data/prepared/probe/toy"
 
@@ -202,6 +207,47 @@ def test_in_a_shared_database_each_project_keeps_its_own_artifacts(
 def test_the_interface_gets_the_stores_address_off_the_command_line(project, monkeypatch, cli):
     started = []
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"sqlite:///{project}/mlflow.db?timeout=97531")
-    monkeypatch.setattr(os, "execve", lambda *given: started.extend(given))
+
+    def start(command, env):
+        started.extend([command, env])
+        return Mock(wait=lambda: 0)
+
+    monkeypatch.setattr("wordprobe.project.serving.subprocess", Mock(Popen=start))
+    monkeypatch.setattr("wordprobe.project.serving.signal", Mock())
+    monkeypatch.delenv("BROWSER", raising=False)
     cli("ui", "--port", free_port())
-    assert "97531" not in " ".join(started[1]) and started[2]["MLFLOW_BACKEND_STORE_URI"] == uri
+    assert "97531" not in " ".join(started[0]) and started[1]["MLFLOW_BACKEND_STORE_URI"] == uri
+
+
+def test_the_interface_names_a_damaged_store(project, cli):
+    Path("mlflow.db").write_bytes(b"no database" * 100)
+    assert "If the file is damaged, delete it" in cli("ui", "--port", free_port(), status=2)
+
+
+def test_any_key_of_a_setting_is_taken_and_stays_apart(project, monkeypatch, cli):
+    keys = ["B+E", "B-E", "B_E", "名词（专有）", "名词(专有)", "/a//b/../", "x" * 300, "x" * 301]
+    settings = {f"measures.mine.{key}": number for number, key in enumerate(keys)}
+    monkeypatch.setattr(Provenance, "shown_settings", lambda _: settings)
+    monkeypatch.setenv("DVC_EXP_NAME", "odd")
+    cli("stage", "track")
+    (run,) = (run for run in runs(project)[1] if run.info.run_name == "odd")
+    logged = [value for key, value in run.data.params.items() if key.startswith("measures.mine.")]
+    assert sorted(map(int, logged)) == list(range(len(keys)))
+
+
+def test_each_headline_of_an_experiment_has_its_paired_difference(project, monkeypatch, cli):
+    toy.edit_params(project, {"probe.c": 0.001, "task.mood.training.learning_rate": 0.01})
+    toy.run_here(project)
+    monkeypatch.setenv("DVC_EXP_NAME", "other")
+    monkeypatch.setenv(
+        "DVC_EXP_BASELINE_REV", toy.shell(project, "git", "rev-parse", "HEAD").strip()
+    )
+    cli("stage", "track")
+    (run,) = (run.data.metrics for run in runs(project)[1] if run.info.run_name == "other")
+    after, before = (wordprobe.read_cells(study)["value"] for study in (None, "HEAD"))
+    cells = [key.partition("/")[2] for key in run if key.startswith("0_headline/")]
+    for cell in (cell for cell in cells if cell in after):
+        low, change, high = (run[f"0_change/{cell}{end}"] for end in ("_low", "", "_high"))
+        assert low <= change == pytest.approx(after[cell] - before[cell]) and change <= high, cell
+    shift = wordprobe.compare(["HEAD", "workspace"]).query("measure == 'shift' and model == 'pos'")
+    assert run["0_change/joint/pos/all_low"] == pytest.approx(shift["delta_low"].iloc[1])

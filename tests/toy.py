@@ -218,6 +218,7 @@ def configure(root, model, **changes):
             "skip": [],
             "gaps.c_choices": [],
             "steering.characters": {"train": 600, "test": 600},
+            "new_words": {"items": 30},
             "compute.device": "cpu",
             "corpora": ["toy"],
             "reprobe": ["toy"],

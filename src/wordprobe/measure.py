@@ -31,12 +31,15 @@ class Measure:
     settings: type[Settings] | None = None
     result: type[Stored] = Scores
     needs: tuple[str, ...] = ()  # of `SHARED_KEYS`, which it finds in `context.needs`
+    # Measures whose outputs it reads, on its model and corpus. They come before it in the list.
+    builds_on: tuple[str, ...] = ()
     reads: tuple[CorpusPart, ...] = ("train", "test")
     # `weights` and `head` get the model; the latter's language head is loaded with it. The others
     # get None, and ask `context` for the tokenizer, or for the hidden states that are stored.
     uses: Literal["weights", "head", "tokenizer", "hidden states", "no model"] = "weights"
     # The models that get it unless it is skipped. With `none`, its key names the corpora.
     default_for: Literal["all", "base", "none"] = "none"
+    at_every_step: bool = False  # of a training, and not only at its last checkpoint
     # What is wrong with the settings, given a model's id and depth.
     check: Callable[[Any, str, int], str | None] | None = None
 

@@ -23,9 +23,8 @@ from wordprobe.report.study import Study
 from wordprobe.report.terminal import AnswerPrinter
 from wordprobe.runs.params import read_yaml
 from wordprobe.storage import Frame, as_csv, write_text
-from wordprobe.views.listing import make_cells, make_findings
+from wordprobe.views.listing import MEASURES, make_cells, make_findings
 
-MEASURES = ("tokens", "floors", "probe", "gaps", "steering")
 EXPORTS = [WEIGHTS_FILE, PREDICTIONS_FILE, CARD_FILE, "cells.csv", "report.html"]
 
 
@@ -65,9 +64,10 @@ def inspect_model(
         findings = (f for f in make_findings(study, make_cells(study)) if f.is_of_base)
         printer.show(findings, Typesetter(study, list(study.views.values())))
 
+    skipped = read_yaml(layout.TEMPLATES / "presets/inspect.yaml")["skip"]
     request = Request(
         command="inspect",
-        measures=MEASURES,
+        measures=[n for n, m in MEASURES.items() if m.default_for != "none" and n not in skipped],
         models=[model, *also],
         corpora={} if corpus is None else {OWN_CORPUS: keys},
         model_choice=ModelChoice(

@@ -33,7 +33,7 @@ from wordprobe.report.page import Page
 from wordprobe.report.study import Study
 from wordprobe.runs.code import running_code
 from wordprobe.runs.folder import Owner, output_folder
-from wordprobe.runs.kinds import KINDS, loading, make_job
+from wordprobe.runs.kinds import KINDS, loading, make_job, with_foundations
 from wordprobe.runs.params import TAKEN_NAMES, parse_params, parse_yaml
 from wordprobe.runs.plan import Plan, PlannedJob
 from wordprobe.runs.preparing import describe_corpus, describe_model
@@ -225,6 +225,7 @@ def _params_text(request: Request, finder: SourceFinder) -> str:
     choice, kinds = request.model_choice, {measure_id(m): m for m in request.measures}
     if not kinds or not request.models:
         raise WordprobeError("Give at least one measure, and one model.")
+    kinds = {name: name for name in sorted(with_foundations(kinds))} | kinds
     names = [
         from_anywhere(model) if is_path(model) else f"{_name_in_memory(model)} (in memory)"
         for model in request.models

@@ -18,9 +18,9 @@ from wordprobe.report.files import as_text, picture_files
 from wordprobe.report.page import render_page
 from wordprobe.report.terminal import AnswerPrinter
 from wordprobe.storage import Frame, Row, as_csv, frame, number_as_text, write_bytes, write_text
+from wordprobe.views.listing import MEASURES
 from wordprobe.views.series import series_rows
 
-MEASURES = ("gaps",)
 EXPORTS = ["series.csv", "series.svg", "series.pdf", "cells.csv", "report.html"]
 NO_CURVE: dict[str, Any] = {"gaps": {"curve": {"sizes": [], "ngram_sizes": []}}}
 
@@ -57,7 +57,7 @@ def inspect_series(
         raise WordprobeError("Give `also` as a list of models' names or folders.")
     request = Request(
         command="series",
-        measures=MEASURES,
+        measures=[name for name, measure in MEASURES.items() if measure.at_every_step],
         models=[*series.values(), *also],
         series=list(series),
         corpora={} if corpus is None else _corpora(corpus, usual_budgets(max_chars)),

@@ -78,6 +78,13 @@ class Finding:
     is_of_base: bool = True  # and not of all the models
 
 
+class Column(NamedTuple):
+    """A measure's one number for a model and corpus, on the leaderboard and along a training."""
+
+    term: Term
+    cell: Callable[[Study, Origin], Cell]
+
+
 def nothing(*_: Any) -> Any:
     return ()
 
@@ -88,6 +95,7 @@ class View:
 
     budget: Callable[[Study, Origin], Budget] | None = None  # of one of its results
     cells: Callable[[Study], Iterable[Cell]] = nothing
+    column: Column | None = None
     tables: tuple[Table, ...] = ()
     more_tables: Callable[[Study], Iterable[Table]] = nothing  # that follow from the results
     marks: Mapping[str, str] = field(default_factory=dict)  # a sign for each cell with that note

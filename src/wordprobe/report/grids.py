@@ -76,7 +76,9 @@ def row_heading(study: Study | None, table: Table, cell: Cell) -> Heading:
 
 def column_heading(study: Study | None, table: Table, cell: Cell) -> Heading:
     if cell.column_label:
-        return Heading(cell.column, cell.column_label)
+        view = study.views.get(cell.column) if study else None
+        meaning = view.column.term.meaning if view and view.column else ""
+        return Heading(cell.column, cell.column_label, meaning)
     if study and cell.column == cell.corpus:
         return Heading(cell.column, study.corpus_name(cell.corpus))
     return term_heading(table, cell.column)

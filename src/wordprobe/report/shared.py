@@ -100,6 +100,14 @@ def model_and_corpus(origin: Origin) -> str:
     return f"{origin.model}/{origin.corpus}"
 
 
+def column_cells(study: Study, model: str, corpus: str) -> Iterator[Cell]:
+    """The model's number from each measure that has a column, under that measure's name."""
+    for name, view in study.views.items():
+        if view.column and study.has(origin := Origin(name, model=model, corpus=corpus)):
+            cell = view.column.cell(study, origin)
+            yield replace(cell, column=name, column_label=view.column.term.name, is_headline=False)
+
+
 def best_f1_cell(study: Study, origin: Origin, table: str, row: str, column: str) -> Cell:
     """A model's F1 at the layer that is best on dev, for the table of whatever made the model."""
     result = study.result(origin, ProbeResult)

@@ -66,13 +66,21 @@ def measures_of(params: Params, model: str, corpus: str) -> list[str]:
             return model == BASE
         if MEASURES[name].default_for == "none":
             return model == BASE and corpus in getattr(params, name)
-        if name != "gaps" and params.is_only_on_curve(model, name):
+        if params.is_only_on_curve(model, name) and not MEASURES[name].at_every_step:
+            return False
+        if name in params.skip or set(MEASURES[name].builds_on) & (set(params.skip) - listed):
             return False
         is_for_further = MEASURES[name].default_for == "all" and model in params.further_models
-        return name not in params.skip and (model == BASE or is_for_further or name == "probe")
+        return model == BASE or is_for_further or name == "probe"
 
-    listed = params.listed_measures(model)
-    return [name for name in (*MEASURES, *params.measures) if name in listed or is_default(name)]
+    listed = with_foundations(params.listed_measures(model))
+    chosen = with_foundations(filter(is_default, (*MEASURES, *params.measures)))
+    return [name for name in (*MEASURES, *params.measures) if name in listed | chosen]
+
+
+def with_foundations(names: Iterable[str]) -> set[str]:
+    """These measures, and those that they build on."""
+    return {n for name in names for n in (name, *getattr(MEASURES.get(name), "builds_on", ()))}
 
 
 def make_job(

@@ -185,6 +185,8 @@ class Plan:
         inputs += [layout.features(model, corpus)] if self._reads_dump(kind, model) else []
         if kind == "probe" and model in self.params.tasks:  # whose cells leave out what it has seen
             inputs.append(Origin("overlap", task=model, corpus=corpus).result)
+        for earlier in MEASURES[kind].builds_on if kind in MEASURES else ():
+            inputs += self._outputs(origin._replace(kind=earlier))
         return [*inputs, model_input(model)] if model else inputs
 
     def _outputs(self, origin: Origin) -> list[Path]:

@@ -10,7 +10,7 @@ from wordprobe.models.settings import Precision, TokenChoice, Tokenization
 from wordprobe.scores.examples import Cuts
 from wordprobe.scores.intervals import Draws, Estimate, ratio_replicates
 from wordprobe.scores.patterns import BOUNDARY_PATTERNS, excess_name
-from wordprobe.scores.scores import Scores
+from wordprobe.scores.scores import Scores, Unit
 from wordprobe.scores.words import F1Counts, f1_replicates
 from wordprobe.storage import Floats, Record, Stored
 
@@ -315,6 +315,16 @@ class TaskResult(Stored):
         return self.gain.sign > 0 and all(rival.gain.sign > 0 for rival in self.rivals.values())
 
 
+class ColumnValue(Record):
+    """A model's number in a further column of the leaderboard."""
+
+    name: str
+    label: str
+    estimate: Estimate
+    unit: Unit
+    notes: tuple[str, ...]
+
+
 class StudyScores(Stored):
     """What a comparison needs, down to each test sentence's counts.
 
@@ -335,6 +345,7 @@ class StudyScores(Stored):
     caveats: dict[str, tuple[str, ...]] = {}  # by model
     doubts: dict[str, tuple[str, ...]] = {}  # by corpus
     draws: dict[str, Draws] = {}  # of the other headlines, by their cells' ids
+    columns: dict[str, dict[str, list[ColumnValue]]] = {}  # by model, then by corpus
     corpus_names: dict[str, str] = {}
 
 

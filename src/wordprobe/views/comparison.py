@@ -13,10 +13,11 @@ from wordprobe.models.settings import model_label
 from wordprobe.privacy import public_text
 from wordprobe.report.caveats import DOUBTS, MIN_SENTENCES, corpus_doubts, seen_by_task
 from wordprobe.report.exhibits import View
+from wordprobe.report.shared import column_cells
 from wordprobe.report.study import Cell, Study
 from wordprobe.scores import paired
 from wordprobe.scores.intervals import EMPTY, Estimate
-from wordprobe.scores.results import FloorResult, GapResult, ProbeResult, StudyScores
+from wordprobe.scores.results import ColumnValue, FloorResult, GapResult, ProbeResult, StudyScores
 from wordprobe.scores.scores import Scores
 from wordprobe.scores.words import f1_replicates
 from wordprobe.storage import Floats
@@ -51,9 +52,27 @@ def _scores_file(study: Study, cells: list[Cell]) -> Iterator[tuple[Path, str]]:
         caveats={model: study.caveats(model) for model in params.ranked_models()},
         doubts={corpus: corpus_doubts(study, corpus) for corpus in params.corpora},
         draws={cell.id: cell.draws for cell in cells if cell.draws},
+        columns={
+            model: {corpus: _column_values(study, model, corpus) for corpus in params.corpora}
+            for model in params.ranked_models()
+        },
         corpus_names={corpus: params.corpus_name(corpus) for corpus in params.corpora},
     )
     yield layout.SCORES, scores.as_json()
+
+
+def _column_values(study: Study, model: str, corpus: str) -> list[ColumnValue]:
+    return [
+        ColumnValue(
+            name=c.column, label=c.column_label, estimate=c.estimate, unit=c.unit, notes=c.notes
+        )
+        for c in column_cells(study, model, corpus)
+    ]
+
+
+def _column_cell(value: ColumnValue) -> Cell:
+    blank = Cell(table="", row="", column=value.name, measure="", origins=(), unit=value.unit)
+    return replace(blank, column_label=value.label, estimate=value.estimate, notes=value.notes)
 
 
 def _budget_label(study: Study, cells: list[Cell]) -> str:
@@ -328,6 +347,7 @@ def _contenders(scores: StudyScores, prefix: str) -> Iterator[tuple[str, Contend
                 tags=tags.get(corpus),
                 steering=scores.steering.get(model, {}).get(corpus),
                 notes=scores.caveats.get(model, ()) + scores.doubts.get(corpus, ()),
+                columns=list(map(_column_cell, scores.columns.get(model, {}).get(corpus, []))),
             )
             yield corpus, contender
 

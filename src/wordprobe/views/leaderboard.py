@@ -18,6 +18,7 @@ from wordprobe.report.shared import (
     DECODER_SEES_TWO,
     MEASURE_TERMS,
     RIVALS,
+    column_cells,
     gap_doubts,
     readout_notes,
     shortfall,
@@ -75,6 +76,7 @@ class Contender:
     steering: Scores | None = None
     origins: Mapping[str, Origin] = field(default_factory=dict)  # by kind; none outside a study
     notes: tuple[str, ...] = ()
+    columns: Sequence[Cell] = ()  # of further measures
 
     @property
     def test_set(self) -> str:
@@ -108,6 +110,7 @@ def contenders(study: Study, corpus: str) -> Iterator[Contender]:
             steering=study.result(steering, Scores) if study.has(steering) else None,
             origins={origin.kind: origin for origin in origins if study.has(origin)},
             notes=study.caveats(model) + corpus_doubts(study, corpus),
+            columns=list(column_cells(study, model, corpus)),
         )
 
 
@@ -144,6 +147,9 @@ def board_cells(corpus: str, models: Sequence[Contender]) -> Iterator[Cell]:
         )
         cells = [cell, *_score_cells(corpus, model)]
         yield from sorted(cells, key=lambda cell: list(COLUMNS).index(cell.column))
+        for own in model.columns:
+            own = replace(own, table="leaderboard", measure=f"leaderboard/{own.column}")
+            yield replace(own, part=corpus, row=model.name, row_label=model.label)
     yield from _floor_cells(corpus, probed)
     for cell in _pair_cells(corpus, probed, pairs):
         yield replace(cell, covers=f"{covers}, for all pairs at once")

@@ -13,6 +13,7 @@ from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
 from wordprobe.report.figures import PENS, Drawing, Figure, draw_curve, footnote, whole_ticks
 from wordprobe.report.shared import (
     MEASURE_TERMS,
+    column_cells,
     gap_doubts,
     no_verdict,
     stage_cell,
@@ -38,9 +39,10 @@ PANELS = {
     "bits_with_ngrams": "bits needed in all\n(lower is better)",
 }
 CAPTION = (
-    "Top: what the hidden states add to n-grams and the tokenizer. Below: all the bits that the "
-    "probe needs, and dotted, those that it needs without hidden states. A filled point is a "
-    "checkpoint that knows words. Each is read at its best layer on dev. Bands are 95% intervals."
+    "First row: what the hidden states add to n-grams and the tokenizer. Second row: all "
+    "the bits that the probe needs, and dotted, those that it needs without hidden states. A "
+    "filled point there is a checkpoint that knows words. Each is read at its best layer on dev. "
+    "Bands are 95% intervals."
 )
 METHOD = (
     "Each checkpoint gets its own boundary probe, on the same sentences. A tokenizer with long "
@@ -110,6 +112,9 @@ def _curve_cells(study: Study, name: str, curve: dict[int, Origin]) -> Iterator[
             estimate=Estimate(value=int(vectors_add(result))),
             notes=blank.notes + gap_doubts(result),
         )
+        for own in column_cells(study, origin.model, origin.corpus):
+            own = replace(own, table="series", measure=f"series/{own.column}", size=step)
+            yield replace(own, part="", row=blank.row, row_label=blank.row_label)
 
 
 def _judged(verdict: Cell) -> Cell:
@@ -201,7 +206,14 @@ def _series_of(params: Params, cell: Cell) -> str:
 def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
     if shown := [cell for cell in cells if cell.table == "series"]:
         on_curves = {cell.model for cell in shown}
-        finished = [c for c in cells if c.table == "gapbest" and c.model not in on_curves]
+        finished = [
+            c
+            for c in cells
+            if c.table == "gapbest" or (c.table == "leaderboard" and c.column_label)
+        ]
+        finished = [
+            c for c in finished if c.model not in on_curves and c.estimate.value is not None
+        ]
         finished = [cell for cell in finished if cell.model in study.params.ranked_models()]
         drawing = Drawing(partial(_draw, study, shown, finished), footnote(study, shown))
         yield drawing.as_picture("series", "Word knowledge along the training", CAPTION)
@@ -209,23 +221,25 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
 
 def _draw(study: Study, cells: list[Cell], finished: list[Cell], figure: Figure) -> None:
     params, corpora = study.params, list(dict.fromkeys(cell.corpus for cell in cells))
-    figure.set_size_inches(max(10, 3.2 * len(corpora) + 2), PANEL_INCHES * len(PANELS) + 1)
+    further = (c for c in cells if c.column_label and c.estimate.value is not None)
+    rows = PANELS | {cell.column: f"{cell.column_label}\n({cell.unit.value})" for cell in further}
+    figure.set_size_inches(max(10, 3.2 * len(corpora) + 2), PANEL_INCHES * len(rows) + 1)
     spacing = {"left": 0.09, "right": 1 - 2.1 / figure.get_figwidth(), "top": 0.95, "hspace": 0.12}
     grid = figure.subplots(
-        len(PANELS), len(corpora), sharex=True, squeeze=False, gridspec_kw=spacing | {"wspace": 0.2}
+        len(rows), len(corpora), sharex=True, squeeze=False, gridspec_kw=spacing | {"wspace": 0.2}
     )
     subjects = [*params.series(), *dict.fromkeys(f"model {cell.model}" for cell in finished)]
     colours = {name: PENS[1 + number % 10][1] for number, name in enumerate(subjects)}
-    for (row, column), (place, corpus) in product(enumerate(PANELS), enumerate(corpora)):
+    for (row, column), (place, corpus) in product(enumerate(rows), enumerate(corpora)):
         axes, own = grid[row, place], (cell for cell in cells if cell.corpus == corpus)
         for name, curve in grouped(own, partial(_series_of, params)).items():
             _draw_series(axes, curve, column, params.series_name(name), colours[name])
         for cell in (c for c in finished if (c.corpus, c.column) == (corpus, column)):
             label, colour = f"{study.name(cell.model)}, finished", colours[f"model {cell.model}"]
             axes.axhline(cell.estimate.value, ls="--", lw=1, color=colour, label=label)
-        if column == "bits_beyond_ngrams":
+        if column != "bits_with_ngrams":
             axes.axhline(0, color="0.6", lw=0.8)
-        axes.set_ylabel("" if place else PANELS[column])
+        axes.set_ylabel("" if place else rows[column])
         grid[0, place].set_title(study.corpus_name(corpus))
         grid[-1, place].set_xlabel("training step")
     _mark_steps(grid[-1, 0], sorted({cell.size or 0 for cell in cells}))
@@ -236,6 +250,8 @@ def _draw_series(axes: Any, cells: list[Cell], column: str, label: str, colour: 
     by_column = grouped(cells, lambda cell: cell.column)
     curve = by_column.get(column, [])
     draw_curve(axes, curve, label, colour)
+    if column not in PANELS:  # then its own measure judges it
+        return
     axes.lines[-1].set(markerfacecolor="white", markersize=5)
     knowing = {cell.size for cell in by_column.get("verdict", []) if cell.estimate.value}
     points = [(cell.size, cell.estimate.value) for cell in curve if cell.size in knowing]

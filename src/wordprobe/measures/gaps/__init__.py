@@ -16,4 +16,5 @@ MEASURE = Measure(
     reads=("train", "test", "raw"),
     uses="hidden states",
     default_for="all",
+    at_every_step=True,
 )

@@ -4,6 +4,6 @@
 
 tasks: []  # fine-tunings; see the preset `quick`
 reprobe: []  # the corpora to probe again after fine-tuning
-skip: [attention, knockout]  # any of tokens, attention, probe, floors, gaps, steering, knockout
+skip: [attention, knockout]  # measures to leave out; docs/reference.md lists them
 
 task: {}

@@ -18,7 +18,7 @@ corpora: [pku]
 tasks: [pos, sentiment]  # fine-tunings; ner and segmentation are ready to add
 reprobe: [pku]  # the corpora to probe again after fine-tuning
 controls: []  # more models to probe: random (weights), ablate_best, ablate_random (heads)
-skip: [knockout]  # any of tokens, attention, probe, floors, gaps, steering, knockout
+skip: [knockout]  # measures to leave out; docs/reference.md lists them
 erasure: {}  # by corpus, such as {pku: {layers: [4, 7]}}
 induce: {}  # by corpus, such as {pku: {characters: 2500}}
 measures: {}  # of your own, such as {pos_probe: {code: pos_probe.py}}

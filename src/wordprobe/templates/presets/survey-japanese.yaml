@@ -51,7 +51,7 @@ corpus:
 
 # The method. Nothing below names a model.
 seed: 0  # for the pools, the samples and all training
-skip: [attention, knockout]  # any of tokens, attention, probe, floors, gaps, steering, knockout
+skip: [attention, knockout]  # measures to leave out; docs/reference.md lists them
 tasks: []  # fine-tunings of the base model, defined under `task`; see the preset `quick`
 task: {}
 reprobe: []  # the corpora to probe again after fine-tuning

@@ -1,0 +1,185 @@
+"""Does the model learn a new word from one sentence?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+from wordprobe.jobs import Origin
+from wordprobe.keys import BASE
+from wordprobe.report.caveats import feeding_doubts, is_doubted, sample_notes
+from wordprobe.report.exhibits import Column, Finding, Table, Term, View
+from wordprobe.report.figures import (
+    Chart,
+    Figure,
+    colour_of,
+    draw_curve,
+    panels,
+    picture_name,
+    whole_ticks,
+)
+from wordprobe.report.shared import answer_by_corpus, model_and_corpus, stage_cell
+from wordprobe.report.study import Budget, Cell, Study
+from wordprobe.scores.scores import Scores, Unit
+
+TITLE = "Learning a new word"
+LEAST_ITEMS = 30
+LEAST_EFFECT = 1  # in percentage points
+NOT_SHOWN = (
+    f"not shown to learn a new word, as the interval does not lie above {LEAST_EFFECT} point"
+)
+SOME_LAYERS = "the mean is over the layers that were probed, which are not all"
+EFFECT = (
+    "how much likelier the probe is to split a made-up word after the sentence before showed its "
+    "two characters in different words, than after it showed them as one word"
+)
+METHOD = (
+    "We make up a word from two characters that never stand together in the corpus. One sentence "
+    "shows them either as a word, or on both sides of a word boundary. The next sentence is the "
+    "same in both cases, and there we read the boundary probe's probability of a boundary between "
+    "the two. We subtract the effect of showing two other characters in the same ways."
+)
+RULE = (
+    f"Yes if the whole 95% interval of the mean effect over the layers lies above {LEAST_EFFECT} "
+    f"percentage point. The interval resamples the items, of which there must be {LEAST_ITEMS}."
+)
+LIMITS = (
+    "An n-gram model cannot pass this test. It says nothing about the word's meaning, and a model "
+    "that fails it may still know many words."
+)
+CAPTION = (
+    "Left: an example of our own, with the made-up word 苔钟. Right: how many percentage points "
+    "likelier a boundary inside that word is after (b) than after (a), averaged over the items, "
+    "minus the same for a control word. The band is the 95% interval."
+)
+NEW_WORD = "苔钟"
+EXAMPLE = {
+    "(a) The model first reads it as one word,": "她 想 购买 苔钟 。",
+    "(b) or split between two words.": "她 想 购苔 钟具 。",
+    "Then it reads the same sentence. Is there a boundary?": "店 里 的 苔钟 很 贵 。",
+}
+
+
+def mean_cell(study: Study, origin: Origin) -> Cell:
+    """The effect over all layers. Its notes are the one verdict: Yes if none speaks against it."""
+    result = study.result(origin, Scores)
+    notes = sample_notes(result.refusal, result.different_sentences)
+    cell = replace(
+        stage_cell(origin, "new_words", model_and_corpus(origin), "all", "new_words/all"),
+        unit=Unit.CHANGE,
+        covers="the items",
+        notes=study.caveats(origin.model) + notes + feeding_doubts(result.tokenization),
+        is_headline=True,
+    )
+    if result.refusal:
+        return cell
+    found, probed = result.estimate("all", "effect"), {score.row for score in result.scores}
+    if not probed >= set(range(1, int(result.facts["depth"]) + 1)):
+        cell = replace(cell, notes=(*cell.notes, SOME_LAYERS))
+    if (found.low or 0) <= LEAST_EFFECT and not is_doubted(cell):
+        cell = replace(cell, notes=(*cell.notes, NOT_SHOWN))
+    return replace(cell, estimate=found, draws=result.draws("all", "effect"))
+
+
+def _is_yes(cell: Cell) -> bool:
+    return cell.estimate.value is not None and NOT_SHOWN not in cell.notes and not is_doubted(cell)
+
+
+def make_cells(study: Study) -> Iterator[Cell]:
+    for origin, result in study.results("new_words", Scores).items():
+        mean = mean_cell(study, origin)
+        notes = tuple(note for note in mean.notes if note not in (NOT_SHOWN, SOME_LAYERS))
+        for layer in (score.row for score in result.scores if isinstance(score.row, int)):
+            cell = replace(mean, column=str(layer), measure="new_words", layer=layer, draws=None)
+            yield replace(cell, estimate=result.estimate(layer, "effect"), notes=notes)
+        yield mean
+
+
+def budget(study: Study, origin: Origin) -> Budget:
+    result = study.result(origin, Scores)
+    items = int(result.facts.get("items", 0))
+    return Budget(f"{items} made-up words", items, "made-up words", result.tokenization, "items")
+
+
+def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
+    own = [cell for cell in cells if (cell.table, cell.model) == ("new_words", BASE)]
+    if not (means := [cell for cell in own if cell.layer is None]):
+        return
+    measured, answers, details = [c for c in means if c.estimate.value is not None], [], []
+    if measured:
+        yes = "Yes. How it segments a made-up word depends on how the sentence before used it."
+        no = "Not shown. One sentence does not clearly change how it segments a made-up word."
+        answers.append(
+            answer_by_corpus(
+                study, measured, _is_yes, yes=yes, no=no, partly="In part: only on {}."
+            )
+        )
+    for cell in (cell for cell in means if cell not in measured):
+        refusal = study.result(cell.origins[0], Scores).refusal
+        answers.append(f"Not measured on {study.corpus_name(cell.corpus)}, because {refusal}.")
+    for mean in filter(_is_yes, measured):
+        curve = (c for c in own if c.corpus == mean.corpus and c.layer is not None)
+        peak = max(curve, key=lambda cell: cell.estimate.value or 0)
+        details.append(
+            f"On {study.corpus_name(mean.corpus)}, the effect is largest in layer {peak.layer}, at "
+            f"{peak.estimate.value:.1f} points."
+        )
+    label = "change in the probability of a boundary, in percentage points, mean over layers"
+    yield Finding(
+        "Does it learn a new word from one sentence?",
+        " ".join(answers),
+        RULE,
+        {f"{study.corpus_name(cell.corpus)}: {label}": cell for cell in measured},
+        detail=" ".join([*details, LIMITS]),
+        method=METHOD,
+        picture=picture_name((measured or means)[0].origins[0]),
+    )
+
+
+def _draw(study: Study, cells: list[Cell], figure: Figure) -> None:
+    example, axes = panels(figure, 3.6, 2, left=0.02)
+    _draw_example(example)
+    axes.axhline(0, color="0.6", lw=0.8)
+    draw_curve(axes, [c for c in cells if c.layer is not None], "", colour_of(study, cells))
+    axes.set(xlabel="layer", ylabel="change in the probability of a boundary (points)")
+    whole_ticks(axes.xaxis, 12)
+
+
+def _draw_example(axes: Any) -> None:
+    """Each sentence with its words in boxes, and the made-up word's characters in colour."""
+    axes.set(xlim=(0, 12), ylim=(3 * len(EXAMPLE) - 0.6, -0.6))
+    axes.set_axis_off()
+    for row, (label, sentence) in enumerate(EXAMPLE.items()):
+        words, y = sentence.split(), 3 * row
+        axes.text(0, y, label, va="center")
+        lefts = accumulate((len(word) + 0.3 for word in words), initial=0.0)
+        for left, word in zip(lefts, words, strict=False):
+            is_asked = word == NEW_WORD and row == len(EXAMPLE) - 1
+            box = [left, left + len(word)], y + 0.5, y + 1.8
+            axes.fill_between(*box, fc="white" if is_asked else "#e6ebf2", ec="0.6", lw=0.6)
+            for place, character in enumerate(word):
+                colour = "#b3410a" if character in NEW_WORD else "black"
+                spot = left + place + 0.5, y + 1.2
+                axes.text(*spot, character, ha="center", va="center", size=14, color=colour)
+            if is_asked:
+                axes.text(left + 1, y + 2.3, "↑ ?", ha="center", va="center", color="#b3410a")
+
+
+VIEW = View(
+    budget=budget,
+    cells=make_cells,
+    column=Column(Term("new words", f"{EFFECT}, in percentage points"), mean_cell),
+    tables=(
+        Table(
+            "new_words",
+            TITLE,
+            "layer",
+            f"In percentage points: {EFFECT}. A control word's effect is subtracted.",
+            {"all": Term("all layers", "the mean from layer 1 up")},
+            transposed=True,
+        ),
+    ),
+    marks={NOT_SHOWN: "×", SOME_LAYERS: "!"},
+    pictures=Chart("new_words", TITLE, CAPTION, ("new_words",), _draw),
+    findings=make_findings,
+)
