@@ -90,7 +90,7 @@ def test_it_equals_a_plain_loop_and_fits_no_probe(models, tmp_path, monkeypatch)
 
 
 def test_with_too_few_frames_it_is_blank_and_says_why(models):
-    text = [" ".join(word[0] for word in s.words) + " 图书馆 他们" for s in toy.sentences(300)]
+    text = [[word for word in s.words if len(word) != 2] for s in toy.sentences(400)]
     cells = wordprobe.run(["new_words"], models["bert"], text, settings=QUICK, max_chars=600).cells
     (blank,) = cells.query("table == 'new_words'").itertuples()
     assert np.isnan(blank.value) and "0 of the 30 frames" in blank.note

@@ -33,7 +33,6 @@ from wordprobe.runs.kinds import function_of, loading, make_job, run_job
 from wordprobe.runs.provenance import Provenance
 from wordprobe.settings import Settings
 from wordprobe.storage import Floats, Frame, digest, files_in, frame, link_or_copy, remove
-from wordprobe.views.listing import MEASURES
 
 if TYPE_CHECKING:
     from wordprobe.models.model import Model
@@ -170,8 +169,8 @@ class _Trials:
                 job.dumps = self._root(dumping, share) / layout.features(
                     origin.model, origin.corpus
                 )
-            for kind in MEASURES[origin.kind].builds_on if origin.kind in MEASURES else ():
-                self._trial(earlier := origin._replace(kind=kind), share)
+            for earlier in (job.origin for job in self._project.foundations(origin)):
+                self._trial(earlier, share)
                 link_or_copy(self._root(earlier, share), root)
             job.open = OpenModel(opened := self._opened(origin.model), is_given=True)
             job.checkpoint = job.parent = opened.checkpoint

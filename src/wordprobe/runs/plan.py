@@ -81,6 +81,11 @@ class Plan:
         job = self.jobs.get(job_name(origin, self.params))
         return job if job and job.origin == origin else None
 
+    def foundations(self, origin: Origin) -> list[PlannedJob]:
+        """The jobs of the measures that this one builds on."""
+        kinds = MEASURES[origin.kind].builds_on if origin.kind in MEASURES else ()
+        return [self._planned(origin._replace(kind=kind)) for kind in kinds]
+
     def settings(self, job: PlannedJob) -> dict[str, Any]:
         return resolved_settings(job.origin, self.params)
 
@@ -185,8 +190,7 @@ class Plan:
         inputs += [layout.features(model, corpus)] if self._reads_dump(kind, model) else []
         if kind == "probe" and model in self.params.tasks:  # whose cells leave out what it has seen
             inputs.append(Origin("overlap", task=model, corpus=corpus).result)
-        for earlier in MEASURES[kind].builds_on if kind in MEASURES else ():
-            inputs += self._outputs(origin._replace(kind=earlier))
+        inputs += [Path(path) for job in self.foundations(origin) for path in job.outputs]
         return [*inputs, model_input(model)] if model else inputs
 
     def _outputs(self, origin: Origin) -> list[Path]:

@@ -154,11 +154,16 @@ class Runner:
         """What decides the result. It is the same in a project and in a command's folder.
 
         So it goes by the content of a corpus or a model, and not by the files that hold it. A dump
-        adds nothing, since it follows from those and from the settings.
+        adds nothing, since it follows from those and from the settings. Another measure's
+        outputs go by that one's key.
         """
         needs_weights = planned.kind not in MEASURES or MEASURES[planned.kind].uses != "tokenizer"
-        contents = []
-        for path in (path for path in planned.inputs if not is_dump(path)):
+        earlier = self.plan.foundations(planned.origin)
+        contents, theirs = (
+            list(map(self._key, earlier)),
+            {p for job in earlier for p in job.outputs},
+        )
+        for path in (path for path in planned.inputs if not is_dump(path) and path not in theirs):
             maker = self.made[path]
             whole = maker.contents.get(path, maker.outputs[path])
             contents.append(
