@@ -16,6 +16,8 @@ from jinja2 import Environment, StrictUndefined
 from reference import reference
 
 import wordprobe
+from wordprobe.report.quoting import as_plain
+from wordprobe.runs.provenance import Lineage
 from wordprobe.scores.intervals import simultaneous
 from wordprobe.scores.paired import Pair, shift_replicates
 from wordprobe.scores.results import StudyScores
@@ -86,9 +88,11 @@ def tables() -> dict[str, str]:
     cells = {name.replace("-", "_"): read_cells(folder) for name, folder in runs.items()}
     environment = Environment(undefined=StrictUndefined, trim_blocks=True)
     environment.filters |= {"score": written, "change": partial(written, digits=2, sign="+")}
+    environment.filters["plain"] = as_plain
     environment.globals |= {f.__name__: f for f in (under, distances, joint, mean, correlation)}
     template = environment.from_string((DOCS / "tables.jinja").read_text("utf-8"))
-    context = template.new_context(cells)
+    findings = Lineage.load(ROOT / "metrics/lineage.json").findings or []
+    context = template.new_context(cells | {"findings": findings})
     return {name: "".join(block(context)) for name, block in template.blocks.items()} | reference()
 
 

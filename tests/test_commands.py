@@ -90,7 +90,7 @@ def test_probe_scores_are_those_of_its_segmenter(files, models, tmp_path, cli):
         *("--model", models["bert"], "--out", tmp_path, "--dtype", "float32"),
     )
     scores = pandas.read_csv(tmp_path / "scores.csv")
-    floors = re.findall(r"\d+\.\d\d", output.partition("Floors: ")[2].partition("\n")[0])
+    floors = re.findall(r"\d+\.\d\d", output.partition("Baselines: ")[2].partition("\n")[0])
     assert scores["floor"].tolist() == pytest.approx([max(map(float, floors))] * 2, abs=0.006)
     assert list(scores.columns[:4]) == ["layer", "precision", "recall", "f1"]
     train, test = ((files / name).read_text().splitlines(True) for name in ("train", "test"))

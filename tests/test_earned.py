@@ -16,8 +16,12 @@ from wordprobe.keys import Gaps
 from wordprobe.report.shared import NEGLIGIBLE_BITS
 
 TRAINING_SENTENCES = 32 * 300
-REPAIR = "Does it repair its tokenizer?"
-QUESTIONS = ("Does the model encode word structure?", "In which layers?", "Does it use them?")
+REPAIR = "Does it correct its tokenizer's mistakes?"
+QUESTIONS = (
+    "Does the model know where words end?",
+    "In which layers are words easiest to find?",
+    "Do word boundaries affect its predictions?",
+)
 
 
 def run_study(root, base, further=None, text=None, **changes):
@@ -64,14 +68,15 @@ def test_a_model_that_has_learned_the_words_gets_each_yes_and_the_only_rank(know
     )
     assert [answer(root, question)[:4] for question in (QUESTIONS[0], QUESTIONS[2])] == ["Yes."] * 2
     assert not answer(root, QUESTIONS[1]).startswith("No verdict")
-    assert answer(root, REPAIR).startswith("Yes. Its vectors put split words together. Its tokens")
-    assert "only words has a rank. No rank: " in answer(root, "Which model knows words best?")
+    assert answer(root, REPAIR).startswith("Yes. Its hidden states put split words together.")
+    best = answer(root, "Which model knows words best?")
+    assert "only words has a rank." in best and "bigrams has no rank, as its hidden states" in best
     cells = toy.cells(root)
-    for column in ("rank", "steering"):
+    for column, otherwise in {"rank": "", "steering": "0"}.items():
         assert cells[f"leaderboard/toy/base/{column}"]["value"] == "1"
         for name in ("bigrams", "nothing", "encoder"):
-            assert cells[f"leaderboard/toy/{name}/{column}"]["value"] == ""
-    assert "its vectors add nothing" in cells["leaderboard/toy/nothing/rank"]["note"]
+            assert cells[f"leaderboard/toy/{name}/{column}"]["value"] == otherwise
+    assert "its hidden states add nothing" in cells["leaderboard/toy/nothing/rank"]["note"]
     assert "| Yes |" in (root / "metrics/tables.md").read_text()
     assert wordprobe.verify("leaderboard/toy/base/rank", study=root)
 
@@ -115,7 +120,7 @@ def test_models_that_are_tied_are_named(known, tmp_path):
         skip=["attention", "steering", "knockout"],
     )
     assert "Tied, with no detectable difference: words and twin." in answer(root, "words best?")
-    assert "words: In which layers?" in toy.page(root)
+    assert "words: In which layers" in toy.page(root)
 
 
 def test_a_model_that_cannot_read_the_text_gets_no_verdict(known, tmp_path):
@@ -150,7 +155,7 @@ def test_random_weights_seldom_get_a_yes(tmp_path, kind, undrawn):
     cells = toy.cells(run_study(tmp_path / "study", first, further_models=further)).values()
     for column in ("rank", "steering"):
         found = [c["value"] for c in cells if (c["table"], c["column"]) == ("leaderboard", column)]
-        assert len(found) == 20 and sum(map(bool, found)) <= 2
+        assert len(found) == 20 and sum(value not in ("", "0") for value in found) <= 2
     excess = [
         float(c["value"] or 0)
         for c in cells
@@ -205,8 +210,8 @@ def test_random_weights_seldom_get_a_yes_on_any_shape_of_text(
     cells = wordprobe.inspect_model(first, texts[text], also=others, max_chars=1500)
     board = cells[(cells["table"] == "leaderboard") & cells["model"].notna()]
     ranks, steering = (board[board["column"] == column] for column in ("rank", "steering"))
-    assert len(ranks) == 20 and ranks["value"].count() <= 2 and steering["value"].count() <= 2
-    assert ranks["note"].dropna().str.fullmatch("no rank, as its vectors add nothing.*").all()
+    assert len(ranks) == 20 and ranks["value"].count() <= 2 and steering["value"].sum() <= 2
+    assert ranks["note"].dropna().str.fullmatch("no rank, as its hidden states add nothing.*").all()
 
 
 def test_random_attention_earns_nothing_by_seeing_a_lists_heading(texts):
@@ -236,9 +241,11 @@ def test_a_model_fed_by_character_must_beat_its_embeddings_and_is_told_by_how_mu
             layer.self_attn.o_proj.weight.zero_(), layer.mlp.down_proj.weight.zero_()
     cells = wordprobe.inspect_model(told, lines, also=[blind], max_chars=1500, tokens="characters")
     said, gain = capsys.readouterr().out, cells.loc["gapbest/base/own/bits_beyond_ngrams"]
-    assert gain["low"] > 0.01 and "structure? Not shown. It beats the n-gram baseline by " in said
-    assert f"by {gain['value']:.3f} bits per gap, but later layers add nothing" in said
-    assert "bits saved beyond layer 0: " in said
+    assert gain["low"] > 0.01 and "words end?\n  Not shown. It" in said
+    assert (
+        f"n-gram baseline by {gain['value']:+.3f} bits" in said
+        and "later layers add nothing" in said
+    )
     (pair,) = cells[cells["table"] == "pairs"].itertuples()
     assert pair.value != pair.value and "has no rank" in pair.note
 

@@ -17,6 +17,7 @@ from wordprobe.report.grids import Typesetter
 from wordprobe.report.latex import as_latex
 from wordprobe.report.study import Budget, Cell, in_brief
 from wordprobe.scores.intervals import Estimate
+from wordprobe.views import leaderboard
 from wordprobe.views.listing import VIEWS
 
 TERMS = {"c0": Term("first", "is here"), "absent": Term("second", "is not")}
@@ -130,6 +131,23 @@ def test_many_budgets_are_said_as_a_range_with_the_worst_share_unknown():
 
     assert list(in_brief([budget(20_000, 0.1), budget(500, 2), budget(900, 1)])) == [
         "500 to 20,000 characters",
-        "tokens: own",
+        "its own tokens",
         "up to 2.0% of characters unknown",
     ]
+
+
+@pytest.mark.parametrize(
+    ("floor", "said"),
+    [(0.4, "None of its lead"), (0.35, "About 50% of its lead"), (0.25, "Its whole lead")],
+)
+def test_the_leaderboard_says_how_much_of_a_lead_is_the_tokenizers(floor, said):
+    columns = ("rank", "bits_with_ngrams", "floor_bits")
+    blank = Cell(table="leaderboard", row="", column="", measure="", origins=())
+    cells = [
+        replace(
+            blank, row=name, row_label=name, column=c, estimate=Estimate(value=v, low=v, high=v)
+        )
+        for name, values in {"a": (1, 0.1, floor), "b": (2, 0.2, 0.4)}.items()
+        for c, v in zip(columns, values, strict=True)
+    ]
+    assert said in leaderboard._winner("news", cells[::3], cells)

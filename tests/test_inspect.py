@@ -68,9 +68,9 @@ def test_each_answer_is_printed_before_the_next_measure_starts(corpus, models, c
     with redirect_stderr(sys.stdout):
         wordprobe.inspect_model(models["bert"], corpus, max_chars=600)
     said = capsys.readouterr().out
-    steps = ["meet the words", "bert: gaps.", "encode word", "bert: probe.", "which layers"]
-    steps += ["bert: steering.", "use them"]
-    assert re.findall("|".join(steps), said) == steps
+    steps = ["align with words", "`gaps`", "where words end\\?", "`probe`", "which layers"]
+    steps += ["`steering`", "affect its predictions", "`new_words`", "learn a new word from"]
+    assert re.findall("|".join(steps), said) == [step.replace("\\", "") for step in steps]
 
 
 @pytest.mark.slow
@@ -80,14 +80,14 @@ def test_the_command_answers_briefly_and_its_last_line_makes_the_same_study(
     flags = ("--also", models["gpt2"], "--max-chars", 900, "--seed", 3)
     said = cli("inspect", models["bert"], corpus, "--out", tmp_path / "out", *flags)
     questions = [
-        "tokens meet the words",
-        "encode word",
+        "tokens align with words",
+        "know where words end",
         "which layers",
-        "use them",
+        "affect its predictions",
         "knows words best",
     ]
     places = [said.index(question) for question in questions]
-    assert places == sorted(places) and len(said.splitlines()) < 25 and "bert: steering." in said
+    assert places == sorted(places) and len(said.splitlines()) < 40 and "bert: `steering`." in said
     assert all(said.count(question) == 1 for question in questions)
     command = re.search("wordprobe (init DIR .*)", said)[1].replace("DIR", str(tmp_path / "study"))
     cli(*shlex.split(command))
@@ -196,7 +196,7 @@ def test_each_layer_is_shown_as_segment_cuts_it(first, tmp_path, cli, monkeypatc
     picture = wordprobe.view_layers(gold, first)
     picture.save(tmp_path / "cuts.svg")
     drawn = [node.text for node in ElementTree.parse(tmp_path / "cuts.svg").findall(".//{*}text")]
-    names = ["tokens", "layer 0", "layer 1", "layer 2", "layer 3", "right"]
+    names = ["tokens", "layer 0", "layer 1", "layer 2", "layer 3", "gold"]
     expected = [[name, *words] for name, words in zip(names, [*rows, gold.split()], strict=True)]
     assert drawn[:-1] == [part for row in expected for part in row] and picture._repr_svg_()
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(f"{gold}\n".encode())))

@@ -115,7 +115,10 @@ def test_a_further_model_scores_as_it_does_alone(study, tmp_path):
         found = [value(cells, f"gaps/{model}/toy/{layer}/bits") for layer in alone["layer"]]
         assert found == pytest.approx(alone["bits"].tolist(), abs=1e-3)
     assert "gpt2" in cells["leaderboard/toy/gpt2/f1"]["model"]
-    assert "tokens: characters after the start token" in cells["leaderboard/toy/gpt2/f1"]["budget"]
+    assert (
+        "one token per character after the start token"
+        in cells["leaderboard/toy/gpt2/f1"]["budget"]
+    )
     assert [path.name for path in Path("data/features").iterdir()] == ["base"]
     assert not list(Path(".wordprobe").rglob("*.safetensors"))
 
@@ -174,7 +177,9 @@ def test_a_series_and_a_tuned_model(study):
     assert "tuned elsewhere" in cells["gapbest/late/toy/bits_with_ngrams"]["note"]
     assert not wordprobe.probe_errors("models/probes/late/toy").empty
     assert Path("metrics/figures/series.pdf").read_bytes().startswith(b"%PDF")
-    assert "No verdict, as tuned elsewhere: early, late." in Path("metrics/report.html").read_text()
+    assert (
+        "No verdict on late, which was tuned elsewhere." in Path("metrics/report.html").read_text()
+    )
 
 
 @pytest.mark.slow
@@ -228,7 +233,7 @@ def test_analyses_are_left_out(study):
 def test_display_names_stay_text(study, tmp_path):
     latex = Path("metrics/tables/leaderboard_toy.tex").read_text()
     assert r"=1+\textless{}b\textgreater{}猫\textless{}/b\textgreater{} \& 100\%\_} & " in latex
-    assert "tokens: characters after the start token" in latex
+    assert "one token per character after the start token" in latex
     assert "<b>猫" not in Path("metrics/report.html").read_text()
 
 
@@ -304,7 +309,7 @@ def test_compare_warns_of_what_differs_besides_the_weights(study, capsys):
     warnings, (pair,) = compared(first, probe_files(study, "sample", train="fewer"))
     assert warnings == ["the training sam"] and pair["value"] and not pair["low"]
     assert ("n-grams alone", "f1_with_ngrams", "") not in sheet(Path("out"))
-    assert compared(first, probe_files(study, "tags", readout="tags")) == (["the readouts dif"], [])
+    assert compared(first, probe_files(study, "tags", readout="tags")) == (["the probes diffe"], [])
 
     warnings, pairs = compared(first, probe_files(study, "shorter", max_chars=900))
     assert len(warnings) == 2 and not pairs

@@ -154,7 +154,7 @@ def test_a_language_of_nearly_only_single_characters():
         ),
         (
             lambda s: f"{'甲乙丙'[len(s) % 3]}类\t{' '.join(s.words)}",
-            "a tab parts nearly every line",
+            "a tab splits nearly every line",
         ),
         (lambda s: "原文 " + " ".join(s.words), "starts with the like of '原文'"),
         (

@@ -27,7 +27,7 @@ def test_a_study_of_an_adapted_decoder_with_lora(models, tmp_path, monkeypatch):
     monkeypatch.chdir(root)
     cells = toy.cells(root)
     for cell in ("reprobe/base/toy", "reprobe/pos/delta", "attention/toy/1/prev", "task/pos/f1"):
-        assert cells[cell]["budget"].count("tokens: characters after the start token") == 1
+        assert cells[cell]["budget"].count("one token per character after the start token") == 1
         assert "0.0% of characters unknown" in cells[cell]["budget"]
     assert "LoRA of rank 2" in cells["reprobe/pos/delta"]["budget"]
     card = json.loads((root / "models/probes/pos/toy/run2/probe.json").read_text())

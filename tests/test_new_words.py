@@ -1,5 +1,6 @@
 """The test of new words: its items, its arithmetic, and who passes it."""
 
+import random
 import re
 from importlib.metadata import distribution
 from pathlib import Path
@@ -16,7 +17,7 @@ import wordprobe
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.records import Sentence
 from wordprobe.measures.gaps.fitting import GapFitter
-from wordprobe.measures.new_words.items import make_items
+from wordprobe.measures.new_words.items import HAN, make_items, position_effect
 from wordprobe.measures.new_words.view import NOT_SHOWN
 
 QUICK = {"gaps": {"c_choices": [0.01], "curve": {"sizes": [], "ngram_sizes": []}}}
@@ -37,6 +38,7 @@ def test_an_item_differs_only_in_how_the_first_sentence_shows_the_word(daily):
     items, whole = make_items(corpus, 120, seed=0), "\n".join(s.text for s in sentences)
     spaced = "\n".join(f" {' '.join(s.words)} " for s in corpus.test)
     assert len({i.frame.text for i in items}) == len({i.target.text for i in items}) == 120
+    assert abs(position_effect(items, corpus.train)) < 10
     for number, item in enumerate(items):
         (frame, at), (target, place) = item.frame, item.target
         assert f" {frame[at : at + 2]} {frame[at + 2 : at + 4]} " in spaced
@@ -90,10 +92,45 @@ def test_it_equals_a_plain_loop_and_fits_no_probe(models, tmp_path, monkeypatch)
 
 
 def test_with_too_few_frames_it_is_blank_and_says_why(models):
-    text = [[word for word in s.words if len(word) != 2] for s in toy.sentences(400)]
+    text = [[word + word[0] * (len(word) == 2) for word in s.words] for s in toy.sentences(400)]
     cells = wordprobe.run(["new_words"], models["bert"], text, settings=QUICK, max_chars=600).cells
     (blank,) = cells.query("table == 'new_words'").itertuples()
     assert np.isnan(blank.value) and "0 of the 30 frames" in blank.note
+
+
+def test_a_window_that_parts_the_two_clauses_gives_a_blank(models):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(models["bert"])
+    config = transformers.AutoConfig.from_pretrained(models["bert"], max_position_embeddings=16)
+    given = (transformers.BertModel(config), tokenizer), [s.words for s in toy.sentences(500)]
+    cells = wordprobe.run(["new_words"], *given, settings=QUICK, max_chars=1200).cells
+    assert "context window holds only 0" in cells["note"]["new_words/base/own/all"]
+
+
+def test_an_untrained_model_that_passes_on_a_place_in_verse_does_not_pass(daily, monkeypatch):
+    """With its keys equal to its queries, a character attends to its own earlier copy."""
+    chance, words = (
+        random.Random(0),
+        sorted({w for line in daily for w in line if HAN.fullmatch(w)}),
+    )
+    by_length = {n: [word for word in words if len(word) == n][::10] for n in (2, 3)}
+    pattern = (2, 2, 3, "，", 2, 2, 3, "。")
+    verse = [[chance.choice(by_length.get(n, [n])) for n in pattern] for _ in range(900)]
+    letters = sorted({letter for line in verse for word in line for letter in word})
+    ids = {token: number for number, token in enumerate(invented.SPECIAL + letters)}
+    torch.manual_seed(0)
+    size = {"num_hidden_layers": 3, "num_attention_heads": 1, "intermediate_size": 128}
+    config = transformers.BertConfig(
+        vocab_size=len(ids), hidden_size=64, initializer_range=0.15, **size
+    )
+    network = transformers.BertModel(config)
+    network.embeddings.position_embeddings.weight.data *= 0.3
+    for layer in network.encoder.layer:
+        layer.attention.self.key.weight.data = layer.attention.self.query.weight.data.clone()
+    monkeypatch.setattr("wordprobe.measures.new_words.view.vectors_add", lambda _: True)
+    given = (network, transformers.BertTokenizer(ids, do_lower_case=False)), verse
+    cells = wordprobe.run(["new_words"], *given, settings=QUICK, max_chars=3000).cells
+    effect = cells.loc["new_words/base/own/all"]
+    assert effect["low"] > 1 and "its place in a line" in effect["note"]
 
 
 @pytest.mark.slow
@@ -101,12 +138,12 @@ def test_with_too_few_frames_it_is_blank_and_says_why(models):
 def test_random_weights_do_not_pass(daily, tmp_path, monkeypatch, kind):
     letters = sorted({letter for words in daily for word in words for letter in word})
     monkeypatch.setattr(invented, "IDS", {t: n for n, t in enumerate(invented.SPECIAL + letters)})
-    given = [invented.save_model(tmp_path / f"m{seed}", kind, seed=seed) for seed in range(10)]
+    given = [invented.save_model(tmp_path / f"m{seed}", kind, seed=seed) for seed in range(20)]
     corpus = {"train": daily, "characters": {"train": 2000, "dev": 500, "test": 4000}}
     cells = wordprobe.run(["new_words"], given, {"daily": corpus}, settings=QUICK).cells
     means = cells.query("measure == 'leaderboard/new_words'")
-    assert len(means) == 10 and means["value"].notna().all()
-    assert (~means["note"].str.contains(NOT_SHOWN, regex=False)).sum() <= 1
+    assert len(means) == 20 and means["value"].notna().all()
+    assert (~means["note"].str.contains(NOT_SHOWN, regex=False)).sum() <= 2
 
 
 @pytest.mark.slow
@@ -116,5 +153,5 @@ def test_bert_passes_and_not_in_its_first_layers(daily):
     settings = QUICK | {"features": {"layers": [0, 1, 5, 6]}, "new_words": {"items": 80}}
     run = wordprobe.run(["new_words"], corpora={"daily": corpus}, settings=settings)
     cells = run.cells.query("table == 'new_words'").set_index("column")
-    assert cells["low"]["all"] > 1 and NOT_SHOWN not in cells["note"]["all"]
+    assert cells["low"]["all"] > 1 and "not shown" not in cells["note"]["all"]
     assert abs(cells["value"]["1"]) < 1 and cells["value"]["5"] > 5

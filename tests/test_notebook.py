@@ -105,7 +105,7 @@ def test_each_kind_of_folder_has_its_figures(models, tmp_path):
     given = {"model": models["bert"], "max_chars": 1500}
     sentences = [sentence.words for sentence in CORPUS]
     wordprobe.train_probes(sentences, out=tmp_path / "gaps", layers=[1, 3], readout="gap", **given)
-    assert "gap probe with n-grams" in texts_in(wordprobe.figures(tmp_path / "gaps")["gaps"])
+    assert "boundary probe with n-grams" in texts_in(wordprobe.figures(tmp_path / "gaps")["gaps"])
     wordprobe.measure_attention(sentences, tmp_path / "attention", **given)
     assert "head" in texts_in(wordprobe.figures(tmp_path / "attention")["heads"])
 
@@ -251,7 +251,7 @@ def test_one_file_is_split_and_its_hashes_are_recorded(models, tmp_path, cli, re
     assert inputs["model"]["sha256"] == {p.name: sha256(p) for p in models["bert"].iterdir()}
     if readout == "gap":
         (out / "probe.json").unlink()  # as 0.2 left it
-        with refused("its release kept no gap probes"):
+        with refused("its release kept no boundary probes"):
             wordprobe.probe_errors(out)
 
 

@@ -25,9 +25,9 @@ from wordprobe.storage import require_space
 def test_the_run_ends_with_the_findings_and_no_noise(reproduced):
     _, output = reproduced
     ending = output.split("> wordprobe stage report\n")[1].split("Updating lock")[0]
-    assert "Does it use them?" in ending and len(ending.splitlines()) < 20
-    assert ending.index("In which layers?") < ending.index("metrics/report.html")
-    assert "Stand-ins: toy: a toy" in output and "Budget:" in output
+    assert "affect its predictions?" in ending and len(ending.splitlines()) < 30
+    assert ending.index("In which layers") < ending.index("metrics/report.html")
+    assert "Substitute data: toy: a toy" in output and "Data used:" in output
     assert "warn" not in output.lower() and "UNEXPECTED" not in output
 
 

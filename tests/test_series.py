@@ -9,9 +9,11 @@ import numpy as np
 import pandas
 import pytest
 import toy
+from safetensors.torch import load_file, save_file
 
 import wordprobe
 from wordprobe import WordprobeError
+from wordprobe.report.quoting import as_plain
 from wordprobe.runs.provenance import Lineage
 
 SIZE = 1500
@@ -161,7 +163,7 @@ def test_the_answer_is_the_step_from_which_a_yes_is_kept(command, monkeypatch, p
     cells = list(series.make_cells(study))
     assert next(c for c in cells if c.id == "onset/bpe/news").estimate.value == step
     (finding,) = series.make_findings(study, cells)
-    assert said in finding.answer.partition("bpe on 小说")[0]
+    assert said in as_plain(finding.answer).partition("bpe on 小说")[0]
 
 
 def test_a_folder_that_holds_a_model_too_gives_both(trainings, tmp_path, models):
@@ -175,6 +177,18 @@ def test_a_folder_that_holds_a_model_too_gives_both(trainings, tmp_path, models)
     toy.run_here(root)
     values = wordprobe.read_cells(root)["value"]
     assert values["gapbest/bpe/news/f1"] == values["series/bpe/news/60/f1"]
+
+
+def test_a_bad_checkpoint_costs_none_of_the_others(trainings, tmp_path, monkeypatch):
+    runs = Path(shutil.copytree(trainings / "runs/bpe", tmp_path / "bpe"))
+    weights = load_file(file := runs / "checkpoint-60/model.safetensors")
+    save_file({name: tensor * float("nan") for name, tensor in weights.items()}, file)
+    given = {"bpe": runs}, trainings / "news.txt", tmp_path / "out"
+    with pytest.raises(WordprobeError, match=r"checkpoint-60.* not finite"):
+        wordprobe.inspect_series(*given, max_chars=600)
+    file.unlink()  # as if Trainer were still writing it
+    monkeypatch.delattr("wordprobe.measures.gaps.fitting.GapFitter.layer")
+    assert list(wordprobe.inspect_series(*given, max_chars=600)["step"]) == [30]
 
 
 def test_mistakes_name_their_cause(trainings, tmp_path, cli):

@@ -264,7 +264,7 @@ def test_tags_that_group_words_make_no_words(tmp_path, tags):
 def test_a_label_is_neither_a_word_nor_an_input(tmp_path):
     texts = ["".join(words) + str(n) for n, words in enumerate(WORDS * 9)]
     rows = [(text, ["体育", "财经"][n % 2], n % 2) for n, text in enumerate(texts)]
-    with pytest.raises(WordprobeError, match="a tab parts"):
+    with pytest.raises(WordprobeError, match="a tab splits"):
         corpus_sentences(
             write(tmp_path, "".join(f"{name}\t{text[:4]}\n" for text, name, _ in rows))
         )

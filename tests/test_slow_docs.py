@@ -35,12 +35,12 @@ def test_the_readme(tmp_path, models):
     # `make test` would run this very suite, so it only collects.
     env = {"PYTEST_ADDOPTS": "--collect-only -q", "MYPY_CACHE_DIR": f"{toy.ROOT}/.mypy_cache"}
     output = toy.shell(root, "sh", "-ec", make, env=env | {"MAKEFLAGS": ""})
-    assert "Does it use them?" in output and "test_manual.py" in output
+    assert "affect its predictions?" in output and "test_manual.py" in output
 
     stand_in(root, "google-bert/bert-base-chinese", models["bert"])
     assert "first/report.html" in toy.shell(root, "bash", "-ec", inspect)
     (code,) = toy.blocks("../README.md", "python")
-    assert "bits_beyond_ngrams" in toy.shell(root, sys.executable, "-c", code)
+    assert "know where words end?" in toy.shell(root, sys.executable, "-c", code)
     assert "layer 3" in (root / "layers.svg").read_text()
 
 
@@ -66,7 +66,7 @@ def test_models_are_compared_on_a_treebank(tmp_path, models):
         for s in toy.sentences(300)
     )
     (tmp_path / "treebank.conllu").write_text("\n".join(lines) + "\n")
-    start, run, _ = toy.blocks("many-models.md", "sh")
+    start, run, *_ = toy.blocks("many-models.md", "sh")
     toy.shell(tmp_path, "sh", "-ec", start)
     root, edit = tmp_path / "study", toy.blocks("many-models.md", "yaml")[0]
     tiny = (str(models[kind]) for kind in ("bert", "wordpiece", "xlmr"))

@@ -70,7 +70,7 @@ def test_the_answers_come_first_each_with_one_picture_and_the_rest_is_folded(vis
     page = visit()
     headings = page.locator("main h2").all_inner_texts()
     assert headings[0] == "The answers in short"
-    assert headings[-3:-1] == ["The paper’s tables, from this run", "More tables and figures"]
+    assert headings[-3:-1] == ["The paper’s tables and figures, from this run", "Supporting detail"]
     expect(page.locator(".overview")).to_be_in_viewport()
     for finding in page.locator("article:has(.answer)").all():
         assert finding.locator("img").evaluate("image => image.naturalWidth") > 0
@@ -80,7 +80,7 @@ def test_the_answers_come_first_each_with_one_picture_and_the_rest_is_folded(vis
     assert sorted(figures) == sorted(path.stem for path in root.glob("metrics/figures/*.svg"))
     assert not page.locator("details[open]").count()
     outside = page.locator("main > .exhibit h3").all_inner_texts()
-    assert [title[:7] for title in outside] == [f"Table {number}" for number in (1, 2, 3, 4)]
+    assert [title[:7] for title in outside] == [f"Table {n}" for n in "1234"] + ["Figure "] * 2
 
 
 def test_the_answers_say_whose_they_are(visit, root):
@@ -89,7 +89,7 @@ def test_the_answers_say_whose_they_are(visit, root):
     if "leaderboard/toy/xlmr/f1" not in cells:
         assert not any(question.startswith("bert:") for question in questions)
         return
-    assert all(question.startswith("bert: ") for question in questions[1:])
+    assert all(question.startswith("bert: ") for question in questions[2:])
 
 
 def test_it_shows_sentences_of_our_own_and_keeps_the_corpus_on_a_local_page(visit, browser, root):
@@ -119,11 +119,11 @@ def test_the_paragraph_on_attention_gives_the_number_of_the_head_that_it_names(v
     page = visit("#viewer")
     link = page.locator("#viewer p a").first
     named = toy.cells(root)[link.get_attribute("href")[1:]]
-    expect(page.locator("#viewer p").first).to_contain_text(
-        f"head {named['layer']}-{named['head']},"
+    expect(page.locator("#viewer p").nth(1)).to_contain_text(
+        f"Head {named['layer']}-{named['head']} follows"
     )
     expect(link).to_have_text(f"{float(named['value']):+.1f} points")
-    expect(page.locator("#table-reprobe .caption")).to_contain_text("trust the shift")
+    expect(page.locator("#table-reprobe .caption")).to_contain_text("trust the mean")
 
 
 def test_a_model_has_one_colour_and_no_labels_overlap(browser, root):
@@ -147,12 +147,12 @@ def test_a_model_has_one_colour_and_no_labels_overlap(browser, root):
     assert all(len(used) <= 1 for used in colours.values())
 
 
-def test_a_caption_is_a_sentence_or_two(visit, root):
+def test_a_caption_is_a_few_sentences(visit, root):
     captions = visit().locator(".exhibit > .caption").all_text_contents()
     for file in root.glob("metrics/tables/*.tex"):
         captions += re.findall(r"\\caption\[.*?\]\{.*?\. (.*)\}", file.read_text())
     assert len(captions) > 30 and not [
-        text for text in captions if len(re.findall(r"\. [A-Z]", text)) > 1
+        text for text in captions if len(re.findall(r"\. [A-Z]", text)) > 3
     ]
 
 
@@ -198,7 +198,14 @@ def test_a_click_gives_the_meaning_then_the_origin_then_the_details(visit, root)
     text = page.locator("#cell").inner_text()
     tuned = float(cells["reprobe/pos/toy"]["value"])
     wanted = ["tuned on part-of-speech", "95% interval", "arithmetic", f"{tuned:.2f} percent"]
-    wanted += ["/bert", "toy.txt", "wordprobe 0.", "reprobe/pos/delta", "finetune@pos"]
+    wanted += [
+        "/bert",
+        "toy.txt",
+        "learning_rate = 0.003",
+        "wordprobe 0.",
+        "reprobe/pos/delta",
+        "finetune@pos",
+    ]
     places = [text.index(part) for part in wanted]
     assert places == sorted(places)
     details = page.locator("#chain").text_content()
@@ -292,7 +299,7 @@ def test_print_has_every_table_whole_and_no_dialog(visit, root, tmp_path):
     page = visit("#probe/toy/2")
     page.pdf(path=tmp_path / "page.pdf", format="A4")
     text = toy.shell(tmp_path, "pdftotext", "-layout", "page.pdf", "-")
-    assert "What made it" not in text and text.count("Floors for gaps") == len(
+    assert "What produced it" not in text and text.count("Baselines for the boundary probe") == len(
         list(root.glob("metrics/tables/gapfloor_*"))
     )
     page.set_viewport_size({"width": 680, "height": 900})  # A4 less the margins
@@ -300,7 +307,7 @@ def test_print_has_every_table_whole_and_no_dialog(visit, root, tmp_path):
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert page.evaluate("document.documentElement.scrollWidth") <= 680
     sizes = re.findall(
-        r'yMin="(.*?)" xMax=".*?" yMax="(.*?)">Floors<',
+        r'yMin="(.*?)" xMax=".*?" yMax="(.*?)">Baselines<',
         toy.shell(tmp_path, "pdftotext", "-bbox", "page.pdf", "-"),
     )
     assert (
@@ -319,7 +326,7 @@ def test_a_phone_keeps_labels_and_legends_in_view(visit):
     expect(table.locator("tbody th").last).to_be_in_viewport(ratio=0.9)
     legend = page.locator("#figure-layers_toy .legend")
     legend.scroll_into_view_if_needed()
-    expect(legend.get_by_text("floor: n-gram tagger")).to_be_in_viewport(ratio=0.9)
+    expect(legend.get_by_text("baseline: n-gram tagger")).to_be_in_viewport(ratio=0.9)
 
 
 def test_the_keyboard_reaches_table_4_and_moves_in_it(visit):
@@ -331,3 +338,110 @@ def test_the_keyboard_reaches_table_4_and_moves_in_it(visit):
     expect(cell(page, "reprobe/pos/toy")).to_be_focused()
     page.keyboard.press("Tab")
     assert page.evaluate("!document.activeElement.closest('table')")
+
+
+def test_the_papers_figures_have_their_numbers_and_are_in_the_contents(visit):
+    page = visit()
+    for number, name in {2: "offsets_toy", 3: "cases", 5: "layers_toy"}.items():
+        page.get_by_role("link", name=f"Figure {number}").click()
+        title = page.locator(f"#figure-{name} h3")
+        expect(title).to_be_in_viewport()
+        expect(title).to_contain_text(f"Figure {number}. ")
+
+
+def test_the_viewer_names_the_head_that_it_shows_and_why_table_1_has_another(visit, root):
+    page, cells = visit("#viewer"), toy.cells(root)
+    page.select_option("#viewer-layer", "2")
+    page.select_option("#viewer-head", "3")
+    expect(page.locator("#viewer-shown")).to_contain_text("This is head 2-3 ")
+    named = page.locator("#viewer p a").first.get_attribute("href")[1:]
+    ours, theirs = (
+        cells[named],
+        cells[named.replace("wordheads", "heads").replace("excess", "best")],
+    )
+    differs = (ours["layer"], ours["head"]) != (theirs["layer"], theirs["head"])
+    said = f"Table 1 names head {theirs['layer']}-{theirs['head']} "
+    assert (said in page.locator("#viewer").inner_text()) == differs
+
+
+def test_a_number_in_an_answer_opens_its_cell_with_the_settings_in_sight(visit, root):
+    page, cells = visit(), toy.cells(root)
+    numbers = page.locator(".overview dd a")
+    assert numbers.count() > 2
+    for link in numbers.all():
+        shown = float(re.match(r"[-+\d.]+", link.inner_text())[0])
+        assert shown == pytest.approx(
+            float(cells[link.get_attribute("href")[1:]]["value"]), abs=0.051
+        )
+    page.locator('.overview a[href="#tokens/base/toy/split_words"]').click()
+    expect(page.locator("#cell-origin")).to_contain_text("corpus.toy.characters: train = ")
+    expect(page.locator("#cell-origin dd").last).to_be_visible()
+
+
+def test_each_section_states_its_data_once_and_the_tokenizer_has_one_f1(visit):
+    page = visit()
+    for section in page.locator("article, .fold:has(.exhibits)").all():
+        assert section.text_content().count("Data used:") <= 1
+    assert page.locator("article .data-used").count() > 3
+    sources = page.eval_on_selector_all(".canvas img[src]", "all => all.map(image => image.src)")
+    assert sources and not any("footnote" in source for source in sources)
+    assert (
+        "Only this difference is tested" in page.locator("#figure-steering_base-toy").text_content()
+    )
+    named = page.locator("tr:has(> th:text-is('tokenizer')) [data-cell]")
+    assert not named.count()
+
+
+def test_on_a_phone_each_figure_is_whole_until_it_is_enlarged(visit):
+    figure = visit(viewport=PHONE).locator("#figure-gaps_base-toy")
+    hidden = "box => box.scrollWidth - box.clientWidth"
+    assert figure.locator(".scroll").evaluate(hidden) == 0
+    figure.get_by_role("button", name="Enlarge").click()
+    assert figure.locator(".scroll").evaluate(hidden) > 300
+
+
+@pytest.fixture(scope="module")
+def inspected(tmp_path_factory, models):
+    folder = tmp_path_factory.mktemp("inspected")
+    (folder / "news.txt").write_text(toy.as_words(toy.sentences(1500)))
+    given = models["bert"], folder / "news.txt", folder / "out"
+    wordprobe.inspect_model(*given, also=[models["xlmr"]], max_chars=3000)
+    return folder / "out"
+
+
+def opened(browser, path, address=""):
+    page = browser.new_page(viewport=WIDE)
+    page.goto(path.as_uri() + address)
+    page.wait_for_selector("body.ready")
+    return page
+
+
+def test_the_page_of_inspect(browser, inspected):
+    page = opened(browser, inspected / "report.html")
+    expect(page.get_by_text("This page quotes the corpus")).to_be_in_viewport()
+    assert "Table 4" not in page.content() and "after fine-tuning" not in page.content()
+    for name in page.locator("#files code").all_text_contents():
+        assert any(inspected.glob(name)), name
+    listed = re.findall(r"\]\((.*?)\)", (inspected / "results.md").read_text())
+    assert 3 < len(listed) < 12 and all((inspected / name).is_file() for name in listed)
+    assert cell(page, "leaderboard/own/xlmr/steering").inner_text().startswith("Not run")
+    assert cell(page, "leaderboard/own/base/steering").inner_text()[:9] in (
+        "Not shown",
+        "No verdic",
+    )
+    expect(page.locator("#table-leaderboard_own")).to_contain_text("xlmr: steering: not measured")
+    expect(page.locator("#table-leaderboard_own h3")).to_have_text("Leaderboard: news")
+    expect(page.locator(".overview dd").first).to_contain_text("xlmr has no rank, as ")
+
+
+def test_the_page_of_draw_is_the_report(browser, inspected, tmp_path):
+    record = wordprobe.publish(tmp_path / "record", study=inspected, slim=True)
+    name = "gapbest/base/own/bits_beyond_ngrams"
+    drawn = opened(browser, wordprobe.draw(record, tmp_path / "drawn"), f"#{name}")
+    value = wordprobe.read_cells(record)["value"][name]
+    expect(drawn.locator("#cell-value")).to_contain_text(f"{value:+.3f} bits")
+    expect(drawn.locator("#cell-origin")).to_contain_text("news.txt")
+    original = opened(browser, inspected / "report.html")
+    assert drawn.locator(".overview").inner_text() == original.locator(".overview").inner_text()
+    heights = [page.evaluate("document.body.scrollHeight") for page in (drawn, original)]
+    assert heights[0] < 1.2 * heights[1] and drawn.locator("nav a").count() > 3

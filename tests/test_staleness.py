@@ -37,6 +37,7 @@ COMPANIONS = {
 NAMED = {
     "model": ["decoder"],
     "measures": [{"mine": {"code": "mine.py"}}, ["attention"]],
+    "surprisal": [{"toy": {}}],
     "more_measures": [{"pos": ["attention"]}],
 }
 

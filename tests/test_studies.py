@@ -223,8 +223,9 @@ class TestEverything:
         encodes, tuning = (next(a.findings(study, make_cells(study))) for a in (GAPS, TUNING))
         assert encodes.answer.startswith("Not shown")  # n-grams are all but perfect on this toy
         assert tuning.answer == (
-            "No verdict, as not all layers were probed: part-of-speech tagging (pos). Not "
-            "learned, so unknown: word segmentation (segmentation), more pretraining (mlm)."
+            "No verdict on part-of-speech tagging (pos), because not all layers were probed. No "
+            "verdict on word segmentation (segmentation), because the model did not learn that "
+            "task. No verdict on more pretraining (mlm), because the model did not learn that task."
         )
 
     def test_a_cell_is_the_same_from_its_own_stages_alone(self, everything, monkeypatch):

@@ -148,7 +148,7 @@ def test_the_commands_show_the_tokens_and_segment_obeys_the_card(models, tmp_pat
         (("attention", file), "heads.csv"),
         (("probe", file, "--layers", "2"), "scores.csv"),
     ):
-        assert "Tokens: characters; 0.0% of characters unknown." in cli(
+        assert "one token per character; 0.0% of characters unknown." in cli(
             *command, *common, "--no-start-token"
         )
         assert set(pandas.read_csv(out / table)["tokens"]) == {"characters"}

@@ -29,7 +29,7 @@ from wordprobe.views.tuning import TUNING
 SHARED = {"path": "toy.txt", "shared": True}
 TRAINING = {"steps": 6, "batch_size": 8, "learning_rate": 0.003}
 SMALL = {"corpus.toy.characters": {"train": 800, "dev": 300, "test": 900}, "tasks": []}
-SMALL["skip"] = ["attention"]  # which bears no verdict, and whose figures are slow
+SMALL["skip"] = ["attention", "new_words"]  # which have tests of their own
 
 
 @pytest.fixture
@@ -52,10 +52,10 @@ def test_a_verdict_on_tuning_needs_a_sign_and_a_size(study, monkeypatch):
     found, noise = Project.load().study(), np.random.default_rng(0).normal(size=1001)
     noise[0] = 0
     for shift, spread, verdict in (
-        (1.5, 0.2, "words are easier to"),
-        (-1.5, 0.2, "words are harder to"),
-        (1.5, 1, "no change of 0.25"),
-        (-0.16, 0.01, "no change of 0.25"),
+        (1.5, 0.2, "F1 rises"),
+        (-1.5, 0.2, "F1 falls"),
+        (1.5, 1, "no clear change of 0.25"),
+        (-0.16, 0.01, "no clear change of 0.25"),
     ):
         draws = {"all": shift + spread * noise, "top": -2 + 0.1 * noise}
         monkeypatch.setattr(
@@ -63,8 +63,8 @@ def test_a_verdict_on_tuning_needs_a_sign_and_a_size(study, monkeypatch):
         )
         cells = list(TUNING.cells(found))
         (finding,) = TUNING.findings(found, cells)
-        assert finding.answer.startswith(f"In this run, {verdict}")
-        assert ("alone, words are harder" in finding.detail) == (shift != -1.5)
+        assert verdict in finding.answer and f"{shift:+.2f} points" in finding.answer
+        assert ("alone, the tag probe's word F1 falls" in finding.detail) == (shift != -1.5)
     assert "only their mean" not in " ".join(finding.caveats)
     monkeypatch.setattr("wordprobe.scores.results.TaskResult.seeds_disagree", True)
     assert "only their mean" in " ".join(next(TUNING.findings(found, cells)).caveats)
@@ -118,7 +118,9 @@ def test_a_few_training_sentences_give_no_verdict_and_no_rank(study, models):
 def test_one_layer_says_nothing_of_where_or_of_the_whole_model(study):
     (_, where, _, tuned), cells = study({"features.layers": [3], "tasks": ["pos"]})
     assert where == "No verdict: only layer 3 was probed."
-    assert tuned == "No verdict, as not all layers were probed: part-of-speech tagging (pos)."
+    assert (
+        tuned == "No verdict on part-of-speech tagging (pos), because not all layers were probed."
+    )
     assert cells["shift/pos/top"]["value"] and not cells["shift/pos/all"]["value"]
 
 
@@ -154,8 +156,8 @@ def test_overlap_with_a_task_is_judged_by_content(study):
     }
     changes = {"task": tasks, "tasks": list(tasks), "corpus.toy.characters.test": None}
     (*_, tuned), cells = study(changes)
-    assert "No verdict from these test sentences: part-of-speech tagging (pos)." in tuned
-    assert "(half)." in tuned
+    assert "tagging (pos), because these test sentences cannot bear one." in tuned
+    assert "tuning on part-of-speech tagging (half), " in tuned
     assert (
         not cells["unseen/pos/all"]["value"] and "training set" in cells["shift/half/all"]["note"]
     )
@@ -188,7 +190,7 @@ def test_ids_that_look_like_columns_and_a_tasks_score_along_the_way(study):
     _, cells = study(changes | {"reprobe": ["task"], "task.pos.training.probe_steps": [3]})
     assert "too few" in cells["along/pos/3/all"]["note"] and not cells["along/pos/3/task"]["note"]
     assert toy.page_data(Path())["cells"].keys() == cells.keys()
-    assert "gap F1" in Path("metrics/tables/gaps_base-f1.tex").read_text()
+    assert "word F1" in Path("metrics/tables/gaps_base-f1.tex").read_text()
     assert "tuned on" not in Path("metrics/tables/baseline.tex").read_text()
 
 

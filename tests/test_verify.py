@@ -45,7 +45,10 @@ def test_a_fresh_clone_traces_and_verifies(reproduced, tmp_path, monkeypatch, cl
         "toy.txt": file_hash(Path("toy.txt"))
     }
     assert trace["fingerprint"] == toy.cells(Path())["reprobe/pos/delta"]["fingerprint"]
-    assert "task.pos.training.steps = 6" in cli("lineage", "reprobe/pos/delta")
+    screen, full = (cli("lineage", "reprobe/pos/delta", *more) for more in ([], ["--full"]))
+    assert "task.pos.training: steps = 6, " in screen and len(screen.splitlines()) < 30
+    assert "task.pos.training.steps = 6" in full and "versions: " in full
+    assert not any(unused in full for unused in ("probe.paper", "entity_tags", "masking"))
     assert "Did you mean reprobe/pos/delta" in cli("lineage", "reprob/pos/dleta", status=2)
     assert "Recomputed as" in cli(
         "verify", "reprobe/pos/delta", "--recompute", "--tolerance", "0.001"

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from itertools import accumulate, pairwise
 
+import pandas
 import pytest
 import toy
 
@@ -81,6 +82,7 @@ def test_groups_add_up_and_stand_beside_the_stored_baseline(scored, cli):
 
 OTHER = toy.sentences(200, seed=5)
 COUNTS = Counter(word for sentence in OTHER for word in sentence.words)
+FRAME = pandas.DataFrame(COUNTS.items(), columns=["word", "count"])
 
 
 @pytest.mark.parametrize(
@@ -92,13 +94,38 @@ COUNTS = Counter(word for sentence in OTHER for word in sentence.words)
         "word,count\n" + "".join(f"{word},{count}\n" for word, count in COUNTS.items()),
         "".join(f"{count:7} {word}\n" for word, count in COUNTS.items()),
         "".join(f"{word}\n" for word in COUNTS.elements()),
+        FRAME.to_csv() + f"{len(FRAME)},二０００,7\n",
+        FRAME.assign(rank=FRAME["count"].rank().astype(int))[["word", "rank", "count"]].to_csv(
+            sep="\t"
+        ),
+        "".join(f"{word}: {count}\n" for word, count in COUNTS.items()),
+        json.dumps(COUNTS),
     ],
-    ids=["segmented", "tagged", "jieba", "csv", "uniq", "a word on each line"],
+    ids=[
+        "segmented",
+        "tagged",
+        "jieba",
+        "csv",
+        "uniq",
+        "a word on each line",
+        "pandas",
+        "ranks",
+        "colons",
+        "json",
+    ],
 )
 def test_frequencies_are_read_from_a_text_or_a_list(scored, tmp_path, text):
     (tmp_path / "counts.txt").write_text(text)
     words = wordprobe.word_errors(scored, frequencies=tmp_path / "counts.txt")
     assert list(words["count"]) == [COUNTS[word] for word in words["word"]]
+
+
+def test_frequencies_may_be_in_memory_and_must_have_some_test_word(scored):
+    for given in (COUNTS, FRAME, pandas.Series(COUNTS)):
+        words = wordprobe.word_errors(scored, frequencies=given)
+        assert list(words["count"]) == [COUNTS[word] for word in words["word"]]
+    with pytest.raises(WordprobeError, match="none of the test words"):
+        wordprobe.word_errors(scored, frequencies={"甲乙": 3, "丙丁": 9})
 
 
 def test_in_unsegmented_text_a_word_is_a_string(scored):
@@ -109,7 +136,7 @@ def test_in_unsegmented_text_a_word_is_a_string(scored):
 
 
 @pytest.mark.parametrize(
-    ("line", "said"), [("{0} {1}", "may be a rank"), ("{1} 0.{0}5", "Give counts, and not rates")]
+    ("line", "said"), [("{0} {1}", "may be ranks"), ("{1} 0.{0}5", "Give counts, and not rates")]
 )
 def test_ranks_and_rates_are_not_taken_for_counts(scored, line, said):
     with pytest.raises(WordprobeError, match=said):

@@ -69,7 +69,7 @@ class Features(Settings):
     layers: Annotated[Items[NonNegativeInt], Field(min_length=1)] | None = None
     # A layer that float16 would spoil is kept in float32.
     dtype: Literal["float16", "float32"] = "float16"
-    store: bool = True  # false keeps no vectors, and serves only the recipe `paper`
+    store: bool = True  # false keeps no hidden states, and serves only the recipe `paper`
 
 
 class PaperRecipe(Settings):
@@ -102,7 +102,7 @@ class Gaps(Settings):
     characters: PositiveInt | None = 100_000  # the most of train and of dev, as they are in memory
     # Each classifier takes the best on dev. Without any, it has the probe's `c`, or its choices.
     c_choices: Items[PositiveFloat] = (0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
-    look_ahead: bool = False  # also read the second character after a gap
+    look_ahead: bool = False  # also read the second character after a position
     curve: Curve = Curve()
 
 
@@ -173,7 +173,7 @@ class FurtherModel(Settings):
     tokenizer: str | None = None
     precision: Precision | None = None  # else the study's
     display_name: DisplayName | None = None
-    measures: Items[Name] = ()  # beyond the tokens, the probes and steering
+    measures: Items[Name] = ()  # besides the tokens, the probes, steering and new words
     series: Name | None = None  # with `step`, its place on a curve
     step: NonNegativeInt | None = None
     tuned_from_base: bool = False  # also give its shift from the base model

@@ -16,6 +16,7 @@ LINEAGE = METRICS / "lineage.json"
 SCORES = METRICS / "scores.json"
 SUMMARY = METRICS / "summary.json"
 REPORT = METRICS / "report.html"
+MAIN_RESULTS = METRICS / "results.md"
 FIGURES = METRICS / "figures"
 TABLES = METRICS / "tables"
 RESULTS = Path("data/results")

@@ -16,8 +16,9 @@ from wordprobe import layout
 from wordprobe.errors import WordprobeError
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE, OWN_CORPUS, Params
+from wordprobe.report.caveats import LITTLE_WEIGHT
 from wordprobe.report.files import SAMPLE
-from wordprobe.report.study import Budget, Cell, Study
+from wordprobe.report.study import SIZES, Budget, Cell, Study
 from wordprobe.scores.results import GapResult, StudyScores
 from wordprobe.storage import Row, Stored, digest
 from wordprobe.views.leaderboard import NGRAMS
@@ -105,7 +106,21 @@ def what_cells_lack(rows: Iterable[Row]) -> str | None:
 
 # What 0.2 stored of knockout's excess, which a model that knows no word can earn.
 WITHDRAWN = {("knockout", "excess"), ("knockout", "shuffled"), ("leaderboard", "knockout")}
+REWORDED = {
+    "too few training units end a word in one place and not in another": LITTLE_WEIGHT,
+    "after a gap, a decoder": "after a boundary position, a decoder",
+    "as its vectors add": "as its hidden states add",
+    "of the test gaps that this is about": "test cases of this kind",
+    "fed other tokens": "given other tokens",
+}
 BY_SIZE = ("curve", "curvespread", "match", "series", "along")  # whose rows are sizes or steps
+
+
+def reworded(notes: str) -> str:
+    """In today's words, where a note has a mark or keeps a cell from bearing a verdict."""
+    for old, new in REWORDED.items():
+        notes = notes.replace(old, new)
+    return notes
 
 
 def cell_details(
@@ -137,7 +152,7 @@ def cell_details(
         "best_layers": list(map(int, row["layer"].split())) if layer is None else [],
         "size": int(key) if table in BY_SIZE else None,
         "covers": row["interval_covers"].removeprefix(SAMPLE),
-        "notes": re.findall(f"{marked}|[^; ][^;]*", row["note"]),
+        "notes": re.findall(f"{marked}|[^; ][^;]*", reworded(row["note"])),
         "paper_row": paper_row(study, model) if table == "reprobe" else "",
         "is_chosen": layer in best_layers,
     }
@@ -239,6 +254,9 @@ class _LooseStudy(Study):
 
     def label(self, cells: Iterable[Cell], with_feeding: bool = True) -> str:
         return self.text
+
+    def in_full(self) -> dict[str, list[str]]:
+        return {SIZES: [self.text]}
 
     def _budget(self, stage: Origin) -> Budget | None:
         return Budget(self.text, 0, "", getattr(self.loaded.get(stage), "tokenization", None))

@@ -56,8 +56,8 @@ def compare(
     unshared = [name for name in names if name not in table["study"].to_numpy()]
     if unshared and out is None:
         raise WordprobeError(
-            f"{unshared[0]} shares no corpus with {names[0]}, or has another readout. Choose "
-            "another, or give --out for a table of each."
+            f"{unshared[0]} shares no corpus with {names[0]}, or has another kind of probe. "
+            "Choose another, or give --out for a table of each."
         )
     boards = make_boards(scores)
     warnings = list(_warnings(boards, names))
@@ -94,7 +94,9 @@ def write_comparison(
             pens = dict(zip((model.label for model in board.models), cycle(PENS)))
             notes = (f" {model.label}: {note}." for model in board.models for note in model.notes)
             pictures.append(
-                board_picture(board.corpus, board.label, results, pens, remarks + "".join(notes))
+                board_picture(
+                    board.corpus, board.label, results, pens, ("", remarks + "".join(notes))
+                )
             )
     files = dict([*table_files(grids), *picture_files(pictures)])
     files["comparison.csv"] = as_csv(rows).encode()

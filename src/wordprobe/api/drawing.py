@@ -1,18 +1,22 @@
 """The cells, figures and tables of any run: a command's folder, a project or a record."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from wordprobe import layout
 from wordprobe.api.text import StrPath
 from wordprobe.errors import WordprobeError
-from wordprobe.keys import BASE
 from wordprobe.project.ownership import write_folder
 from wordprobe.project.reading import Run
 from wordprobe.report.files import as_markdown, picture_files, table_files
-from wordprobe.report.grids import Typesetter
-from wordprobe.report.page import render_exhibits
+from wordprobe.report.page import main_results, render_page
 from wordprobe.runs.folder import Owner
 from wordprobe.storage import Frame, digest, lies_in
+
+NO_ANSWERS = (
+    "These results are from an earlier release, which did not store its answers. Its rules for a "
+    "Yes were weaker than today's. Compute the study again to get answers."
+)
 
 
 def read_cells(study: StrPath | None = None) -> Frame:
@@ -34,7 +38,7 @@ def figures(study: StrPath | None = None) -> dict[str, str]:
 
 
 def draw(record: StrPath, out: StrPath, *, overwrite: bool = False) -> Path:
-    """Draw the tables and figures of a record or a command's folder: a page, LaTeX, SVG and PDF.
+    """Write the report of a record or a command's folder, with its tables and figures as files.
 
     Returns the page, which is `report.html` in `out`.
     """
@@ -46,15 +50,13 @@ def draw(record: StrPath, out: StrPath, *, overwrite: bool = False) -> Path:
         or Path(out).resolve() == Path(record).resolve()
     ):
         raise WordprobeError(f"{out} is among the record's own files. Choose another --out.")
-    study, cells = run.for_tables()
-    grids, pictures = Typesetter(study, list(study.views.values())).grids(cells), run.pictures()
-    made_by = "; ".join(map(str, run.lineage.codes(run.lineage.stages))) if run.lineage else ""
-    about = f"Drawn from the cells of {made_by or 'an earlier release'}."
-    if made_by:
-        about += " `wordprobe lineage CELL` traces each."
-    files = dict([*table_files(grids), *picture_files(pictures)])
-    files["tables.md"] = as_markdown(grids, {}).encode()
-    files["report.html"] = render_exhibits(study.name(BASE), about, [], grids, pictures).encode()
+    page = replace(run.page(), tables_at="", figures_at="")
+    if run.lineage is None or run.lineage.findings is None:
+        page = replace(page, warning=NO_ANSWERS)
+    files = dict([*table_files(page.grids), *picture_files(page.pictures)])
+    files["tables.md"] = as_markdown(page.grids, {}).encode()
+    files["results.md"] = main_results(page).encode()
+    files["report.html"] = render_page(page).encode()
     model = digest(run.lineage.model) if run.lineage else ""
     write_folder(out, files, Owner(command="draw", model=model), overwrite)
     return Path(out, "report.html")

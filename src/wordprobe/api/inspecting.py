@@ -8,7 +8,7 @@ from typing import Any
 
 from wordprobe import layout
 from wordprobe.api.models import ModelChoice, ModelLike
-from wordprobe.api.running import Request, export_probes, running
+from wordprobe.api.running import PAGE_FILES, Request, export_page, export_probes, running
 from wordprobe.api.text import StrPath, Text, TextChoice, is_path
 from wordprobe.errors import WordprobeError
 from wordprobe.keys import OWN_CORPUS
@@ -18,14 +18,17 @@ from wordprobe.models.settings import PAPER_MODEL, Precision, TokenChoice
 from wordprobe.project.reading import cell_frame
 from wordprobe.report.exhibits import Widget
 from wordprobe.report.grids import Typesetter
-from wordprobe.report.page import render_page
 from wordprobe.report.study import Study
 from wordprobe.report.terminal import AnswerPrinter
 from wordprobe.runs.params import read_yaml
-from wordprobe.storage import Frame, as_csv, write_text
+from wordprobe.storage import Frame
 from wordprobe.views.listing import MEASURES, make_cells, make_findings
 
-EXPORTS = [WEIGHTS_FILE, PREDICTIONS_FILE, CARD_FILE, "cells.csv", "report.html"]
+EXPORTS = [WEIGHTS_FILE, PREDICTIONS_FILE, CARD_FILE, *PAGE_FILES]
+QUOTES_CORPUS = (
+    "This page quotes the corpus, where it lists the probe's mistakes. Check the corpus's licence "
+    "before you share it. The copy in wordprobe-run/metrics quotes nothing."
+)
 
 
 def inspect_model(
@@ -51,8 +54,8 @@ def inspect_model(
 ) -> Frame:
     """Print whether a model knows words, in which layers, and whether it uses them.
 
-    Writes `report.html`, the gap probes, and `cells.csv`, which it returns as `read_cells` would.
-    The corpus and the budgets are the default run's. `also` has more models, for a leaderboard.
+    Writes `report.html`, the boundary probes, and `cells.csv`, whose rows it returns.
+    Without a `corpus`, it reads a sample of People's Daily. `also` has more models, to be ranked.
     """
     if not isinstance(also, list | tuple) or not all(
         is_path(m) or type(m) in (tuple, list) for m in also
@@ -83,14 +86,11 @@ def inspect_model(
         page, report = done.page, done.report
         assert page
         export_probes(done)
-        write_text(done.folder / "cells.csv", as_csv(report.rows))
         # This copy of the page quotes the corpus. The run's own, which `publish` takes, does not.
         tests = {name: prepared.splits["test"] for name, prepared in done.corpora.items()}
         mistakes = Widget("mistakes", WRONG, real_mistakes(report.study, tests))
         others = (widget for widget in page.widgets if widget.name != mistakes.name)
-        write_text(
-            done.folder / "report.html", render_page(replace(page, widgets=[mistakes, *others]))
-        )
+        export_page(done, replace(page, widgets=[mistakes, *others], warning=QUOTES_CORPUS))
     closing = [] if out is None else [f"The report is {Path(out, 'report.html')}."]
     if out is not None and not report.lineage.in_memory:
         command = shlex.join(["wordprobe", "init", "DIR", "--from", str(out)])

@@ -113,10 +113,10 @@ def train_probes(
     readout: Literal["tags", "gap"] = "tags",
     overwrite: bool = False,
 ) -> Frame:
-    """Fit a probe per layer. Writes `scores.csv`, which it returns, the floors and the probes.
+    """Fit a probe per layer. Writes `scores.csv`, which it returns, the baselines and the probes.
 
     Without `test`, a fifth of `train` is set aside for it, and without `dev`, a tenth to choose
-    the best layer. The readout `gap` asks of each gap between characters whether to cut.
+    the best layer. The readout `gap` trains the boundary probe, in place of the tag probe.
     Without `max_chars`, it uses 100,000 characters of train and of dev.
     `probe_inputs.json` records the hashes of the files and of the model.
     """
@@ -313,7 +313,7 @@ def knock_out(
     tokenizer: str | Path | None = None,
     overwrite: bool = False,
 ) -> Frame:
-    """Cut the attention between neighbours. Writes `knockout.csv`, which it returns."""
+    """Block the attention between neighbours. Writes `knockout.csv`, which it returns."""
     request = Request(
         command="knockout",
         measures=["knockout"],
@@ -359,7 +359,7 @@ def induce_words(
     """Segment with no probe. Writes `scores.csv`, which it returns, and the words.
 
     Without `threshold`, bert-base-chinese has its published one, and for any other model one is
-    chosen on `dev`. The floor's bigrams are from `raw`, or from what `max_chars` leaves of `file`.
+    chosen on `dev`. The baseline counts bigrams in `raw`, or in what `max_chars` leaves of `file`.
     """
     if threshold is not None and not math.isfinite(threshold):
         raise WordprobeError("--threshold must be a finite number.")
@@ -389,7 +389,7 @@ def induce_words(
         )
         notice(f"{result.budget}{counted(result.notes)}. {result.thresholds()}")
         if result.floor_caveat:
-            notice(f"Warning: no floor `bigrams`: {result.floor_caveat}. Give --raw.")
+            notice(f"Warning: no baseline `bigrams`: {result.floor_caveat}. Give --raw.")
         if seen := facts_of_test(done.report.study, OWN_CORPUS).in_dev:
             notice(f"Warning: {seen:,} of the {len(test):,} test sentences are also in --dev.")
         _warn_of(corpus_doubts(done.report.study, OWN_CORPUS))

@@ -1,7 +1,7 @@
 """What a probe gets wrong: by sentence, by word, and by kind of word."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from math import inf
@@ -86,7 +86,7 @@ def probe_errors(
     """The test sentences that a probe gets wrong, each with its `gold` and `predicted` words.
 
     `missed` are the gold words that it did not find, and `spurious` its words that are not gold.
-    A gap probe's stored predictions are read; for tags, the sentences are tagged again. Both are
+    A boundary probe's stored predictions are read, and a tag probe is run again. Both are
     checked against the stored scores. `test` and `model` say where the test sentences' file and
     the model are, if they have moved.
     """
@@ -101,7 +101,7 @@ def probe_errors(
 def word_errors(
     probe: StrPath,
     test: Text | None = None,
-    frequencies: Text | None = None,
+    frequencies: Text | Mapping[str, int] | None = None,
     of: str | None = None,
     *,
     corpus: str | None = None,
@@ -135,7 +135,7 @@ def word_recall(
     of: str | None = None,
     corpus: str | None = None,
     readout: Readout | None = None,
-    frequencies: Text | None = None,
+    frequencies: Text | Mapping[str, int] | None = None,
     layer: int | None = None,
     test: Text | None = None,
     model: ModelLike | None = None,
@@ -168,7 +168,10 @@ def word_recall(
     return frame(rows)
 
 
-def _documents(frequencies: Text | None) -> list[Document]:
+def _documents(frequencies: Any) -> list[Document]:
+    is_series = getattr(getattr(frequencies, "dtype", None), "kind", "O") in "iuf"
+    if isinstance(frequencies, Mapping) or is_series:
+        frequencies = frame(list(frequencies.items()), columns=["word", "count"])
     return [] if frequencies is None else TextChoice().documents(frequencies, "frequencies")
 
 

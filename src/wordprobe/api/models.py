@@ -185,7 +185,7 @@ def encode(
     """For each sentence an array [layers, characters, width], with a row for every character.
 
     `layers` come in the order given; without it all do, from the embeddings up. A character has
-    the vector of the last token that covers it, or if none does, that of the character before.
+    the hidden state of the last token that covers it, or else that of the character before.
     """
     given = checked_sentences(sentences)
     choice = ModelChoice(
@@ -207,7 +207,7 @@ def view_head(
     precision: Precision | None = None,
     tokenizer: str | Path | None = None,
 ) -> str:
-    """The paper's Figure 3 as SVG, for a head such as `3-10` and words parted by spaces.
+    """The paper's Figure 3 as SVG, for a head such as `3-10` and words separated by spaces.
 
     A notebook shows it as a picture.
     """

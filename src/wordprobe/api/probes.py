@@ -62,8 +62,8 @@ class TrainedProbe:
 
         if (folder / MANIFEST).exists() and not (folder / CARD_FILE).exists():
             raise WordprobeError(
-                f"{folder} holds no probes: its command fits none, or its release kept no gap "
-                "probes. `wordprobe probe` trains them."
+                f"{folder} holds no probes: its command fits none, or its release kept no "
+                "boundary probes. `wordprobe probe` trains them."
             )
         require_as_written(folder, WEIGHTS_FILE)
         card, probes = ProbeCard.load(folder / CARD_FILE), load_probes(folder)
@@ -160,7 +160,7 @@ def segment(
     """Each of `lines` with spaces put between its words, and nothing else changed.
 
     `layer` defaults to the best on dev. `model` says where the probe's model is, if it has moved.
-    Text is fed as in training, so `tokens`, `start_token` and `start_with` only confirm that.
+    Text is tokenized as in training, so `tokens`, `start_token` and `start_with` only confirm that.
     """
     from wordprobe.scores.saved import segment_lines
 
@@ -198,9 +198,9 @@ def view_layers(
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> Svg:
-    """One sentence as its tokens cut it, and as each layer's probe does, as SVG.
+    """One sentence as its tokens split it and as each layer's probe segments it, as SVG.
 
-    A list of words, or spaces in the string, give the right cuts; the model does not see them.
+    A list of words, or spaces in the string, give the gold words; the model does not see them.
     A notebook shows it as a picture, and its `save` writes it to a file.
     """
     return layers_picture(
@@ -257,7 +257,7 @@ def tag_characters(
     """A row for each character, with the probe's `tag` and the probabilities `B`, `M`, `E`, `S`.
 
     The character is `sentences[sentence][position]`, and `word` numbers the words that `segment`
-    gives. White space parts words, and has no row. The other arguments are as in `segment`.
+    gives. White space separates words, and has no row. The other arguments are as in `segment`.
     """
     from wordprobe.scores.saved import line_logits, tagged_places, word_starts
 
@@ -284,10 +284,10 @@ def boundary_probabilities(
     device: str = "auto",
     trust_remote_code: bool = False,
 ) -> Frame:
-    """A row for each gap and layer, with the probe's `probability` that a word ends there.
+    """A row for each position and layer, with the probe's `probability` that a word ends there.
 
-    The gap is that after `sentences[sentence][position]`. White space is not fed. `token_edge`
-    says whether the tokenizer cuts there. Without `layers`, all that have a probe are given.
+    That is after `sentences[sentence][position]`. The model sees no white space. `token_edge`
+    says whether a token ends there. Without `layers`, all that have a probe are given.
     """
     from wordprobe.models.model import checked_layers
     from wordprobe.scores.saved import cut_chances, load_probes, tagged_places

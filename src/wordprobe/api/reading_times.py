@@ -52,9 +52,9 @@ def word_surprisal(
 ) -> Frame:
     """A row for each word, with the `bits` that the model spends on it.
 
-    A sentence is a list of words, or a string with spaces between them, which are not fed. With a
-    `separator` between the words, spaces are text. A word with a character that the model does not
-    know has NaN. `aligned` says whether both ends of the word are edges of tokens.
+    A sentence is a list of words, or a string with spaces between them, which the model does not
+    see. With a `separator` between the words, spaces are text. A word with a character that the
+    model does not know has NaN. `aligned` says whether both ends of the word are edges of tokens.
     """
     from wordprobe.measures.surprisal.words import by_word
 
@@ -111,7 +111,7 @@ def measure_surprisal(
     """Each word's surprisal, beside its table's columns. Writes `surprisal.csv`, which it returns.
 
     `context`, `item` and `condition` name columns. The last two add `contrasts.csv` and its figure.
-    With a folder of the model's probes as `probe`, `boundaries.csv` has each gap's probability.
+    With a folder of the model's probes as `probe`, `boundaries.csv` has each boundary's chance.
     """
     settings = {"method": method, "sequences": sequences, "least_share": least_share}
     request = Request(

@@ -29,7 +29,7 @@ from wordprobe.progress import counted, notice
 from wordprobe.project.ownership import require_lasting
 from wordprobe.project.reading import Run
 from wordprobe.project.starting import from_anywhere, model_changes, study_text
-from wordprobe.report.page import Page
+from wordprobe.report.page import Page, main_results, render_page
 from wordprobe.report.study import Study
 from wordprobe.runs.code import running_code
 from wordprobe.runs.folder import Owner, output_folder
@@ -39,13 +39,14 @@ from wordprobe.runs.plan import Plan, PlannedJob
 from wordprobe.runs.preparing import describe_corpus, describe_model
 from wordprobe.runs.provenance import Lineage, Provenance
 from wordprobe.runs.report import Report
-from wordprobe.runs.running import Runner, keep_finished, receipt_of
+from wordprobe.runs.running import RECEIPT, Runner, keep_finished, receipt_of
 from wordprobe.runs.trainings import find_checkpoints, recorded_checkpoints, with_checkpoints
 from wordprobe.scores.words import Gold, require_trainable
-from wordprobe.storage import digest, link_or_copy, remove, write_text
+from wordprobe.storage import as_csv, digest, link_or_copy, remove, write_text
 from wordprobe.views.listing import MEASURES
 
 UNFINISHED, PASSES = ".wordprobe.unfinished", ".wordprobe.passes"
+PAGE_FILES = ("cells.csv", "results.md", "report.html")
 # Where the presets spare time, a command takes the method's own default.
 WHOLE_BUDGETS = {"attention.characters": None, "probe.paper.updates": None}
 
@@ -171,7 +172,10 @@ def running(
                 is_same_corpus=lambda known: known in migrations.earlier_corpus_hashes(orders),
             )
         )
-        work, root = stack.enter_context(_unfinished(folder)), scratch / layout.RUN
+        work, root = (
+            stack.enter_context(_unfinished(folder, bool(request.series))),
+            scratch / layout.RUN,
+        )
         plan = replace(plan, finder=replace(finder, home=root, root=root))
         write_text(root / layout.PARAMS, text)
         runner = Runner(plan, root, work, f"wordprobe {request.command}")
@@ -194,6 +198,14 @@ def running(
         page = report.page() if request.has_page or (out and has_packages) else None
         report.write(root / layout.METRICS, report.files(page if out else None))
         yield Finished(report, page, scratch, corpora, checkpoints, plan.finder)
+
+
+def export_page(done: Finished, page: Page) -> None:
+    """Put the report, the main results and the cells at the top of the folder."""
+    page = page.moved_above((layout.RUN / layout.METRICS).as_posix())
+    write_text(done.folder / "cells.csv", as_csv(done.report.rows))
+    write_text(done.folder / "results.md", main_results(page))
+    write_text(done.folder / "report.html", render_page(page))
 
 
 def export_probes(done: Finished) -> None:
@@ -315,12 +327,17 @@ def _owner(command: str, plan: Plan, checkpoint: Checkpoint | None) -> Owner:
 
 
 @contextmanager
-def _unfinished(out: Path) -> Iterator[Path]:
-    """A folder that survives a kill or Ctrl-C, but no failure, as its vectors can reveal text."""
+def _unfinished(out: Path, keeps_results: bool) -> Iterator[Path]:
+    """A folder that survives a kill or Ctrl-C, but no failure, as its vectors can reveal text.
+
+    With `keeps_results`, the jobs that had finished survive that too. They hold no vectors.
+    """
     try:
         yield out / UNFINISHED
     except Exception:
-        remove(out / UNFINISHED)
+        held = {path.parent for path in (out / UNFINISHED).glob(f"*/{RECEIPT}") if keeps_results}
+        for path in set((out / UNFINISHED).glob("*")) - held if held else [out / UNFINISHED]:
+            remove(path)
         raise
     remove(out / UNFINISHED)
 
@@ -399,7 +416,7 @@ def _measure(
             fed = [checkpoint.hashes, checkpoint.loading.model_dump(), texts]
             job.unfinished = out / PASSES / digest([fed, plan.stamp(jobs[0].stamps[0])])
         if request.has_page and job.origin.model:
-            notice(f"{plan.params.display_name(name)}: {job.origin.kind}.")
+            notice(f"Measuring {plan.params.display_name(name)}: `{job.origin.kind}`.")
 
     jobs = [job for job in plan.measure_jobs if (job.origin.model or BASE) == name]
     runner.open, runner.adapt = OpenModel(is_given=True), adapt

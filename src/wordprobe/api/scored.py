@@ -108,7 +108,9 @@ def _probes_of_run(
     chosen = {n: f for n, f in named.items() if corpus in (None, n) or found.get(corpus or "") == f}
     if not chosen:
         problem = (
-            f"on the corpus '{corpus}', but on {', '.join(named)}" if named else "of that kind"
+            f"on the corpus '{corpus}', but on {', '.join(named)}"
+            if named
+            else f"with the readout `{readout}`"
         )
         raise WordprobeError(f"{run.name} has no probe of {model} {problem}.")
     return chosen

@@ -7,7 +7,7 @@ from typing import Any
 
 from wordprobe.api.inspecting import usual_budgets
 from wordprobe.api.models import ModelChoice
-from wordprobe.api.running import Request, running
+from wordprobe.api.running import PAGE_FILES, Request, export_page, running
 from wordprobe.api.text import StrPath, Text, TextChoice, is_path
 from wordprobe.errors import WordprobeError
 from wordprobe.keys import OWN_CORPUS, RESERVED
@@ -15,13 +15,12 @@ from wordprobe.models.folders import checkpoints_in
 from wordprobe.models.settings import Precision, TokenChoice
 from wordprobe.project.starting import as_id
 from wordprobe.report.files import as_text, picture_files
-from wordprobe.report.page import render_page
 from wordprobe.report.terminal import AnswerPrinter
 from wordprobe.storage import Frame, Row, as_csv, frame, number_as_text, write_bytes, write_text
 from wordprobe.views.listing import MEASURES
 from wordprobe.views.series import series_rows
 
-EXPORTS = ["series.csv", "series.svg", "series.pdf", "cells.csv", "report.html"]
+EXPORTS = ["series.csv", "series.svg", "series.pdf", *PAGE_FILES]
 NO_CURVE: dict[str, Any] = {"gaps": {"curve": {"sizes": [], "ngram_sizes": []}}}
 
 
@@ -75,8 +74,7 @@ def inspect_series(
         assert page
         rows = list(series_rows(report.study, report.cells))
         write_text(done.folder / "series.csv", as_csv(list(map(_as_row, rows))))
-        write_text(done.folder / "cells.csv", as_csv(report.rows))
-        write_text(done.folder / "report.html", render_page(page))
+        export_page(done, page)
         for name, content in picture_files(p for p in page.pictures if p.name == "series"):
             write_bytes(done.folder / name, content)
     closing = [] if out is None else [f"The report is {Path(out, 'report.html')}."]

@@ -27,6 +27,7 @@ from wordprobe.cli.show import (
     show_frame,
     show_lineage,
     show_recall,
+    show_stages,
     show_table,
     show_values,
     show_verification,
@@ -71,34 +72,50 @@ FORMATS_HELP = (
 # The flag for each keyword argument of the public functions, which give its default.
 FLAGS: dict[str, tuple[Any, str]] = {
     "model": (str, "A name on the Hugging Face hub, or a folder."),
-    "tokens": (TokenChoice, "Feed characters, or the model's own tokens. auto goes by its kind."),
-    "start_token": (bool, "Start a decoder's text with one, so that no character is the sink."),
-    "start_with": (str | None, "That token. Unless given, the one that begins a document."),
-    "precision": (Precision | None, "Of the weights. bfloat16 needs half the memory of float32."),
+    "tokens": (
+        TokenChoice,
+        "Give the model one token per character, or its own tokens. auto goes by its tokenizer.",
+    ),
+    "start_token": (
+        bool,
+        "Put a start token before a decoder's text, so that its first character is read normally.",
+    ),
+    "start_with": (str | None, "The start token. Unless given, the one that begins a document."),
+    "precision": (
+        Precision | None,
+        "The precision of the weights. bfloat16 needs half the memory of float32.",
+    ),
     "tokenizer": (str | None, "Another model's name or folder, if this one has no tokenizer."),
     "device": (str, "auto, cpu, cuda, cuda:N or mps."),
     "trust_remote_code": (bool, "Run code that came with the model, or with the record."),
     "format": (str | None, FORMATS_HELP),
     "encoding": (str | None, "Such as utf-8, gbk or cp950. Usually detected."),
     "column": (str | None, "A table's column of sentences, by its name or its number."),
-    "separator": (str | None, "A mark that parts the words, as white space does."),
+    "separator": (str | None, "A mark that separates the words, as white space does."),
     "task": (TaskKind | None, "Read it as the file of such a task."),
     "pair_column": (str | None, "With --task: the column of second texts, or of questions."),
     "label_column": (str | None, "The column of labels, tags or answers."),
     "max_chars": (int | None, "Use about this many characters of each file."),
-    "seed": (int, "For samples, training and intervals."),
+    "seed": (int, "The seed for samples, training and intervals."),
     "overwrite": (bool, "Replace the results of another command, model or corpus."),
     "vocabulary": (Path | None, "A word list or a dictionary, for OOV recall."),
-    "layer": (int | None, "The best on dev unless given."),
-    "protocol": (Protocol, "Follow the paper's numbers, or its equations."),
+    "layer": (int | None, "The probe's layer. Unless given, the one that is best on dev."),
+    "protocol": (
+        Protocol,
+        "Count attention so as to get the paper's numbers, or as its equations say.",
+    ),
     "test": (Path | None, "A segmented corpus to score on."),
     "dev": (Path | None, "A segmented corpus to choose layers or thresholds on."),
     "raw": (Path | None, "Text to count bigrams in; else what --max-chars leaves of the file."),
-    "recipe": (Recipe, "Solve it, or run the paper's three epochs."),
+    "recipe": (Recipe, "Train the probe to convergence, or for the paper's three epochs."),
     "decoding": (Decoding, "Put every character in a word, or keep well-formed words only."),
-    "dtype": (Literal["float16", "float32"], "How vectors are stored."),
-    "readout": (Readout, "Tag each character, or judge each gap between two."),
-    "threshold": (float | None, "Join from this distance up; for a decoder, cut above these bits."),
+    "dtype": (Literal["float16", "float32"], "How hidden states are stored."),
+    "readout": (Readout, "tags is the paper's tag probe, and gap the boundary probe."),
+    "threshold": (
+        float | None,
+        "The distance from which two characters are joined. For a decoder, the entropy in bits "
+        "above which a word ends.",
+    ),
     "method": (Method | None, "Unless given, prefix for a decoder and masked for an encoder."),
     "context": (str | None, "A column of text that is read first, and not scored."),
     "item": (str | None, "The column that pairs the rows of different conditions."),
@@ -113,7 +130,10 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "study": (str | None, "A DVC experiment, a commit or a folder, in place of the workspace."),
     "slim": (bool, "Leave out the page, tables and figures, which `draw` makes again."),
     "recompute": (bool, "Also make the cell again, with today's code."),
-    "tolerance": (float | None, "For --recompute, in the cell's unit; else by its interval."),
+    "tolerance": (
+        float | None,
+        "How far a recomputed number may differ. Unless given, it follows from the interval.",
+    ),
 }
 
 app = typer.Typer(
@@ -154,7 +174,7 @@ def inspect_model(
     ] = None,
     **flags: Any,
 ) -> None:
-    """Does a model know words, in which layers, and does it use them?"""
+    """Does a model know words, in which layers, and do they affect its predictions?"""
     wordprobe.inspect_model(model, corpus, out, **flags)
 
 
@@ -213,7 +233,9 @@ def segment(
     probe: Annotated[Path, Option(help="A folder of probes.")],
     model: Annotated[str | None, Option(help="The probe's model, if it has moved.")] = None,
     encoding: Annotated[str | None, Option(help=FLAGS["encoding"][1])] = None,
-    layers: Annotated[str | None, Option(help="all, or such as 4,7: cut by each of these.")] = None,
+    layers: Annotated[
+        str | None, Option(help="all, or such as 4,7: segment with each of these layers.")
+    ] = None,
     out: Annotated[Path | None, Option(help="With --layers: a folder for pictures.")] = None,
     **flags: Any,
 ) -> None:
@@ -279,7 +301,7 @@ def probe(
             scores[column] = scores[column].map("{:.3f}".format)
     scores[""] = scores.pop("best").map({True: "best on dev", False: ""})
     show_frame(scores)
-    say("floor is the best word F1 without the model's vectors.")
+    say("The column floor is the baseline: the best word F1 without the model's hidden states.")
 
 
 def _training_file(file: Path | None, train: Path | None, test: Path | None) -> Path:
@@ -315,7 +337,7 @@ def errors(
 
 @command(ON_FILES, wordprobe.view_head)
 def view(
-    sentence: Annotated[str, Argument(help="Words parted by spaces.")],
+    sentence: Annotated[str, Argument(help="Words separated by spaces.")],
     head: Annotated[str, Option(help="LAYER-HEAD, such as 3-10.")],
     out: Annotated[Path, Option(help="The folder for the picture.")] = Path("views"),
     overwrite: Annotated[bool, Option("--overwrite", help=FLAGS["overwrite"][1])] = False,
@@ -335,14 +357,17 @@ def tokens(file: File, out: Out, **flags: Any) -> None:
     """Compare a model's tokens with the words. It needs only the tokenizer."""
     found = wordprobe.compare_tokens(file, out, **flags).loc[:, :"neither"]
     show_frame(found.melt(var_name="score", value_name="percent"))
-    say(f"The last four are shares of the gaps. Intervals are in {out / 'tokens.csv'}.")
+    say(
+        "The last four are shares of all positions between two characters. Intervals are in "
+        f"{out / 'tokens.csv'}."
+    )
 
 
 @command(ON_FILES, wordprobe.steer)
 def steer(
     out: Out, file: Whole = None, train: Train = None, test: Test = None, **flags: Any
 ) -> None:
-    """Push a layer toward "a word ends here", and see whether the model's predictions follow."""
+    """Do word boundaries affect the model's predictions? Steer its hidden states, and see."""
     effects = wordprobe.steer(_training_file(file, train, test), test, out, **flags)
     bits = effects[["effect", "low", "high"]].map("{:+.3f}".format)
     show_frame(effects[["layer"]].join(bits))
@@ -364,7 +389,7 @@ def surprisal(
 
 @command(ON_FILES, wordprobe.knock_out)
 def knockout(file: File, out: Out, **flags: Any) -> None:
-    """Cut the attention between neighbours, and measure the model's own loss."""
+    """Block the attention between neighbours, and measure the model's own loss."""
     show_frame(wordprobe.knock_out(file, out, **flags).loc[:, :"across_high"])
     say(
         "Rises in bits for each masked character, with 95% intervals. They describe the model, and "
@@ -423,7 +448,7 @@ def draw(
     out: Out,
     **flags: Any,
 ) -> None:
-    """Draw the tables and figures of a record or a command's folder."""
+    """Write the report, tables and figures of a record or a command's folder."""
     say(f"See {wordprobe.draw(record, out, **flags)}.")
 
 
@@ -496,14 +521,22 @@ def plan() -> None:
 
 @command(IN_A_PROJECT, wordprobe.trace_cell)
 def lineage(
-    cell: Annotated[str, Argument(help="Such as probe/pku/7.")], json: Json = False, **flags: Any
+    cell: Annotated[str, Argument(help="A cell's id, such as probe/pku/7.")],
+    json: Json = False,
+    full: Annotated[
+        bool, Option("--full", help="Also give each stage's hashes, device and libraries.")
+    ] = False,
+    **flags: Any,
 ) -> None:
-    """Show everything that a cell came from."""
+    """Show the model, data, settings and code that produced a number."""
     trace = wordprobe.trace_cell(cell, **flags)
     if json:
-        show_values(trace, as_json=True)
+        return show_values(trace, as_json=True)
+    show_lineage(trace)
+    if full:
+        show_stages(trace)
     else:
-        show_lineage(trace)
+        say("With --full, you also get each stage's hashes, device and libraries.")
 
 
 @command(IN_A_PROJECT, wordprobe.verify)

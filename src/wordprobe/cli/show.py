@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,8 +12,19 @@ from rich.table import Table
 from rich.tree import Tree
 
 from wordprobe.project.verifying import Verification
+from wordprobe.scores.scores import UNIT_NAMES
 
 CELLS_NAMED = 3
+SHOWN_ELSEWHERE = (
+    "name",
+    "revision",
+    "display_name",
+    "stand_in",
+    "path",
+    "package",
+    "url",
+    "sha256",
+)
 
 
 def say(content: object) -> None:
@@ -43,9 +55,40 @@ def show_values(values: dict[str, Any], as_json: bool) -> None:
 
 
 def show_lineage(trace: dict[str, Any]) -> None:
-    for key, value in trace.items():
-        if key not in ("from", "stages") and value not in (None, "", []):
-            say(f"{key:<12}{'; '.join(value) if isinstance(value, list) else value}")
+    """What fits a screen: the number, and the model, data, settings and code behind it."""
+    stages, settings = list(trace["stages"].values()), defaultdict[str, dict[str, Any]](dict)
+    for key, value in (item for stage in reversed(stages) for item in stage["params"].items()):
+        group, _, name = key.rpartition(".")
+        if value is not False and name not in SHOWN_ELSEWHERE:
+            settings[group][name] = value
+    corpora = (stage for stage in stages if "model" not in stage["sources"])
+    unit, interval = trace["unit"], f"95% interval {trace['low']} to {trace['high']}"
+    lines = {
+        "cell": trace["cell"],
+        "value": f"{as_number(trace['value'])} {UNIT_NAMES.get(unit, unit)}".strip()
+        + (f" ({interval})" if trace["low"] is not None else ""),
+        **{key: trace[key] for key in ("model", "revision", "base", "base_revision", "code")},
+        "data": ", ".join(dict.fromkeys(file for stage in corpora for file in stage["sources"])),
+        "substitute": trace["stand_in"],
+        "data used": trace["budget"],
+        **{"paper": trace["paper"], "note": trace["note"], "stale": "; ".join(trace["stale"])},
+        "stages": ", ".join(reversed(trace["stages"])),
+        "MLflow": trace["mlflow"] and f"the metric {trace['metric']}, at {trace['mlflow']}",
+        "recompute": trace["remake"],
+    }
+    say("\n".join(f"{name:<14}{text}" for name, text in lines.items() if text))
+    say("settings")
+    for group, values in settings.items():
+        listed = ", ".join(f"{name} = {value}" for name, value in values.items())
+        say(f"  {group}: {listed}" if group else f"  {listed}")
+
+
+def as_number(value: float | None) -> str:
+    return "empty" if value is None else f"{value:g}"
+
+
+def show_stages(trace: dict[str, Any]) -> None:
+    """Each stage in full, under those that it fed."""
     root, seen, libraries = Tree("made by"), set(), set[tuple[str, str]]()
 
     def add(parent: Tree, name: str) -> None:

@@ -151,7 +151,7 @@ def check_fields(sentences: Sequence[Sentence], lines: Sequence[str]) -> Doubt |
     ]
     if len(with_tab) < max(2, 0.75 * len(sentences)):
         return None
-    return Doubt(with_tab[0], "a tab parts nearly every line into fields")
+    return Doubt(with_tab[0], "a tab splits nearly every line into fields")
 
 
 def _signs_of_markup(sentences: Sequence[Sentence]) -> Iterator[Doubt]:

@@ -135,7 +135,7 @@ def read_documents(
     home = next(file for file, part in parts if any(r is doubt.sentence for r in part))
     if has_words and is_unsegmented(sentences):  # unchecked, it would only be refused again
         remedy = "That looks like markup. Remove it, and put white space between the words."
-        remedy += " If a mark parts them, give it as --separator."
+        remedy += " If a mark separates them, give it as --separator."
         raise refusal(home, format, doubt._replace(remedy=remedy), can_override=False)
     raise refusal(home, format, doubt)
 
@@ -190,7 +190,7 @@ def require_segmented(sentences: Sequence[Sentence], name: str) -> None:
     if is_unsegmented(sentences):
         worst = max(sentences, key=lambda sentence: max(map(len, sentence.words)))
         problem = "the text is not segmented. Put white space between the words."
-        problem += " If a mark parts them, give it as --separator."
+        problem += " If a mark separates them, give it as --separator."
         raise line_error(name, worst.line, problem)
 
 

@@ -106,7 +106,7 @@ def warn_of_spaces(stimuli: Iterable[Stimulus]) -> None:
     if odd := list(filter(is_odd, stimuli)):
         notice(
             f"Warning: {len(odd):,} sentences have a doubled, a missing or an unusual space, and "
-            f"are fed so. The first is {odd[0].place}: {odd[0].text[:60]!r}."
+            f"the model reads them so. The first is {odd[0].place}: {odd[0].text[:60]!r}."
         )
 
 
@@ -117,7 +117,7 @@ def _require_unspaced(words: list[str], place: str) -> None:
         raise WordprobeError(f"{place} has '{mark}' among its words. Give it as the `separator`.")
     if _is_spaced(words):
         raise WordprobeError(
-            f"{place} is in a script that is written with spaces, which would not be fed. "
+            f"{place} is in a script that is written with spaces, which the model would not see. "
             f"{KEEP_SPACES}, and give that mark as the `separator`."
         )
 

@@ -80,7 +80,8 @@ class Tokenization(Record):
     @property
     def choice(self) -> str:
         start = f"the start token {self.start_with}" if self.start_with else "a start token"
-        return f"tokens: {self.tokens}" + (f" after {start}" if self.start_token else "")
+        tokens = "one token per character" if self.tokens == "characters" else "its own tokens"
+        return tokens + (f" after {start}" if self.start_token else "")
 
     @property
     def unknown(self) -> str:
@@ -90,7 +91,7 @@ class Tokenization(Record):
         return share
 
     def describe(self) -> str:
-        return f"T{self.choice[1:]}; {self.unknown}."
+        return f"The model reads {self.choice}; {self.unknown}."
 
 
 class Snapshot(Stored):

@@ -45,9 +45,11 @@ def check_vectors(
         alone, together = list(backend.hidden([short])), list(backend.hidden([long, short]))
     shapes = [tuple(states.shape) for states in alone]
     if shapes != [(len(short), config.hidden_size)] * (config.num_hidden_layers + 1):
-        raise checkpoint.unsupported("it does not give a vector of one width per layer and token")
+        raise checkpoint.unsupported(
+            "it does not give a hidden state of one width per layer and token"
+        )
     if not torch.stack(together).isfinite().all():
-        raise checkpoint.unsupported("its vectors are not finite", "Get a new copy.")
+        raise checkpoint.unsupported("its hidden states are not finite", "Get a new copy.")
     if differ(torch.stack(alone), torch.stack(together)[:, len(long) :], checkpoint):
         raise checkpoint.unsupported(PADDING_LEAKS)
 
@@ -73,7 +75,9 @@ def check_attention(
     if differ(alone.transpose(0, 2).flatten(1), together.transpose(0, 2).flatten(1), checkpoint):
         raise refusal(PADDING_LEAKS)
     if causal == bool(alone.triu(1).any()):
-        raise refusal("its weights and its vectors disagree on whether a token sees later ones")
+        raise refusal(
+            "its weights and its hidden states disagree on whether a token sees later ones"
+        )
 
 
 @torch.inference_mode()

@@ -42,8 +42,8 @@ def read_tokenizer(folder: Path, config: Any, trusted: bool) -> Any:
         if _class_name(folder, config).startswith("RoFormerTokenizer"):
             raise unsupported(
                 folder,
-                "RoFormer's tokenizer first cuts the text into words with jieba, so a probe would "
-                "measure jieba",
+                "RoFormer's tokenizer first splits the text into words with jieba, so a probe "
+                "would measure jieba",
                 f"To feed it single characters, {USE_BERTS}.",
             )
         is_there = has_vocabulary(folder) or "auto_map" in _settings(folder)
@@ -139,7 +139,7 @@ def _as_trained(built: Any, file: Path) -> Any:
         exact = transformers.TokenizersBackend.from_pretrained(scratch, **built.special_tokens_map)
     exact.backend_tokenizer.post_processor = built.backend_tokenizer.post_processor
     if exact(trials, add_special_tokens=False).input_ids != wanted:
-        reason = f"its {type(built).__name__} does not cut text as {file.name} does"
+        reason = f"its {type(built).__name__} does not split text as {file.name} does"
         raise unsupported(file.parent, reason, f"Add a {DESCRIPTION} that does.")
     return exact
 

@@ -25,6 +25,7 @@ from wordprobe.project.store import Store, link
 from wordprobe.report.exhibits import Picture
 from wordprobe.report.figures import Svg
 from wordprobe.report.files import CELLS_FORMAT, cell_row, read_rows
+from wordprobe.report.page import Page
 from wordprobe.report.study import Cell, Study
 from wordprobe.runs.code import Code, git
 from wordprobe.runs.folder import require_as_written
@@ -33,13 +34,14 @@ from wordprobe.runs.kinds import KINDS
 from wordprobe.runs.params import AllParams, load_params, read_yaml
 from wordprobe.runs.plan import Plan
 from wordprobe.runs.provenance import Lineage, joint_fingerprint
+from wordprobe.runs.report import outline
 from wordprobe.runs.trainings import find_checkpoints, recorded_checkpoints, with_checkpoints
 from wordprobe.scores.results import StudyScores
 from wordprobe.scores.scores import Scores
 from wordprobe.settings import validated
 from wordprobe.storage import Frame, Row, Stored, check_format, digest, files_in, frame
-from wordprobe.views.listing import MEASURES, make_cells, make_pictures
-from wordprobe.views.recorded import Recorded, recorded_cell
+from wordprobe.views.listing import MEASURES, make_cells, make_page, make_pictures
+from wordprobe.views.recorded import Recorded, recorded_cell, recorded_finding
 
 WORKSPACE = "workspace"
 STUDIES = ("", "inspect", "series", "run")  # the commands that may take several models; and none
@@ -165,6 +167,7 @@ class Run:
             "base_revision": _of_each(models, "base_revision"),
             "code": _in_words(codes, published),
             **{key: row[key] for key in ("stand_in", "budget", "note")},
+            "unit": row.get("unit", ""),
             "stale": stale,
             "fingerprint": fingerprint,
             "mlflow": None if lineage.command else self._link(fingerprint),
@@ -261,12 +264,28 @@ class Run:
 
     def pictures(self) -> list[Picture]:
         """Drawn now: from its results if it has them, and otherwise from its cells."""
+        return make_pictures(*self._for_figures() or self.for_tables())
+
+    def page(self) -> Page:
+        """Its report, with the cells and the answers as they were written."""
+        (study, cells), lineage = self.for_tables(), self.lineage
+        if lineage is None:
+            no_origins: dict[str, Any] = {"cells": {}, "runs": {}, "stages": {}}
+            return make_page(study, cells, [], "an earlier release", no_origins)
+        by_id = {cell.id: cell for cell in cells}
+        findings = [recorded_finding(finding, by_id) for finding in lineage.findings or ()]
+        code = "; ".join(map(str, lineage.codes(lineage.stages))) or "an earlier release"
+        origins = outline(lineage, self.rows().values())
+        return make_page(study, cells, findings, code, origins, self._for_figures())
+
+    def _for_figures(self) -> tuple[Study, list[Cell]] | None:
+        """Its results and their cells, if it is a command's folder, which keeps them."""
         if self.lineage is None or not self.lineage.command or is_record(self.root):
-            return make_pictures(*self.for_tables())
+            return None
         for origin in self._origins():
             self._checked_result(origin)
         study = Plan.read(self.finder, False, self._checkpoints).study()
-        return make_pictures(study, make_cells(study))
+        return study, make_cells(study)
 
     def stale_causes(self, jobs: Iterable[str] | None = None) -> list[str]:
         """Why these jobs' results are not what the run's parameters and sources would give now.
@@ -353,7 +372,7 @@ class Run:
 
 
 def trace_cell(cell: str, *, study: str | Path | None = None) -> dict[str, Any]:
-    """Everything that a cell came from. Committed files suffice.
+    """Return the model, data, settings and code that produced a cell.
 
     `study` is a DVC experiment, a commit or a folder; unless given, the current project.
     """

@@ -8,7 +8,7 @@ from wordprobe.corpora.splits import CorpusSummary, TestFacts
 from wordprobe.corpora.tasks import TaskOverlap
 from wordprobe.jobs import Origin
 from wordprobe.models.settings import WARNING_PERCENT, Tokenization
-from wordprobe.report.study import NO_CHANGE, Cell, Study
+from wordprobe.report.study import NO_CHANGE, NOT_MEASURED, Cell, Study
 
 MIN_SENTENCES = 30  # with fewer, a bootstrap interval is far too narrow
 MAX_SEEN_SHARE = 0.1  # the standard splits repeat a few headings and bylines
@@ -20,7 +20,9 @@ REPEATED = "many test sentences are repeats, which makes the intervals too narro
 MIN_TRAINING = 500  # characters; on 150, one random network in six beats the n-grams
 LITTLE_TRAINING = f"under {MIN_TRAINING} training characters, on which chance can beat n-grams"
 MIN_WEIGHT = 100  # of steering's direction
-LITTLE_WEIGHT = "too few training units end a word in one place and not in another"
+LITTLE_WEIGHT = (
+    "steering needs more training text, so raise `--max-chars` or the corpus's `characters.train`"
+)
 MANY_UNKNOWN = f"{WARNING_PERCENT}% or more of the characters are unknown to the model"
 NO_EMBEDDINGS = "layer 0 was not probed, which the best layer must beat"
 DOUBTS = (
@@ -94,5 +96,5 @@ def overlap_caveats(study: Study, corpora: Iterable[str]) -> Iterator[str]:
 def sample_notes(refusal: str | None, different_sentences: int) -> tuple[str, ...]:
     """Why a cell is empty, or cannot bear a verdict."""
     if refusal:
-        return (f"not measured, because {refusal}",)
+        return (f"{NOT_MEASURED}, because {refusal}",)
     return (TOO_FEW,) if different_sentences < MIN_SENTENCES else ()

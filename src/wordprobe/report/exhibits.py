@@ -37,6 +37,7 @@ class Table:
     remarks: Callable[[Study, list[Cell]], Iterable[str]] | None = None  # behind its cells
     borrows: Callable[[Study, list[Cell]], Placed] | None = None  # from other tables
     derivation: Callable[[CellIndex, Cell], Derivation | None] | None = None  # a cell's arithmetic
+    of_base_alone: tuple[str, str] | None = None  # its title and caption, if it has no other row
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +50,8 @@ class Picture:
     pointing: Pointing
     model: str = ""  # what it is about, if that is one model or one corpus
     corpus: str = ""
+    notes: str = ""  # what its footnote says besides the sizes of the data
+    number: int | None = None  # in the paper
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Finding:
     """A question, answered from this run's cells by a stated rule."""
 
     question: str
-    answer: str
+    answer: str  # its numbers are made by `quoting`, as are those of `detail`
     rule: str
     evidence: dict[str, Cell]  # by what the reader is told that it is
     caveats: tuple[str, ...] = ()  # besides the notes of the evidence
@@ -74,7 +77,6 @@ class Finding:
     method: str = ""  # what was done, for someone who has read only the page's introduction
     picture: str = ""  # the name of the one that shows it
     table: str = ""  # the file name of one to show in place of the evidence
-    deciding: tuple[str, ...] = ()  # the columns of the evidence that decide; else the first's
     is_of_base: bool = True  # and not of all the models
 
 

@@ -54,7 +54,8 @@ PENS = [("o-", "black"), *product(["o-", "s--", "^:"], [f"C{number}" for number 
 @dataclass(frozen=True)
 class Drawing:
     draw: Callable[[Figure], None]
-    footnote: str = ""  # the budgets and stand-ins, which must travel with the file
+    label: str = ""  # the sizes of the data and its substitutes, which must travel with the file
+    notes: str = ""
 
     def as_svg(self) -> str:
         with self._figure() as figure:
@@ -77,6 +78,7 @@ class Drawing:
                 pdf=pdf,
                 model=model,
                 corpus=corpus,
+                notes=self.notes,
             )
 
     @contextmanager
@@ -86,9 +88,11 @@ class Drawing:
         with matplotlib.rc_context(STYLE):
             figure = matplotlib.figure.Figure()
             self.draw(figure)
-            if lines := textwrap.wrap(self.footnote, 165):
+            if lines := textwrap.wrap(f"{self.label} {self.notes}".strip(), 165):
                 figure.subplots_adjust(bottom=(0.55 + 0.14 * len(lines)) / figure.get_figheight())
-                figure.text(0.01, 0.01, "\n".join(lines), fontsize=7.5, color="0.35")
+                figure.text(
+                    0.01, 0.01, "\n".join(lines), fontsize=7.5, color="0.35", gid="footnote"
+                )
             yield figure
 
 
@@ -106,15 +110,16 @@ class Chart:
         own = grouped((c for c in cells if c.table in self.tables), lambda c: (c.model, c.corpus))
         for (model, corpus), shown in own.items():
             if any(cell.estimate.value is not None for cell in shown):
-                drawing = Drawing(partial(self.draw, study, shown), footnote(study, shown))
+                drawing = Drawing(partial(self.draw, study, shown), *footnote(study, shown))
                 name = picture_name(Origin(self.name, model=model, corpus=corpus))
                 title = f"{self.title}: {study.name(model)}, {study.corpus_name(corpus)}"
                 yield drawing.as_picture(name, title, self.caption, model=model, corpus=corpus)
 
 
-def footnote(study: Study, cells: list[Cell]) -> str:
+def footnote(study: Study, cells: list[Cell]) -> tuple[str, str]:
+    """A drawing's label and notes."""
     notes = dict.fromkeys(n for cell in cells for n in cell.notes if n != NO_CHANGE)
-    return study.label(cells) + "".join(f" Note: {note}." for note in notes)
+    return study.label(cells), " ".join(f"Note: {note}." for note in notes)
 
 
 def panels(figure: Figure, height: float, columns: int = 1, **spacing: float) -> Any:

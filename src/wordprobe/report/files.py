@@ -126,31 +126,31 @@ def as_markdown(grids: list[Grid], in_full: dict[str, list[str]]) -> str:
     for title, lines in in_full.items():
         if lines:
             parts.append(
-                f"## {title}\n\n" + "".join(f"- {_escape_markdown(line)}\n" for line in lines)
+                f"## {title}\n\n" + "".join(f"- {escape_markdown(line)}\n" for line in lines)
             )
     return "\n".join(parts)
 
 
 def _table(grid: Grid) -> str:
     header = [grid.table.corner, *(column.name for column in grid.columns)]
-    rows = [list(map(_escape_markdown, header)), ["---:"] * len(header)]
-    rows += [[_escape_markdown(row.name), *map(_entry, grid.line(row))] for row in grid.rows]
+    rows = [list(map(escape_markdown, header)), ["---:"] * len(header)]
+    rows += [[escape_markdown(row.name), *map(_entry, grid.line(row))] for row in grid.rows]
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     parts = (f"{grid.table.caption} {footnote(grid)}", explanation(grid))
-    caption, more = map(_escape_markdown, parts)
+    caption, more = map(escape_markdown, parts)
     caption += f"\n\n<details><summary>Details</summary>{more}</details>"
-    return f"## {_escape_markdown(grid.title)}\n\n{table}\n\n{caption}\n"
+    return f"## {escape_markdown(grid.title)}\n\n{table}\n\n{caption}\n"
 
 
 def _entry(entry: Entry | None) -> str:
     if entry is None or not entry.value:
-        return _escape_markdown(entry.marks) if entry else ""
+        return escape_markdown(entry.marks) if entry else ""
     value = f"**{entry.value}**" if entry.is_bold else entry.value
     interval, paper = entry.interval and f"[{entry.interval}]", entry.paper and f"({entry.paper})"
     return " ".join(
-        filter(None, [value + _escape_markdown(entry.marks), entry.where, interval, paper])
+        filter(None, [value + escape_markdown(entry.marks), entry.where, interval, paper])
     )
 
 
-def _escape_markdown(text: str) -> str:
+def escape_markdown(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&#$~]", r"\\\g<0>", text.replace("\n", " "))

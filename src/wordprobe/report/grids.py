@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from wordprobe.keys import BASE
 from wordprobe.report.exhibits import Placed, Table, Term, View
-from wordprobe.report.study import NO_CHANGE, Cell, Study, grouped
+from wordprobe.report.study import NO_CHANGE, NOT_MEASURED, Cell, Study, grouped
 from wordprobe.scores.scores import CHANGES, MEAN_BITS, Unit
 
 WHOLE_NUMBERS = (Unit.COUNT, Unit.BITS)
@@ -50,6 +51,8 @@ def entry_of(cell: Cell, table: Table, marks: str) -> Entry:
     )
     if value and cell.unit == Unit.VERDICT:
         value = "Yes" if cell.estimate.value else "Not shown"
+    elif cell.unit == Unit.VERDICT and cell.notes:
+        value = "Not run" if any(NOT_MEASURED in note for note in cell.notes) else "No verdict"
     where = ""
     if cell.head:
         where = f"head {cell.layers[0]}-{cell.head}"
@@ -118,6 +121,10 @@ class Grid:
         return "_".join(filter(None, [self.table.name, self.part.replace("/", "-")]))
 
     @property
+    def cells(self) -> list[Cell]:
+        return [entry.cell for entry in self.entries.values()]
+
+    @property
     def has_paper(self) -> bool:
         return any(entry.paper for entry in self.entries.values())
 
@@ -182,10 +189,27 @@ class Typesetter:
         return row_heading(self._study, table, cell), column_heading(self._study, table, cell)
 
     def notes(self, cells: Iterable[Cell]) -> list[str]:
-        notes = dict.fromkeys(note for cell in cells for note in cell.notes)
-        return [f"{self._marks.get(note, 'Note:')} {note}." for note in notes]
+        """Each once. One that has no mark, and is not about all the models, names its own."""
+        models, whose = set(), defaultdict[str, dict[str, None]](dict)
+        for cell in cells:
+            models.add(name := self._model_name(cell))
+            for note in cell.notes:
+                whose[note][name] = None
+        openings = {
+            note: "Note:" if "" in names or models <= {"", *names} else f"{', '.join(names)}:"
+            for note, names in whose.items()
+        }
+        return [f"{self._marks.get(note, opening)} {note}." for note, opening in openings.items()]
+
+    def _model_name(self, cell: Cell) -> str:
+        if self._study and cell.model:
+            return self._study.name(cell.model)
+        return cell.row_label if cell.model else ""
 
     def _grid(self, table: Table, own: list[Cell], borrowed: Placed) -> Grid:
+        if table.of_base_alone and all(cell.model == BASE for cell in own):
+            title, caption = table.of_base_alone
+            table = replace(table, title=title, caption=caption, number=None)
         rows, columns, entries = dict[str, Heading](), dict[str, Heading](), {}
         for cell in own:
             row, column = self.headings(cell)[:: -1 if table.transposed else 1]

@@ -5,7 +5,7 @@ import json
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from statistics import mean
 from typing import Any
 
@@ -14,13 +14,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from wordprobe.keys import BASE
 from wordprobe.privacy import public_text
 from wordprobe.report.exhibits import Finding, Picture, Table, Widget
-from wordprobe.report.files import NO_FONT, SAMPLE, table_as_csv
+from wordprobe.report.files import NO_FONT, SAMPLE, escape_markdown, table_as_csv
 from wordprobe.report.grids import Grid, Typesetter, subject_name
 from wordprobe.report.latex import as_latex
+from wordprobe.report.quoting import as_html, as_plain
 from wordprobe.report.study import Cell, CellIndex, Difference, Study
-from wordprobe.scores.scores import MEAN_BITS
+from wordprobe.scores.scores import MEAN_BITS, UNIT_NAMES, Unit
 
 OVERALL = "Across the study"
+CHANGES_IN_F1 = ("delta", "shift", "joint", "between", "unseen", "along", "behind", "margin")
 MOST_OPERANDS = 4  # that are listed on each side of a difference
 
 
@@ -35,13 +37,39 @@ class Page:
     widgets: list[Widget]
     notes: list[str]
     origins: dict[str, Any]  # where each cell came from
+    warning: str = ""  # to be seen before all else
+    tables_at: str = "tables/"  # where the files are, from the page's own folder
+    figures_at: str = "figures/"
+
+    def moved_above(self, folder: str) -> "Page":
+        """The same page, for a place from which its own folder is `folder`."""
+        places = (f"{folder}/{place}" for place in (self.tables_at, self.figures_at))
+        return replace(self, tables_at=next(places), figures_at=next(places))
+
+    @property
+    def main_pictures(self) -> list[Picture]:
+        """Those of the answers, and the paper's."""
+        named = {finding.picture for finding in self.findings}
+        numbered = {picture.name for picture in papers_figures(self.pictures)}
+        return [picture for picture in self.pictures if picture.name in named | numbered]
+
+    @property
+    def main_grids(self) -> list[Grid]:
+        named = {finding.table for finding in self.findings}
+        numbered = {grid.slug for grid in papers_tables(self.grids)}
+        return [grid for grid in self.grids if grid.slug in named | numbered]
+
+
+def main_results(page: Page) -> str:
+    """As Markdown: the answers, and which few of the files show them."""
+    return template("results.md").render(page=page, model=page.index.study.name(BASE))
 
 
 def render_page(page: Page) -> str:
     index, typesetter = page.index, page.typesetter
     study, numbered = index.study, papers_tables(page.grids)
-    featured = {finding.picture for finding in page.findings} | {w.picture for w in page.widgets}
-    placed = {finding.table for finding in page.findings} | {grid.slug for grid in numbered}
+    featured = {picture.name for picture in page.main_pictures} | {w.picture for w in page.widgets}
+    placed = {grid.slug for grid in page.main_grids}
     rest = folds(
         study,
         (grid for grid in page.grids if grid.slug not in placed),
@@ -50,7 +78,7 @@ def render_page(page: Page) -> str:
     return _render(
         "report.html",
         {
-            "files": _files(page.grids, page.pictures, "tables/", "figures/"),
+            "files": _files(page.grids, page.pictures, page.tables_at, page.figures_at),
             "cells": Explainer(index, typesetter).explain(page.grids),
             "origins": page.origins,
         },
@@ -67,6 +95,7 @@ def render_page(page: Page) -> str:
         typesetter=typesetter,
         grids={grid.slug: grid for grid in page.grids},
         numbered=numbered,
+        numbered_figures=papers_figures(page.pictures),
         folds=rest,
         is_tracked=any("link" in run for run in page.origins["runs"].values()),
     )
@@ -110,12 +139,13 @@ def _render(name: str, data: dict[str, Any], pictures: list[Picture], **values: 
 def template(name: str) -> Template:
     templates = Environment(
         loader=PackageLoader("wordprobe.report"),
-        autoescape=True,
+        autoescape=name != "results.md",
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     templates.globals["no_font"] = NO_FONT
+    templates.filters |= {"linked": as_html, "plain": as_plain, "markdown": escape_markdown}
     return templates.get_template(name)
 
 
@@ -123,6 +153,12 @@ def template(name: str) -> Template:
 class Fold:
     pictures: list[Picture] = field(default_factory=list)
     grids: list[Grid] = field(default_factory=list)
+
+
+def papers_figures(pictures: Iterable[Picture]) -> list[Picture]:
+    """By their numbers. Of one that is drawn for each corpus, the first."""
+    firsts = {picture.number: picture for picture in reversed(list(pictures)) if picture.number}
+    return [firsts[number] for number in sorted(firsts)]
 
 
 def papers_tables(grids: Iterable[Grid]) -> list[Grid]:
@@ -162,6 +198,13 @@ def _only(names: Iterable[str]) -> str:
     return "" if others else first
 
 
+def with_unit(value: str, cell: Cell) -> str:
+    if cell.column == "rank":
+        return f"rank {value}"
+    is_f1 = cell.unit == Unit.CHANGE and cell.measure.startswith(CHANGES_IN_F1)
+    return f"{value} {'F1 points' if is_f1 else UNIT_NAMES.get(cell.unit, cell.unit)}".strip()
+
+
 class Explainer:
     def __init__(self, index: CellIndex, typesetter: Typesetter) -> None:
         self._index, self._typesetter = index, typesetter
@@ -179,8 +222,8 @@ class Explainer:
         entry, study = self._typesetter.entry(cell), self._index.study
         is_made_from_base = cell.model not in ("", BASE) and not cell.row_label
         return {
-            "title": self._title(cell),
-            "value": f"{entry.value} {cell.unit}" if entry.value else "Empty",
+            "title": self._title(cell, grid.table),
+            "value": with_unit(entry.value, cell) if entry.value else "Empty",
             "where": entry.where,
             "meaning": " ".join(self._meaning(cell, grid.table)),
             "interval": entry.interval and f"{entry.interval}. It covers {cell.covers or SAMPLE}.",
@@ -188,8 +231,7 @@ class Explainer:
             **self._arithmetic(cell, grid.table),
             "notes": cell.notes,
             "model": study.name(cell.model) if is_made_from_base else "",
-            "budget": study.budget(cell.origins),
-            "stand_in": study.stand_ins(cell.origins),
+            **study.data_behind(cell),
             "head": [cell.layers[0], cell.head] if cell.head and cell.model == BASE else None,
             "table": grid.slug,
         }
@@ -204,7 +246,7 @@ class Explainer:
 
     def _arithmetic(self, cell: Cell, table: Table) -> dict[str, Any]:
         derivation = None
-        if table.derivation and cell.estimate.value is not None:
+        if table.derivation and cell.origins and cell.estimate.value is not None:
             derivation = table.derivation(self._index, cell)
         if not isinstance(derivation, Difference):
             return {"arithmetic": derivation, "operands": []}
@@ -214,8 +256,8 @@ class Explainer:
         operands = [operand.id for side in sides for operand in side]
         return {"arithmetic": _subtraction(derivation, cell), "operands": operands}
 
-    def _title(self, cell: Cell) -> str:
-        table, headings = self._typesetter.tables[cell.table], self._typesetter.headings(cell)
+    def _title(self, cell: Cell, table: Table) -> str:
+        headings = self._typesetter.headings(cell)
         row, column = headings[:: -1 if table.transposed else 1]
         is_number = row.key.lstrip("-")[:1].isdigit()
         part = subject_name(self._index.study, cell, cell.part) or cell.part

@@ -1,8 +1,8 @@
 """The cells and words that several views have in common."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from enum import Enum, auto
 
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.jobs import Origin
@@ -20,11 +20,12 @@ from wordprobe.scores.results import GapResult, ProbeResult
 from wordprobe.scores.scores import Unit
 
 NEGLIGIBLE_BITS = 0.001  # where n-grams never err, two fits differ only in where they stopped
+CORPORA_IN_ANSWER = 3  # the numbers of any more are in the evidence
 RIVALS = ("n-grams and its tokens", "its layer 0")
 DECODER = "a decoder cannot see the next character"
 DECODER_SEES_ONE, DECODER_SEES_TWO = (
-    f"after a gap, a decoder has seen {seen} and the rest of that token; n-grams see two "
-    "characters, and an encoder the whole sentence"
+    f"after a boundary position, a decoder has seen {seen} and the rest of that token; n-grams "
+    "see two characters, and an encoder the whole sentence"
     for seen in ("one character", "two characters")
 )
 TAG_FLOOR_TERMS = {
@@ -33,22 +34,28 @@ TAG_FLOOR_TERMS = {
         "n-gram tagger", "tags a character from those within two places, and their pairs"
     ),
     "layer0": Term("embeddings", "the probe on layer 0"),
-    "tokenizer": Term("tokenizer", "the probe on a character's place in its token alone"),
+    "tokenizer": Term("place in token", "the probe on a character's place in its token alone"),
     "random": Term("random weights", "the probe on the same network, untrained"),
 }
-BITS = "the cross-entropy per test gap; fewer is better"
+BITS = "the cross-entropy per boundary position; lower is better"
 MEASURE_TERMS = {
-    "f1": Term("gap F1", "word F1 from the vectors alone"),
+    "f1": Term("word F1", "of the boundary probe on the hidden states alone"),
     "bits": Term("bits", BITS),
-    "f1_with_ngrams": Term("F1 with n-grams", "word F1 if the probe also has the n-grams' guess"),
+    "f1_with_ngrams": Term(
+        "F1 with n-grams", "word F1 if the probe also gets the n-gram baseline's prediction"
+    ),
     "bits_with_ngrams": Term(
-        "bits with n-grams", "the cross-entropy per gap then; fewer is better"
+        "bits with n-grams",
+        "the cross-entropy per boundary position from hidden states, n-grams and tokens "
+        "together; lower is better",
     ),
-    "bits_beyond_ngrams": Term("bits saved", "what the vectors add to n-grams and the tokenizer"),
+    "bits_beyond_ngrams": Term(
+        "bits saved", "what the hidden states add to n-grams and the tokenizer; higher is better"
+    ),
     "bits_beyond_embeddings": Term(
-        "beyond layer 0", "the bits with n-grams there, less those here"
+        "bits saved over layer 0", "what this layer adds to the embeddings"
     ),
-    "floor_bits": Term("without vectors", "the bits from n-grams and tokenizer alone"),
+    "floor_bits": Term("bits without hidden states", "from n-grams and the tokenizer alone"),
     "ngram_f1": Term("n-grams' F1"),
     "ngram_bits": Term("n-grams' bits"),
 }
@@ -159,6 +166,15 @@ def answer_by_corpus(
     return f"{answer} No verdict on {doubted}." if doubted else answer
 
 
+def on_each(study: Study, cells: Sequence[Cell], say: Callable[[Cell], str]) -> str:
+    """A sentence about each of these cells, which names its corpus if the study has several."""
+    if len(study.params.corpora) == 1:
+        return "".join(f" {say(cell)}" for cell in cells)
+    return "".join(
+        f" On {study.corpus_name(c.corpus)}: {say(c)}" for c in cells[:CORPORA_IN_ANSWER]
+    )
+
+
 def unit_of(measure: str) -> Unit:
     return IN_BITS.get(measure, Unit.PERCENT)
 
@@ -173,11 +189,16 @@ def no_verdict(cell: Cell) -> str:
     return f"No verdict: {next(note for note in cell.notes if note in DOUBTS)}."
 
 
-class Shortfall(NamedTuple):
-    """The test by which a model's vectors are not shown to know words."""
+class Shortfall(Enum):
+    """The test by which a model's hidden states are not shown to know words."""
 
-    rival: str  # one of `RIVALS`
-    explanation: str  # with the numbers that decided
+    BASELINE = auto()
+    PLAIN_NGRAMS = auto()
+    EMBEDDINGS = auto()
+
+    @property
+    def rival(self) -> str:
+        return RIVALS[self is Shortfall.EMBEDDINGS]
 
 
 def shortfall(result: GapResult) -> Shortfall | None:
@@ -186,35 +207,14 @@ def shortfall(result: GapResult) -> Shortfall | None:
     Even random embeddings tell one token or position from another, so layer 0 is a rival too.
     """
     measures = result.measures(result.full, result.best_layer)
-    gain = Estimate.of(measures["bits_beyond_ngrams"])
-    if not saves_bits(gain):
-        return Shortfall(
-            RIVALS[0],
-            f"Its hidden states add nothing detectable to {RIVALS[0]}: they save {_bits(gain)}.",
-        )
+    if not saves_bits(Estimate.of(measures["bits_beyond_ngrams"])):
+        return Shortfall.BASELINE
     # On little text, rescaling can spoil the n-grams, and then even noise wins some of it back.
-    bits, plain = measures["bits_with_ngrams"][0], result.bits(result.full.floors["ngrams"])[0]
-    if bits >= plain:
-        return Shortfall(
-            RIVALS[0],
-            f"With its hidden states the probe needs {bits:.3f} bits per gap, and n-grams alone "
-            f"need only {plain:.3f}.",
-        )
-    if 0 not in result.full.layers:
-        return None
-    if not saves_bits(beyond := Estimate.of(measures["bits_beyond_embeddings"])):
-        best = f"its best layer, {result.best_layer}, saves {_bits(beyond)} over layer 0"
-        return Shortfall(
-            RIVALS[1],
-            f"It beats the n-gram baseline by {gain.value:.3f} bits per gap, but later layers add "
-            "nothing detectable to its embeddings: "
-            f"{best if result.best_layer else 'layer 0 is its best, so they save 0 bits'}.",
-        )
+    if measures["bits_with_ngrams"][0] >= result.bits(result.full.floors["ngrams"])[0]:
+        return Shortfall.PLAIN_NGRAMS
+    if 0 in result.full.layers and not saves_bits(Estimate.of(measures["bits_beyond_embeddings"])):
+        return Shortfall.EMBEDDINGS
     return None
-
-
-def _bits(gain: Estimate) -> str:
-    return f"{gain.value:+.3f} bits per gap ({gain.low:+.3f} to {gain.high:+.3f})"
 
 
 def vectors_add(result: GapResult) -> bool:

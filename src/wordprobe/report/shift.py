@@ -27,7 +27,7 @@ from wordprobe.scores.scores import Unit
 
 CONTRASTS = {"best_vs_random": Term("word heads removed, against random ones")}
 DELTA = Term("change", "in F1 at the best layers, from the original model, averaged over corpora")
-NOISY = "Where layers nearly tie, a few tenths are the noise of choosing one: go by the shift"
+NOISY = "Where layers nearly tie, choosing one adds noise, so trust the mean over all layers"
 SHIFT_TERMS = {
     "all": Term("all layers", "the mean from layer 1 up; empty unless all were probed"),
     "top": Term("top third", "the mean over the last third of the layers"),
@@ -147,12 +147,12 @@ def shift_picture(study: Study, cells: list[Cell]) -> Picture:
         for note in cell.notes
         if note != NO_CHANGE
     )
-    footnote = " ".join([study.label(cells), *notes])
-    return Drawing(partial(_draw_shifts, curves, colours), footnote).as_picture(
+    drawing = Drawing(partial(_draw_shifts, curves, colours), study.label(cells), " ".join(notes))
+    return drawing.as_picture(
         "shift",
-        "The shift: change in word F1 at the same layer",
-        "Above zero, words are easier to read from that layer than in the original model. Bands "
-        "are paired 95% intervals, each for one layer, and each panel has its own scale.",
+        "Change in word F1, layer by layer",
+        "The tag probe's word F1 after the change, minus the original model's at the same layer. "
+        "Bands are paired 95% intervals, each for one layer, and each panel has its own scale.",
     )
 
 

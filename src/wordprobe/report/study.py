@@ -3,7 +3,7 @@
 import csv
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -20,10 +20,12 @@ if TYPE_CHECKING:
     from wordprobe.report.exhibits import View
 
 NO_CHANGE = "no detectable change"
+NOT_MEASURED = "not measured"
 NOT_LEARNED = "task not learned"
 TUNED_ELSEWHERE = "tuned elsewhere, so perhaps on the test sentences"
 S = TypeVar("S", bound=Stored)
 K = TypeVar("K")
+SIZES, SUBSTITUTES = "Data used", "Substitute data"
 STAND_INS_NAMED = 4  # in a brief label
 
 
@@ -49,7 +51,7 @@ class Cell:
 
     estimate: Estimate = EMPTY
     # Of a headline whose result is not in scores.json: what pairs it with another experiment's.
-    draws: Draws | None = None
+    draws: Draws | None = field(default=None, compare=False)
     covers: str = ""  # what its interval covers, if more must be said than the sample scored
     origins: tuple[Origin, ...]
     notes: tuple[str, ...] = ()
@@ -181,6 +183,9 @@ class Study:
         parts = (part for budget in self._budgets(origins) for part in budget.parts)
         return "; ".join(dict.fromkeys(parts))
 
+    def data_behind(self, cell: Cell) -> dict[str, str]:
+        return {"budget": self.budget(cell.origins), "stand_in": self.stand_ins(cell.origins)}
+
     def label(self, cells: Iterable[Cell], with_feeding: bool = True) -> str:
         """The budgets and stand-ins in brief, to be shown wherever these cells are."""
         origins = origins_of(cells)
@@ -190,7 +195,7 @@ class Study:
         budgets = [
             b if with_feeding else replace(b, tokenization=None) for b in self._budgets(origins)
         ]
-        parts = {"Budget": list(in_brief(budgets)), "Stand-ins": named}
+        parts = {SIZES: list(in_brief(budgets)), SUBSTITUTES: named}
         return " ".join(f"{name}: {'; '.join(texts)}." for name, texts in parts.items() if texts)
 
     def in_full(self) -> dict[str, list[str]]:
@@ -202,9 +207,9 @@ class Study:
             if budget.tokenization:
                 fed.append(f"{budget.model}, {budget.subject}: {budget.tokenization.describe()}")
         return {
-            "Stand-ins": self._stand_ins(self._origins),
-            "Budgets": [f"{text} ({'; '.join(models)})" for text, models in owners.items()],
-            "How text was fed": list(dict.fromkeys(fed)),
+            SUBSTITUTES: self._stand_ins(self._origins),
+            SIZES: [f"{text} ({'; '.join(models)})" for text, models in owners.items()],
+            "How the text was tokenized": list(dict.fromkeys(fed)),
         }
 
     def _stand_ins(self, origins: Sequence[Origin]) -> list[str]:
@@ -214,7 +219,7 @@ class Study:
             f"{name} task": params.task[name].stand_in for name in tasks if name in params.tasks
         }
         corpora = (origin.corpus for origin in origins if origin.corpus)
-        labels |= {self.corpus_name(name): params.corpus[name].stand_in for name in corpora}
+        labels |= {name: params.corpus[name].stand_in for name in corpora}
         return [f"{name}: {label}" for name, label in labels.items() if label]
 
     def _budgets(self, origins: Sequence[Origin]) -> list[Budget]:

@@ -8,6 +8,7 @@ from rich.text import Text
 from wordprobe.report.exhibits import Finding
 from wordprobe.report.grids import Typesetter
 from wordprobe.report.page import Page
+from wordprobe.report.quoting import as_plain
 from wordprobe.report.study import Cell, origins_of
 
 MOST_EVIDENCE = 6
@@ -38,20 +39,19 @@ class AnswerPrinter:
             if tokenization and tokenization.start_with
         )
         label = study.label(shown, with_feeding=False) + "".join(starts)
-        self._console.print(Text(f"Ranges are 95% intervals. {label}", "dim"))
+        self._console.print(Text(f"Ranges in brackets are 95% intervals. {label}", "dim"))
         for line in closing:
             self._console.print(Text(line))
 
     def _print(self, finding: Finding, typesetter: Typesetter) -> None:
-        self._console.print(Text.assemble((finding.question, "bold"), " ", finding.answer))
-        deciding = finding.deciding or [cell.column for cell in finding.evidence.values()][:1]
-        alike = {n: c for n, c in finding.evidence.items() if c.column in deciding}
-        numbers = []
-        for name, cell in list(alike.items())[:MOST_EVIDENCE]:
+        """The evidence follows only an answer that has no number of its own."""
+        answer = as_plain(finding.answer)
+        self._console.print(Text.assemble((finding.question, "bold"), "\n  ", answer))
+        self._shown += finding.evidence.values()
+        for name, cell in list(finding.evidence.items())[:MOST_EVIDENCE]:
             entry = typesetter.entry(cell)
             more = "; ".join(filter(None, [entry.interval, entry.where]))
-            if entry.value:
-                numbers.append(f"{name}: {entry.value}" + (f" ({more})" if more else ""))
-            self._shown.append(cell)
-        if numbers:
-            self._console.print(Text(f"  {'; '.join(numbers)}", "dim"))
+            if entry.value and answer == finding.answer:
+                self._console.print(
+                    Text(f"  {name}: {entry.value}" + (f" ({more})" if more else ""), "dim")
+                )

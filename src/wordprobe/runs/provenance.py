@@ -96,6 +96,7 @@ class Lineage(Sealed):
     contents: dict[str, str] = Field(default_factory=dict)  # of MLflow's runs, by fingerprint
     stages: dict[str, Provenance]
     cells: dict[str, CellRecord]
+    findings: list[dict[str, Any]] | None = None  # the report's answers; not kept up to 0.3
 
     @classmethod
     def migrated(cls, content: dict[str, Any]) -> dict[str, Any]:
@@ -132,6 +133,26 @@ class Lineage(Sealed):
         codes = [*(self.stages[name].made_by for name in stages), self.made_by]
         return list(dict.fromkeys(code for code in codes if code))
 
+    def used_settings(self, name: str) -> dict[str, Any]:
+        """A stage's settings, without those that had no effect on it."""
+        stage = self.stages[name]
+        settings = {k: v for k, v in stage.shown_settings().items() if v not in (None, [], {})}
+        origin = stage.origins[0]
+        task = f"task.{origin.task or origin.model}"
+        kind, labels = settings.get(f"{task}.kind"), settings.get(f"{task}.data.labels")
+        is_unused = {
+            "model.revisions": True,  # the one that was taken is among the sources
+            "probe.paper": settings.get("probe.recipe") != "paper",
+            "probe.c": bool(settings.get("probe.c_choices") or settings.get("gaps.c_choices")),
+            "probe.c_choices": bool(settings.get("gaps.c_choices")),
+            f"{task}.training.masking": kind != "pretraining",
+            f"{task}.data.labels": kind != "tagging",
+            f"{task}.data.entity_tags": kind != "tagging" or labels != "entities",
+            f"{task}.data.join_names": kind != "tagging" or labels != "entities",
+        }
+        unused = tuple(f"{key}." for key in is_unused if is_unused[key])
+        return {key: value for key, value in settings.items() if not f"{key}.".startswith(unused)}
+
     def describe(self, name: str) -> dict[str, Any]:
         """One stage, as the terminal and the report show it."""
         stage = self.stages[name]
@@ -148,7 +169,7 @@ class Lineage(Sealed):
             "device": stage.device,
             "products": stage.products,
             "seconds": stage.seconds,
-            "params": stage.shown_settings(),
+            "params": self.used_settings(name),
             "sources": sources | stage.imports,
             "inputs": stage.inputs,
             "outputs": stage.outputs,

@@ -2,27 +2,28 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from wordprobe import layout
 from wordprobe.jobs import Origin
-from wordprobe.keys import BASE, Params
+from wordprobe.keys import BASE
 from wordprobe.models.settings import Snapshot
 from wordprobe.privacy import public_text
+from wordprobe.report.exhibits import Finding
 from wordprobe.report.files import as_markdown, cell_row, headline, picture_files, table_files
 from wordprobe.report.latex import as_latex
-from wordprobe.report.page import Page, render_page
+from wordprobe.report.page import Page, main_results, render_page
 from wordprobe.report.study import Cell, Study
 from wordprobe.runs.code import code_hashes, running_code
 from wordprobe.runs.kinds import selection
 from wordprobe.runs.provenance import CellRecord, Lineage, Provenance, joint_fingerprint
 from wordprobe.runs.stamps import cell_entries, stamped_model
 from wordprobe.storage import Row, as_csv, digest, write_bytes
-from wordprobe.views.listing import make_cells, make_page
-from wordprobe.views.recorded import details_of
+from wordprobe.views.listing import make_cells, make_findings, make_page
+from wordprobe.views.recorded import as_recorded, details_of
 
 
 @dataclass
@@ -31,6 +32,7 @@ class Report:
     cells: list[Cell]
     rows: list[Row]  # of cells.csv
     lineage: Lineage
+    findings: list[Finding]
 
     @classmethod
     def of(cls, study: Study, jobs: dict[str, Provenance], with_inputs: bool = True) -> "Report":
@@ -50,6 +52,7 @@ class Report:
                 is_headline=cell.is_headline,
                 details=details_of(cell),
             )
+        findings = make_findings(study, cells)
         lineage = Lineage(
             model=_snapshot(study, BASE) if params.model.name else {},
             further_models={name: _snapshot(study, name) for name in params.further_models},
@@ -60,13 +63,15 @@ class Report:
             experiment=public_text(params.tracking.experiment),
             stages=jobs,
             cells=records,
+            findings=list(map(as_recorded, findings)),
         )
-        return cls(study, cells, rows, lineage)
+        return cls(study, cells, rows, lineage, findings)
 
     def page(self, link: Callable[[str], str] | None = None) -> Page:
         """`link` gives the address in MLflow of the run with a fingerprint."""
         code = "; ".join(map(str, self.lineage.codes(self.lineage.stages)))
-        return make_page(self.study, self.cells, code, self._outline(link))
+        origins = outline(self.lineage, self.rows, link)
+        return make_page(self.study, self.cells, self.findings, code, origins)
 
     def files(self, page: Page | None) -> dict[Path, bytes]:
         """What goes under metrics/. Without a `page` there is no table or figure, only numbers."""
@@ -80,6 +85,7 @@ class Report:
             return {path: text.encode() for path, text in texts.items()}
         texts[layout.METRICS / "tables.md"] = as_markdown(page.grids, study.in_full())
         texts[layout.METRICS / "tables.tex"] = as_latex(page.grids)
+        texts[layout.MAIN_RESULTS] = main_results(page)
         texts[layout.REPORT] = render_page(page)
         files = {path: text.encode() for path, text in texts.items()}
         files |= {layout.FIGURES / name: data for name, data in picture_files(page.pictures)}
@@ -92,19 +98,22 @@ class Report:
         md5s = {path.as_posix(): hashlib.md5(data).hexdigest() for path, data in files.items()}
         self.lineage.model_copy(update={"files": md5s}).save_sealed(metrics / layout.LINEAGE.name)
 
-    def _outline(self, link: Callable[[str], str] | None) -> dict[str, Any]:
-        """Where each cell came from, for the page."""
-        lineage, rows = self.lineage, self.rows
-        ends = {row["fingerprint"]: lineage.cells[row["cell"]].stages for row in rows}
-        return {
-            "cells": {r["cell"]: [r["fingerprint"], lineage.cells[r["cell"]].metric] for r in rows},
-            "runs": {
-                fingerprint: _sources(lineage, lineage.chain(jobs))
-                | ({"link": link(fingerprint)} if link else {})
-                for fingerprint, jobs in ends.items()
-            },
-            "stages": {name: _job(lineage, name, self.study.params) for name in lineage.stages},
-        }
+
+def outline(
+    lineage: Lineage, rows: Iterable[Row], link: Callable[[str], str] | None = None
+) -> dict[str, Any]:
+    """Where each cell came from, for the page."""
+    records = {row["cell"]: (row["fingerprint"], lineage.cells[row["cell"]]) for row in rows}
+    ends = {fingerprint: record.stages for fingerprint, record in records.values()}
+    return {
+        "cells": {cell: [key, record.metric] for cell, (key, record) in records.items()},
+        "runs": {
+            fingerprint: _sources(lineage, lineage.chain(jobs))
+            | ({"link": link(fingerprint)} if link else {})
+            for fingerprint, jobs in ends.items()
+        },
+        "stages": {name: lineage.describe(name) for name in lineage.stages},
+    }
 
 
 def metric_name(cell: Cell) -> str:
@@ -129,28 +138,3 @@ def _sources(lineage: Lineage, chain: list[str]) -> dict[str, Any]:
         "code": list(map(str, lineage.codes(chain))),
         "chain": chain[::-1],
     }
-
-
-def _job(lineage: Lineage, name: str, params: Params) -> dict[str, Any]:
-    """Without the settings that had no effect, which `wordprobe lineage` lists too."""
-    described, origin = lineage.describe(name), lineage.stages[name].origins[0]
-    unused = tuple(f"{key}." for key in _unused_keys(params, origin))
-    used = {
-        key: value
-        for key, value in described["params"].items()
-        if value not in (None, []) and not f"{key}.".startswith(unused)
-    }
-    return described | {"params": used}
-
-
-def _unused_keys(params: Params, origin: Origin) -> Iterator[str]:
-    yield "model.revisions"  # the one that was taken is among the sources
-    if params.probe.recipe != "paper":
-        yield "probe.paper"
-    if task := params.task.get(name := origin.task or origin.model):
-        if task.kind != "pretraining":
-            yield f"task.{name}.training.masking"
-        if task.kind != "tagging":
-            yield f"task.{name}.data.labels"
-        if task.kind != "tagging" or task.data.labels != "entities":
-            yield from (f"task.{name}.data.entity_tags", f"task.{name}.data.join_names")

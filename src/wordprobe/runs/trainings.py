@@ -9,6 +9,7 @@ from wordprobe.keys import FurtherModel, Params, entry_of, is_found_checkpoint
 from wordprobe.layout import AT_STEP
 from wordprobe.models.folders import checkpoints_in
 from wordprobe.models.weights import weight_files
+from wordprobe.progress import notice
 from wordprobe.runs.params import checked
 
 # By each model's id, its folder within that of its entry. The entry's own model has "".
@@ -25,6 +26,8 @@ def find_checkpoints(
         if not folder.is_dir():
             found |= {name: inner for name, inner in recorded.items() if entry_of(name) == entry}
         elif steps := checkpoints_in(folder):
+            if len(steps) > 1 and not weight_files(steps[max(steps)]):
+                notice(f"{steps.pop(max(steps))} has no weights yet, so it is left out.")
             found |= {f"{entry}{AT_STEP}{step}": path.name for step, path in steps.items()}
             found |= {entry: ""} if weight_files(folder) else {}
     return found

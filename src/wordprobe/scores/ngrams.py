@@ -185,7 +185,7 @@ class _Objective:
                     break
             weights = weights + size * step
             kept.save({"weights": weights})
-        raise WordprobeError("The n-gram floor did not converge. Please report this.")
+        raise WordprobeError("The n-gram baseline did not converge. Please report this.")
 
     def _loss(self, weights: Floats) -> tuple[float, Floats]:
         """The loss, and the chance of each class in each row."""

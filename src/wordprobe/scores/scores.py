@@ -37,6 +37,15 @@ class Unit(StrEnum):
     CHANGE_IN_RATIO = "change in a ratio"
 
 
+# What a reader is told, where that is not what cells.csv has.
+UNIT_NAMES = {
+    Unit.CHANGE: "percentage points",
+    Unit.POINTS: "percentage points",
+    **dict.fromkeys((Unit.BITS_PER_GAP, Unit.CHANGE_IN_BITS), "bits per boundary position"),
+    **dict.fromkeys((Unit.CHANGE_IN_LOSS, Unit.CHANGE_PER_UNIT), "bits per prediction"),
+    Unit.CHANGE_PER_WORD: "bits per word",
+    **dict.fromkeys((Unit.COUNT, Unit.VERDICT, Unit.RATIO, Unit.CHANGE_IN_RATIO), ""),
+}
 CHANGES = (
     Unit.CHANGE,
     Unit.CHANGE_IN_BITS,

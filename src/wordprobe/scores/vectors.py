@@ -57,7 +57,9 @@ class Dump:
             with safe_open(path, "pt") as file:
                 return [file.get_tensor(str(layer)) for layer in layers]
         except (OSError, SafetensorError) as error:
-            raise WordprobeError(f"{path} is missing or damaged. Make the dump again.") from error
+            raise WordprobeError(
+                f"{path} is missing or damaged. Compute the hidden states again."
+            ) from error
 
 
 class LiveVectors:

@@ -69,7 +69,7 @@ stages:
   features:
     foreach: ${corpora}
     do:
-      desc: Dump every layer's frozen vectors.
+      desc: Store every layer's hidden states.
       cmd: wordprobe stage features base ${item}
       params: &features_params [features, precision, model.trust_remote_code]
       deps:
@@ -102,7 +102,7 @@ stages:
   measures:
     desc: >-
       Take the other measures: tokens, attention (Table 1, Figures 2 and 3), the n-gram baselines,
-      the gap probe, steering, and any more that params.yaml asks for.
+      the boundary probe, steering, new words, and any more that params.yaml asks for.
     matrix:
       corpus: ${corpora}
     cmd: wordprobe stage measures base ${item.corpus}
@@ -215,7 +215,7 @@ stages:
         - data/provenance/finetune/${item}.json
 
   tuned_features:
-    desc: Dump the tuned model's vectors for the same sentences.
+    desc: Store the tuned model's hidden states for the same sentences.
     matrix:
       model: ${tasks}
       corpus: ${reprobe}
@@ -252,7 +252,7 @@ stages:
       - data/provenance/probe/${item.model}/${item.corpus}.json
 
   control_features:
-    desc: Dump the control model's vectors.
+    desc: Store the control model's hidden states.
     matrix:
       model: ${controls}
       corpus: ${corpora}
@@ -321,6 +321,7 @@ stages:
       - metrics/tables: {cache: false, persist: true}
       - metrics/tables.md: {cache: false, persist: true}
       - metrics/tables.tex: {cache: false, persist: true}
+      - metrics/results.md: {cache: false, persist: true}
       - metrics/report.html: {cache: false, persist: true}
     metrics:
       - metrics/summary.json: {cache: false, persist: true}

@@ -299,7 +299,7 @@ class Board:
         if self._differ(_training_sample):
             yield "the training samples differ, which alone can move F1 by points"
         if self._differ(_tag_readout) or self._differ(_gap_readout) or self._differ(_readouts):
-            yield "the readouts differ: in their kind, recipe, decoding, c, layers or release"
+            yield "the probes differ: in their kind, recipe, decoding, c, layers or release"
         notes = dict.fromkeys(note for model in self.models for note in model.notes)
         yield from (f"the ranks can bear no verdict: {note}" for note in notes if note in DOUBTS)
 

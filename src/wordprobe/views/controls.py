@@ -138,7 +138,7 @@ TABLES = (
 def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
     rises = [c for c in cells if c.measure == "loss/rise" and c.estimate.value is not None]
     if rises:
-        drawing = Drawing(partial(_draw, study, rises), footnote(study, rises))
+        drawing = Drawing(partial(_draw, study, rises), *footnote(study, rises))
         yield drawing.as_picture("ablation_loss", "Loss without heads", "Lines are 95% intervals.")
 
 

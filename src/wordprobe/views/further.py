@@ -12,7 +12,7 @@ from wordprobe.report.shared import best_f1_cell, probes_of
 from wordprobe.report.shift import Change
 from wordprobe.report.study import TUNED_ELSEWHERE, Cell, Study
 
-OTHER_TOKENS = "fed other tokens than the base model, which alone can change F1"
+OTHER_TOKENS = "given other tokens than the base model, which alone can change F1"
 
 
 def make_cells(study: Study) -> Iterator[Cell]:

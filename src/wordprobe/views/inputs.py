@@ -69,7 +69,7 @@ INPUTS = View(
             "overlap",
             "Overlap",
             "training set of",
-            "Test sentences that also stand in a training set, whole or nearly so. Those of the "
+            "Test sentences that also occur in a training set, whole or nearly so. Those of the "
             "probes are left out of every score, unless the corpus has `keep_seen`.",
             {"probes": Term("the probes")},
         ),

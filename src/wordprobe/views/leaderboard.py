@@ -12,6 +12,7 @@ from wordprobe.models.settings import Tokenization
 from wordprobe.report.caveats import corpus_doubts, feeding_doubts, is_doubted, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
 from wordprobe.report.figures import Drawing, Figure, panels, pen_of
+from wordprobe.report.quoting import number
 from wordprobe.report.shared import (
     DECODER,
     DECODER_SEES_ONE,
@@ -44,26 +45,28 @@ COLUMNS = {
     "depth": Unit.RATIO,
     "steering": Unit.VERDICT,
 }
-NO_GAIN = "no rank, as its vectors add nothing detectable to {}"
+NO_GAIN = "no rank, as its hidden states add nothing detectable to {}"
 NGRAMS = "n-grams alone"
-NOT_RANKED = "without a gap probe, a model is not ranked"
+NOT_RANKED = "no rank, as it has no boundary probe"
 OTHER_SAMPLE = "the probes had different training samples, so the pair has no interval"
 UNEARNED = "not compared, as the model with fewer bits has no rank"
 SOME_LAYERS = "not all layers were probed"
 INCHES_PER_LETTER = 0.075
 CAPTION = (
-    "Fewer bits are better. Bars are 95% intervals of single scores, and may overlap where the "
-    "paired difference is clear."
+    "Lower is better. Bars are 95% intervals of single scores, and may overlap where the paired "
+    "difference is clear."
 )
 METHOD = (
-    "Every model reads the same sentences. At each gap between two characters, a probe says cut "
-    "or no cut, from the model's vectors and the n-grams' guess. Fewer bits are better."
+    "Every model reads the same sentences. At each position between two characters, the boundary "
+    "probe predicts whether a word ends there, from the model's hidden states and an n-gram "
+    "baseline. Models are ranked by its cross-entropy in bits, so lower is better. A tokenizer "
+    "with long tokens gives some boundaries away, and that counts for its model."
 )
 RULE = (
-    "Models are ranked by the gap probe's bits with n-grams, at the layer that is best on dev. "
-    "One is ahead of another if their paired interval excludes zero; the intervals hold for all "
-    "pairs at once, at 95%. A model has no rank if its vectors add nothing to its own floor or "
-    "to its layer 0, or if it cannot read the text."
+    "Models are ranked by the boundary probe's bits with n-grams, at the layer that is best on "
+    "dev. One is ahead of another if their paired interval excludes zero; the intervals hold for "
+    "all pairs at once, at 95%. A model has no rank if its hidden states add nothing to the "
+    "baseline or to its layer 0, or if it cannot read the text."
 )
 
 
@@ -253,7 +256,7 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
         results = {label: study.result(origin, GapResult) for label, origin in origins.items()}
         pens = {cell.row_label: pen_of(study, cell.model) for cell in shown}
         notes = dict.fromkeys(f" {c.row_label}: {note}." for c in shown for note in c.notes)
-        footnote = study.label(shown) + "".join(notes)
+        footnote = study.label(shown), "".join(notes).strip()
         yield board_picture(corpus, study.corpus_name(corpus), results, pens, footnote)
 
 
@@ -262,10 +265,10 @@ def board_picture(
     label: str,
     results: dict[str, GapResult],
     pens: dict[str, tuple[str, str]],
-    footnote: str,
+    footnote: tuple[str, str],
 ) -> Picture:
     """Of the models by their names, in their order."""
-    drawing = Drawing(partial(_draw, results, pens), footnote)
+    drawing = Drawing(partial(_draw, results, pens), *footnote)
     name, title = f"leaderboard_{corpus}", f"The leaderboard: {label}"
     return drawing.as_picture(name, title, CAPTION, corpus=corpus)
 
@@ -281,25 +284,26 @@ def _draw(results: dict[str, GapResult], pens: dict[str, tuple[str, str]], figur
         depths = [layer / result.depth for layer in layers]
         by_depth.plot(depths, bits, line, ms=3, lw=1.3, color=colour, label=name)
     best.set_yticks(range(len(results)), list(results))
-    best.set(title="At the best layer", xlabel="bits per gap, with n-grams")
+    best.set(title="At the best layer", xlabel="bits per boundary position, with n-grams")
     best.set_ylim(len(results) + 0.1, -0.6)
     best.legend(handles=best.lines[1:2], loc="lower right", frameon=False, fontsize=8)
-    by_depth.set(title="By depth", xlabel="layer / depth", ylabel="bits per gap, with n-grams")
+    by_depth.set(
+        title="By depth", xlabel="layer / depth", ylabel="bits per boundary position, with n-grams"
+    )
 
 
 def _draw_best(axes: Any, place: int, result: GapResult, marker: str, colour: str) -> None:
     found = Estimate.of(bits_with_ngrams(result))
     floor = result.bits(result.full.floors["ngrams_and_tokenizer"])[0]
     axes.plot([found.value, floor], [place, place], ":", lw=0.8, color="0.6")
-    axes.plot(floor, place, "|", ms=9, color="0.3", label="without its vectors")
+    axes.plot(floor, place, "|", ms=9, color="0.3", label="without hidden states")
     axes.plot([found.low, found.high], [place, place], lw=2, color=colour)
     axes.plot(found.value, place, marker, color=colour)
 
 
 def _winner(corpus: str, ranks: list[Cell], board: list[Cell]) -> str:
     ranked = [cell for cell in ranks if cell.estimate.value]
-    unranked = ", ".join(cell.row_label for cell in ranks if cell not in ranked)
-    rest = f" No rank: {unranked}." if unranked else ""
+    rest = "".join(f" {c.row_label} has no rank, as {_why(c)}." for c in ranks if c not in ranked)
     leaders = [cell for cell in ranked if cell.estimate.low == 1]
     if not ranked or is_doubted(ranked[0]):
         return f"No verdict on {corpus}.{rest}"
@@ -308,15 +312,26 @@ def _winner(corpus: str, ranks: list[Cell], board: list[Cell]) -> str:
     if len(ranked) == 1:
         return f"On {corpus}, only {ranked[0].row_label} has a rank.{rest}"
     first, second = ranked[:2]
-    values = {(cell.row, cell.column): cell.estimate.value or 0 for cell in board}
+    cells = {(cell.row, cell.column): cell for cell in board}
+    ours, theirs = (cells[model.row, "bits_with_ngrams"] for model in (first, second))
     lead, without = (
-        values[second.row, c] - values[first.row, c] for c in ("bits_with_ngrams", "floor_bits")
+        (cells[second.row, c].estimate.value or 0) - (cells[first.row, c].estimate.value or 0)
+        for c in ("bits_with_ngrams", "floor_bits")
     )
-    share = "none of that is its tokenizer's"
-    if round(without, 3) > 0:
-        share = f"by its tokenizer alone, with no vectors, it would lead by {without:.3f}"
-    margin = f"It leads {second.row_label} by {lead:.3f} bits; {share}."
-    return f"On {corpus}, {first.row_label}. {margin}{rest}"
+    share = "None of its lead comes from its tokenizer."
+    if without >= lead:
+        share = "Its whole lead comes from its tokenizer."
+    elif round(without, 3) > 0:
+        share = f"About {without / lead:.0%} of its lead comes from its tokenizer."
+    return (
+        f"On {corpus}, {first.row_label}. Its probe needs {number(ours, ' bits')} per boundary "
+        f"position, and that of {second.row_label} needs {number(theirs)}. {share}{rest}"
+    )
+
+
+def _why(rank: Cell) -> str:
+    """Why a model has no rank. That is the last of its notes."""
+    return rank.notes[-1].removeprefix("no rank, as ")
 
 
 def _findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
@@ -369,16 +384,21 @@ LEADERBOARD = View(
             "leaderboard",
             "Leaderboard",
             "model",
-            "Models are ranked by the bits that a probe needs to say cut or no cut between two "
-            "characters, given n-grams, the tokenizer's cuts and the vectors of the layer that is "
-            "best on dev.",
+            "Models are ranked by the boundary probe's cross-entropy, given n-grams, the tokens "
+            "and the hidden states of the best layer on dev.",
             MEASURE_TERMS
             | {
-                "bits_with_ngrams": Term("bits with n-grams", "per gap; fewer is better"),
-                "tags_f1": Term("tag F1", "word F1 of the paper's probe, on single characters"),
-                "tokenizer_f1": Term("tokenizer F1", "the tokens, scored as words"),
+                "bits_with_ngrams": Term(
+                    "bits with n-grams", "per boundary position; lower is better"
+                ),
+                "tags_f1": Term(
+                    "tag probe's F1", "word F1 of the paper's probe, on single characters"
+                ),
+                "tokenizer_f1": Term("tokenizer F1", "word F1 if each token is taken for a word"),
                 "depth": Term("best depth", "that layer over the number of layers"),
-                "steering": Term("steering", "Yes if its predictions are shown to follow words"),
+                "steering": Term(
+                    "steering", "Yes if word boundaries are shown to affect its predictions"
+                ),
             },
             derivation=_bits_saved,
         ),
@@ -386,7 +406,7 @@ LEADERBOARD = View(
             "pairs",
             "Differences between models",
             "model",
-            "The row's bits with n-grams less the column's. Below zero, the row is better.",
+            "The row's bits with n-grams minus the column's. Below zero, the row is better.",
             derivation=_pair,
         ),
     ),

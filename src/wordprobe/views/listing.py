@@ -148,18 +148,26 @@ def make_findings(study: Study, cells: list[Cell]) -> list[Finding]:
     return findings
 
 
-def make_page(study: Study, cells: list[Cell], code: str, origins: dict[str, Any]) -> Page:
-    views = study.views
+def make_page(
+    study: Study,
+    cells: list[Cell],
+    findings: list[Finding],
+    code: str,
+    origins: dict[str, Any],
+    source: tuple[Study, list[Cell]] | None = None,
+) -> Page:
+    """`source` has the results to draw from, if `study` has only the recorded cells."""
+    views, (drawn, drawn_cells) = study.views, source or (study, cells)
     typesetter = Typesetter(study, list(views.values()))
     return Page(
         index=CellIndex(study, cells),
         typesetter=typesetter,
         code=code,
-        findings=make_findings(study, cells),
+        findings=findings,
         grids=typesetter.grids(cells),
-        pictures=make_pictures(study, cells),
-        widgets=[widget for view in views.values() for widget in view.widgets(study)],
-        notes=[note for view in views.values() for note in view.notes(study)],
+        pictures=make_pictures(drawn, drawn_cells),
+        widgets=[widget for view in views.values() for widget in view.widgets(drawn)],
+        notes=[note for view in views.values() for note in view.notes(drawn)],
         origins=origins,
     )
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from wordprobe.jobs import Origin
 from wordprobe.keys import Params
-from wordprobe.report.study import Cell, Study
+from wordprobe.report.exhibits import Finding
+from wordprobe.report.study import SIZES, SUBSTITUTES, Cell, Study
 from wordprobe.scores.intervals import Estimate
 from wordprobe.scores.results import StudyScores
 from wordprobe.scores.scores import Unit
@@ -37,12 +38,30 @@ class Recorded(Study):
         return study
 
     def label(self, cells: Iterable[Cell], with_feeding: bool = True) -> str:
-        rows, said = [self.rows[cell.id] for cell in cells], []
-        for name, key in {"Budget": "budget", "Stand-ins": "stand_in"}.items():
-            parts = dict.fromkeys(part for row in rows for part in row[key].split("; ") if part)
-            if parts:
-                said.append(f"{name}: {'; '.join(parts)}.")
-        return " ".join(said)
+        found = _data_of([self.rows[cell.id] for cell in cells])
+        return " ".join(f"{name}: {'; '.join(parts)}." for name, parts in found.items() if parts)
+
+    def in_full(self) -> dict[str, list[str]]:
+        return _data_of(list(self.rows.values()))
+
+    def data_behind(self, cell: Cell) -> dict[str, str]:
+        return {key: self.rows[cell.id][key] for key in ("budget", "stand_in")}
+
+
+def _data_of(rows: list[Row]) -> dict[str, list[str]]:
+    return {
+        name: list(dict.fromkeys(part for row in rows for part in row[key].split("; ") if part))
+        for name, key in {SIZES: "budget", SUBSTITUTES: "stand_in"}.items()
+    }
+
+
+def as_recorded(finding: Finding) -> dict[str, Any]:
+    return vars(finding) | {"evidence": {name: c.id for name, c in finding.evidence.items()}}
+
+
+def recorded_finding(content: Mapping[str, Any], cells: Mapping[str, Cell]) -> Finding:
+    evidence = {name: cells[cell] for name, cell in content["evidence"].items()}
+    return Finding(**{**content, "evidence": evidence, "caveats": tuple(content["caveats"])})
 
 
 def details_of(cell: Cell) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from wordprobe.keys import Params
 from wordprobe.report.caveats import is_doubted, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
 from wordprobe.report.figures import PENS, Drawing, Figure, draw_curve, footnote, whole_ticks
+from wordprobe.report.quoting import link
 from wordprobe.report.shared import (
     MEASURE_TERMS,
     column_cells,
@@ -215,7 +216,7 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
             c for c in finished if c.model not in on_curves and c.estimate.value is not None
         ]
         finished = [cell for cell in finished if cell.model in study.params.ranked_models()]
-        drawing = Drawing(partial(_draw, study, shown, finished), footnote(study, shown))
+        drawing = Drawing(partial(_draw, study, shown, finished), *footnote(study, shown))
         yield drawing.as_picture("series", "Word knowledge along the training", CAPTION)
 
 
@@ -285,7 +286,6 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         method=METHOD,
         picture="series",
         table="seriespairs" if is_matched else "",
-        deciding=("no column, as the answer has the steps",),
         is_of_base=False,
     )
 
@@ -296,16 +296,17 @@ def _answer(study: Study, onset: Cell, cells: list[Cell]) -> str:
     lapsed = [
         c.size for c in verdicts if c.estimate.value and (step is None or (c.size or 0) < step)
     ]
+    quoted = link(onset, f"{step or 0:,.0f}")
     if step is None and is_doubted(verdicts[-1]):
         return f"{name}: {no_verdict(verdicts[-1])}"
     if step is None:
         answer = f"not shown by its last step, {verdicts[-1].size:,}"
     elif step == verdicts[0].size:
-        answer = f"already at its first checkpoint, step {step:,.0f}"
+        answer = f"already at its first checkpoint, step {quoted}"
     elif step == verdicts[-1].size:
-        answer = f"at its last checkpoint, step {step:,.0f}"
+        answer = f"at its last checkpoint, step {quoted}"
     else:
-        answer = f"from step {step:,.0f} on"
+        answer = f"from step {quoted} on"
     earlier = f" It first passed at step {lapsed[0]:,}, but did not keep that." if lapsed else ""
     return f"{name}: {answer}.{earlier}"
 

@@ -1,6 +1,5 @@
 """What does fine-tuning do to what the probe can read? Table 4, its neighbours, and the verdict."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from wordprobe.jobs import Origin
@@ -8,6 +7,7 @@ from wordprobe.keys import BASE
 from wordprobe.progress import counted
 from wordprobe.report.caveats import is_doubted
 from wordprobe.report.exhibits import Finding, Placed, Table, Term, View
+from wordprobe.report.quoting import number
 from wordprobe.report.shared import recipe_remark
 from wordprobe.report.shift import DELTA, NOISY, SHIFT_TERMS, Change, f1_or_delta, shift
 from wordprobe.report.study import (
@@ -44,19 +44,24 @@ METRICS = {
 }
 TASK_SCORE = Term("task's score", "on the task's own dev examples")
 MEAN_SHIFTS = {
-    key: Term(f"shift, {term.name}", f"word F1 less the original model's, as {term.meaning}")
+    key: Term(f"shift, {term.name}", f"word F1 minus the original model's, as {term.meaning}")
     for key, term in SHIFT_TERMS.items()
 }
 METHOD = (
-    "The whole model is fine-tuned on a task, and then each layer is probed again on the same "
-    "sentences. The shift is the change in word F1 at the same layer."
+    "We fine-tune the whole model on a task, and then train the tag probe on each layer again, "
+    "with the same sentences. The shift is the change in its word F1 at the same layer. A rise "
+    "means that words have become easier to find in the hidden states. It does not show that the "
+    "task needs them."
 )
 VERDICTS = {
-    1: "words are easier to read after",
-    -1: "words are harder to read after",
-    0: f"no change of {LEAST_SHIFT} or more is shown after",
+    1: "the tag probe's word F1 rises",
+    -1: "the tag probe's word F1 falls",
+    0: f"word F1 shows no clear change of {LEAST_SHIFT} or more",
 }
-LABELS = {"all": "mean shift over all layers", "top": "mean shift over the top third"}
+LABELS = {
+    "all": "change in word F1, mean over all layers",
+    "top": "the same over the top third of the layers",
+}
 LEARNED = (
     "The task must have been learned: its dev score beats the trivial baseline, the best "
     "constant answer and its score at step 0, by the same test. Test sentences that the task "
@@ -121,14 +126,16 @@ TABLES = (
         "reprobe",
         "Word F1 after fine-tuning",
         "model",
-        "On each corpus, at the layer that is best on dev. Where its change and the shift differ, "
-        "trust the shift, which compares like layers.",
+        "The tag probe's word F1 on each corpus, at each model's best layer on dev. That "
+        "compares single layers, so where it disagrees with the mean over all layers, trust the "
+        "mean.",
         {
             "delta": DELTA._replace(meaning=f"{DELTA.meaning}. {NOISY}"),
             "task's score": TASK_SCORE,
             "trivial score": Term("trivial score", "the same without any model"),
         },
         number=4,
+        of_base_alone=("Word F1 at the best layer", "Of the tag probe, at its best layer on dev."),
         remarks=_table_4_remarks,
         borrows=_task_columns,
         derivation=f1_or_delta,
@@ -144,7 +151,7 @@ TABLES = (
         "between",
         "Differences between shifts",
         "model",
-        "The row's shift over all layers less the column's, on test sentences that neither task "
+        "The row's shift over all layers minus the column's, on test sentences that neither task "
         "trains on.",
     ),
     Table(
@@ -177,7 +184,7 @@ TABLES = (
         "Tasks",
         "model",
         "The scores on each task's own dev examples.",
-        METRICS | {"gain": Term("gain", "the main score less the trivial baseline's")},
+        METRICS | {"gain": Term("gain", "the main score minus the trivial baseline's")},
         remarks=_task_remarks,
         derivation=_gain,
     ),
@@ -216,12 +223,12 @@ RULE = (
 
 def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     joint = {(cell.row, cell.column): cell for cell in cells if cell.table == "joint"}
-    tuned, groups, evidence, exceptions = probed_tasks(study), defaultdict(list), {}, []
+    tuned, evidence, sentences, exceptions = probed_tasks(study), {}, [], []
     for model in tuned:
         deciding, on_top = (_verdict(study, joint[model, where]) for where in MEANS)
-        groups[deciding].append(_tuning_name(study, model))
+        sentences.append(_sentence(_tuning_name(study, model), deciding, joint[model, "all"]))
         if deciding in VERDICTS.values() and on_top in {VERDICTS[1], VERDICTS[-1]} - {deciding}:
-            exceptions.append(f"{on_top} {_tuning_name(study, model)}")
+            exceptions.append(f"{on_top} after tuning on {_tuning_name(study, model)}")
         is_seen = was_tuned_on_test(study, model, list(Change(study, model).pairs))
         for where, label in LABELS.items():
             name = f"{study.name(model)}: {label}" + (", on unseen sentences" if is_seen else "")
@@ -230,25 +237,22 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         cells, "shift", "all"
     ):  # of further models, which no stage here has tuned
         if cell.row in study.params.further_models:
-            groups["no verdict, as tuned elsewhere:"].append(cell.row_label)
+            sentences.append(f"No verdict on {cell.row_label}, which was tuned elsewhere.")
             evidence[f"{cell.row_label}: {LABELS['all']}"] = cell
-    if not groups:
+    if not sentences:
         return
-    sentences, values = [], {(c.table, c.row, c.column): c.estimate.value or 0 for c in cells}
+    if study.params.repeats == 1 and any(text.startswith("After") for text in sentences):
+        sentences.append("This is from one seed.")
+    values = {(c.table, c.row, c.column): c.estimate.value or 0 for c in cells}
     exceptions = [f"In the top third of the layers alone, {text}." for text in exceptions]
     exceptions += [
         f"For {_tuning_name(study, model)}, the change in Table 4 points the other way. It "
-        "compares two single layers, and is noisier: trust the shift."
+        "compares two single layers and is noisier, so trust the mean over all layers."
         for model in tuned
         if values["reprobe", model, "delta"] * values["joint", model, "all"] < 0
     ]
-    for verdict, tasks in groups.items():
-        opening = (
-            "in this run, " if verdict in VERDICTS.values() and study.params.repeats == 1 else ""
-        )
-        sentences.append(f"{(opening + verdict).capitalize()} {', '.join(tasks)}.")
     yield Finding(
-        "What does fine-tuning do to it?",
+        "What does fine-tuning do to word knowledge?",
         " ".join(sentences),
         RULE,
         evidence,
@@ -259,15 +263,22 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     )
 
 
+def _sentence(task: str, verdict: str, cell: Cell) -> str:
+    if verdict not in VERDICTS.values():
+        return f"No verdict on {task}, because {verdict}."
+    change = number(cell, " points", with_interval=True)
+    return f"After tuning on {task}, {verdict}: {change}, averaged over all layers."
+
+
 def _verdict(study: Study, cell: Cell) -> str:
     if NOT_LEARNED in cell.notes:
-        return "not learned, so unknown:"
+        return "the model did not learn that task"
     if cell.estimate.value is None:
         pair = next(iter(Change(study, cell.model).pairs.values()))
         if shift_replicates([pair], cell.column, 0) is None:
-            return "no verdict, as not all layers were probed:"
+            return "not all layers were probed"
     if is_doubted(cell) or cell.estimate.value is None:
-        return "no verdict from these test sentences:"
+        return "these test sentences cannot bear one"
     return VERDICTS[0 if TOO_SMALL in cell.notes else cell.estimate.sign]
 
 
@@ -279,7 +290,7 @@ def _tuning_name(study: Study, model: str) -> str:
 def _caveats(study: Study, model: str) -> Iterator[str]:
     result = study.result(Origin("finetune", model=model), TaskResult)
     if len(result.by_seed) == 1:
-        yield "this is from one seed (see the key repeats); another can fall outside the interval"
+        yield "another seed can fall outside the interval, so set `repeats` to try several"
     if result.seeds_disagree:
         scores = ", ".join(f"{score:.1f}" for score in result.by_seed)
         yield (

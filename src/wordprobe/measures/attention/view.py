@@ -63,12 +63,14 @@ PATTERN_TERMS = {
 BASELINE_TERMS = PATTERN_TERMS | {
     "best": Term("best head"),
     "attention": Term("attention"),
-    "uniform": Term("even attention", "a head that spread its weight evenly"),
+    "uniform": Term(
+        "uniform attention", "what a head would give if it attended to all tokens equally"
+    ),
     "coverage": Term("coverage", "the share of the pattern's pairs that could be counted"),
     "matched": Term(
         "same distances", "the same head, on other pairs as far apart; in a decoder, also as far in"
     ),
-    "excess": Term("excess", "the head's weight less that on those other pairs"),
+    "excess": Term("excess", "the head's attention minus its attention on those other pairs"),
 }
 OFFSET_TERMS = {
     "word": Term("to a word", "the mean over the characters of the word at that offset"),
@@ -235,7 +237,8 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
             model=model,
             corpus=corpus,
         )
-        yield Drawing(partial(draw_offsets, result, pen_of(study, model)[1]), label).as_picture(
+        drawing = Drawing(partial(draw_offsets, result, pen_of(study, model)[1]), label)
+        offsets = drawing.as_picture(
             f"offsets_{name}",
             f"The best head at each offset: {subject}",
             "How much a character attends to what lies some words or characters before or after "
@@ -243,8 +246,11 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
             model=model,
             corpus=corpus,
         )
+        yield replace(offsets, number=2) if model == BASE else offsets
     for _, result in _first_of_base(study):
-        yield from _cases(result, is_papers_model(study))
+        yield from (
+            replace(picture, number=3) for picture in _cases(result, is_papers_model(study))
+        )
 
 
 def _first_of_base(study: Study) -> list[tuple[Origin, AttentionResult]]:
@@ -262,8 +268,8 @@ def _cases(result: AttentionResult, is_papers: bool) -> Iterator[Picture]:
         yield Drawing(partial(draw_heads, views)).as_picture(
             "cases",
             f"The paper's sentences, under {whose}",
-            "A line from left to right is the attention that one token pays to another; darker is "
-            "more. Red lines part the words.",
+            "A line from left to right is the attention that one token pays to another; a darker "
+            "line is more. Red lines separate the words.",
         )
 
 
@@ -354,6 +360,7 @@ def make_widgets(study: Study) -> Iterator[Widget]:
                 pattern=PATTERN_TERMS[pattern].meaning if pattern else "",
                 lead=leads.get(pattern),
                 cell=f"wordheads/{origin.corpus}/{pattern}/excess",
+                strongest=result.best_head(pattern) if pattern else None,
                 examples=[example.model_dump() for example in result.examples],
             )
             title = "Which attention heads follow words?"

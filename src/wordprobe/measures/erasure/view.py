@@ -53,7 +53,7 @@ def _cells(study: Study) -> Iterator[Cell]:
 def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, ErasureResult)
     sizes = " / ".join(f"{size:,}" for size in result.characters.values())
-    scored = "units predicted" if result.causal else "masked"
+    scored = "tokens predicted" if result.causal else "masked"
     text = f"{sizes} eraser / probe / test characters, {result.masked:,} {scored}"
     return Budget(text, result.masked, "predictions", result.tokenization, "test")
 
@@ -115,10 +115,9 @@ VIEW = View(
             "erasure",
             "Erasure",
             "layer",
-            "The rise in the loss on a masked character, or on a decoder's next unit, in bits, "
-            "when LEACE erases the tags from one layer. "
-            "A rise no larger than the control's is no evidence against their use: later "
-            "layers may rebuild them.",
+            "The rise in the loss on a masked character, or on a decoder's next token, in bits, "
+            "when LEACE erases the tags from one layer. A rise no larger than the control's is "
+            "no evidence against their use: later layers may rebuild them.",
             {
                 "tags": Term("tags erased"),
                 "control": Term("control", "random tags erased, by an edit of the same length"),

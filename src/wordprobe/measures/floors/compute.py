@@ -63,7 +63,7 @@ def ngram_tags(
     inputs, dev_inputs, test_inputs = (columns.inputs(ngrams(gold)) for gold in (train, dev, test))
     targets = train.tags[:, None] == np.arange(len(TAGS))
     dev_f1, tags = {}, {}
-    with progress_bar("N-gram floor", len(NGRAM_CS)) as advance:
+    with progress_bar("N-gram baseline", len(NGRAM_CS)) as advance:
         fits = fit_each(inputs, targets, NGRAM_CS, kept, advance)
         for c, weights in zip(NGRAM_CS, fits, strict=True):
             dev_f1[c] = dev.f1((dev_inputs @ weights).argmax(1), decoding)

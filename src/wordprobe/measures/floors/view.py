@@ -64,17 +64,17 @@ def _margin_derivation(index: CellIndex, cell: Cell) -> Difference:
 TABLES = (
     Table(
         "floor",
-        "Floors",
-        "floor",
+        "Baselines for the tag probe",
+        "baseline",
         "Word F1 without the model's context, from one training sample.",
         TAG_FLOOR_TERMS,
         transposed=True,
     ),
     Table(
         "margin",
-        "Margin over the floor",
+        "Lead over the baseline",
         "corpus",
-        "The best layer's word F1 less the n-gram tagger's. It shrinks with more text, and "
+        "The best layer's word F1 minus the n-gram tagger's. It shrinks with more text, and "
         "another sample of that text can move it by more than its interval: see the learning "
         "curve.",
         {"ngram": Term("over the n-gram tagger")},

@@ -113,7 +113,8 @@ class GapProber:
         for split, gaps in self._gaps.items():
             if not len(gaps.cuts):
                 raise WordprobeError(
-                    f"No {split} sentence has two characters, so there is no gap. Give more text."
+                    f"No {split} sentence has two characters, so there is no boundary to predict. "
+                    "Give more text."
                 )
         self.probes: dict[int, Linear] = {}  # by layer, once measured
         self.predictions: dict[int, Floats] = {}
@@ -172,7 +173,7 @@ class GapProber:
                 scores=scores, probe=probe.pack().tolist(), test_logits=logits.tolist()
             )
 
-        with progress_bar("Gap probes", len(self._vectors.info.layers)) as advance:
+        with progress_bar("Boundary probes", len(self._vectors.info.layers)) as advance:
             for layer in self._vectors.info.layers:
                 kept = (self._place.kept / kinds / layer).record(_KeptLayer, partial(fit, layer))
                 self.probes[layer] = Linear.unpack(torch.tensor(kept.probe))

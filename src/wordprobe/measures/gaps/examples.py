@@ -23,8 +23,8 @@ from wordprobe.scores.words import F1Counts
 
 WRONG = "Where does the probe go wrong?"
 CAPTION = (
-    "Sentences of our own, as the tokens cut them and as each layer's gap probe does. The right "
-    "words are model-labelled, and a corpus's standard may differ."
+    "Sentences of our own, as the tokenizer splits them and as the boundary probe of each layer "
+    "segments them. The gold words are model-labelled, and a corpus's standard may differ."
 )
 # A word's fill, by whether it is right and whether it has several characters.
 FILLS = {(True, True): "#a9cbf5", (True, False): "#e6ebf2", (False, True): "#f8c796"}
@@ -45,7 +45,7 @@ class Mistake(NamedTuple):
 
 def cut_rows(cuts: Cuts) -> dict[str, list[str]]:
     rows = {"tokens": cuts.tokens} | {f"layer {n}": cuts.layers[n] for n in sorted(cuts.layers)}
-    return rows | ({"right": cuts.gold} if cuts.gold else {})
+    return rows | ({"gold": cuts.gold} if cuts.gold else {})
 
 
 def draw_cuts(sentences: Sequence[Cuts], figure: Figure) -> None:
@@ -57,14 +57,14 @@ def draw_cuts(sentences: Sequence[Cuts], figure: Figure) -> None:
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-LABEL_STEPS, width - LABEL_STEPS), ylim=(height, 0))
     axes.set_axis_off()
     for number, name in enumerate(rows):
-        y = number + 0.5 + 0.3 * (number > 0) + 0.3 * (name == "right")
+        y = number + 0.5 + 0.3 * (number > 0) + 0.3 * (name == "gold")
         is_best = name == f"layer {sentences[0].best_layer}"
         axes.text(-0.4, y, name, ha="right", va="center", weight="bold" if is_best else None)
         for left, cuts in zip(lefts, sentences, strict=False):
             _draw_words(axes, cut_rows(cuts)[name], cuts.gold, left, y)
-    key = "Bold: best on dev."
+    key = "Bold: the best layer."
     if sentences[0].gold:
-        key = f"Blue and grey: right. Orange: wrong. {key}"
+        key = f"Blue: a correct word (grey if it is one character). Orange: a wrong one. {key}"
     axes.text(0.3 - LABEL_STEPS, height - 0.5, key, fontsize=7.5, color="0.35")
 
 

@@ -27,36 +27,38 @@ from wordprobe.scores.results import GapResult, GapScores
 from wordprobe.scores.scores import Unit
 
 MIN_CASES = 30
-FEW_CASES = f"under {MIN_CASES} of the test gaps that this is about, too few for an interval"
+FEW_CASES = f"under {MIN_CASES} test cases of this kind, too few for an interval"
 # Each column, and the row that it is counted from.
 GAINS: dict[str, int | str] = {"bits_saved": "floor", "bits_beyond_embeddings": 0}  # over that row
 SHOWN = ("bits", "precision", "recall", "join_precision", "join_recall")
 UNITS = {"bits": Unit.BITS_PER_GAP, "gaps": Unit.COUNT} | dict.fromkeys(GAINS, Unit.CHANGE_IN_BITS)
 TERMS = {
-    "floor": Term("floor", "n-grams and the tokenizer, without the vectors"),
+    "floor": Term("baseline", "n-grams and the tokenizer, without hidden states"),
     "bits_saved": Term(
-        "bits saved", "against the floor; the intervals hold for all layers at once"
+        "bits saved", "over the baseline; the intervals hold for all layers at once"
     ),
     "bits_beyond_embeddings": Term("bits beyond layer 0", "the same against the embeddings"),
-    "precision": Term("precision", "of cuts"),
-    "recall": Term("recall", "of cuts"),
+    "precision": Term("precision", "of the predicted word boundaries"),
+    "recall": Term("recall", "of the predicted word boundaries"),
     "join_precision": Term("precision of joins"),
     "join_recall": Term("recall of joins"),
 }
 METHOD = (
-    "A tokenizer splits some words, and hides the boundaries of others inside its tokens. The gap "
-    "probe is scored apart at the edges of tokens and inside them, beside the same floor."
+    "A tokenizer splits some words, and hides the boundaries of others inside its tokens. So we "
+    "score the boundary probe separately at the edges of tokens and inside them, each against "
+    "the n-gram baseline."
 )
 RULE = (
-    "Yes for a kind of gap if, at the layer that is best on dev, the vectors save more than "
-    f"{NEGLIGIBLE_BITS} bits there beyond both the floor and layer 0, by intervals that hold for "
-    "all layers and both kinds at once. They must save bits over all gaps too, and the test "
-    f"sentences must have {MIN_CASES} cases."
+    "Yes for a kind of position if the hidden states of the best layer save more than "
+    f"{NEGLIGIBLE_BITS} bits there, over both the baseline and layer 0. The intervals hold for "
+    "all layers and both kinds at once. The hidden states must also save bits overall, and the "
+    f"test sentences must have {MIN_CASES} cases."
 )
 RIVALS = "better than n-grams and its embeddings do"
 CAPTION = (
-    "The gap probe with n-grams, at the edges of tokens and inside them, where there are enough "
-    "cases. Dashes are n-grams and the tokenizer without vectors, and bands are 95% intervals."
+    "The boundary probe with n-grams, at the edges of tokens and inside them, where there are "
+    "enough cases. Dashes are n-grams and the tokenizer without hidden states, and bands are 95% "
+    "intervals."
 )
 
 
@@ -79,8 +81,8 @@ REPAIRS = {
         ("join_precision", "join_recall"),
     ),
     "insides": Repair(
-        "inside units",
-        "bring hidden boundaries back",
+        "inside tokens",
+        "recover the boundaries that lie inside tokens",
         "hide too few boundaries",
         "hidden boundaries",
         ("precision", "recall"),
@@ -123,7 +125,7 @@ def _repair_cells(origin: Origin, result: GapResult) -> Iterator[Cell]:
     if judged := [place for place in saved if _mistakes(result, place[0]) >= MIN_CASES]:
         draws = np.array([saved[place] for place in judged])
         joint |= zip(judged, simultaneous(draws[:, np.isfinite(draws).all(0)]), strict=True)
-    covers = "the test sentences, for all layers and both kinds of gap at once"
+    covers = "the test sentences, for all layers and both kinds of position at once"
     for (kind, row), scores in found.items():
         cell = partial(_cell, origin, kind, row, cases=_mistakes(result, kind))
         yield from (cell(column, Estimate.of(scores[column])) for column in SHOWN)
@@ -165,7 +167,9 @@ def _derivation(index: CellIndex, cell: Cell) -> Difference | None:
 
 def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
     judged = [cell for cell in cells if FEW_CASES not in cell.notes]
-    return Chart("repair", "Repair", CAPTION, tuple(REPAIRS), _draw)(study, judged)
+    return Chart("repair", "Correcting the tokenizer", CAPTION, tuple(REPAIRS), _draw)(
+        study, judged
+    )
 
 
 def _draw(study: Study, cells: list[Cell], figure: Figure) -> None:
@@ -176,7 +180,7 @@ def _draw(study: Study, cells: list[Cell], figure: Figure) -> None:
     rows = figure.subplots(len(kinds), 3, squeeze=False, gridspec_kw=spacing)
     for kind, row in zip(kinds, rows, strict=True):
         repair = REPAIRS[kind]
-        labels = {"bits": "bits per gap"}
+        labels = {"bits": "bits per boundary position"}
         labels |= {s: f"{s.removeprefix('join_')} of {repair.needed}, %" for s in repair.scores}
         for axes, (column, label) in zip(row, labels.items(), strict=True):
             floor, *curve = in_column(cells, kind, column)
@@ -217,7 +221,7 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
             for o, text in answers.items()
         )
         yield Finding(
-            "Does it repair its tokenizer?",
+            "Does it correct its tokenizer's mistakes?",
             " ".join(named),
             RULE,
             evidence,
@@ -235,11 +239,11 @@ def _answer(result: GapResult, shown: list[str]) -> str:
     does = " and ".join(REPAIRS[kind].deed for kind in shown)
     lacks = " or ".join(REPAIRS[kind].deed for kind in judged if kind not in shown)
     if not shown:
-        answer = f"Not shown. Its vectors do not detectably {lacks} {RIVALS}."
+        answer = f"Not shown. Its hidden states do not detectably {lacks} {RIVALS}."
     elif lacks:
-        answer = f"In part. Its vectors {does}, and are not shown to {lacks} {RIVALS}."
+        answer = f"In part. Its hidden states {does}, and are not shown to {lacks} {RIVALS}."
     else:
-        answer = f"Yes. Its vectors {does}."
+        answer = f"Yes. Its hidden states {does}."
     return f"{answer} Its tokens {scarce} to judge." if scarce else answer
 
 
@@ -248,31 +252,32 @@ HARD_GAPS = View(
     tables=(
         Table(
             "edges",
-            "The gap probe at token edges",
+            "The boundary probe at token edges",
             "layer",
-            "With n-grams, on the gaps where the tokenizer cuts. A join there puts a split word "
-            "together.",
+            "With n-grams, at the positions where a token ends. To predict no boundary there is "
+            "to join a split word.",
             TERMS,
             derivation=_derivation,
         ),
         Table(
             "insides",
-            "The gap probe inside units",
+            "The boundary probe inside tokens",
             "layer",
-            "With n-grams, on the gaps where the tokenizer does not cut. A cut there is a hidden "
+            "With n-grams, at the positions inside tokens, where the tokenizer may hide a word "
             "boundary.",
             TERMS,
             derivation=_derivation,
         ),
         Table(
             "ambiguous",
-            "Ambiguous gaps",
+            "Ambiguous positions",
             "layer",
-            "The gap probe with n-grams, between two characters that are often cut and often "
-            "joined. Only context can tell.",
+            "The boundary probe with n-grams, between two characters that are sometimes in one "
+            "word and sometimes in two. Only context can tell.",
             {
                 "lookup": Term("lookup", "the commoner choice, in all text but dev and test"),
                 "ngrams": Term("n-grams"),
+                "gaps": Term("positions"),
                 "above_lookup": Term("above the lookup"),
             },
             marks_chosen=True,

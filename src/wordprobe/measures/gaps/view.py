@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from statistics import mean, stdev
 from typing import Any
@@ -22,12 +23,16 @@ from wordprobe.report.figures import (
     picture_name,
     whole_ticks,
 )
+from wordprobe.report.quoting import link, number
 from wordprobe.report.shared import (
     BITS,
     MEASURE_TERMS,
     NEGLIGIBLE_BITS,
+    RIVALS,
+    Shortfall,
     answer_by_corpus,
     gap_doubts,
+    on_each,
     part_cell,
     shortfall,
     unit_of,
@@ -43,37 +48,51 @@ RANGES = {Unit.PERCENT: (0, 100), Unit.BITS_PER_GAP: (0, np.inf)}
 ON_CURVE = ("f1", "f1_with_ngrams", "bits_beyond_ngrams", "bits")
 NEVER_MATCHED = "n-grams fall short of the probe on the most text that they were given"
 MATCHED_AT_ONCE = "n-grams match the probe on the least text that they were given, or on less"
-GAP_PROBE = "A linear probe says cut or no cut between each two characters, from their vectors."
+GAP_PROBE = (
+    "The boundary probe is a linear classifier that says, from two adjacent characters' hidden "
+    "states, whether a word ends between them."
+)
 FLOOR_TERMS = {
     "ngrams": Term(
         "n-grams",
-        "the two characters on each side, the pairs among them, and the distance from each end of "
-        "the sentence",
+        "a classifier on the two characters on each side, their bigrams, and the distance from "
+        "each end of the sentence",
     ),
-    "tokenizer": Term("tokenizer", "whether the gap lies between two tokens"),
+    "tokenizer": Term(
+        "token edges",
+        "a classifier that knows only whether a token ends there; it is not the tokens scored as "
+        "words",
+    ),
     "ngrams_and_tokenizer": Term(
-        "n-grams and tokenizer", "both, rescaled; the bits that vectors save are counted from here"
+        "n-grams and tokenizer",
+        "both together; the bits that hidden states save are counted from here",
     ),
 }
 LINES = {
-    "f1_with_ngrams": ("gap probe with n-grams", "o-"),
-    "f1": ("gap probe", "x--"),
+    "f1_with_ngrams": ("boundary probe with n-grams", "o-"),
+    "f1": ("boundary probe", "x--"),
     "ngram_f1": ("n-grams", "o-"),
 }
 CAPTION = (
-    "What each layer's vectors add to n-grams, how well each layer cuts words, and any learning "
-    "curve: the same for less and more training text. Bands are 95% intervals."
+    "Left: the bits that each layer's hidden states save over the n-gram baseline, so higher is "
+    "better. Then come word F1 by layer, and any learning curve, with word F1 by the size of the "
+    "training text. Bands are 95% intervals."
 )
 METHOD = (
-    "At each gap between two characters, a probe says cut or no cut. It is given the n-grams' "
-    "guess, once with the two characters' vectors and once without. The bits that the vectors "
-    "save are what the model knows beyond the n-grams."
+    "At each position between two characters, the boundary probe predicts whether a word ends "
+    "there. It gets the n-gram baseline's prediction, once with the two characters' hidden "
+    "states and once without. The drop in cross-entropy, in bits, is what the model knows beyond "
+    "the n-grams. For scale, guessing costs about 1 bit."
+)
+LIMITS = (
+    "This shows that the model holds information about word boundaries. It does not show that "
+    "the model uses it, or that it is more than the statistics of longer n-grams."
 )
 RULE = (
-    "Yes if the vectors save bits at the gaps between characters, beyond what n-grams and the "
-    f"tokenizer give, with the whole paired 95% interval above {NEGLIGIBLE_BITS}. Together they "
-    "must also need fewer bits than n-grams alone. The layer is chosen on dev. It must beat layer "
-    "0 in the same way, as even random embeddings tell tokens and positions apart."
+    "Yes if the hidden states save bits beyond what n-grams and the tokenizer give, with the "
+    f"whole paired 95% interval above {NEGLIGIBLE_BITS}. Together they must also need fewer bits "
+    "than n-grams alone. The layer is chosen on dev. It must beat layer 0 in the same way, "
+    "because even random embeddings tell tokens and positions apart."
 )
 
 
@@ -200,7 +219,7 @@ def _bits_saved(index: CellIndex, cell: Cell) -> Difference | None:
 TABLES = (
     Table(
         "gapbest",
-        "The gap probe",
+        "The boundary probe",
         "score",
         f"{GAP_PROBE} It reads the layer that is best on dev.",
         MEASURE_TERMS,
@@ -209,29 +228,34 @@ TABLES = (
     ),
     Table(
         "gapfloor",
-        "Floors for gaps",
-        "floor",
-        "Cut or no cut between each two characters, without the model's vectors.",
+        "Baselines for the boundary probe",
+        "baseline",
+        "Classifiers that predict word boundaries without the model's hidden states.",
         FLOOR_TERMS | {"f1": Term("word F1"), "bits": Term("bits", BITS)},
     ),
     Table(
-        "gaps", "The gap probe by layer", "layer", GAP_PROBE, MEASURE_TERMS, derivation=_bits_saved
+        "gaps",
+        "The boundary probe by layer",
+        "layer",
+        GAP_PROBE,
+        MEASURE_TERMS,
+        derivation=_bits_saved,
     ),
     Table(
         "curve",
         "Learning curve",
         "training characters",
-        "The gap probe and n-grams on less or more text, as the mean over training samples.",
+        "The boundary probe and n-grams on less or more text, as the mean over training samples.",
         MEASURE_TERMS,
         remarks=_layer_remark,
     ),
     Table(
         "match",
         "Text that n-grams need",
-        "the probe's characters",
-        "The training characters on which n-grams reach the F1 of the gap probe alone. It is "
-        "read off the learning curve, and so is rough.",
-        {"ngram_characters": Term("the n-grams' characters")},
+        "the probe's training characters",
+        "How many training characters the n-gram baseline needs to reach the word F1 of the "
+        "boundary probe alone. It is read off the learning curve, and so is rough.",
+        {"ngram_characters": Term("characters that n-grams need")},
         remarks=_layer_remark,
     ),
     Table(
@@ -269,9 +293,13 @@ def draw_by_layer(cells: list[Cell], bits: Any, f1: Any, colour: str) -> None:
             draw_curve(f1, series, label, colour, line)
     for floor in in_column(cells, "gapfloor", "f1"):
         if dashes := {"ngrams": "--", "tokenizer": ":"}.get(floor.row):
-            label = f"floor: {FLOOR_TERMS[floor.row].name}"
+            label = f"baseline: {FLOOR_TERMS[floor.row].name}"
             f1.axhline(floor.estimate.value, ls=dashes, color="tan", label=label)
-    bits.set(title="Beyond n-grams and the tokenizer", xlabel="layer", ylabel="bits saved per gap")
+    bits.set(
+        title="Beyond n-grams and the tokenizer",
+        xlabel="layer",
+        ylabel="bits saved per boundary position",
+    )
     f1.set(title="By layer", xlabel="layer", ylabel="word F1 on test")
     for axes in (bits, f1):
         whole_ticks(axes.xaxis, 7)
@@ -301,34 +329,35 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         return
     named = {(cell.corpus, cell.measure): cell for cell in cells if cell.model == BASE}
     gains = [named[corpus, "gapbest/bits_beyond_ngrams"] for corpus in results]
-    labels = {"gapbest/bits_beyond_ngrams": "bits that the vectors save at a gap"}
-    labels["gapbest/bits_beyond_embeddings"] = "bits saved beyond layer 0"
+    labels = {
+        "gapbest/bits_beyond_ngrams": "bits that the hidden states save over the baseline",
+        "gapbest/bits_beyond_embeddings": "bits that they save over layer 0",
+    }
     if len(results) == 1:
         labels |= {
-            "gapbest/f1_with_ngrams": "word F1, vectors and n-grams",
-            "gapfloor/ngrams/f1": "word F1, n-grams alone",
+            "gapbest/f1_with_ngrams": "word F1 from hidden states and n-grams",
+            "gapfloor/ngrams/f1": "word F1 from n-grams alone",
         }
-    labels["gapfloor/tokenizer/f1"] = "word F1, the tokenizer alone"
 
-    first = next(iter(results.values()))
+    def explain(gain: Cell) -> str:
+        own = {measure: cell for (corpus, measure), cell in named.items() if corpus == gain.corpus}
+        return _explanation(results[gain.corpus], own)
+
+    first, sound = next(iter(results.values())), [gain for gain in gains if not is_doubted(gain)]
     answer = answer_by_corpus(
         study,
         gains,
         lambda gain: vectors_add(results[gain.corpus]),
-        yes="Yes. Its vectors tell where words end, beyond character n-grams and its tokenizer.",
+        yes="Yes. Its hidden states show where words end, beyond what n-grams and tokens show.",
         no="Not shown.",
-        partly="In part. Its vectors add to n-grams, its tokenizer and its layer 0 only on {}.",
+        partly="In part: only on {}.",
     )
-    for corpus in (gain.corpus for gain in gains if not is_doubted(gain)):
-        if failed := shortfall(results[corpus]):
-            answer += (
-                f" On {study.corpus_name(corpus)}:" if len(results) > 1 else ""
-            ) + f" {failed.explanation}"
+    answer += on_each(study, sound, explain)
     caveats = list(overlap_caveats(study, results))
     if not set(range(1, first.depth + 1)) <= first.full.layers.keys():
         caveats.append("not all layers were probed")
     yield Finding(
-        "Does the model encode word structure?",
+        "Does the model know where words end?",
         answer,
         RULE,
         {
@@ -338,24 +367,55 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
             if (corpus, measure) in named
         },
         caveats=tuple(caveats),
-        detail=" ".join(
-            _text_needed(study, cells, gain.corpus) for gain in gains if not is_doubted(gain)
-        ),
+        detail=f"{on_each(study, sound, partial(_text_needed, cells))} {LIMITS}".strip(),
         method=METHOD,
         picture=picture_name(gains[0].origins[0]),
-        deciding=("bits_beyond_ngrams", "bits_beyond_embeddings"),
     )
 
 
-def _text_needed(study: Study, cells: list[Cell], corpus: str) -> str:
+def _explanation(result: GapResult, cells: dict[str, Cell]) -> str:
+    """The numbers that decided. `cells` are by their measures."""
+    saved, beyond = (
+        number(cells[name], " bits", with_interval=True) if name in cells else ""
+        for name in ("gapbest/bits_beyond_ngrams", "gapbest/bits_beyond_embeddings")
+    )
+    match shortfall(result):
+        case Shortfall.BASELINE:
+            return f"Its hidden states add nothing detectable to {RIVALS[0]}: they save {saved}."
+        case Shortfall.PLAIN_NGRAMS:
+            ours, plain = cells["gapbest/bits_with_ngrams"], cells["gapfloor/ngrams/bits"]
+            return (
+                f"With its hidden states the probe needs {number(ours, ' bits')}, and n-grams "
+                f"alone need only {number(plain)}."
+            )
+        case Shortfall.EMBEDDINGS if not result.best_layer:
+            return (
+                f"Its embeddings beat the n-gram baseline by {saved}, and later layers add "
+                "nothing more."
+            )
+        case Shortfall.EMBEDDINGS:
+            return (
+                f"It beats the n-gram baseline by {saved}, but later layers add nothing "
+                f"detectable to its embeddings: they save {beyond}."
+            )
+    with_states, without = cells["gapbest/f1_with_ngrams"], cells["gapfloor/ngrams/f1"]
+    return (
+        f"A probe on layer {result.best_layer} with n-grams has a word F1 of "
+        f"{number(with_states)}, where n-grams alone have {number(without)}. The hidden states "
+        f"save {saved} of cross-entropy per boundary position."
+    )
+
+
+def _text_needed(cells: list[Cell], gain: Cell) -> str:
     """From the largest size at which the n-grams' curve gives an answer."""
-    matches = [c for c in cells if c.table == "match" and (c.model, c.corpus) == (BASE, corpus)]
+    matches = [c for c in cells if c.table == "match" and c.origins == gain.origins]
     cell = next((c for c in reversed(matches) if NEVER_MATCHED not in c.notes), matches[0])
     bounds = {NEVER_MATCHED: "more than", MATCHED_AT_ONCE: "at most"}
     bound = next((bounds[note] for note in cell.notes if note in bounds), "roughly")
+    needed = link(cell, f"{cell.estimate.value:,.0f}")
     return (
-        f"On {study.corpus_name(corpus)}, n-grams need {bound} {cell.estimate.value:,.0f} "
-        f"training characters to match the probe on {cell.size:,}."
+        f"To match a probe that is trained on {cell.size:,} characters of text, an n-gram "
+        f"segmenter needs {bound} {needed}."
     )
 
 
@@ -381,7 +441,7 @@ def describe_floors(result: GapResult) -> str:
         if name != "tokenizer" or not result.by_character
     }
     listed = (f"{name} {s.f1:.2f} ({result.bits(s)[0]:.3f} bits)" for name, s in floors.items())
-    return f"Floors: {', '.join(listed)}."
+    return f"Baselines: {', '.join(listed)}."
 
 
 VIEW = View(
@@ -389,6 +449,6 @@ VIEW = View(
     cells=make_cells,
     tables=TABLES,
     marks={NEVER_MATCHED: "+", MATCHED_AT_ONCE: "*"},
-    pictures=Chart("gaps", "The gap probe", CAPTION, ("gaps", "gapfloor", "curve"), _draw),
+    pictures=Chart("gaps", "The boundary probe", CAPTION, ("gaps", "gapfloor", "curve"), _draw),
     findings=make_findings,
 )

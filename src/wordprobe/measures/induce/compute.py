@@ -155,7 +155,9 @@ class Inducer:
         result, floors = self._with_floors(ours.joins(threshold.value))
         f1 = ours.replicates(threshold.value)["f1"]
         leads = {f"above_{name}": Estimate.of(f1 - floor) for name, floor in floors.items()}
-        cut_unseen = {"gaps cut unseen, in clauses longer than the model's window": ours.unmeasured}
+        cut_unseen = {
+            "boundaries guessed, in clauses longer than the model's window": ours.unmeasured
+        }
         words = ours.words(threshold.value)
         return result.model_copy(
             update={

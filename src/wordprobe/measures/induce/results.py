@@ -16,7 +16,7 @@ CHOICES: dict[Choice, str] = {
     "given": "as given",
     "published": "as Li et al. (2022) publish it for this model",
     "dev": "chosen on dev, which uses labels",
-    "matched": "set to cut as many gaps as the model does",
+    "matched": "set to find as many boundaries as the model does",
 }
 
 

@@ -125,16 +125,25 @@ VIEW = View(
             "induced",
             "Induced words",
             "method",
-            "Words that are found with no probe, in percent. All methods cut at punctuation.",
+            "Words that are found with no probe, in percent. All methods put a boundary at "
+            "punctuation.",
             {
-                "masking": Term("perturbed masking", "joins if masking one moves the other far"),
-                "entropy": Term("next-token entropy", "cuts where a decoder is unsure"),
-                "bigrams": Term("bigrams", "a floor, by mutual information in raw text"),
-                "tokenizer": Term("tokenizer", "a floor: each of its tokens is a word"),
+                "masking": Term(
+                    "perturbed masking",
+                    "joins two characters if masking one moves the other's hidden state far",
+                ),
+                "entropy": Term(
+                    "next-token entropy",
+                    "puts a boundary where a decoder is unsure of the next token",
+                ),
+                "bigrams": Term("bigrams", "a baseline, by mutual information in raw text"),
+                "tokenizer": Term("tokenizer", "a baseline in which each of its tokens is a word"),
                 "above_tokenizer": Term("F1 above the tokenizer"),
                 "characters": Term("every character a word"),
                 "f1": Term("F1"),
-                "auc": Term("AUC", "the area under the ROC curve, on gaps without punctuation"),
+                "auc": Term(
+                    "AUC", "the area under the ROC curve, at positions without punctuation"
+                ),
                 "above_bigrams": Term("F1 above bigrams"),
             },
             decimals=1,

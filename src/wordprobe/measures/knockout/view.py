@@ -100,11 +100,12 @@ VIEW = View(
             "knockout",
             "Knockout",
             "layers",
-            "The rise in a masked character's loss, in bits, when these layers cut its attention "
-            "with a neighbour. One from the same word tells any model more, so this tests nothing.",
+            "The rise in a masked character's loss, in bits, when these layers block its "
+            "attention with a neighbour. A neighbour from the same word helps any model more, so "
+            "this is no test of word knowledge.",
             SIDES,
         ),
-        Table("intact", "Loss with nothing cut", "model", "Bits for each masked character."),
+        Table("intact", "Loss with nothing blocked", "model", "Bits for each masked character."),
     ),
     pictures=Chart("knockout", "Knockout", CAPTION, ("knockout",), _draw),
     notes=_notes,

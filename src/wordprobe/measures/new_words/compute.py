@@ -18,16 +18,17 @@ from wordprobe.scores.saved import cut_chances, load_probes
 from wordprobe.scores.scores import Score, Scores, Unit
 
 from . import NewWords
-from .items import make_items
+from .items import LONGEST, SHORTEST, Item, make_items, position_effect
 from .view import LEAST_ITEMS, TITLE
 
 
 def compute(model: Model, corpus: Corpus, settings: NewWords, context: Job) -> Scores:
-    items = make_items(corpus, settings.items, context.seed)
+    made = make_items(corpus, settings.items, context.seed)
+    items = [item for item in made if _is_read_whole(model, item)]
     probes = load_probes(
         context.root / layout.gap_probes(context.origin.model, context.origin.corpus)
     )
-    if error := _why_not(len(items), settings, max(probes)):
+    if error := _why_not(len(made), len(items), settings, max(probes)):
         return context.refused(error, Scores.on(corpus.test, TITLE))
 
     texts = [text for item in items for text in item.inputs()]
@@ -51,21 +52,36 @@ def compute(model: Model, corpus: Corpus, settings: NewWords, context: Job) -> S
         for row, effect in [*sorted(effects.items()), ("all", mean)]
     ]
     result = Scores.on([Sentence(tuple(item.inputs())) for item in items], TITLE)
-    facts = {"items": len(items), "depth": model.depth}
+    facts = {
+        "items": len(items),
+        "depth": model.depth,
+        "position": position_effect(items, corpus.train),
+    }
     fed = model.aligner.tokenization(texts)
     return result.model_copy(update={"scores": scores, "facts": facts, "tokenization": fed})
 
 
-def _why_not(items: int, settings: NewWords, last_layer: int) -> CannotMeasureError | None:
+def _is_read_whole(model: Model, item: Item) -> bool:
+    """In two pieces, the second clause would not see the first."""
+    aligner = model.aligner
+    return all(len(list(aligner.pieces(aligner.tokens(text)))) == 1 for text in item.inputs())
+
+
+def _why_not(
+    made: int, usable: int, settings: NewWords, last_layer: int
+) -> CannotMeasureError | None:
     if settings.items < LEAST_ITEMS:
         reason = f"it needs {LEAST_ITEMS} items, and `new_words.items` is {settings.items}"
         return CannotMeasureError(reason, "Raise that.")
-    if items < LEAST_ITEMS:
+    if made < LEAST_ITEMS:
         reason = (
-            f"the test sentences give {items} of the {LEAST_ITEMS} frames that it needs, which are "
-            "clauses of Han characters with two adjacent words of two characters"
+            f"the test sentences give {made} of the {LEAST_ITEMS} frames that it needs, which are "
+            f"clauses of {SHORTEST} to {LONGEST} Han characters with two adjacent words of two "
+            "characters"
         )
         return CannotMeasureError(reason, "Give more Chinese text.")
+    if usable < LEAST_ITEMS:
+        return CannotMeasureError(f"the model's context window holds only {usable} of the items")
     if not last_layer:
         return CannotMeasureError("only the embeddings were probed", "Probe a later layer too.")
     return None

@@ -4,15 +4,20 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from random import Random
+from statistics import fmean
 from typing import NamedTuple
+
+import numpy as np
 
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.records import Sentence
+from wordprobe.scores.gaps import GoldGaps
 
 HAN = re.compile("[\u3400-\u4dbf\u4e00-\u9fff]+")
 CLAUSE_ENDS = frozenset("，。；！？,;!?")
 FULL_STOP = "。"
 SHORTEST, LONGEST = 7, 21  # characters of a clause
+PRIOR_LINES = 2  # so that a place which few lines reach has about the usual rate of boundaries
 TRIES = 200  # to find four characters for an item
 
 
@@ -69,6 +74,19 @@ def make_items(corpus: Corpus, most: int, seed: int) -> list[Item]:
             targets.remove(target)
             items.append(Item(frame, target, *pairs, word_offset=2 * (len(items) % 2)))
     return items
+
+
+def position_effect(items: Sequence[Item], train: Sequence[Sentence]) -> float:
+    """The effect, in points, of a model that only passed on where in its line the word stood.
+
+    Across a boundary, the word lies one place aside. In verse, that alone tells if it is split.
+    """
+    gaps = GoldGaps(train)
+    places = gaps.after - gaps.gold.starts[gaps.sentence]  # characters before each position
+    cuts, seen = (np.bincount(places, w, LONGEST + 1) for w in (gaps.cuts, None))
+    rates = (cuts + PRIOR_LINES * gaps.cuts.mean()) / (seen + PRIOR_LINES)
+    changes = (rates[i.frame.start + 2] - rates[i.frame.start + i.word_offset + 1] for i in items)
+    return 100 * fmean(changes)
 
 
 def _clauses(sentences: Iterable[Sentence]) -> Iterator[list[str]]:

@@ -18,16 +18,30 @@ from wordprobe.report.figures import (
     picture_name,
     whole_ticks,
 )
-from wordprobe.report.shared import answer_by_corpus, model_and_corpus, stage_cell
+from wordprobe.report.quoting import number
+from wordprobe.report.shared import (
+    answer_by_corpus,
+    model_and_corpus,
+    on_each,
+    stage_cell,
+    vectors_add,
+)
 from wordprobe.report.study import Budget, Cell, Study
+from wordprobe.scores.results import GapResult
 from wordprobe.scores.scores import Scores, Unit
 
 TITLE = "Learning a new word"
 LEAST_ITEMS = 30
 LEAST_EFFECT = 1  # in percentage points
 NOT_SHOWN = (
-    f"not shown to learn a new word, as the interval does not lie above {LEAST_EFFECT} point"
+    f"not shown to learn a new word, as the effect is not clearly above {LEAST_EFFECT} point"
 )
+MOST_BY_POSITION = 20  # points; running text has under 10, and verse up to 100
+BY_POSITION = (
+    "not shown to learn a new word, as its place in a line of this text could explain that"
+)
+NO_WORDS = "not shown to learn a new word, as the boundary probe does not show that it knows any"
+OBJECTIONS = (NOT_SHOWN, BY_POSITION, NO_WORDS)
 SOME_LAYERS = "the mean is over the layers that were probed, which are not all"
 EFFECT = (
     "how much likelier the probe is to split a made-up word after the sentence before showed its "
@@ -41,7 +55,9 @@ METHOD = (
 )
 RULE = (
     f"Yes if the whole 95% interval of the mean effect over the layers lies above {LEAST_EFFECT} "
-    f"percentage point. The interval resamples the items, of which there must be {LEAST_ITEMS}."
+    f"percentage point. The interval resamples the items, of which there must be {LEAST_ITEMS}. "
+    "The boundary probe must also show that the model knows words. And the text must not be like "
+    "verse, where a word's place in its line tells whether it is split."
 )
 LIMITS = (
     "An n-gram model cannot pass this test. It says nothing about the word's meaning, and a model "
@@ -76,19 +92,29 @@ def mean_cell(study: Study, origin: Origin) -> Cell:
     found, probed = result.estimate("all", "effect"), {score.row for score in result.scores}
     if not probed >= set(range(1, int(result.facts["depth"]) + 1)):
         cell = replace(cell, notes=(*cell.notes, SOME_LAYERS))
-    if (found.low or 0) <= LEAST_EFFECT and not is_doubted(cell):
-        cell = replace(cell, notes=(*cell.notes, NOT_SHOWN))
+    if not is_doubted(cell):
+        cell = replace(cell, notes=cell.notes + _objections(study, origin, result))
     return replace(cell, estimate=found, draws=result.draws("all", "effect"))
 
 
+def _objections(study: Study, origin: Origin, result: Scores) -> tuple[str, ...]:
+    """Why the effect is no Yes, if it is not."""
+    if (result.estimate("all", "effect").low or 0) <= LEAST_EFFECT:
+        return (NOT_SHOWN,)
+    if abs(result.facts["position"]) > MOST_BY_POSITION:
+        return (BY_POSITION,)
+    return () if vectors_add(study.result(origin._replace(kind="gaps"), GapResult)) else (NO_WORDS,)
+
+
 def _is_yes(cell: Cell) -> bool:
-    return cell.estimate.value is not None and NOT_SHOWN not in cell.notes and not is_doubted(cell)
+    has_objection = any(note in OBJECTIONS for note in cell.notes)
+    return cell.estimate.value is not None and not has_objection and not is_doubted(cell)
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
     for origin, result in study.results("new_words", Scores).items():
         mean = mean_cell(study, origin)
-        notes = tuple(note for note in mean.notes if note not in (NOT_SHOWN, SOME_LAYERS))
+        notes = tuple(note for note in mean.notes if note not in (*OBJECTIONS, SOME_LAYERS))
         for layer in (score.row for score in result.scores if isinstance(score.row, int)):
             cell = replace(mean, column=str(layer), measure="new_words", layer=layer, draws=None)
             yield replace(cell, estimate=result.estimate(layer, "effect"), notes=notes)
@@ -107,13 +133,15 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         return
     measured, answers, details = [c for c in means if c.estimate.value is not None], [], []
     if measured:
-        yes = "Yes. How it segments a made-up word depends on how the sentence before used it."
-        no = "Not shown. One sentence does not clearly change how it segments a made-up word."
+        yes = "Yes."
+        whys = (note for cell in measured for note in cell.notes if note in OBJECTIONS)
+        no = f"Not shown, as {next(whys, '').partition(', as ')[2]}."
         answers.append(
             answer_by_corpus(
                 study, measured, _is_yes, yes=yes, no=no, partly="In part: only on {}."
             )
         )
+        answers[-1] += on_each(study, [cell for cell in measured if not is_doubted(cell)], _size)
     for cell in (cell for cell in means if cell not in measured):
         refusal = study.result(cell.origins[0], Scores).refusal
         answers.append(f"Not measured on {study.corpus_name(cell.corpus)}, because {refusal}.")
@@ -122,7 +150,7 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         peak = max(curve, key=lambda cell: cell.estimate.value or 0)
         details.append(
             f"On {study.corpus_name(mean.corpus)}, the effect is largest in layer {peak.layer}, at "
-            f"{peak.estimate.value:.1f} points."
+            f"{number(peak, ' points')}."
         )
     label = "change in the probability of a boundary, in percentage points, mean over layers"
     yield Finding(
@@ -133,6 +161,14 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         detail=" ".join([*details, LIMITS]),
         method=METHOD,
         picture=picture_name((measured or means)[0].origins[0]),
+    )
+
+
+def _size(mean: Cell) -> str:
+    effect = number(mean, " percentage points", with_interval=True)
+    return (
+        "After one sentence that splits a made-up word, the probability of splitting it in the "
+        f"next is {effect} higher than after one that uses it as a word, averaged over layers."
     )
 
 
@@ -179,7 +215,7 @@ VIEW = View(
             transposed=True,
         ),
     ),
-    marks={NOT_SHOWN: "×", SOME_LAYERS: "!"},
+    marks=dict.fromkeys(OBJECTIONS, "×") | {SOME_LAYERS: "!"},
     pictures=Chart("new_words", TITLE, CAPTION, ("new_words",), _draw),
     findings=make_findings,
 )

@@ -63,7 +63,7 @@ def compute(model: Model, corpus: Corpus, settings: Steering, context: Job) -> S
     train_rounds, on_train = _enough(model, train, seed, lambda s: _weight(s) >= settings.weight)
     test_rounds, on_test = _enough(model, test, seed, lambda s: len(s) >= settings.sites)
     if not _weight(on_train) or len({site.ends_word for _, site in on_test}) < 2:
-        reason = "the text has no unit that ends a word in one place and not in another"
+        reason = "the text has no token that ends a word in one place and not in another"
         return context.refused(CannotMeasureError(reason, "Give more text."), result)
 
     centred = _centred(on_train)

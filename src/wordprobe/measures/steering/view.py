@@ -15,6 +15,7 @@ from wordprobe.report.caveats import (
     SEEN,
     corpus_doubts,
     feeding_doubts,
+    is_doubted,
     sample_notes,
 )
 from wordprobe.report.exhibits import Finding, Table, Term, View
@@ -27,7 +28,8 @@ from wordprobe.report.figures import (
     picture_name,
     whole_ticks,
 )
-from wordprobe.report.shared import answer_by_corpus, model_and_corpus, stage_cell
+from wordprobe.report.quoting import number
+from wordprobe.report.shared import answer_by_corpus, model_and_corpus, on_each, stage_cell
 from wordprobe.report.study import Budget, Cell, Study
 from wordprobe.scores.scores import Scores, Unit
 from wordprobe.storage import Frame, frame
@@ -36,21 +38,25 @@ Verdict = Literal["yes", "not shown", "no verdict"]
 LEAST_EFFECT = 0.003  # in bits
 OF_THE_TEXT = (REPEATED, SEEN)  # the doubts about a corpus that matter here
 METHOD = (
-    "The same character ends a word in one context and not in another. Its vector is pushed along "
-    "that difference. The effect is how many more bits the next character then costs where no word "
-    "ends than where one does."
+    "The same character ends a word in one context and not in another. We find the direction in "
+    "which its hidden state differs between the two, and steer it toward “word end”. If the "
+    "model relies on that, steering should harm its prediction of the next character more where "
+    "the word really goes on. The effect is the change in next-character loss inside words, "
+    "minus the change across word boundaries."
 )
 RULE = (
     f"Yes if the 95% interval of the mean effect over the layers lies above {LEAST_EFFECT} bits. "
     "It covers the training and the test sentences."
 )
 LIMITS = (
-    "Pairs of characters cannot earn this. Longer n-grams can, so it does not show a word to be "
-    "more than statistics."
+    "A bigram model fails this test, but a trigram model passes it. So it does not show that a "
+    "word is more than local statistics to the model. The effect's size depends on a model's "
+    "depth, so do not rank models by it."
 )
 CAPTION = (
-    "Above zero, a push toward “a word ends here” hurts where none does, and helps where one "
-    "does. The band is the 95% interval."
+    "The change in next-character loss when a hidden state is steered toward “word end”, inside "
+    "words minus across their boundaries. Only this difference is tested, and the band is its "
+    "95% interval."
 )
 
 
@@ -100,16 +106,15 @@ def make_cells(study: Study) -> Iterator[Cell]:
 def describe_sample(result: Scores) -> str:
     facts = defaultdict(float, result.facts)
     return (
-        f"steering from {facts['train']:,.0f} training characters, of weight "
-        f"{facts['weight']:,.0f}, at {facts['sites']:,.0f} sites in {sum(result.lengths):,} test "
-        "characters"
+        f"steering from {facts['train']:,.0f} training characters, tested at "
+        f"{facts['sites']:,.0f} positions in {sum(result.lengths):,} test characters"
     )
 
 
 def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, Scores)
     text, sites = (describe_sample(result), int(result.facts.get("sites", 0)))
-    return Budget(text, sites, "sites", result.tokenization, "test")
+    return Budget(text, sites, "steered positions", result.tokenization, "test")
 
 
 def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
@@ -124,11 +129,13 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
             study,
             measured,
             partial(_is_yes, study),
-            yes="Yes. It tells from context whether a word ends, and its predictions follow that.",
+            yes="Yes.",
             no="Not shown. This test finds no effect, which does not rule out other uses of words.",
-            partly="In part. Its predictions follow its sense of where a word ends only on {}.",
+            partly="In part: only on {}.",
         )
     )
+    sound = [cell for cell in measured if not is_doubted(cell)]
+    answer += on_each(study, sound, _size)
     if measured and (
         empty := [study.corpus_name(cell.corpus) for cell in means if cell not in measured]
     ):
@@ -141,11 +148,11 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
             f"On {study.corpus_name(mean.corpus)}, the effect is largest in layer {peak.layer}."
         )
     yield Finding(
-        "Does it use them?",
+        "Do word boundaries affect its predictions?",
         answer,
         RULE,
         {
-            f"{study.corpus_name(cell.corpus)}: bits that a push moves, over all layers": cell
+            f"{study.corpus_name(cell.corpus)}: effect of steering in bits, mean over layers": cell
             for cell in means
         },
         detail=" ".join([*details, LIMITS] if details else []),
@@ -154,11 +161,21 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     )
 
 
+def _size(mean: Cell) -> str:
+    effect = number(mean, " bits", with_interval=True)
+    return (
+        f"Steering a hidden state toward “word end” costs {effect} more on the next character "
+        "inside a word than across a boundary."
+    )
+
+
 def _draw(study: Study, cells: list[Cell], figure: Figure) -> None:
     (axes,) = panels(figure, 3.4)
     axes.axhline(0, color="0.6", lw=0.8)
     draw_curve(axes, [c for c in cells if c.layer is not None], "", colour_of(study, cells))
-    axes.set(xlabel="layer pushed", ylabel="effect on the next unit, in bits")
+    axes.set(
+        xlabel="layer that is steered", ylabel="change in loss (bits), inside minus across words"
+    )
     whole_ticks(axes.xaxis, 12)
 
 
@@ -176,8 +193,9 @@ VIEW = View(
             "steering",
             "Steering",
             "layer",
-            "The bits by which a push toward “a word ends here” raises the next unit's loss more "
-            "within words than across them. Its size depends on a model's depth, so it ranks none.",
+            "The change in next-character loss, in bits, when a hidden state is steered toward "
+            "“word end”: inside words minus across their boundaries. Its size depends on a "
+            "model's depth, so do not rank models by it.",
             {"all": Term("all layers", "the mean from layer 1 to the last but one")},
             transposed=True,
         ),

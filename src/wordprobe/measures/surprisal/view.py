@@ -76,7 +76,7 @@ def _by_position(origin: Origin, result: SurprisalResult) -> Iterator[Cell]:
         yield replace(
             cell("contrasts", position, f"c{first}_c{second}", difference, items),
             unit=Unit.CHANGE_PER_WORD,
-            column_label=f"{names[first]} less {names[second]}",
+            column_label=f"{names[first]} minus {names[second]}",
         )
 
 

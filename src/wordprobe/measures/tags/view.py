@@ -23,6 +23,7 @@ from wordprobe.report.figures import (
     whole_ticks,
 )
 from wordprobe.report.files import as_text
+from wordprobe.report.quoting import number
 from wordprobe.report.shared import (
     TAG_FLOOR_TERMS,
     corpus_budget,
@@ -30,6 +31,7 @@ from wordprobe.report.shared import (
     layers_listed,
     model_and_corpus,
     no_verdict,
+    on_each,
     probes_of,
     readout_notes,
     recipe_remark,
@@ -62,7 +64,7 @@ CHECKS = {
     "compression": ("mdl", Unit.RATIO),
 }
 CONFUSIONS = {f"{gold}_as_{guess}": (gold, guess) for gold, guess in product(TAGS, TAGS)}
-WORD_F1 = "Word F1 on the test sentences, by a linear probe that tags each character."
+WORD_F1 = "Word F1 of the tag probe on the test sentences."
 ERROR_TERMS = {
     "precision": Term("precision", "the share of the predicted words that are true"),
     "recall": Term("recall", "the share of the true words that were found"),
@@ -79,19 +81,20 @@ ERROR_TERMS = {
 TAG_TERMS = {"B": Term("begins"), "M": Term("middle"), "E": Term("ends"), "S": Term("single")}
 FLOOR_DASHES = (":", "--", "-.", (0, (1, 4)))
 CAPTION = (
-    "How well a probe on each layer cuts the test sentences into words, beside what can be had "
-    "without the model's context. Layer 0 is the embeddings; the right panel has the top scores."
+    "The tag probe's word F1 on each layer, beside baselines that have none of the model's "
+    "context. Layer 0 is the embeddings, and the right panel enlarges the top of the left one."
 )
 PARTS = "The middle runs from a quarter to three quarters of the model's depth."
 RULE = (
     "The best layers are those that do not fall short of the best on dev, by simultaneous paired "
-    f"95% intervals on test. {PARTS} There is no verdict unless the vectors add to n-grams, by the "
-    "gap probe or else by the margin over the n-gram tagger."
+    f"95% intervals on test. {PARTS} There is no verdict unless the boundary probe shows that the "
+    "model knows words."
 )
 METHOD = (
-    "For each layer, a probe learns to tag each character's place in its word, from that "
-    "character's vector alone. This is the paper's probe, so its scores and its floor differ a "
-    "little from those of the probe of gaps."
+    "For each layer, the tag probe learns to tag a character as the beginning, middle or end of "
+    "a word, or as a single word. It sees only that character's hidden state. This is the "
+    "paper's probe, and it gets no help from n-grams, so its word F1 is lower than the boundary "
+    "probe's above."
 )
 
 
@@ -206,15 +209,16 @@ TABLES = (
         "behind",
         "Which layers are best",
         "layer",
-        "Word F1 less that of the layer that is best on dev.",
+        "Word F1 minus that of the layer that is best on dev.",
         transposed=True,
         derivation=behind,
     ),
     Table(
         "shift",
-        "The shift",
+        "Change in word F1, layer by layer",
         "layer",
-        "Word F1 less the original model's at the same layer, averaged over the corpora.",
+        "The tag probe's word F1 minus the original model's at the same layer, averaged over the "
+        "corpora.",
         SHIFT_TERMS | CONTRASTS,
         transposed=True,
         derivation=shift,
@@ -229,7 +233,7 @@ TABLES = (
     ),
     Table(
         "errors",
-        "Where the probe fails",
+        "Where the tag probe fails",
         "score",
         "The tag probe at its best layer on dev, in percent. `wordprobe errors` also gives recall "
         "by part of speech and by frequency, beside the n-gram baseline's.",
@@ -252,15 +256,15 @@ TABLES = (
         "Whether the probe reads words, or merely remembers characters.",
         {
             "control_accuracy": Term("random tags", "accuracy if each character has a random tag"),
-            "selectivity": Term("selectivity", "accuracy on the real tags less that"),
+            "selectivity": Term("selectivity", "accuracy on the real tags minus that"),
         },
     ),
     Table(
         "mdl",
         "Description length",
         "layer",
-        "The online code of the tags. Vectors without any signal compress a little too, because "
-        "the tags are not equally common.",
+        "The online code of the tags. Hidden states without any signal compress a little too, "
+        "because the tags are not equally common.",
         {"compression": Term("compression", "the length of a uniform code over that one")},
     ),
     Table(
@@ -278,7 +282,9 @@ TABLES = (
         "model",
         "The standard deviation over seeds or draws of heads.",
         {
-            "delta": Term("of Δ", "the change in word F1 at the best layer"),
+            "delta": Term(
+                "of the change at the best layer", "the change in word F1 at the best layer"
+            ),
             "all": Term("of the shift, all layers"),
             "top": Term("of the shift, top third"),
             "task": Term("of the task's score"),
@@ -316,13 +322,15 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
     for corpus, own in grouped(curves, lambda cell: cell.corpus).items():
         shown = [cell for cell in cells if cell.corpus == corpus]
         doubts = dict.fromkeys(note for cell in own for note in cell.notes if note in DOUBTS)
-        label = study.label(own) + "".join(f" Note: {doubt}." for doubt in doubts)
-        yield Drawing(partial(draw_layers, shown, pens), label).as_picture(
+        notes = " ".join(f"Note: {doubt}." for doubt in doubts)
+        picture = Drawing(partial(draw_layers, shown, pens), study.label(own), notes).as_picture(
             f"layers_{corpus}",
             f"Word F1 by layer: {study.corpus_name(corpus)}",
             CAPTION,
             corpus=corpus,
         )
+        is_tuned = any(cell.model in study.params.tasks for cell in own)
+        yield replace(picture, number=5) if is_tuned else picture
     if shifts := [cell for cell in cells if cell.table == "shift" and cell.layer is not None]:
         yield shift_picture(study, shifts)
 
@@ -339,7 +347,7 @@ def draw_layers(cells: list[Cell], pens: dict[str, Pen], figure: Figure) -> None
         _draw_paper(axes, [cell for cell in cells if cell.table == "probe" and cell.paper])
         flat = [cell for cell in floors if not cell.best_layers]  # the others have a curve
         for cell, dashes in zip(flat, cycle(FLOOR_DASHES)):
-            label = f"floor: {TAG_FLOOR_TERMS[cell.column].name}"
+            label = f"baseline: {TAG_FLOOR_TERMS[cell.column].name}"
             axes.axhline(cell.estimate.value, ls=dashes, color="tan", label=label)
         axes.set_xlabel("layer")
         whole_ticks(axes.xaxis, 13)
@@ -349,7 +357,7 @@ def draw_layers(cells: list[Cell], pens: dict[str, Pen], figure: Figure) -> None
         for model, curve in curves.items()
         if model not in floor_models
     ]
-    whole.set(ylabel="word F1 on test", title="All layers, with the floors")
+    whole.set(ylabel="word F1 on test", title="All layers, with the baselines")
     top.set(ylim=(min(peaks) - 5, max(peaks) + 1.5), title="Near the top", ylabel="word F1 on test")
     legend_beside(top)
 
@@ -393,23 +401,30 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     elif not sound:
         answer = no_verdict(best[0])
     elif not study.has(Origin("gaps", model=BASE, corpus=sound[0].corpus)):
-        answer = "No verdict: the gap probe was skipped, so no layer is shown to know words."
+        answer = "No verdict: the boundary probe was skipped, so no layer is shown to know words."
     elif not (sound := [cell for cell in sound if _knows_words(study, cell.corpus)]):
         answer = "No verdict: no layer is shown to know more than n-grams and layer 0."
     else:
         sets = {study.corpus_name(cell.corpus): best_layers(cells, cell.corpus) for cell in sound}
         answer, detail = _answer(sets, list(result.layers), result.depth)
+        answer += on_each(study, sound, _best_score)
     yield Finding(
-        "In which layers?",
+        "In which layers are words easiest to find?",
         answer,
         RULE,
         {
-            f"{study.corpus_name(cell.corpus)}: word F1 at the layer that is best on dev": cell
+            f"{study.corpus_name(cell.corpus)}: the tag probe's word F1 at its best layer": cell
             for cell in best
         },
         detail=detail,
         method=METHOD,
         picture=f"layers_{study.params.corpora[0]}",
+    )
+
+
+def _best_score(cell: Cell) -> str:
+    return (
+        f"The tag probe is best on layer {cell.best_layers[0]}, with a word F1 of {number(cell)}."
     )
 
 
@@ -431,9 +446,13 @@ def _answer(sets: dict[str, list[int]], probed: list[int], depth: int) -> tuple[
     parts = dict.fromkeys(_part(layer / depth) for layer in layers)
     if parts.keys() >= {_part(layer / depth) for layer in range(1, depth + 1)}:
         if set(layers) >= set(range(1, depth + 1)):
-            return "No layer stands out.", f"As good as the best: {named}."
-        return f"In {layers_listed(layers)}.", f"As good as the best: {named}."
-    return f"In the {' and '.join(parts)} ones.", f"As good as the best: {named}."
+            return "No layer stands out.", f"These are not detectably worse than the best: {named}."
+        return f"In {layers_listed(layers)}.", (
+            f"These are not detectably worse than the best: {named}."
+        )
+    return f"In the {' and '.join(parts)} layers.", (
+        f"These are not detectably worse than the best: {named}."
+    )
 
 
 def _part(share: float) -> str:

@@ -8,24 +8,29 @@ from wordprobe.keys import BASE
 from wordprobe.report.caveats import MANY_UNKNOWN, REPEATED, is_doubted, sample_notes, with_doubts
 from wordprobe.report.exhibits import Finding, Table, Term, View
 from wordprobe.report.figures import picture_name
+from wordprobe.report.quoting import number
 from wordprobe.report.shared import model_and_corpus, no_verdict, stage_cell
 from wordprobe.report.study import Budget, Cell, CellIndex, Study
 from wordprobe.scores.scores import Scores
 
 TERMS = {
-    "hidden_boundaries": Term("hidden boundaries", "of word boundaries, those inside a unit"),
-    "split_words": Term("split words", "of words, those with a token edge inside"),
-    "f1": Term("word F1", "the units, scored as words"),
+    "hidden_boundaries": Term(
+        "hidden boundaries", "percentage of word boundaries that fall inside a token"
+    ),
+    "split_words": Term("split words", "percentage of words that are split into several tokens"),
+    "f1": Term("word F1", "word F1 if each token is taken for a word"),
     "edge_and_boundary": Term(
-        "edge and boundary", "this and the next three are shares of the gaps"
+        "edge and boundary",
+        "this and the next three are shares of all positions between two characters",
     ),
     "edge_inside_word": Term("edge inside a word"),
-    "boundary_inside_unit": Term("boundary inside a unit"),
+    "boundary_inside_unit": Term("boundary inside a token"),
 }
 SHOWN = ("f1", "hidden_boundaries", "split_words")
 METHOD = (
     "A model reads tokens, and not words. A token that spans two words hides their boundary, and "
-    "a word of several tokens is split."
+    "a word of several tokens has to be put together again. The figure shows the tokens of two "
+    "example sentences, and the words that the boundary probe finds in each layer."
 )
 
 
@@ -53,18 +58,18 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     for corpus in corpora:
         hidden, split = (own[corpus, column] for column in SHOWN[1:])
         answer = (
-            f"They hide {hidden.estimate.value or 0:.1f}% of the word boundaries, and split "
-            f"{split.estimate.value or 0:.1f}% of the words."
+            f"{number(hidden, '%')} of word boundaries fall inside a token, and "
+            f"{number(split, '%')} of words are split into several tokens."
         )
         answer = no_verdict(hidden) if is_doubted(hidden) else answer
         answers.append(f"On {study.corpus_name(corpus)}: {answer}" if len(corpora) > 1 else answer)
     if answers:
         yield Finding(
-            "How do its tokens meet the words?",
+            "How well do its tokens align with words?",
             " ".join(answers),
-            "These are counts on the test sentences, and no test.",
+            "These describe the tokenizer. There is nothing to pass or fail.",
             {
-                f"{study.corpus_name(c)}: tokens' {TERMS[column].name}": own[c, column]
+                f"{study.corpus_name(c)}: {TERMS[column].meaning}": own[c, column]
                 for c in corpora
                 for column in SHOWN
             },
@@ -88,8 +93,8 @@ VIEW = View(
             "tokens",
             "Tokens against words",
             "percent",
-            "A unit is a shortest run of whole tokens that covers whole characters, and a token "
-            "edge is a gap between two units. Text is split as the model is fed.",
+            "How the model's tokens align with the gold words, in percent. Tokens that share a "
+            "character, such as its bytes, count as one.",
             TERMS,
             transposed=True,
             derivation=_derivation,

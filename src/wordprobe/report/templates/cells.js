@@ -17,6 +17,13 @@ function stageNode(name) {
   return element("details", element("summary", name), list);
 }
 
+function settingsOf(chain) {
+  const settings = Object.assign({}, ...chain.toReversed().map((name) => data.origins.stages[name].params));
+  const groups = Map.groupBy(Object.entries(settings), ([key]) => key.split(".").slice(0, -1).join("."));
+  const said = ([key, value]) => `${key.split(".").at(-1)} = ${typeof value === "string" ? value : JSON.stringify(value)}`;
+  return [...groups].map(([group, own]) => `${group && `${group}: `}${own.map(said).join(", ")}`).join("\n");
+}
+
 function arithmeticOf({ arithmetic, operands }) {
   const links = operands.map((id) => {
     const { value, title } = data.cells[id];
@@ -33,8 +40,8 @@ function mlflowOf(run, metric) {
 
 function showCell(id) {
   const cell = data.cells[id];
-  const [fingerprint, metric] = data.origins.cells[id];
-  const run = data.origins.runs[fingerprint];
+  const [fingerprint, metric] = data.origins.cells[id] ?? [];
+  const run = data.origins.runs[fingerprint] ?? { models: [], files: [], code: [], chain: [] };
   byId("cell-title").textContent = cell.title;
   byId("cell-value").textContent = [cell.value, cell.where].filter(Boolean).join(", at ");
   byId("cell-meaning").textContent = cell.meaning;
@@ -50,17 +57,18 @@ function showCell(id) {
     ...facts({
       model: [...run.models, cell.model].filter(Boolean).join("\n"),
       data: run.files.join("\n"),
-      "stand-ins": cell.stand_in,
-      budget: cell.budget,
+      "substitute data": cell.stand_in,
+      "data used": cell.budget,
+      settings: settingsOf(run.chain),
       code: run.code.join("\n"),
     }),
   );
   byId("cell-details").replaceChildren(
     ...facts({
       id: element("code", id),
-      "make it again": element("code", `wordprobe verify ${id} --recompute${run.link ? "" : " --study FOLDER"}`),
+      "recompute it": element("code", `wordprobe verify ${id} --recompute${run.link ? "" : " --study FOLDER"}`),
       MLflow: run.link && mlflowOf(run, `the metric ${metric}`),
-      stages: "The last comes first.",
+      stages: "Each has its hashes and libraries. The last comes first.",
     }),
   );
   byId("chain").replaceChildren(...run.chain.map(stageNode));

@@ -36,7 +36,9 @@ function showTip(canvas, event) {
 async function load(canvases) {
   for (const canvas of canvases) {
     const [image, svg] = [canvas.querySelector("img"), data.files[`${canvas.dataset.figure}.svg`].text];
-    if (!image.src) image.src = `data:image/svg+xml,${encodeURIComponent(svg)}`;
+    // The file carries its own footnote. On the page, the section says the same once.
+    const shown = svg.replace('<g id="footnote"', '<g display="none"');
+    if (!image.src) image.src = `data:image/svg+xml,${encodeURIComponent(shown)}`;
     await image.decode();
   }
 }
@@ -52,6 +54,7 @@ for (const canvas of all("[data-figure]")) {
     if (head) chooseHead(head);
   };
 }
+onClick(".enlarge", (button) => (button.ariaPressed = String(button.ariaPressed !== "true")));
 addEventListener("scroll", () => (byId("tip").hidden = true), true);
 for (const fold of all(".fold")) fold.ontoggle = () => load(all("[data-figure]", fold));
 await load(all("[data-figure]:not(details:not([open]) *)"));

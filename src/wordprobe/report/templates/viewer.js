@@ -41,6 +41,7 @@ function panel({ labels, words, unknown, weights }) {
 }
 
 function draw() {
+  document.getElementById("viewer-shown").textContent = `This is head ${layer.value}-${head.value} on the paper’s sentences.`;
   panels.replaceChildren(...examples.map(panel));
 }
 
