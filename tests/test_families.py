@@ -150,7 +150,7 @@ def test_bfloat16_keeps_rotary_frequencies_and_causality(saved, family, causal):
 
 
 def test_a_model_whose_vectors_have_another_width_is_refused(models, tmp_path):
-    with pytest.raises(WordprobeError, match="vector of one width per layer"):
+    with pytest.raises(WordprobeError, match="hidden state of one width per layer"):
         vectors(save_family("opt", models, tmp_path, word_embed_proj_dim=16))
 
 

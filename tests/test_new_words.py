@@ -59,7 +59,13 @@ def test_it_equals_a_plain_loop_and_fits_no_probe(models, tmp_path, monkeypatch)
     train, dev, test = (toy.sentences(count, seed) for seed, count in enumerate((60, 30, 80), 1))
     parts = {"train": train, "dev": dev, "test": test}
     corpus = {name: [list(s.words) for s in part] for name, part in parts.items()}
-    given = models["bert"], {"toy": corpus | {"keep_seen": True}}, tmp_path
+    tokenizer = transformers.AutoTokenizer.from_pretrained(models["bert"])
+    config = transformers.AutoConfig.from_pretrained(models["bert"], num_hidden_layers=11)
+    torch.manual_seed(0)
+    network = transformers.BertModel(config).eval()  # so deep that names of layers sort otherwise
+    for part in (network, tokenizer):
+        part.save_pretrained(tmp_path / "deep")
+    given = tmp_path / "deep", {"toy": corpus | {"keep_seen": True}}, tmp_path
     wordprobe.run(["gaps"], *given, settings=QUICK)
     monkeypatch.delattr(GapFitter, "layer")
     seen = []
@@ -71,9 +77,7 @@ def test_it_equals_a_plain_loop_and_fits_no_probe(models, tmp_path, monkeypatch)
         ["new_words"], *given, settings=QUICK | {"new_words": {"items": 40}}
     ).cells
 
-    tokenizer = transformers.AutoTokenizer.from_pretrained(models["bert"])
-    network = transformers.AutoModel.from_pretrained(models["bert"])
-    probes, effects = load_file(tmp_path / "probes.safetensors"), np.zeros((len(seen), 4))
+    probes, effects = load_file(tmp_path / "probes.safetensors"), np.zeros((len(seen), 12))
     for number, item in enumerate(seen):
         for text, sign in zip(item.inputs(), (1, -1, -1, 1), strict=True):
             with torch.no_grad():
@@ -85,7 +89,7 @@ def test_it_equals_a_plain_loop_and_fits_no_probe(models, tmp_path, monkeypatch)
     assert len(seen) == 40 and np.abs(effects[:, 1:]).mean() > 0.01
     found = cells.query("table == 'new_words'").set_index("column")
     expected = [*effects.mean(0), effects[:, 1:].mean()]
-    assert list(found["value"][[*"0123", "all"]]) == pytest.approx(expected, abs=2e-4)
+    assert list(found["value"][[*map(str, range(12)), "all"]]) == pytest.approx(expected, abs=2e-4)
     means = effects[:, 1:].mean(1)
     width = found["high"]["all"] - found["low"]["all"]
     assert width == pytest.approx(2 * 1.96 * means.std() / 40**0.5, rel=0.2)

@@ -17,7 +17,7 @@ import toy
 from safetensors.numpy import load_file
 
 import wordprobe
-from wordprobe.api import probes as mistakes
+from wordprobe.api import mistakes
 from wordprobe.corpora.copies import seen_in
 from wordprobe.corpora.records import pool_of
 from wordprobe.models.checkpoints import Checkpoint
@@ -94,7 +94,7 @@ def test_the_page_runs_and_loads_its_model_once(models, tmp_path, monkeypatch):
     assert made["sentences"] == [list(sentence.words) for sentence in CORPUS]
     assert made["f1"] == pytest.approx(made["scores"].query("best")["f1"].item())
     for title, svg in zip(
-        ["floor: n-gram tagger", "layer 3", "Head 3-4"], pictures(shown), strict=True
+        ["baseline: n-gram tagger", "layer 3", "Head 3-4"], pictures(shown), strict=True
     ):
         assert title in texts_in(svg)
     _, shown = run_page(several, {"google-bert/bert-base-chinese": str(models["bert"])})
@@ -314,7 +314,7 @@ def test_a_project_and_an_output_in_format_1_open(models, tmp_path, capsys):
     with refused("figures was edited"):
         wordprobe.figures(root)
     out = shutil.copytree(STORED / "out", tmp_path / "out")
-    assert "floor: n-gram tagger" in texts_in(wordprobe.figures(out)["layers"])
+    assert "baseline: n-gram tagger" in texts_in(wordprobe.figures(out)["layers"])
     assert "floor/own/ngram" in wordprobe.read_cells(out).index
 
 
@@ -322,5 +322,5 @@ def test_a_figure_says_when_its_scores_bear_no_verdict(models, tmp_path):
     corpus = write_corpus(tmp_path / "corpus", CORPUS[:50])
     wordprobe.train_probes(corpus, out=tmp_path / "metrics", model=models["xlmr"], layers=[1, 2])
     texts = texts_in(wordprobe.figures(tmp_path / "metrics")["layers"])
-    assert "too few for an interval" in " ".join(texts) and "floor: tokenizer" in texts
+    assert "too few for an interval" in " ".join(texts) and "baseline: place in token" in texts
     assert "as good as the best" not in texts

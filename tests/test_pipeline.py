@@ -104,6 +104,8 @@ def test_every_cell_has_a_chain(reproduced):
         for job in jobs:
             assert job.inputs.items() <= made.items()
             locked = {item["path"]: item["md5"] for item in lock[job.stage]["deps"]}
+            for earlier in (other for other in jobs if other.stage == job.stage):
+                locked |= earlier.outputs
             by_stamp = {"models/_wordprobe/base"} if job.stage.startswith("finetune") else set()
             assert all(locked[path] == job.inputs[path] for path in job.inputs.keys() - by_stamp)
 

@@ -216,7 +216,9 @@ def test_a_further_model_is_loaded_once_and_a_change_recomputes_only_its_own_job
         computed.loads = 0
         toy.run_stage(project, project.pipeline["further_measures@decoder"])
     assert computed.loads == 1
-    assert measures_among(computed) == sorted(["probe", "gaps", "steering", "tokens"] * 2)
+    assert measures_among(computed) == sorted(
+        ["probe", "gaps", "steering", "new_words", "tokens"] * 2
+    )
 
     toy.run_here(tmp_path)
     computed.kinds.clear()

@@ -199,7 +199,7 @@ def test_mistakes_name_their_cause(trainings, tmp_path, cli):
     said = cli(
         "inspect", trainings / "runs/bpe", trainings / "news.txt", "--out", tmp_path / "o", status=2
     )
-    assert "`wordprobe series` takes them all" in said
+    assert "`wordprobe series` takes all its checkpoints" in said
     root = make_project(tmp_path / "study", trainings)
     toy.edit_params(root, {"further_models.bpe.tuned_from_base": True})
     with pytest.raises(WordprobeError, match="needs a base model"):

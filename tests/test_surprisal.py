@@ -271,7 +271,7 @@ def test_the_page_of_the_manual(models, tmp_path, monkeypatch, cli):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     (command,) = toy.blocks("surprisal.md", "sh")
     cli(*shlex.split(command.replace("\\\n", "").replace(name, str(models["gpt2"])))[1:])
-    assert "fitting less odd" in Path("scored/contrasts.svg").read_text()
+    assert "fitting minus odd" in Path("scored/contrasts.svg").read_text()
     assert pandas.read_csv("scored/contrasts.csv")["items"].tolist() == [4] * 4
     corpus = [list(sentence.words) for sentence in toy.sentences(120)]
     wordprobe.train_probes(corpus, out="first", model=models["bert"], readout="gap", max_chars=500)

@@ -235,8 +235,10 @@ def test_any_key_of_a_setting_is_taken_and_stays_apart(project, monkeypatch, cli
     assert sorted(map(int, logged)) == list(range(len(keys)))
 
 
+@pytest.mark.slow
 def test_each_headline_of_an_experiment_has_its_paired_difference(project, monkeypatch, cli):
     toy.edit_params(project, {"probe.c": 0.001, "task.mood.training.learning_rate": 0.01})
+    Path("dvc.lock").unlink()
     toy.run_here(project)
     monkeypatch.setenv("DVC_EXP_NAME", "other")
     monkeypatch.setenv(

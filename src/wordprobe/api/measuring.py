@@ -183,7 +183,7 @@ def _export_tags(done: Finished) -> Frame:
     scored = {TAG_FLOOR_TERMS[kind].name: f1.value or 0 for kind, f1 in floors.f1.items()}
     if result.tokenizer_floor:
         scored["tokenizer"] = f1_replicates([result.tokenizer_floor], result.test_set)[0]
-    notice("Floors: " + ", ".join(f"{name} {f1:.2f}" for name, f1 in scored.items()) + ".")
+    notice("Baselines: " + ", ".join(f"{name} {f1:.2f}" for name, f1 in scored.items()) + ".")
     if result.causal:
         notice("This model is a decoder: it cannot see the next character.")
     table = tag_table(result).assign(floor=max(scored.values()))

@@ -60,7 +60,11 @@ def count_words(documents: Sequence[Document], words: Collection[str]) -> Counte
 def _counts(document: Document, wanted: set[str]) -> tuple[Counter[str], str]:
     """The counts, and how the file was read."""
     lines = [line.strip(" \r\n") for _, line in document.numbered()]
-    for rows in _as_tables(lines, document.is_json):
+    # A long text is told from a list by its start.
+    may_be_list = document.is_json or any(
+        _from_table(rows, document.name) for rows in _as_tables(document.sample, is_json=False)
+    )
+    for rows in _as_tables(lines, document.is_json) if may_be_list else ():
         if counts := _from_table(rows, document.name):
             return counts, "a list of words and counts"
     plain = replace(document, is_named_as_table=False, delimiter=None)

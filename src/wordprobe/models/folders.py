@@ -64,9 +64,9 @@ def require_loadable(folder: Path, needs_weights: bool) -> None:
     inner = [path for path in (*folder.glob("*/"), *folder.glob("*/*/")) if weight_files(path)]
     if inner := sorted(path for path in inner if not path.name.startswith(".")):
         listed = ", ".join(map(str, inner[:SHOWN])) + (", ..." if inner[SHOWN:] else "")
-        remedy = " `wordprobe series` takes them all." if checkpoints_in(folder) else ""
+        remedy = " `wordprobe series` takes all its checkpoints." if checkpoints_in(folder) else ""
         raise WordprobeError(
-            f"{folder} holds no model itself. Give a folder inside it: {listed}.{remedy}"
+            f"{folder} holds no model itself.{remedy} For one model, give a folder inside it: {listed}."
         )
 
 

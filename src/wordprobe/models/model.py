@@ -231,7 +231,7 @@ class Model:
             source = torch.from_numpy(tokens).to(self.device)
             target = torch.from_numpy(np.concatenate([rows[index] for index in batch])).to(home)
             states, extremes = self._backend.hidden([piece.ids for piece in chosen]), {}
-            for layer, state in zip(range(layers[-1] + 1), states, strict=False):
+            for layer, state in zip(range(max(layers) + 1), states, strict=False):
                 if layer in layers:
                     vectors = state.to(dtype).index_select(0, source)
                     extremes[layer] = torch.stack(state.aminmax())

@@ -49,7 +49,10 @@ def check_vectors(
             "it does not give a hidden state of one width per layer and token"
         )
     if not torch.stack(together).isfinite().all():
-        raise checkpoint.unsupported("its hidden states are not finite", "Get a new copy.")
+        raise checkpoint.unsupported(
+            "its hidden states are not finite",
+            "Its training may have diverged. If not, get a new copy.",
+        )
     if differ(torch.stack(alone), torch.stack(together)[:, len(long) :], checkpoint):
         raise checkpoint.unsupported(PADDING_LEAKS)
 

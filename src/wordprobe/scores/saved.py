@@ -124,7 +124,7 @@ def load_predictions(folder: Path) -> dict[int, Tensor]:
 
 def _load(path: Path) -> dict[int, Tensor]:
     try:
-        return {int(layer): tensor for layer, tensor in load_file(path).items()}
+        return dict(sorted((int(layer), tensor) for layer, tensor in load_file(path).items()))
     except (OSError, SafetensorError) as error:
         raise WordprobeError(f"{path} is missing or damaged. Train the probes again.") from error
 

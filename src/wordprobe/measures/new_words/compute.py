@@ -49,7 +49,7 @@ def compute(model: Model, corpus: Corpus, settings: NewWords, context: Job) -> S
         Score(
             row=row, column="effect", unit=Unit.CHANGE, sums=effect.round(6).tolist(), counts=ones
         )
-        for row, effect in [*sorted(effects.items()), ("all", mean)]
+        for row, effect in [*effects.items(), ("all", mean)]
     ]
     result = Scores.on([Sentence(tuple(item.inputs())) for item in items], TITLE)
     facts = {
