@@ -197,6 +197,7 @@ def random_pairs(lines, kind, count):
             yield transformers.LlamaForCausalLM(transformers.LlamaConfig(**size)), tokenizer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["encoder", "decoder"])
 @pytest.mark.parametrize("text", ["verse", "headlines", "running text"])
 def test_random_weights_seldom_get_a_yes_on_any_shape_of_text(
@@ -206,8 +207,8 @@ def test_random_weights_seldom_get_a_yes_on_any_shape_of_text(
     monkeypatch.setattr(
         "wordprobe.measures.gaps.compute.GapProber._smaller", lambda *_: {}
     )  # no verdict's
-    first, *others = random_pairs(texts[text], kind, 20)
-    cells = wordprobe.inspect_model(first, texts[text], also=others, max_chars=1500)
+    given = list(random_pairs(texts[text], kind, 20)), texts[text]
+    cells = wordprobe.run(["gaps", "steering"], *given, max_chars=1500).cells
     board = cells[(cells["table"] == "leaderboard") & cells["model"].notna()]
     ranks, steering = (board[board["column"] == column] for column in ("rank", "steering"))
     assert len(ranks) == 20 and ranks["value"].count() <= 2 and steering["value"].sum() <= 2
