@@ -70,7 +70,7 @@ def test_a_model_that_has_learned_the_words_gets_each_yes_and_the_only_rank(know
     assert not answer(root, QUESTIONS[1]).startswith("No verdict")
     assert answer(root, REPAIR).startswith("Yes. Its hidden states put split words together.")
     best = answer(root, "Which model knows words best?")
-    assert "only words has a rank." in best and "bigrams has no rank, as its hidden states" in best
+    assert "only words has a rank." in best and all(name in best for name in ("bigrams", "encoder"))
     cells = toy.cells(root)
     for column, otherwise in {"rank": "", "steering": "0"}.items():
         assert cells[f"leaderboard/toy/base/{column}"]["value"] == "1"

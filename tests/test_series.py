@@ -5,6 +5,7 @@ import shutil
 from contextlib import chdir
 from pathlib import Path
 
+import frozen
 import numpy as np
 import pandas
 import pytest
@@ -45,8 +46,8 @@ def trainings(tmp_path_factory, models):
     trainings = tmp_path_factory.mktemp("series")
     train(trainings / "runs/char", models["bert"], with_tokenizer=False)
     train(trainings / "runs/bpe", models["gpt2"], with_tokenizer=True)
-    (trainings / "news.txt").write_text(toy.as_words(toy.sentences(700)))
-    (trainings / "小说.txt").write_text(toy.as_words(toy.sentences(700, seed=1)))
+    (trainings / "news.txt").write_text(toy.as_words(frozen.noisy(700)))
+    (trainings / "小说.txt").write_text(toy.as_words(frozen.noisy(700, seed=1)))
     return trainings
 
 
@@ -123,6 +124,7 @@ def test_differences_at_equal_steps_are_paired(command):
     low, high = np.percentile((ours - theirs)[draws].sum(1) / gaps[draws].sum(1), [2.5, 97.5])
     pair = run.cells.query("row == 'char_lm/bpe/news/30'").set_index("column")
     found = pair.loc["bits_with_ngrams"]
+    assert high - low > 0.01
     assert found["value"] == pytest.approx((ours - theirs).sum() / gaps.sum(), abs=1e-4)
     assert found["low"] <= low + (high - low) / 10 and found["high"] >= high - (high - low) / 10
     parts = pair["value"]["floor_bits"] - pair["value"]["bits_beyond_ngrams"]
@@ -163,7 +165,7 @@ def test_the_answer_is_the_step_from_which_a_yes_is_kept(command, monkeypatch, p
     cells = list(series.make_cells(study))
     assert next(c for c in cells if c.id == "onset/bpe/news").estimate.value == step
     (finding,) = series.make_findings(study, cells)
-    assert said in as_plain(finding.answer).partition("bpe on 小说")[0]
+    assert said in as_plain(finding.answer).partition("bpe on news")[2].partition("Char LM")[0]
 
 
 def test_a_folder_that_holds_a_model_too_gives_both(trainings, tmp_path, models):

@@ -431,7 +431,7 @@ def test_the_page_of_inspect(browser, inspected):
     )
     expect(page.locator("#table-leaderboard_own")).to_contain_text("xlmr: steering: not measured")
     expect(page.locator("#table-leaderboard_own h3")).to_have_text("Leaderboard: news")
-    expect(page.locator(".overview dd").first).to_contain_text("xlmr has no rank, as ")
+    expect(page.locator(".overview dd").first).to_contain_text(re.compile("xlmr.* no rank"))
 
 
 def test_the_page_of_draw_is_the_report(browser, inspected, tmp_path):

@@ -66,7 +66,8 @@ def require_loadable(folder: Path, needs_weights: bool) -> None:
         listed = ", ".join(map(str, inner[:SHOWN])) + (", ..." if inner[SHOWN:] else "")
         remedy = " `wordprobe series` takes all its checkpoints." if checkpoints_in(folder) else ""
         raise WordprobeError(
-            f"{folder} holds no model itself.{remedy} For one model, give a folder inside it: {listed}."
+            f"{folder} holds no model itself.{remedy} For one model, give a folder inside it: "
+            f"{listed}."
         )
 
 

@@ -303,7 +303,13 @@ def _draw_best(axes: Any, place: int, result: GapResult, marker: str, colour: st
 
 def _winner(corpus: str, ranks: list[Cell], board: list[Cell]) -> str:
     ranked = [cell for cell in ranks if cell.estimate.value]
-    rest = "".join(f" {c.row_label} has no rank, as {_why(c)}." for c in ranks if c not in ranked)
+    unranked = grouped((cell for cell in ranks if cell not in ranked), _why)
+    rest = "".join(
+        f" {own[0].row_label} has no rank, as {why}."
+        if len(own) == 1
+        else f" {' and '.join(cell.row_label for cell in own)} have no rank: for each, {why}."
+        for why, own in unranked.items()
+    )
     leaders = [cell for cell in ranked if cell.estimate.low == 1]
     if not ranked or is_doubted(ranked[0]):
         return f"No verdict on {corpus}.{rest}"

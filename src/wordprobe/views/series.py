@@ -10,10 +10,11 @@ from wordprobe.jobs import Origin
 from wordprobe.keys import Params
 from wordprobe.report.caveats import is_doubted, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
-from wordprobe.report.figures import PENS, Drawing, Figure, draw_curve, footnote, whole_ticks
+from wordprobe.report.figures import PENS, Drawing, Figure, draw_curve, footnote
 from wordprobe.report.quoting import link
 from wordprobe.report.shared import (
     MEASURE_TERMS,
+    NEGLIGIBLE_BITS,
     column_cells,
     gap_doubts,
     no_verdict,
@@ -162,10 +163,11 @@ def _pair_cells(study: Study, step: int, pair: dict[str, Origin]) -> Iterator[Ce
     )
     for column, found in parts_of_difference(first, second).items():
         cell = replace(blank, column=column, measure=f"seriespairs/{column}", estimate=found)
-        notes: tuple[str, ...] = () if found.sign else (NO_CHANGE,)
+        is_clear = found.sign and abs(found.value or 0) > NEGLIGIBLE_BITS
+        notes: tuple[str, ...] = () if is_clear else (NO_CHANGE,)
         if column != "floor_bits":
             is_first_ahead = found.sign == (1 if column == "bits_beyond_ngrams" else -1)
-            if found.sign and not vectors_add(first if is_first_ahead else second):
+            if is_clear and not vectors_add(first if is_first_ahead else second):
                 notes = (UNEARNED,)
             cell = replace(cell, covers="the test sentences and the choice of layer, at one step")
         for origin in origins:  # either model's tokenizer may fail to read the text
@@ -216,7 +218,8 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
             c for c in finished if c.model not in on_curves and c.estimate.value is not None
         ]
         finished = [cell for cell in finished if cell.model in study.params.ranked_models()]
-        drawing = Drawing(partial(_draw, study, shown, finished), *footnote(study, shown))
+        probed = [cell for cell in shown if not cell.column_label]
+        drawing = Drawing(partial(_draw, study, shown, finished), *footnote(study, probed))
         yield drawing.as_picture("series", "Word knowledge along the training", CAPTION)
 
 
@@ -269,7 +272,7 @@ def _mark_steps(axes: Any, steps: list[int]) -> None:
         axes.set_xscale("symlog", linthresh=first)
         axes.set_xlim(left=0.8 * steps[0])
     else:
-        whole_ticks(axes.xaxis, 5)
+        axes.locator_params(axis="x", nbins=5, integer=True, steps=[1, 2, 5, 10])
 
 
 def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
@@ -279,7 +282,7 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     unmatched = ("the trainings have no step in common, so they have no paired differences",)
     yield Finding(
         "From which step does it know words?",
-        " ".join(_answer(study, cell, cells) for cell in sorted(onsets, key=lambda c: c.row)),
+        " ".join(_answer(study, cell, cells) for cell in onsets),
         RULE,
         {_curve_name(study, cell.row, cell.corpus): cell for cell in onsets},
         caveats=() if is_matched or len(study.params.series()) == 1 else unmatched,
