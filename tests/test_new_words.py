@@ -78,6 +78,7 @@ def test_it_equals_a_plain_loop_and_fits_no_probe(models, tmp_path, monkeypatch)
     ).cells
 
     probes, effects = load_file(tmp_path / "probes.safetensors"), np.zeros((len(seen), 12))
+    kept = []
     for number, item in enumerate(seen):
         for text, sign in zip(item.inputs(), (1, -1, -1, 1), strict=True):
             with torch.no_grad():
@@ -85,11 +86,15 @@ def test_it_equals_a_plain_loop_and_fits_no_probe(models, tmp_path, monkeypatch)
             first = 1 + text.rindex(item.word)
             for layer, hidden in enumerate(states.hidden_states):
                 pair, probe = hidden[0, first : first + 2].flatten(), probes[str(layer)][:, 0]
-                effects[number, layer] += 100 * sign * (pair @ probe[:64] + probe[-1]).sigmoid()
+                split = 100 * (pair @ probe[:64] + probe[-1]).sigmoid().item()
+                effects[number, layer] += sign * split
+                if layer and text == item.inputs()[1]:
+                    kept.append(100 - split)
     assert len(seen) == 40 and np.abs(effects[:, 1:]).mean() > 0.01
     found = cells.query("table == 'new_words'").set_index("column")
     expected = [*effects.mean(0), effects[:, 1:].mean()]
     assert list(found["value"][[*map(str, range(12)), "all"]]) == pytest.approx(expected, abs=2e-4)
+    assert found["value"]["as_word"] == pytest.approx(np.mean(kept), abs=2e-4)
     means = effects[:, 1:].mean(1)
     width = found["high"]["all"] - found["low"]["all"]
     assert width == pytest.approx(2 * 1.96 * means.std() / 40**0.5, rel=0.2)

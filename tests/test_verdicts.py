@@ -18,6 +18,7 @@ import wordprobe
 from wordprobe.corpora.prepared import load_sentences
 from wordprobe.corpora.records import Example
 from wordprobe.keys import Training
+from wordprobe.measures.tags.view import name_best_layers
 from wordprobe.models.checkpoints import Checkpoint
 from wordprobe.models.settings import Compute
 from wordprobe.project.pipeline import Project
@@ -47,6 +48,20 @@ def study(tmp_path, models, monkeypatch, undrawn):
     return run
 
 
+@pytest.mark.parametrize(
+    ("best", "probed", "answer"),
+    [
+        ({"a": [1, 3, 4, 5]}, range(7), "In layers 1, 3 to 5, out of 6."),
+        ({"a": [2], "b": [4, 5]}, range(7), "In layer 2 on a; layers 4, 5 on b, out of 6."),
+        ({"a": [1, 2, 3], "b": [4, 5, 6]}, range(7), "In layers 1 to 3 on a; layers 4 to 6 on b"),
+        ({"a": [1, 2, 3, 4, 5, 6]}, range(7), "No layer stands out."),
+        ({"a": [4]}, [0, 2, 4], "No verdict on the whole model: only layers 0, 2, 4 were probed."),
+    ],
+)
+def test_the_best_layers_are_named(best, probed, answer):
+    assert name_best_layers(best, list(probed), 6).startswith(answer)
+
+
 def test_a_verdict_on_tuning_needs_a_sign_and_a_size(study, monkeypatch):
     study({"tasks": ["pos"]})
     found, noise = Project.load().study(), np.random.default_rng(0).normal(size=1001)
@@ -54,8 +69,8 @@ def test_a_verdict_on_tuning_needs_a_sign_and_a_size(study, monkeypatch):
     for shift, spread, verdict in (
         (1.5, 0.2, "F1 rises"),
         (-1.5, 0.2, "F1 falls"),
-        (1.5, 1, "no clear change of 0.25"),
-        (-0.16, 0.01, "no clear change of 0.25"),
+        (1.5, 1, "no clear change: +1.50"),
+        (-0.16, 0.01, "by less than the 0.25 points"),
     ):
         draws = {"all": shift + spread * noise, "top": -2 + 0.1 * noise}
         monkeypatch.setattr(

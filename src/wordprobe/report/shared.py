@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from enum import Enum, auto
+from itertools import groupby
 
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.jobs import Origin
@@ -237,5 +238,9 @@ def unseen_by_decoder(result: GapResult) -> str:
 
 
 def layers_listed(layers: list[int]) -> str:
-    distinct = sorted(set(layers))
-    return f"layer{'s' if len(distinct) > 1 else ''} {', '.join(map(str, distinct))}"
+    """As in “layers 1, 3 to 11”."""
+    distinct, parts = sorted(set(layers)), []
+    for _, adjacent in groupby(enumerate(distinct), lambda pair: pair[1] - pair[0]):
+        run = [str(layer) for _, layer in adjacent]
+        parts += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else run
+    return f"layer{'s' if len(distinct) > 1 else ''} {', '.join(parts)}"

@@ -56,7 +56,7 @@ METHOD = (
 VERDICTS = {
     1: "the tag probe's word F1 rises",
     -1: "the tag probe's word F1 falls",
-    0: f"word F1 shows no clear change of {LEAST_SHIFT} or more",
+    0: "the tag probe's word F1 shows no clear change",
 }
 LABELS = {
     "all": "change in word F1, mean over all layers",
@@ -84,7 +84,7 @@ def _table_4_remarks(study: Study, cells: list[Cell]) -> Iterator[str]:
     yield from recipe_remark(study, cells)
     for model, row in {c.model: c.paper_row for c in cells if c.paper is not None}.items():
         if row:
-            yield f"The paper has no task {model}, so its {row} stands beside that."
+            yield f"Beside {model} stands the paper's closest task, {row}."
 
 
 def _main_metrics(study: Study, cells: list[Cell]) -> Iterator[str]:
@@ -128,7 +128,8 @@ TABLES = (
         "model",
         "The tag probe's word F1 on each corpus, at each model's best layer on dev. That "
         "compares single layers, so where it disagrees with the mean over all layers, trust the "
-        "mean.",
+        "mean. The task's score is on the task itself, and the trivial score is what a simple "
+        "rule gets there without any model.",
         {
             "delta": DELTA._replace(meaning=f"{DELTA.meaning}. {NOISY}"),
             "task's score": TASK_SCORE,
@@ -245,6 +246,8 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         sentences.append("This is from one seed.")
     values = {(c.table, c.row, c.column): c.estimate.value or 0 for c in cells}
     exceptions = [f"In the top third of the layers alone, {text}." for text in exceptions]
+    if exceptions:
+        exceptions.append("The answer rests on the mean over all layers.")
     exceptions += [
         f"For {_tuning_name(study, model)}, the change in Table 4 points the other way. It "
         "compares two single layers and is noisier, so trust the mean over all layers."
@@ -267,6 +270,10 @@ def _sentence(task: str, verdict: str, cell: Cell) -> str:
     if verdict not in VERDICTS.values():
         return f"No verdict on {task}, because {verdict}."
     change = number(cell, " points", with_interval=True)
+    if TOO_SMALL in cell.notes:
+        verdict = (
+            f"the tag probe's word F1 changes by less than the {LEAST_SHIFT} points that count"
+        )
     return f"After tuning on {task}, {verdict}: {change}, averaged over all layers."
 
 
@@ -290,7 +297,10 @@ def _tuning_name(study: Study, model: str) -> str:
 def _caveats(study: Study, model: str) -> Iterator[str]:
     result = study.result(Origin("finetune", model=model), TaskResult)
     if len(result.by_seed) == 1:
-        yield "another seed can fall outside the interval, so set `repeats` to try several"
+        yield (
+            "another seed can fall outside the interval, so set `repeats` in params.yaml to try "
+            "several"
+        )
     if result.seeds_disagree:
         scores = ", ".join(f"{score:.1f}" for score in result.by_seed)
         yield (

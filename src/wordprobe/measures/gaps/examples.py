@@ -24,8 +24,13 @@ from wordprobe.scores.words import F1Counts
 WRONG = "Where does the probe go wrong?"
 CAPTION = (
     "Sentences of our own, as the tokenizer splits them and as the boundary probe of each layer "
-    "segments them. The gold words are model-labelled, and a corpus's standard may differ."
+    "segments them. Only these examples' gold words are model-labelled: every score uses the "
+    "corpus's own words."
 )
+MEANINGS = {
+    "小猫把手套叼到了图书馆门口。": "The kitten carried the glove to the library's door",
+    "学生会的学生会修自行车。": "The student union's students can repair bicycles",
+}
 # A word's fill, by whether it is right and whether it has several characters.
 FILLS = {(True, True): "#a9cbf5", (True, False): "#e6ebf2", (False, True): "#f8c796"}
 FILLS[False, False] = FILLS[False, True]
@@ -62,7 +67,7 @@ def draw_cuts(sentences: Sequence[Cuts], figure: Figure) -> None:
         axes.text(-0.4, y, name, ha="right", va="center", weight="bold" if is_best else None)
         for left, cuts in zip(lefts, sentences, strict=False):
             _draw_words(axes, cut_rows(cuts)[name], cuts.gold, left, y)
-    key = "Bold: the best layer."
+    key = "Bold: the layer that was chosen for the boundary probe."
     if sentences[0].gold:
         key = f"Blue: a correct word (grey if it is one character). Orange: a wrong one. {key}"
     axes.text(0.3 - LABEL_STEPS, height - 0.5, key, fontsize=7.5, color="0.35")
@@ -130,12 +135,18 @@ def _title(study: Study, origin: Origin, result: GapResult) -> str:
 def make_pictures(study: Study, _cells: list[Cell]) -> Iterator[Picture]:
     for origin, result in study.results("gaps", GapResult).items():
         if result.examples:
-            drawing = Drawing(partial(draw_cuts, result.examples[:SENTENCES_DRAWN]))
+            drawn = result.examples[:SENTENCES_DRAWN]
+            drawing, caption = Drawing(partial(draw_cuts, drawn)), CAPTION + _translated(drawn)
             name = picture_name(origin._replace(kind="words"))
             title = (
                 f"Words by layer: {study.name(origin.model)}, {study.corpus_name(origin.corpus)}"
             )
-            yield drawing.as_picture(name, title, CAPTION, model=origin.model, corpus=origin.corpus)
+            yield drawing.as_picture(name, title, caption, model=origin.model, corpus=origin.corpus)
+
+
+def _translated(sentences: Sequence[Cuts]) -> str:
+    meanings = [MEANINGS.get("".join(cuts.tokens)) for cuts in sentences]
+    return f" They mean “{'” and “'.join(map(str, meanings))}”." if all(meanings) else ""
 
 
 def make_widgets(study: Study) -> Iterator[Widget]:

@@ -75,14 +75,17 @@ LINES = {
 }
 CAPTION = (
     "Left: the bits that each layer's hidden states save over the n-gram baseline, so higher is "
-    "better. Then come word F1 by layer, and any learning curve, with word F1 by the size of the "
-    "training text. Bands are 95% intervals."
+    "better. Next to it: word F1 by layer. Where several sizes of training text were tried, a "
+    "third panel has word F1 by size; only the n-grams are given more text than the probe. Bands "
+    "are 95% intervals."
 )
 METHOD = (
     "At each position between two characters, the boundary probe predicts whether a word ends "
-    "there. It gets the n-gram baseline's prediction, once with the two characters' hidden "
-    "states and once without. The drop in cross-entropy, in bits, is what the model knows beyond "
-    "the n-grams. For scale, guessing costs about 1 bit."
+    "there. It gets the prediction of the n-gram baseline, a classifier that sees two characters "
+    "on each side. We train the probe once with the two adjacent characters' hidden states, and "
+    "once without. The drop in cross-entropy, in bits, is what the model knows beyond the "
+    "n-grams. For scale, guessing costs about 1 bit. The layer is chosen on other sentences than "
+    "the test's, so it need not be the peak of the curve."
 )
 LIMITS = (
     "This shows that the model holds information about word boundaries. It does not show that "
@@ -399,10 +402,12 @@ def _explanation(result: GapResult, cells: dict[str, Cell]) -> str:
                 f"detectable to its embeddings: they save {beyond}."
             )
     with_states, without = cells["gapbest/f1_with_ngrams"], cells["gapfloor/ngrams/f1"]
+    before, after = cells["gapfloor/ngrams_and_tokenizer/bits"], cells["gapbest/bits_with_ngrams"]
     return (
-        f"A probe on layer {result.best_layer} with n-grams has a word F1 of "
-        f"{number(with_states)}, where n-grams alone have {number(without)}. The hidden states "
-        f"save {saved} of cross-entropy per boundary position."
+        f"The boundary probe reaches a word F1 of {number(with_states)} with layer "
+        f"{result.best_layer} and n-grams, where n-grams alone reach {number(without)}. Its "
+        f"cross-entropy at each position between two characters falls from {number(before)} to "
+        f"{number(after, ' bits')}, a saving of {saved}."
     )
 
 

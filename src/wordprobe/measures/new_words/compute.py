@@ -51,6 +51,8 @@ def compute(model: Model, corpus: Corpus, settings: NewWords, context: Job) -> S
         )
         for row, effect in [*effects.items(), ("all", mean)]
     ]
+    kept = (1 - as_word[[layer > 0 for layer in probes]].mean(0)).round(6).tolist()
+    scores.append(Score(row="all", column="as_word", unit=Unit.PERCENT, sums=kept, counts=ones))
     result = Scores.on([Sentence(tuple(item.inputs())) for item in items], TITLE)
     facts = {
         "items": len(items),

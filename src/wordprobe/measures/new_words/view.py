@@ -48,10 +48,22 @@ EFFECT = (
     "two characters in different words, than after it showed them as one word"
 )
 METHOD = (
-    "We make up a word from two characters that never stand together in the corpus. One sentence "
-    "shows them either as a word, or on both sides of a word boundary. The next sentence is the "
-    "same in both cases, and there we read the boundary probe's probability of a boundary between "
-    "the two. We subtract the effect of showing two other characters in the same ways."
+    "We make up a word from two characters that never stand together in the corpus. The model "
+    "reads two sentences as one input, and is not trained on them. In the first, the characters "
+    "around them make the two either (a) one word, or (b) the end of one word and the start of "
+    "the next. The second sentence is the same in both cases. There we read the boundary probe's "
+    "probability of a boundary between the two. If the model learned the word in (a), that is "
+    "lower than in (b). As a control, we subtract the effect of showing two other characters in "
+    "the same ways."
+)
+IN_SHORT = (
+    "The model reads two sentences in a row. The first shows two characters either as a made-up "
+    "word, or as parts of two words."
+)
+AS_WORD = Term(
+    "kept together",
+    "the probability, in percent, that the probe keeps the two characters together after they "
+    "were shown as a word; the mean from layer 1 up",
 )
 RULE = (
     f"Yes if the whole 95% interval of the mean effect over the layers lies above {LEAST_EFFECT} "
@@ -60,19 +72,21 @@ RULE = (
     "verse, where a word's place in its line tells whether it is split."
 )
 LIMITS = (
-    "An n-gram model cannot pass this test. It says nothing about the word's meaning, and a model "
-    "that fails it may still know many words."
+    "The second sentence is the same in both cases, so an n-gram model gets exactly 0. The test "
+    "says nothing about the word's meaning, and a model that fails it may still know many words."
 )
 CAPTION = (
-    "Left: an example of our own, with the made-up word 苔钟. Right: how many percentage points "
-    "likelier a boundary inside that word is after (b) than after (a), averaged over the items, "
-    "minus the same for a control word. The band is the 95% interval."
+    "Left: an example of our own, with the made-up word 苔钟. In (a) “she wants to buy 苔钟”, "
+    "and in (b) the same characters belong to two made-up words. The second sentence means “the "
+    "苔钟 in the shop is expensive”. Right: how many percentage points likelier a boundary "
+    "inside that word is after (b) than after (a), averaged over the items, minus the same for a "
+    "control word. The band is the 95% interval."
 )
 NEW_WORD = "苔钟"
 EXAMPLE = {
     "(a) The model first reads it as one word,": "她 想 购买 苔钟 。",
     "(b) or split between two words.": "她 想 购苔 钟具 。",
-    "Then it reads the same sentence. Is there a boundary?": "店 里 的 苔钟 很 贵 。",
+    "Both go on with this sentence. Is there a boundary?": "店 里 的 苔钟 很 贵 。",
 }
 
 
@@ -119,6 +133,10 @@ def make_cells(study: Study) -> Iterator[Cell]:
             cell = replace(mean, column=str(layer), measure="new_words", layer=layer, draws=None)
             yield replace(cell, estimate=result.estimate(layer, "effect"), notes=notes)
         yield mean
+        if not result.refusal:
+            cell = replace(mean, column="as_word", measure="new_words/as_word", unit=Unit.PERCENT)
+            level = result.estimate("all", "as_word")
+            yield replace(cell, estimate=level, notes=notes, draws=None, is_headline=False)
 
 
 def budget(study: Study, origin: Origin) -> Budget:
@@ -129,7 +147,7 @@ def budget(study: Study, origin: Origin) -> Budget:
 
 def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     own = [cell for cell in cells if (cell.table, cell.model) == ("new_words", BASE)]
-    if not (means := [cell for cell in own if cell.layer is None]):
+    if not (means := [cell for cell in own if cell.column == "all"]):
         return
     measured, answers, details = [c for c in means if c.estimate.value is not None], [], []
     if measured:
@@ -141,16 +159,19 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
                 study, measured, _is_yes, yes=yes, no=no, partly="In part: only on {}."
             )
         )
-        answers[-1] += on_each(study, [cell for cell in measured if not is_doubted(cell)], _size)
+        if sound := [cell for cell in measured if not is_doubted(cell)]:
+            answers.append(IN_SHORT + on_each(study, sound, _size))
     for cell in (cell for cell in means if cell not in measured):
         refusal = study.result(cell.origins[0], Scores).refusal
         answers.append(f"Not measured on {study.corpus_name(cell.corpus)}, because {refusal}.")
     for mean in filter(_is_yes, measured):
         curve = (c for c in own if c.corpus == mean.corpus and c.layer is not None)
         peak = max(curve, key=lambda cell: cell.estimate.value or 0)
+        level = next(c for c in own if (c.corpus, c.column) == (mean.corpus, "as_word"))
         details.append(
             f"On {study.corpus_name(mean.corpus)}, the effect is largest in layer {peak.layer}, at "
-            f"{number(peak, ' points')}."
+            f"{number(peak, ' points')}. For scale, after (a) the probe keeps the two together "
+            f"with a probability of {number(level, '%')}, averaged over layers."
         )
     label = "change in the probability of a boundary, in percentage points, mean over layers"
     yield Finding(
@@ -167,8 +188,8 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
 def _size(mean: Cell) -> str:
     effect = number(mean, " percentage points", with_interval=True)
     return (
-        "After one sentence that splits a made-up word, the probability of splitting it in the "
-        f"next is {effect} higher than after one that uses it as a word, averaged over layers."
+        f"In the second, the boundary probe is {effect} likelier to keep them together if the "
+        "first showed them as a word, averaged over layers."
     )
 
 
@@ -211,7 +232,7 @@ VIEW = View(
             TITLE,
             "layer",
             f"In percentage points: {EFFECT}. A control word's effect is subtracted.",
-            {"all": Term("all layers", "the mean from layer 1 up")},
+            {"all": Term("all layers", "the mean from layer 1 up"), "as_word": AS_WORD},
             transposed=True,
         ),
     ),

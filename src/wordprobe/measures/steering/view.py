@@ -38,20 +38,27 @@ Verdict = Literal["yes", "not shown", "no verdict"]
 LEAST_EFFECT = 0.003  # in bits
 OF_THE_TEXT = (REPEATED, SEEN)  # the doubts about a corpus that matter here
 METHOD = (
-    "The same character ends a word in one context and not in another. We find the direction in "
-    "which its hidden state differs between the two, and steer it toward “word end”. If the "
-    "model relies on that, steering should harm its prediction of the next character more where "
-    "the word really goes on. The effect is the change in next-character loss inside words, "
-    "minus the change across word boundaries."
+    "The same character can end a word or not: 生 ends 学生 (student), and begins 生活 (life). "
+    "We find how its hidden state differs between the two cases, on average, and add that "
+    "difference to it. This edit is called steering. The model then predicts the next character, "
+    "which is hidden from it. If the model relies on word boundaries, a false word end should "
+    "raise its loss more than a true one. The effect is that difference in bits, estimated from "
+    "the loss's gradient."
+)
+NO_EFFECT = "A model that ignores word boundaries would get 0."
+IN_SHORT = (
+    "We edit a character's hidden state to look like the end of a word, and see how much that "
+    "harms the prediction of the next character."
 )
 RULE = (
     f"Yes if the 95% interval of the mean effect over the layers lies above {LEAST_EFFECT} bits. "
     "It covers the training and the test sentences."
 )
 LIMITS = (
-    "A bigram model fails this test, but a trigram model passes it. So it does not show that a "
-    "word is more than local statistics to the model. The effect's size depends on a model's "
-    "depth, so do not rank models by it."
+    "A small transformer that was trained only on bigram statistics fails this test, but one "
+    "that was trained on trigram statistics passes it. So the test does not show that a word is "
+    "more than local statistics to the model. The effect's size depends on a model's kind and "
+    "depth. So read only whether it is above 0, and do not rank models by it."
 )
 CAPTION = (
     "The change in next-character loss when a hidden state is steered toward “word end”, inside "
@@ -135,7 +142,8 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         )
     )
     sound = [cell for cell in measured if not is_doubted(cell)]
-    answer += on_each(study, sound, _size)
+    if sound:
+        answer += f" {IN_SHORT}{on_each(study, sound, _size)} {NO_EFFECT}"
     if measured and (
         empty := [study.corpus_name(cell.corpus) for cell in means if cell not in measured]
     ):
@@ -163,19 +171,14 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
 
 def _size(mean: Cell) -> str:
     effect = number(mean, " bits", with_interval=True)
-    return (
-        f"Steering a hidden state toward “word end” costs {effect} more on the next character "
-        "inside a word than across a boundary."
-    )
+    return f"The edit does {effect} more harm where the word really goes on than where it ends."
 
 
 def _draw(study: Study, cells: list[Cell], figure: Figure) -> None:
     (axes,) = panels(figure, 3.4)
     axes.axhline(0, color="0.6", lw=0.8)
     draw_curve(axes, [c for c in cells if c.layer is not None], "", colour_of(study, cells))
-    axes.set(
-        xlabel="layer that is steered", ylabel="change in loss (bits), inside minus across words"
-    )
+    axes.set(xlabel="layer that is steered", ylabel="effect of steering, in bits")
     whole_ticks(axes.xaxis, 12)
 
 

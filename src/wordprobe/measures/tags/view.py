@@ -82,19 +82,19 @@ TAG_TERMS = {"B": Term("begins"), "M": Term("middle"), "E": Term("ends"), "S": T
 FLOOR_DASHES = (":", "--", "-.", (0, (1, 4)))
 CAPTION = (
     "The tag probe's word F1 on each layer, beside baselines that have none of the model's "
-    "context. Layer 0 is the embeddings, and the right panel enlarges the top of the left one."
+    "context. The n-gram tagger is this probe's own baseline, and not the boundary probe's. "
+    "Layer 0 is the embeddings, and the right panel enlarges the top of the left one."
 )
-PARTS = "The middle runs from a quarter to three quarters of the model's depth."
 RULE = (
     "The best layers are those that do not fall short of the best on dev, by simultaneous paired "
-    f"95% intervals on test. {PARTS} There is no verdict unless the boundary probe shows that the "
-    "model knows words."
+    "95% intervals on test. There is no verdict unless the boundary probe shows that the model "
+    "knows words."
 )
 METHOD = (
     "For each layer, the tag probe learns to tag a character as the beginning, middle or end of "
-    "a word, or as a single word. It sees only that character's hidden state. This is the "
-    "paper's probe, and it gets no help from n-grams, so its word F1 is lower than the boundary "
-    "probe's above."
+    "a word, or as a single word. It sees only that character's hidden state. It is the probe of "
+    "the paper that this study extends. Its layer is chosen on other sentences than the test's, "
+    "so it need not be the peak of the curve."
 )
 
 
@@ -395,7 +395,6 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     if not (result := next(iter(probes_of(study, BASE).values()), None)):
         return
     sound = [cell for cell in best if not is_doubted(cell)]
-    detail = ""
     if len(result.layers) == 1:
         answer = f"No verdict: only layer {result.best_layers[0]} was probed."
     elif not sound:
@@ -406,25 +405,27 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         answer = "No verdict: no layer is shown to know more than n-grams and layer 0."
     else:
         sets = {study.corpus_name(cell.corpus): best_layers(cells, cell.corpus) for cell in sound}
-        answer, detail = _answer(sets, list(result.layers), result.depth)
-        answer += on_each(study, sound, _best_score)
+        answer = name_best_layers(sets, list(result.layers), result.depth)
+        answer += on_each(study, sound, partial(_best_score, cells))
     yield Finding(
         "In which layers are words easiest to find?",
         answer,
         RULE,
         {
-            f"{study.corpus_name(cell.corpus)}: the tag probe's word F1 at its best layer": cell
+            f"{study.corpus_name(cell.corpus)}: the tag probe's word F1 at the chosen layer": cell
             for cell in best
         },
-        detail=detail,
         method=METHOD,
         picture=f"layers_{study.params.corpora[0]}",
     )
 
 
-def _best_score(cell: Cell) -> str:
+def _best_score(cells: list[Cell], best: Cell) -> str:
+    curve = (c for c in cells if (c.table, c.corpus) == ("probe", best.corpus))
+    first = "".join(f", against {number(c)} on the embeddings" for c in curve if c.layer == 0)
     return (
-        f"The tag probe is best on layer {cell.best_layers[0]}, with a word F1 of {number(cell)}."
+        "The tag probe, a second probe that gets no n-grams, reaches a word F1 of "
+        f"{number(best)} on layer {best.best_layers[0]}{first}."
     )
 
 
@@ -433,30 +434,21 @@ def _knows_words(study: Study, corpus: str) -> bool:
     return vectors_add(study.result(Origin("gaps", model=BASE, corpus=corpus), GapResult))
 
 
-def _answer(sets: dict[str, list[int]], probed: list[int], depth: int) -> tuple[str, str]:
-    """The answer, and the layers themselves."""
+def name_best_layers(sets: dict[str, list[int]], probed: list[int], depth: int) -> str:
+    """`sets` has each corpus's layers that are not detectably worse than its best."""
     named = "; ".join(
-        layers_listed(layers) + (f" on {corpus}" if len(sets) > 1 else f" (the last is {depth})")
+        layers_listed(layers) + (f" on {corpus}" if len(sets) > 1 else "")
         for corpus, layers in sets.items()
     )
-    if not set(range(1, depth + 1)) <= set(probed):
-        answer = f"No verdict on the whole model: only {layers_listed(probed)} were probed."
-        return answer, f"Best: {named}."
-    layers = sorted({layer for layers in sets.values() for layer in layers})
-    parts = dict.fromkeys(_part(layer / depth) for layer in layers)
-    if parts.keys() >= {_part(layer / depth) for layer in range(1, depth + 1)}:
-        if set(layers) >= set(range(1, depth + 1)):
-            return "No layer stands out.", f"These are not detectably worse than the best: {named}."
-        return f"In {layers_listed(layers)}.", (
-            f"These are not detectably worse than the best: {named}."
+    every_layer = set(range(1, depth + 1))
+    if not every_layer <= set(probed):
+        return (
+            f"No verdict on the whole model: only {layers_listed(probed)} were probed. "
+            f"Best of those: {named}."
         )
-    return f"In the {' and '.join(parts)} layers.", (
-        f"These are not detectably worse than the best: {named}."
-    )
-
-
-def _part(share: float) -> str:
-    return "lower" if share < 0.25 else "upper" if share > 0.75 else "middle"
+    if all(every_layer <= set(layers) for layers in sets.values()):
+        return "No layer stands out."
+    return f"In {named}, out of {depth}. The others are detectably worse than the best."
 
 
 VIEW = View(

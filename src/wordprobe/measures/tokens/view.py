@@ -29,7 +29,8 @@ TERMS = {
 SHOWN = ("f1", "hidden_boundaries", "split_words")
 METHOD = (
     "A model reads tokens, and not words. A token that spans two words hides their boundary, and "
-    "a word of several tokens has to be put together again. The figure shows the tokens of two "
+    "a word of several tokens has to be put together again. With one token per character, no "
+    "boundary is hidden, and every longer word is split. The figure shows the tokens of two "
     "example sentences, and the words that the boundary probe finds in each layer."
 )
 
