@@ -182,8 +182,7 @@ TABLES = (
         f"{HEADS} The first five patterns go from any character to itself, a neighbour or a "
         "special token. The last four follow words: from a word's first character to its last, "
         "from its last to its first, from its first to the next word's first, and from its last "
-        "to the previous word's last. A head that looks a fixed distance away can score high on "
-        "those too; the table “Word heads” subtracts that.",
+        "to the previous word's last.",
         PATTERN_TERMS,
         number=1,
         decimals=1,
@@ -247,9 +246,9 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
             f"offsets_{name}",
             f"The best head at each offset: {subject}",
             "How much a character attends to what lies some words or characters before or after "
-            "it. The head stands above its bar, and lines are 95% intervals. Table 1's "
-            "“previous” and “next” can be lower, since they also count a sentence's first and "
-            "last character, whose neighbour is a special token.",
+            "it. For a word, that is the mean over its characters. The head stands above its "
+            "bar, and lines are 95% intervals. Table 1 can differ, since the paper's protocol "
+            "averages within each sentence first, and counts a special token as a neighbour.",
             model=model,
             corpus=corpus,
         )

@@ -24,8 +24,8 @@ from wordprobe.scores.words import F1Counts
 WRONG = "Where does the probe go wrong?"
 CAPTION = (
     "Sentences of our own, as the tokenizer splits them and as the boundary probe of each layer "
-    "segments them. Only these examples' gold words are model-labelled: every score uses the "
-    "corpus's own words."
+    "segments them. Their gold words are model-labelled, by the language model that wrote them. "
+    "No score rests on them."
 )
 MEANINGS = {
     "小猫把手套叼到了图书馆门口。": "The kitten carried the glove to the library's door",

@@ -70,14 +70,13 @@ FLOOR_TERMS = {
 }
 LINES = {
     "f1_with_ngrams": ("boundary probe with n-grams", "o-"),
-    "f1": ("boundary probe", "x--"),
+    "f1": ("boundary probe alone", "x--"),
     "ngram_f1": ("n-grams", "o-"),
 }
 CAPTION = (
     "Left: the bits that each layer's hidden states save over the n-gram baseline, so higher is "
-    "better. Next to it: word F1 by layer. Where several sizes of training text were tried, a "
-    "third panel has word F1 by size; only the n-grams are given more text than the probe. Bands "
-    "are 95% intervals."
+    "better. Next to it: word F1 by layer. The dashed curve is the probe on the hidden states "
+    "alone. Bands are 95% intervals."
 )
 METHOD = (
     "At each position between two characters, the boundary probe predicts whether a word ends "
@@ -419,8 +418,8 @@ def _text_needed(cells: list[Cell], gain: Cell) -> str:
     bound = next((bounds[note] for note in cell.notes if note in bounds), "roughly")
     needed = link(cell, f"{cell.estimate.value:,.0f}")
     return (
-        f"To match a probe that is trained on {cell.size:,} characters of text, an n-gram "
-        f"segmenter needs {bound} {needed}."
+        f"To match a probe on the hidden states alone that is trained on {cell.size:,} characters "
+        f"of text, an n-gram segmenter needs {bound} {needed}."
     )
 
 

@@ -49,16 +49,17 @@ EFFECT = (
 )
 METHOD = (
     "We make up a word from two characters that never stand together in the corpus. The model "
-    "reads two sentences as one input, and is not trained on them. In the first, the characters "
-    "around them make the two either (a) one word, or (b) the end of one word and the start of "
-    "the next. The second sentence is the same in both cases. There we read the boundary probe's "
-    "probability of a boundary between the two. If the model learned the word in (a), that is "
-    "lower than in (b). As a control, we subtract the effect of showing two other characters in "
-    "the same ways."
+    "reads two sentences as one input, and is not trained on them. The first is a real sentence "
+    "with two words of two characters side by side. We put the made-up word either (a) in place "
+    "of one of them, or (b) one place aside, so that each keeps one of its own characters and "
+    "gets one of ours. The second sentence is the same in both cases. There we read the boundary "
+    "probe's probability of a boundary between the two. If the model learned the word in (a), "
+    "that is lower than in (b). As a control, we put two other characters into the first "
+    "sentence alone, and subtract their effect."
 )
 IN_SHORT = (
-    "The model reads two sentences in a row. The first shows two characters either as a made-up "
-    "word, or as parts of two words."
+    "The model reads two sentences in a row. By their context, the first shows two characters "
+    "either as a made-up word, or as parts of two words."
 )
 AS_WORD = Term(
     "kept together",

@@ -42,13 +42,12 @@ METHOD = (
     "We find how its hidden state differs between the two cases, on average, and add that "
     "difference to it. This edit is called steering. The model then predicts the next character, "
     "which is hidden from it. If the model relies on word boundaries, a false word end should "
-    "raise its loss more than a true one. The effect is that difference in bits, estimated from "
-    "the loss's gradient."
+    "raise its loss more than a true one. The effect is that difference, in bits. We compute it "
+    "from the loss's gradient, without running the edited model."
 )
-NO_EFFECT = "A model that ignores word boundaries would get 0."
 IN_SHORT = (
-    "We edit a character's hidden state to look like the end of a word, and see how much that "
-    "harms the prediction of the next character."
+    "We estimate what happens if a character's hidden state is edited to look like the end of a "
+    "word, while the model predicts the next, hidden character."
 )
 RULE = (
     f"Yes if the 95% interval of the mean effect over the layers lies above {LEAST_EFFECT} bits. "
@@ -136,14 +135,14 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
             study,
             measured,
             partial(_is_yes, study),
-            yes="Yes.",
+            yes="Yes. A model that knows only trigrams passes this test too.",
             no="Not shown. This test finds no effect, which does not rule out other uses of words.",
             partly="In part: only on {}.",
         )
     )
     sound = [cell for cell in measured if not is_doubted(cell)]
     if sound:
-        answer += f" {IN_SHORT}{on_each(study, sound, _size)} {NO_EFFECT}"
+        answer += f" {IN_SHORT}{on_each(study, sound, _size)}"
     if measured and (
         empty := [study.corpus_name(cell.corpus) for cell in means if cell not in measured]
     ):
@@ -171,7 +170,10 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
 
 def _size(mean: Cell) -> str:
     effect = number(mean, " bits", with_interval=True)
-    return f"The edit does {effect} more harm where the word really goes on than where it ends."
+    return (
+        f"The edit raises the loss by {effect} more where the word really goes on than where it "
+        "ends, averaged over layers."
+    )
 
 
 def _draw(study: Study, cells: list[Cell], figure: Figure) -> None:

@@ -85,6 +85,10 @@ CAPTION = (
     "context. The n-gram tagger is this probe's own baseline, and not the boundary probe's. "
     "Layer 0 is the embeddings, and the right panel enlarges the top of the left one."
 )
+PAPERS_BEST = (
+    "The paper's value below is at its own best layer. Its recipe stops the probe's training "
+    "early, so it can score less even with more text."
+)
 RULE = (
     "The best layers are those that do not fall short of the best on dev, by simultaneous paired "
     "95% intervals on test. There is no verdict unless the boundary probe shows that the model "
@@ -415,6 +419,7 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
             f"{study.corpus_name(cell.corpus)}: the tag probe's word F1 at the chosen layer": cell
             for cell in best
         },
+        detail=PAPERS_BEST if any(cell.paper for cell in best) else "",
         method=METHOD,
         picture=f"layers_{study.params.corpora[0]}",
     )
