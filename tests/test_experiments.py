@@ -80,12 +80,11 @@ def test_compare_in_a_browser_tells_a_real_change_from_a_null_one(varied):
         page = browser.new_page(viewport={"width": 1500, "height": 2400})
         page.route("https://**", lambda route: route.abort())
         page.goto(f'http://127.0.0.1:{port}/#/compare-runs?runs={ids}&experiments=["1"]')
-        high = page.get_by_role("row").filter(has_text=f"0_change/{BEST}_high").first
-        expect(high).to_contain_text(
-            f"{change_of(named['real'], BEST)[2]:.3f}"[:4], timeout=120_000
-        )
+        high = page.get_by_role("link", name=f"0_change/{BEST}_high")
+        expect(high).to_be_attached(timeout=120_000)
         summary = page.get_by_role("row").filter(has_text="Changed:").first.locator("td")
-        expect(summary.nth(0)).to_contain_text(f"Changed: {BEST} -")
+        value, low, high = change_of(named["real"], BEST)
+        expect(summary.nth(0)).to_contain_text(f"{BEST} {value:+.3g} ({low:+.3g} to {high:+.3g})")
         expect(summary.nth(1)).to_have_text("No detectable change in 2 of 2 headlines.")
         browser.close()
 

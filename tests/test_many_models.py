@@ -187,7 +187,7 @@ def test_a_series_of_unlike_models_is_marked(study, cli):
     toy.edit_params(study, {"further_models.xlmr.series": "drift", "further_models.xlmr.step": 5})
     toy.run_here(study)
     marked = {cell for cell, row in toy.cells(study).items() if "another model" in row["note"]}
-    assert {cell.rpartition("/")[0] for cell in marked} == {"series/drift/toy/5"}
+    assert {cell.rpartition("/")[0] for cell in marked} == {"series/drift/toy/5", "onset/drift"}
     toy.edit_params(study, {"further_models.xlmr.tuned_from_base": True})
     assert "it has 2 layers, and the base model 3" in cli("check", status=2)
 
@@ -289,7 +289,7 @@ def test_compare_warns_of_what_differs_besides_the_weights(study, capsys):
         capsys.readouterr()
         wordprobe.compare(folders, out="out")
         pairs = [row for row in sheet(Path("out")).values() if row["versus"]]
-        return re.findall(r"Warning: On \w+, (.{16})", capsys.readouterr().err), pairs
+        return re.findall(r"Warning: On [^,]+, (.{16})", capsys.readouterr().err), pairs
 
     first = probe_files(study, "first")
     warnings, (pair,) = compared(
@@ -324,7 +324,7 @@ def test_a_released_record_stands_beside_a_new_model(study, tmp_path):
     assert (
         rows["xlm-roberta-base", "tags_f1", ""]["value"] == published["reprobe/base/pku"]["value"]
     )
-    assert "not ranked" in rows["xlm-roberta-base", "rank", ""]["note"]
+    assert "no rank, as it has no boundary probe" in rows["xlm-roberta-base", "rank", ""]["note"]
     assert "tokenization differs" in rows["xlm-roberta-base", "rank", ""]["warning"]
 
 

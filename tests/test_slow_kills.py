@@ -101,10 +101,11 @@ def test_a_stage_of_measures_goes_on_from_the_job_that_was_cut_short(project, mo
         save(result, path, **options)
 
     monkeypatch.setattr(Stored, "save", stopping)
-    for _ in range(7):
+    jobs = ["tokens", "gaps", "floors", "attention", "steering", "new_words", "knockout"]
+    for _ in range(len(jobs) + 1):
         with suppress(KeyboardInterrupt):
             toy.run_here(project, "measures")
-    assert finished == stopped == ["tokens", "gaps", "floors", "attention", "steering", "knockout"]
+    assert finished == stopped == jobs
     toy.run_here(project, "report")
 
 

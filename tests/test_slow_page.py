@@ -178,7 +178,7 @@ def test_on_a_phone_a_cell_that_the_keyboard_reaches_is_in_sight(visit):
 def test_no_heading_is_an_identifier_and_table_1_explains_itself(visit, root):
     page = visit()
     names = page.locator("th, h3").all_text_contents()
-    assert not [name for name in names if re.search("[a-z]_[a-z0-9]|^base", name)]
+    assert not [name for name in names if re.search(r"[a-z]_[a-z0-9]|^base\b", name)]
     table, cells = page.locator("#table-attention_toy"), toy.cells(root)
     expect(table).to_contain_text("first to next word first_next_first: from a word's first")
     expect(table).to_contain_text("count only words of three characters or more")
@@ -441,7 +441,9 @@ def test_the_page_of_draw_is_the_report(browser, inspected, tmp_path):
     value = wordprobe.read_cells(record)["value"][name]
     expect(drawn.locator("#cell-value")).to_contain_text(f"{value:+.3f} bits")
     expect(drawn.locator("#cell-origin")).to_contain_text("news.txt")
-    original = opened(browser, inspected / "report.html")
+    drawn, original = (
+        opened(browser, at / "report.html") for at in (tmp_path / "drawn", inspected)
+    )
     assert drawn.locator(".overview").inner_text() == original.locator(".overview").inner_text()
     heights = [page.evaluate("document.body.scrollHeight") for page in (drawn, original)]
     assert heights[0] < 1.2 * heights[1] and drawn.locator("nav a").count() > 3

@@ -38,7 +38,7 @@ def test_every_table_and_figure_compiles(crowded, tmp_path, columns):
     graphics = (rf"\includegraphics[width=\linewidth]{{{p.with_suffix('.pdf')}}}" for p in figures)
     body += [rf"\begin{{figure*}}{graphic}\end{{figure*}}\clearpage" for graphic in graphics]
     text = compiled(tmp_path, body, columns)
-    assert {path.stem.partition("_")[0] for path in tables} == {
+    assert {re.match("new_words|[a-z]+", path.stem)[0] for path in tables} == {
         row["table"] for row in toy.cells(crowded).values()
     }
     value = float(toy.cells(crowded)["reprobe/pos/toy"]["value"])

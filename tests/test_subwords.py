@@ -344,7 +344,8 @@ def test_a_study_of_a_decoder_answers_every_question(plain, tmp_path):
     (root / "toy.txt").write_text(toy.as_tagged(tagged))
     toy.run_here(root)
     answers = re.findall('<p class="answer">(.*?)</p>', (root / "metrics/report.html").read_text())
-    assert len(answers) == 6 and not any("not measured" in answer.lower() for answer in answers)
+    (blank,) = (answer for answer in answers if "not measured" in answer.lower())
+    assert len(answers) == 7 and "0 of the 30 frames" in blank  # this text has too few short words
     assert not any(answer.startswith(("Yes", "In part")) for answer in answers)  # it is random
     cells = toy.cells(root)
     for cell in ("tokens/base/toy/f1", "erasure/base/toy/1/tags", "insides/base/toy/2/recall"):

@@ -41,10 +41,10 @@ PANELS = {
     "bits_with_ngrams": "bits needed in all\n(lower is better)",
 }
 CAPTION = (
-    "First row: what the hidden states add to n-grams and the tokenizer. Second row: all "
-    "the bits that the probe needs, and dotted, those that it needs without hidden states. A "
-    "filled point there is a checkpoint that knows words. Each is read at its best layer on dev. "
-    "Bands are 95% intervals."
+    "First row: what the hidden states add to n-grams and the tokenizer. Second row: all the "
+    "bits that the probe needs, and dotted, those that it needs without hidden states. A filled "
+    "point there is a checkpoint that knows words. Each is read at its best layer on dev, and "
+    "bands are 95% intervals."
 )
 METHOD = (
     "Each checkpoint gets its own boundary probe, on the same sentences. A tokenizer with long "

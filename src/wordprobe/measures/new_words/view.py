@@ -77,11 +77,10 @@ LIMITS = (
     "says nothing about the word's meaning, and a model that fails it may still know many words."
 )
 CAPTION = (
-    "Left: an example of our own, with the made-up word 苔钟. In (a) “she wants to buy 苔钟”, "
-    "and in (b) the same characters belong to two made-up words. The second sentence means “the "
-    "苔钟 in the shop is expensive”. Right: how many percentage points likelier a boundary "
-    "inside that word is after (b) than after (a), averaged over the items, minus the same for a "
-    "control word. The band is the 95% interval."
+    "Left: an example of our own, in which (a) means “she wants to buy a 苔钟”, and the last "
+    "sentence “the 苔钟 in the shop is expensive”. The word 苔钟 is made up. Right: how many "
+    "percentage points likelier a boundary inside such a word is after (b) than after (a), "
+    "averaged over the items, minus the same for a control word. The band is the 95% interval."
 )
 NEW_WORD = "苔钟"
 EXAMPLE = {
