@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tarfile
 from pathlib import Path
 
 import pandas
@@ -16,8 +15,7 @@ each_format = pytest.mark.parametrize("format", [1, 2, 3])
 
 def outputs(folder, format):
     """The folders that the release's commands wrote, on `toy.save_model`'s BERT."""
-    with tarfile.open(toy.ROOT / f"tests/stored/format{format}_outputs.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+    shutil.unpack_archive(toy.ROOT / f"tests/stored/format{format}_outputs.tar.xz", folder)
     return folder
 
 

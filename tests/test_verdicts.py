@@ -69,7 +69,7 @@ def test_a_verdict_on_tuning_needs_a_sign_and_a_size(study, monkeypatch):
     for shift, spread, verdict in (
         (1.5, 0.2, "F1 rises"),
         (-1.5, 0.2, "F1 falls"),
-        (1.5, 1, "no clear change: +1.50"),
+        (1.5, 1, "shows no clear change"),
         (-0.16, 0.01, "by less than the 0.25 points"),
     ):
         draws = {"all": shift + spread * noise, "top": -2 + 0.1 * noise}

@@ -8,7 +8,6 @@ import random
 import re
 import shutil
 import subprocess
-import tarfile
 from contextlib import chdir
 from pathlib import Path
 
@@ -196,8 +195,7 @@ def released_project(root, models, format):
     stored = ROOT / f"tests/stored/format{format}_project"
     shutil.copyfile(stored / "params.yaml", root / "params.yaml")
     shutil.copyfile(stored / "dvc.yaml", root / "dvc.yaml")
-    with tarfile.open(stored / "run.tar.xz") as archive:
-        archive.extractall(root, filter="data")
+    shutil.unpack_archive(stored / "run.tar.xz", root)
     (root / "toy.txt").write_text(as_tagged(sentences(300 if format == 1 else 500)))
     (root / "mood.csv").write_text(as_table(reviews(200, 2)))
     (root / "tiny").symlink_to(models["bert"])
