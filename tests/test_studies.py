@@ -274,4 +274,4 @@ def test_the_papers_delta_is_over_the_corpora_that_ran(tmp_path, models, monkeyp
     cells = toy.cells(run_study(tmp_path, models["bert"], changes))
     shown = ("probe/pku/3", "probe/pku/0", "reprobe/pos/pku", "reprobe/pos/delta")
     assert [cells[cell]["paper"] for cell in shown] == ["88.43", "", "88.64", "-0.1"]
-    assert "paper: -0.10 on cmnli" in toy.page(tmp_path)
+    assert "paper: -0.10, tuned on cmnli" in toy.page(tmp_path)

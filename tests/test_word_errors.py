@@ -143,6 +143,20 @@ def test_ranks_and_rates_are_not_taken_for_counts(scored, line, said):
         wordprobe.word_errors(scored, frequencies=[line.format(*e) for e in enumerate(COUNTS, 1)])
 
 
+def test_spaces_and_empty_rows_change_no_count(scored):
+    lines = ["word, count", *(f"{word}, {count}" for word, count in COUNTS.items()), *[","] * 9]
+    words = wordprobe.word_errors(scored, frequencies=lines)
+    assert list(words["count"]) == [COUNTS[word] for word in words["word"]]
+
+
+@pytest.mark.parametrize("count", ["", "n/a", "NaN"])
+def test_a_first_word_without_a_count_is_not_taken_for_the_heading(scored, count):
+    first, *others = COUNTS
+    lines = ["word,count", f"{first},{count}", *(f"{word},{COUNTS[word]}" for word in others)]
+    with pytest.raises(WordprobeError, match=f"'{first}' has no whole number"):
+        wordprobe.word_errors(scored, frequencies=lines)
+
+
 def test_any_model_of_a_project(reproduced):
     root = reproduced[0]
     words = wordprobe.word_errors(root, of="pos")

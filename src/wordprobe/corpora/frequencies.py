@@ -118,14 +118,18 @@ def _as_cell(value: object) -> str:
 
 def _from_table(rows: Rows, name: str) -> Counter[str] | None:
     """The counts, if these rows have a column of different words and one of numbers."""
+    rows = [cells for row in rows if any(cells := [cell.strip() for cell in row])]
     has_number = (
         n for n, row in enumerate(rows[:4]) if row[1:] and any(map(NUMBER.fullmatch, row))
     )
     first = next(has_number, None)  # after any title and heading
     if first is None:
         return None
+    # A row under the heading is an entry, even if its count is missing.
+    headed = (n for n, row in enumerate(rows[:first]) if any(map(COUNT_HEADING.fullmatch, row[1:])))
+    first = next(headed, first - 1) + 1
     heading, body = rows[first - 1] if first else [], rows[first:]
-    columns = [[row[n].strip() if row[n:] else "" for row in body] for n in range(len(body[0]))]
+    columns = [[row[n] if row[n:] else "" for row in body] for n in range(len(body[0]))]
     numeric = [
         n
         for n, column in enumerate(columns)
@@ -153,7 +157,7 @@ def _count_column(columns: Rows, numeric: list[int], heading: list[str], name: s
     if not whole:
         raise WordprobeError(f"{name} has no whole numbers. Give counts, and not rates.")
     is_headed = len(heading) == len(columns)
-    named = [n for n in whole if is_headed and COUNT_HEADING.fullmatch(heading[n].strip())]
+    named = [n for n in whole if is_headed and COUNT_HEADING.fullmatch(heading[n])]
     chosen = named or [n for n in whole if not _counts_up(columns[n])]
     if len(chosen) != 1:
         problem = "several columns could be the counts" if chosen else "its numbers may be ranks"

@@ -59,7 +59,7 @@ def entry_of(cell: Cell, table: Table, marks: str) -> Entry:
     elif cell.best_layers and table.shows_layer:
         where = f"layer {', '.join(map(str, cell.best_layers))}"
     if paper and cell.paper_row:
-        paper += f" on {cell.paper_row}"
+        paper += f", tuned on {cell.paper_row}"
     return Entry(
         cell,
         value,

@@ -106,7 +106,7 @@ def budget(study: Study, origin: Origin) -> Budget:
     result = study.result(origin, AttentionResult)
     text = f"attention on {result.characters:,} characters"
     text += f", {result.protocol} protocol"
-    return Budget(text, result.characters, "characters", result.tokenization)
+    return Budget(text, result.characters, "characters for attention", result.tokenization)
 
 
 def _part(origin: Origin) -> str:

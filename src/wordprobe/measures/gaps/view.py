@@ -419,7 +419,7 @@ def _text_needed(cells: list[Cell], gain: Cell) -> str:
     needed = link(cell, f"{cell.estimate.value:,.0f}")
     return (
         f"To match a probe on the hidden states alone that is trained on {cell.size:,} characters "
-        f"of text, an n-gram segmenter needs {bound} {needed}."
+        f"of text, an n-gram segmenter needs {bound} {needed}, by its learning curve."
     )
 
 

@@ -54,8 +54,8 @@ METHOD = (
     "of one of them, or (b) one place aside, so that each keeps one of its own characters and "
     "gets one of ours. The second sentence is the same in both cases. There we read the boundary "
     "probe's probability of a boundary between the two. If the model learned the word in (a), "
-    "that is lower than in (b). As a control, we put two other characters into the first "
-    "sentence alone, and subtract their effect."
+    "that is lower than in (b). As a control, we repeat both cases with another made-up word in "
+    "the first sentence, leave the second as it is, and subtract that effect."
 )
 IN_SHORT = (
     "The model reads two sentences in a row. By their context, the first shows two characters "

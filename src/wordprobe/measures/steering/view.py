@@ -46,8 +46,8 @@ METHOD = (
     "from the loss's gradient, without running the edited model."
 )
 IN_SHORT = (
-    "We estimate what happens if a character's hidden state is edited to look like the end of a "
-    "word, while the model predicts the next, hidden character."
+    "We estimate what would happen if a character's hidden state were edited to look like the "
+    "end of a word, while the model predicts the next, hidden character."
 )
 RULE = (
     f"Yes if the 95% interval of the mean effect over the layers lies above {LEAST_EFFECT} bits. "
@@ -135,7 +135,7 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
             study,
             measured,
             partial(_is_yes, study),
-            yes="Yes. A model that knows only trigrams passes this test too.",
+            yes="Yes.",
             no="Not shown. This test finds no effect, which does not rule out other uses of words.",
             partly="In part: only on {}.",
         )
@@ -143,6 +143,8 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
     sound = [cell for cell in measured if not is_doubted(cell)]
     if sound:
         answer += f" {IN_SHORT}{on_each(study, sound, _size)}"
+    if any(_is_yes(study, cell) for cell in sound):
+        answer += " But this is a weak test, which even a model that knows only trigrams passes."
     if measured and (
         empty := [study.corpus_name(cell.corpus) for cell in means if cell not in measured]
     ):
@@ -171,8 +173,8 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
 def _size(mean: Cell) -> str:
     effect = number(mean, " bits", with_interval=True)
     return (
-        f"The edit raises the loss by {effect} more where the word really goes on than where it "
-        "ends, averaged over layers."
+        f"The edit would raise the loss by {effect} more where the word really goes on than where "
+        "it ends, averaged over layers."
     )
 
 

@@ -453,7 +453,10 @@ def name_best_layers(sets: dict[str, list[int]], probed: list[int], depth: int) 
         )
     if all(every_layer <= set(layers) for layers in sets.values()):
         return "No layer stands out."
-    return f"In {named}, out of {depth}. The others are detectably worse than the best."
+    return (
+        f"In {named}, out of {depth}. The others are detectably worse than the layer that was "
+        "chosen on held-out sentences."
+    )
 
 
 VIEW = View(
