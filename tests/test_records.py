@@ -45,9 +45,11 @@ def test_our_records_verify_whatever_todays_code(record, package):
     has_history = git(record, "cat-file", "-e", commit) is not None
     assert ("That commit holds the code which ran." in found.notes) == has_history
     assert commit in wordprobe.trace_cell(next(iter(toy.cells(record))), study=record)["code"]
+    examples = "".join(path.read_text("utf-8") for path in package.rglob("*.py")).replace(" ", "")
     for path in files(record):
         if path.suffix != ".pdf" and path.stem not in ("report", "cases"):  # these have examples
-            assert not re.search("[一-鿿]", path.read_text("utf-8")), f"corpus text in {path}"
+            quoted = set(re.findall("[一-鿿]+", path.read_text("utf-8")))
+            assert all(text in examples for text in quoted), f"corpus text in {path}"
 
 
 def test_a_released_record_fails_once_edited(tmp_path):

@@ -1,5 +1,5 @@
 # Five small models whose training is known. Their weights are not published.
-model: {name: small/masked-real, trust_remote_code: false, display_name: "masked, real text"}
+model: {start_with: null, start_token: true, tokens: auto, revisions: {}, name: small/masked-real, trust_remote_code: false, display_name: "masked, real text"}
 further_models:
   masked_pairs: {name: small/masked-chain, display_name: "masked, character pairs"}
   decoder_real: {name: small/decoder-bpe, display_name: "decoder, real text"}

@@ -2,6 +2,7 @@
 # Use no YAML anchors here: with them, `dvc exp run -S` can miss its key or change others.
 
 model:
+  start_with: null # that token; null takes the one that begins a document
   name: google-bert/bert-base-chinese
   revisions:
     google-bert/bert-base-chinese: 8f23c25b06e129b6c986331a13d8d025a92cf0ea
