@@ -10,6 +10,7 @@ import families
 import numpy as np
 import pandas
 import pytest
+import scipy.stats
 import tokenizers
 import torch
 import toy
@@ -230,10 +231,17 @@ def test_a_table_keeps_its_columns_and_is_contrasted_by_item(models, tmp_path, c
     contrasts = pandas.read_csv(out / "contrasts.csv", encoding="utf-8-sig")
     wide = found.pivot(index=["position", "Item"], columns="Type", values="bits")
     assert len(contrasts) == 9
+    compared = 0
     for row in contrasts.itertuples():
         paired = (wide[row.first] - wide[row.second])[row.position].dropna()
         assert (row.difference, row.items) == (pytest.approx(paired.mean(), abs=1e-3), len(paired))
-        assert paired.min() - 1e-3 <= row.low <= row.high <= paired.max() + 1e-3
+        if paired.std() > 1e-3:
+            expected = scipy.stats.ttest_1samp(paired, 0).confidence_interval()
+            assert (row.low, row.high) == pytest.approx(tuple(expected), abs=2e-3)
+            compared += 1
+    assert compared >= 3
+    few = wordprobe.read_cells(out).loc["surprisal/base/own/bits_per_word"]
+    assert few["value"] == pytest.approx(found["bits"].mean(), abs=1e-3) and pandas.isna(few["low"])
     assert "b/乙" in (out / "contrasts.svg").read_text()
     assert wordprobe.verify("contrasts/base/own/1/c0_c1", recompute=True, study=out)
     assert "我们" not in "".join(p.read_text() for p in out.glob("wordprobe-run/**/*.json"))

@@ -16,10 +16,9 @@ from wordprobe.jobs import Origin
 from wordprobe.keys import BASE, OWN_CORPUS
 from wordprobe.measures.surprisal import Method, Surprisal
 from wordprobe.measures.surprisal.results import SurprisalResult
-from wordprobe.measures.surprisal.view import FEW_ITEMS, METHODS
+from wordprobe.measures.surprisal.view import METHODS
 from wordprobe.models.settings import Precision, TokenChoice
 from wordprobe.progress import notice
-from wordprobe.report.caveats import MIN_SENTENCES
 from wordprobe.report.files import as_text, picture_files
 from wordprobe.settings import validated
 from wordprobe.storage import Frame, frame, number_as_text, write_bytes
@@ -197,8 +196,6 @@ def _export_contrasts(done: Finished, result: SurprisalResult) -> None:
             f"Warning: in {result.uneven_items:,} items the conditions have different numbers of "
             "words, so a position may not hold the same region. An empty region keeps its place."
         )
-    if len(set(result.items)) < MIN_SENTENCES:
-        notice(f"Note: {FEW_ITEMS}.")
 
 
 def _boundaries(stimuli: list[Stimulus], probe: StrPath, **given: Any) -> Frame:

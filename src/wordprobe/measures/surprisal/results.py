@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
-from statistics import mean
+from statistics import mean, stdev
 from typing import NamedTuple
 
 from wordprobe.models.settings import Tokenization
-from wordprobe.scores.intervals import EMPTY, Estimate, ratio_replicates
+from wordprobe.scores.intervals import EMPTY, Estimate
 from wordprobe.storage import Stored
 
 
@@ -17,6 +17,17 @@ class Contrast(NamedTuple):
     second: int
     difference: Estimate
     items: int
+
+
+def over_items(values: list[float]) -> Estimate:
+    """Return their mean, with Student's interval. Resampling a few items gives too narrow a one."""
+    from scipy.special import stdtrit  # every command loads the views, and few need this
+
+    if len(values) < 2:
+        return Estimate(value=values[0]) if values else EMPTY
+    centre, count = mean(values), len(values)
+    margin = float(stdtrit(count - 1, 0.975)) * stdev(values) / count**0.5
+    return Estimate(value=centre, low=centre - margin, high=centre + margin)
 
 
 class SurprisalResult(Stored):
@@ -48,12 +59,7 @@ class SurprisalResult(Stored):
             values = [self.by_item(number, position) for number in range(len(self.condition_names))]
             for (first, ours), (second, theirs) in combinations(enumerate(values), 2):
                 paired = [ours[item] - theirs[item] for item in sorted(ours.keys() & theirs.keys())]
-                yield Contrast(position, first, second, self.over_items(paired), len(paired))
-
-    def over_items(self, values: list[float]) -> Estimate:
-        if len(values) < 2:
-            return Estimate(value=values[0]) if values else EMPTY
-        return Estimate.of(ratio_replicates(values, [1] * len(values), self.seed))
+                yield Contrast(position, first, second, over_items(paired), len(paired))
 
     def lost(self, condition: int) -> int:
         """How many items have no row in this condition, or a word without a value."""

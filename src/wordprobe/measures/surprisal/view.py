@@ -13,10 +13,10 @@ from wordprobe.scores.intervals import EMPTY, Draws, Estimate, ratio_replicates
 from wordprobe.scores.scores import Unit
 from wordprobe.storage import digest
 
-from .results import SurprisalResult
+from .results import SurprisalResult, over_items
 
-CAPTION = "Means over the items at each position, with 95% intervals that resample the items."
-FEW_ITEMS = f"under {MIN_SENTENCES} items, with which a resampled interval is too narrow"
+CAPTION = "Means over the items at each position, with 95% intervals by Student's t."
+FEW_SENTENCES = f"no interval, because there are under {MIN_SENTENCES} sentences to resample"
 METHODS = {
     "prefix": "the probability of a prefix of characters",
     "tokens": "the sum over a word's tokens",
@@ -40,10 +40,14 @@ def _totals(origin: Origin, result: SurprisalResult) -> Iterator[Cell]:
 
     known = [[bits for bits in sentence if bits is not None] for sentence in result.bits]
     counts, mean, draws = list(map(len, known)), EMPTY, None
-    if any(counts):
+    is_small = 0 < sum(map(bool, counts)) < MIN_SENTENCES
+    if is_small:
+        mean = Estimate(value=sum(map(sum, known)) / sum(counts))
+    elif any(counts):
         replicates = ratio_replicates(list(map(sum, known)), counts, result.seed)
         mean, draws = Estimate.of(replicates), Draws.of(digest([result.seed, counts]), replicates)
-    yield replace(cell("bits_per_word", mean, Unit.BITS_PER_WORD), draws=draws, is_headline=True)
+    per_word = cell("bits_per_word", mean, Unit.BITS_PER_WORD)
+    yield replace(per_word, draws=draws, is_headline=True, notes=(FEW_SENTENCES,) * is_small)
     yield cell(
         "without_value", Estimate(value=sum(map(len, result.bits)) - sum(counts)), Unit.COUNT
     )
@@ -52,29 +56,23 @@ def _totals(origin: Origin, result: SurprisalResult) -> Iterator[Cell]:
 def _by_position(origin: Origin, result: SurprisalResult) -> Iterator[Cell]:
     """A condition goes by its number in ids, since its name may be any text."""
 
-    def cell(table: str, position: int, column: str, estimate: Estimate, items: int) -> Cell:
-        return replace(
-            part_cell(origin, table, str(position), column, estimate),
-            size=position,
-            covers="the items",
-            notes=(FEW_ITEMS,) if 1 < items < MIN_SENTENCES else (),
-        )
+    def cell(table: str, position: int, column: str, estimate: Estimate) -> Cell:
+        found = part_cell(origin, table, str(position), column, estimate)
+        return replace(found, size=position, covers="the items")
 
     names = result.condition_names
     for number, name in enumerate(names):
         for position in result.positions:
             values = list(result.by_item(number, position).values())
-            mean = cell(
-                "conditions", position, f"c{number}", result.over_items(values), len(values)
-            )
+            mean = cell("conditions", position, f"c{number}", over_items(values))
             yield replace(mean, unit=Unit.BITS_PER_WORD, column_label=name)
         lost = part_cell(
             origin, "lost_items", "all", f"c{number}", Estimate(value=result.lost(number))
         )
         yield replace(lost, unit=Unit.COUNT, column_label=name)
-    for position, first, second, difference, items in result.contrasts():
+    for position, first, second, difference, _ in result.contrasts():
         yield replace(
-            cell("contrasts", position, f"c{first}_c{second}", difference, items),
+            cell("contrasts", position, f"c{first}_c{second}", difference),
             unit=Unit.CHANGE_PER_WORD,
             column_label=f"{names[first]} minus {names[second]}",
         )
