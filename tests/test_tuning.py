@@ -81,25 +81,32 @@ def test_tuning_starts_from_the_base_weights_and_can_fail_to_learn(models, tmp_p
 
 @pytest.mark.parametrize("task", ["tagging", "pretraining"])
 def test_a_broken_run_ends_as_an_unbroken_one(models, tmp_path, monkeypatch, task):
-    compute, schedule, reached = Compute(checkpoint_seconds=0), loop.schedule, []
+    compute, backward, begun = Compute(checkpoint_seconds=0), loop.Trainer.backward, []
     tuner(models["bert"], task, steps=8).fit(0, tmp_path / "whole", tmp_path / "a")
 
-    def interrupted(step, *rest):
-        reached.append(step)
-        if reached.count(5) == 1 and step == 5:
+    def interrupted(trainer, batch):
+        begun.append(batch)
+        if len(begun) == 6:
             raise KeyboardInterrupt
-        return schedule(step, *rest)
+        return backward(trainer, batch)
 
-    monkeypatch.setattr(loop, "schedule", interrupted)
+    monkeypatch.setattr(loop.Trainer, "backward", interrupted)
     with pytest.raises(KeyboardInterrupt):
         tuner(models["bert"], task, steps=8).fit(0, tmp_path / "resumed", tmp_path / "b", compute)
     tuner(models["bert"], task, steps=8).fit(0, tmp_path / "resumed", tmp_path / "b", compute)
-    assert reached == sorted(reached)
+    assert len(begun) == 9  # only the step that was broken off is taken again
     whole, resumed = (load_file(tmp_path / n / "model.safetensors") for n in ("whole", "resumed"))
     torch.testing.assert_close(whole, resumed, atol=0, rtol=0)
 
 
-def test_tuning_agrees_with_a_plain_loop_on_stock_transformers(models, tmp_path):
+@pytest.mark.parametrize(
+    ("schedule", "share"),
+    [
+        ({"warmup": 0.34}, lambda n: min((n + 1) / 2, 1, 1.5 - n / 4)),
+        ({"warmup_steps": 3, "schedule": "constant"}, lambda n: min((n + 1) / 3, 1)),
+    ],
+)
+def test_tuning_agrees_with_a_plain_loop_on_stock_transformers(models, tmp_path, schedule, share):
     """Without dropout, and with the whole set in each batch, nothing is left to chance."""
     dropouts = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
     stock = AutoModelForSequenceClassification.from_pretrained(models["bert"], **dropouts)
@@ -108,7 +115,7 @@ def test_tuning_agrees_with_a_plain_loop_on_stock_transformers(models, tmp_path)
         part.save_pretrained(tmp_path)
     examples = TASKS["classification"][:16]
     rates = {"learning_rate": 3e-3, "head_learning_rate": 2e-2, "weight_decay": 0.5}
-    training = Training(steps=6, batch_size=16, warmup=0.34, **rates)
+    training = Training(steps=6, batch_size=16, **schedule, **rates)
     tuning = FineTuner("classification", Checkpoint(tmp_path), examples, examples, training)
     model = tuning.objective.load_model(Checkpoint(tmp_path))
     model.classifier.load_state_dict(stock.classifier.state_dict())
@@ -125,9 +132,7 @@ def test_tuning_agrees_with_a_plain_loop_on_stock_transformers(models, tmp_path)
         }
         for name, parameter in stock.named_parameters()
     )
-    shares = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda n: min((n + 1) / 2, 1, 1.5 - n / 4)
-    )
+    shares = torch.optim.lr_scheduler.LambdaLR(optimiser, share)
     for loss in losses:
         expected = stock(**batch, labels=labels).loss
         assert loss == pytest.approx(expected.item(), abs=1e-5)
@@ -149,8 +154,18 @@ def test_embeddings_that_a_head_shares_learn_at_the_encoders_rate(models, tmp_pa
     assert {name.split(".")[0] for name in moved} == {"cls"}
 
 
-def test_the_schedule_by_hand():
-    assert [loop.schedule(step, 6, 1 / 3) for step in range(6)] == [0.5, 1, 1, 0.75, 0.5, 0.25]
+@pytest.mark.parametrize(
+    ("keys", "shares"),
+    [
+        ({"warmup": 1 / 3}, [0.5, 1, 1, 0.75, 0.5, 0.25]),
+        ({"warmup": 0.9, "warmup_steps": 2}, [0.5, 1, 1, 0.75, 0.5, 0.25]),
+        ({"warmup_steps": 4, "schedule": "constant"}, [0.25, 0.5, 0.75, 1, 1, 1]),
+        ({"warmup_steps": 0, "schedule": "constant"}, [1] * 6),
+        ({"warmup_steps": 8}, [0.125, 0.25, 0.375, 0.5, 0.625, 0.75]),
+    ],
+)
+def test_the_schedule_by_hand(keys, shares):
+    assert Training(steps=6, **keys).rate_shares(6) == shares
 
 
 def test_tags_and_spans():

@@ -104,6 +104,29 @@ def test_shifts_are_judged_together_and_ranked_only_at_one_rate(study):
 
 
 @pytest.mark.slow
+def test_tasks_of_unlike_length_are_ranked_only_after_equal_training(study):
+    constant = TRAINING | {"schedule": "constant", "warmup_steps": 2, "probe_steps": [3]}
+    longer = constant | {"steps": 12, "probe_steps": [3, 6]}
+    words = {"kind": "tagging", "data": {"train": SHARED, "labels": "words"}, "training": longer}
+    _, cells = study({"tasks": ["pos", "mood"], "task.mood": words, "task.pos.training": constant})
+    pos, mood, later = (
+        float(cells[f"along/{where}/all"]["value"]) for where in ("pos/6", "mood/6", "mood/12")
+    )
+    between = cells["between/pos/mood"]
+    assert float(between["value"]) == pytest.approx(pos - mood, abs=2e-4) != pos - later
+    assert "after 6 steps" in between["note"] and "not ranked" not in between["note"]
+    found = Project.load().study()
+    (picture,) = TUNING.pictures(found, list(TUNING.cells(found)))
+    assert picture.name == "along" and "steps of tuning" in picture.svg
+
+    # A rate that decays is lower at step 6 of 6 than at step 6 of 12, and at step 3 they agree.
+    _, cells = study({f"task.{task}.training.schedule": "linear" for task in ("pos", "mood")})
+    assert "after 3 steps" in cells["between/pos/mood"]["note"]
+    _, cells = study({"task.pos.training.probe_steps": []})
+    assert "not ranked" in cells["between/pos/mood"]["note"]
+
+
+@pytest.mark.slow
 def test_a_kept_split_is_shown_both_ways_and_bold_is_devs_choice(study):
     lines = Path("other.txt").read_text().splitlines(keepends=True)
     Path("train.txt").write_text("".join(lines[:100]))

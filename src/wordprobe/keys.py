@@ -128,6 +128,8 @@ class Training(Settings):
     learning_rate: PositiveFloat = 2e-5
     head_learning_rate: PositiveFloat | None = None  # else the same
     warmup: Fraction = 0.1  # the share of the steps
+    warmup_steps: NonNegativeInt | None = None  # in place of that share
+    schedule: Literal["linear", "constant"] = "linear"  # whether the rate then falls to zero
     weight_decay: NonNegativeFloat = 0.01
     max_tokens: Annotated[int, Field(ge=16)] = 128  # longer inputs are cut, or read in windows
     masking: Literal["character", "word"] = "character"  # for pretraining
@@ -142,6 +144,14 @@ class Training(Settings):
         if self.steps and max(self.probe_steps, default=0) > self.steps:
             raise ValueError(f"`probe_steps` goes past the last step, {self.steps}")
         return self
+
+    def rate_shares(self, steps: int) -> list[float]:
+        """Return each step's share of the full learning rate. No step is wasted at zero."""
+        rising = round(self.warmup * steps) if self.warmup_steps is None else self.warmup_steps
+        warm_up = [(step + 1) / rising for step in range(min(rising, steps))]
+        if self.schedule == "constant":
+            return warm_up + [1.0] * (steps - rising)
+        return warm_up + [(steps - step) / (steps - rising) for step in range(rising, steps)]
 
 
 class Tracking(Settings):

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from statistics import mean, stdev
@@ -133,13 +133,8 @@ def shift(index: CellIndex, cell: Cell) -> Difference:
     return Difference(scores(cell.origins[::2]), scores(cell.origins[1::2]))
 
 
-def shift_picture(study: Study, cells: list[Cell]) -> Picture:
-    """`cells` are the shifts at single layers."""
-    curves, colours = defaultdict(list), {}
-    for cell in cells:
-        name = CONTRASTS[cell.row].name if cell.row in CONTRASTS else study.name(cell.row)
-        curves[name].append(cell)
-        _, colours[name] = pen_of(study, cell.row)
+def notes_of(curves: Mapping[str, list[Cell]]) -> str:
+    """Return a figure's notes, each after the name of its curve."""
     notes = dict.fromkeys(
         f"{name}: {note}."
         for name, curve in curves.items()
@@ -147,7 +142,17 @@ def shift_picture(study: Study, cells: list[Cell]) -> Picture:
         for note in cell.notes
         if note != NO_CHANGE
     )
-    drawing = Drawing(partial(_draw_shifts, curves, colours), study.label(cells), " ".join(notes))
+    return " ".join(notes)
+
+
+def shift_picture(study: Study, cells: list[Cell]) -> Picture:
+    """`cells` are the shifts at single layers."""
+    curves, colours = defaultdict(list), {}
+    for cell in cells:
+        name = CONTRASTS[cell.row].name if cell.row in CONTRASTS else study.name(cell.row)
+        curves[name].append(cell)
+        _, colours[name] = pen_of(study, cell.row)
+    drawing = Drawing(partial(_draw_shifts, curves, colours), study.label(cells), notes_of(curves))
     return drawing.as_picture(
         "shift",
         "Change in word F1, layer by layer",

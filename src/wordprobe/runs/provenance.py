@@ -146,6 +146,7 @@ class Lineage(Sealed):
             "probe.c": bool(settings.get("probe.c_choices") or settings.get("gaps.c_choices")),
             "probe.c_choices": bool(settings.get("gaps.c_choices")),
             f"{task}.training.masking": kind != "pretraining",
+            f"{task}.training.warmup": f"{task}.training.warmup_steps" in settings,
             f"{task}.data.labels": kind != "tagging",
             f"{task}.data.entity_tags": kind != "tagging" or labels != "entities",
             f"{task}.data.join_names": kind != "tagging" or labels != "entities",

@@ -1,4 +1,4 @@
-"""The training loop: AdamW, with warm-up and linear decay.
+"""The training loop: AdamW, with warm-up and then linear decay or a constant rate.
 
 Everything random in a step follows from the seed and the step's number, so a run that goes on
 from a checkpoint ends with the same weights as an unbroken one.
@@ -51,7 +51,7 @@ class Trainer:
         """Train in place, going on from `state_file` if it is there. Returns each step's loss."""
         settings = self._settings
         steps = total_steps(settings, len(items))
-        optimiser = make_optimiser(self.model, settings)
+        optimiser, shares = make_optimiser(self.model, settings), settings.rate_shares(steps)
         losses = self._restore(optimiser, state_file) if state_file.exists() else []
         batches = islice(shuffled_batches(items, settings.batch_size, seed), len(losses), steps)
         saved_at = time.monotonic()
@@ -61,7 +61,7 @@ class Trainer:
                 random = np.random.default_rng([seed, step])
                 torch.manual_seed(random.integers(2**62))
                 for group in optimiser.param_groups:
-                    group["lr"] = group["peak_lr"] * schedule(step, steps, settings.warmup)
+                    group["lr"] = group["peak_lr"] * shares[step]
                 losses.append(self.backward(self._objective.prepare(chosen, random)))
                 self.update(optimiser)
                 if not np.isfinite(losses[-1]):
@@ -150,12 +150,6 @@ class Trainer:
 
 def total_steps(settings: Training, items: int) -> int:
     return settings.steps or (settings.epochs or 0) * -(-items // settings.batch_size)
-
-
-def schedule(step: int, steps: int, warmup: float) -> float:
-    """The share of the peak learning rate. No step is wasted at zero."""
-    rising = round(warmup * steps)
-    return (step + 1) / rising if step < rising else (steps - step) / (steps - rising)
 
 
 def make_optimiser(model: Any, settings: Training) -> torch.optim.Optimizer:

@@ -1,15 +1,25 @@
 """What does fine-tuning do to what the probe can read? Table 4, its neighbours, and the verdict."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
 from wordprobe.progress import counted
 from wordprobe.report.caveats import is_doubted
-from wordprobe.report.exhibits import Finding, Placed, Table, Term, View
+from wordprobe.report.exhibits import Finding, Picture, Placed, Table, Term, View
+from wordprobe.report.figures import (
+    Drawing,
+    Figure,
+    draw_curve,
+    legend_beside,
+    panels,
+    pen_of,
+    whole_ticks,
+)
 from wordprobe.report.quoting import number
 from wordprobe.report.shared import recipe_remark
-from wordprobe.report.shift import DELTA, NOISY, SHIFT_TERMS, Change, f1_or_delta, shift
+from wordprobe.report.shift import DELTA, NOISY, SHIFT_TERMS, Change, f1_or_delta, notes_of, shift
 from wordprobe.report.study import (
     NOT_LEARNED,
     Cell,
@@ -175,8 +185,8 @@ TABLES = (
         "along",
         "Along the fine-tuning",
         "step",
-        "The model after each of these steps. The learning rate decays over the whole run, so a "
-        "step is not the end of a shorter one.",
+        "The model after each of these steps. Unless the learning rate is constant, it decays over "
+        "the whole run, and a step is not the end of a shorter one.",
         {"task": TASK_SCORE} | MEAN_SHIFTS,
         remarks=_main_metrics,
     ),
@@ -213,6 +223,31 @@ TABLES = (
         remarks=_baseline_remarks,
     ),
 )
+
+
+def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
+    shown = [cell for cell in cells if cell.table == "along" and cell.column in MEANS]
+    if any(cell.estimate.value is not None for cell in shown):
+        curves = grouped(shown, lambda cell: study.params.task_name(cell.model))
+        drawing = Drawing(partial(_draw_along, study, shown), study.label(shown), notes_of(curves))
+        yield drawing.as_picture(
+            "along",
+            "Change in word F1 along the fine-tuning",
+            "The tag probe's word F1 after so many steps, minus the original model's at the same "
+            "layers. Bands are paired 95% intervals, each for one task and step.",
+        )
+
+
+def _draw_along(study: Study, cells: list[Cell], figure: Figure) -> None:
+    for axes, where in zip(panels(figure, 4.2, len(MEANS), right=0.8), MEANS, strict=True):
+        axes.axhline(0, color="0.6", lw=0.8)
+        for model, curve in grouped(in_column(cells, "along", where), lambda c: c.model).items():
+            line, colour = pen_of(study, model)
+            draw_curve(axes, curve, study.params.task_name(model), colour, line)
+        axes.set(title=SHIFT_TERMS[where].name, xlabel="steps of tuning", ylabel="change in F1")
+        axes.set_xlim(left=0)
+        whole_ticks(axes.xaxis, 6)
+    legend_beside(axes)
 
 
 RULE = (
@@ -328,6 +363,7 @@ TUNING = View(
         UNLIKE_RATES: "¶",
         TOO_SMALL: "~",
     },
+    pictures=make_pictures,
     findings=make_findings,
     notes=_notes,
 )

@@ -30,7 +30,7 @@ Key = TypeVar("Key")
 MEANS = ("all", "top")
 LEAST_SHIFT = 0.25  # in F1; between seeds, the shift over all layers moves by under 0.05
 TOO_SMALL = f"under {LEAST_SHIFT} of F1, which is too small to count as a change"
-UNLIKE_RATES = "not ranked: the two were tuned at other rates, or from other models"
+UNLIKE_RATES = "not ranked: the two were tuned at other rates, for other steps or from other models"
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
@@ -153,14 +153,17 @@ def _are_enough(study: Study, corpus: str, kept: list[bool]) -> bool:
     return len(set(compress(facts_of_test(study, corpus).originals, kept))) >= MIN_SENTENCES
 
 
-def _shift_of(study: Study, model: str, where: str, unseen_by: Sequence[str]) -> Floats | None:
+def _shift_of(
+    study: Study, model: str, where: str, unseen_by: Sequence[str], step: int | None = None
+) -> Floats | None:
     """Replicates of a mean shift, on the test sentences that none of those tasks trains on."""
     pairs = []
     for corpus, pair in Change(study, model).pairs.items():
         kept = ~np.any([seen_by_task(study, task, corpus) for task in unseen_by], axis=0)
         if not kept.all() and not _are_enough(study, corpus, kept.tolist()):
             return None
-        pairs.append(pair._replace(test_mask=kept.tolist()))
+        tuned = pair.model.at_step(step) if step else pair.model
+        pairs.append(pair._replace(model=tuned, test_mask=kept.tolist()))
     return shift_replicates(pairs, where, study.params.tasks.index(model))
 
 
@@ -192,25 +195,44 @@ def _joint_cells(study: Study) -> Iterator[Cell]:
             yield _of_all_tasks(study, cell)
 
 
+def _training_of(study: Study, task: str) -> TaskResult:
+    return study.result(Origin("finetune", model=task), TaskResult)
+
+
+def _equal_step(study: Study, tasks: tuple[str, str]) -> int | None:
+    """Return the last step at which both were probed, with the same rates all the way to it."""
+
+    def probed_steps(task: str) -> set[int]:
+        return {*_training_of(study, task).by_step, _training_of(study, task).steps}
+
+    def tuning_until(task: str, step: int) -> object:
+        model, keys = study.params.task[task].model, study.params.task[task].training
+        shares = keys.rate_shares(_training_of(study, task).steps)[:step]
+        head_rate = keys.head_learning_rate or keys.learning_rate
+        return model, keys.lora, keys.learning_rate, head_rate, shares
+
+    first, second = tasks
+    shared = probed_steps(first) & probed_steps(second)
+    alike = (step for step in shared if tuning_until(first, step) == tuning_until(second, step))
+    return max(alike, default=None)
+
+
 def _between_cells(study: Study) -> Iterator[Cell]:
+    steps = {pair: _equal_step(study, pair) for pair in combinations(probed_tasks(study), 2)}
+
     def difference(pair: tuple[str, str]) -> Floats | None:
-        first, second = (_shift_of(study, task, "all", pair) for task in pair)
+        first, second = (_shift_of(study, task, "all", pair, steps[pair]) for task in pair)
         return None if first is None or second is None else first - second
 
-    def rates(task: str) -> object:
-        keys = study.params.task[task]
-        return keys.model, keys.training.model_dump(
-            include={"learning_rate", "head_learning_rate", "lora"}
-        )
-
-    pairs = combinations(probed_tasks(study), 2)
-    for (first, second), found in _at_once({pair: difference(pair) for pair in pairs}).items():
+    for (first, second), found in _at_once({pair: difference(pair) for pair in steps}).items():
         cell = Change(study, first).cell(
             "between", first, second, f"between/{first}/{second}", found
         )
         notes = [*study.caveats(second), *cell.notes]
-        if rates(first) != rates(second):
+        if not (step := steps[first, second]):
             notes = [*(note for note in notes if note != NO_CHANGE), UNLIKE_RATES]
+        elif any(step < _training_of(study, task).steps for task in (first, second)):
+            notes.append(f"both are taken after {step:,} steps, so that their training is equal")
         cell = replace(cell, column_label=study.name(second), notes=tuple(dict.fromkeys(notes)))
         yield _of_all_tasks(study, replace(cell, covers=f"{cell.covers}, for all pairs at once"))
 

@@ -1,4 +1,4 @@
-# The preset `open`: the whole study on free stand-ins. It takes hours on two cores, and
+# The preset `open`: the whole study on free stand-ins. It takes some eight hours on two cores, and
 # `wordprobe plan` gives each stage's share.
 # Edit a value and run `dvc repro`, or try one with `dvc exp run -S probe.c=0.03`.
 # Use no YAML anchors here: with them, `-S` can miss its key or change others.
@@ -97,16 +97,19 @@ task:
       min_length: 8
       max_length: 64
       dev_examples: 200
+    # The paper's eight tasks and the control share these rates, so that they can be ranked.
+    # At higher ones, a classifier's result may not repeat on another CPU.
     training: &training
-      steps: 80  # or `epochs`, with `steps: null`
+      steps: 600  # or `epochs`, with `steps: null`
       epochs: null
-      batch_size: 12
-      learning_rate: 1.0e-4
-      head_learning_rate: 3.0e-3
-      warmup: 0.1
+      batch_size: 16
+      learning_rate: 5.0e-5
+      head_learning_rate: 1.0e-3
+      warmup_steps: 50
+      schedule: constant  # so that step 600 of a longer run had the same rates
       weight_decay: 0.01
       max_tokens: 128
-      probe_steps: []  # such as [10, 25]: also score and probe the model after these steps
+      probe_steps: [100, 300]  # also score and probe the model after these steps
       micro_batch_size: null  # below batch_size, the same step takes less memory
       lora: null  # such as {rank: 8}, to tune an adapter and not all weights
 
@@ -147,10 +150,7 @@ task:
         member: sinica_treebank/parsed
       labels: chunks
       dev_examples: 400
-    training:
-      <<: *training
-      steps: 90
-      batch_size: 24
+    training: *training
 
   cmnli:
     kind: classification
@@ -161,13 +161,10 @@ task:
         sha256: f6dc42d653bba8ed6e9e76a9b22377cccbdaaf3381c2c0c74ad5d3538f9d8255
       max_length: 50
       dev_examples: 1000
-    # Keep a classifier at or below these two rates, or its result may not repeat on another CPU.
-    training:
+    training: &longer
       <<: *training
-      steps: 260
-      batch_size: 16
-      learning_rate: 5.0e-5
-      head_learning_rate: 1.0e-3
+      steps: 1500
+      probe_steps: [300, 600]
 
   tnews:
     kind: classification
@@ -182,12 +179,7 @@ task:
         url: https://raw.githubusercontent.com/CLUEbenchmark/FewCLUE/62a02c6f31cf32814cfe522f78ef088228840f8d/datasets/tnews/dev_few_all.json
         sha256: 8aa37d994fa6148e673c1357a44ee1409cab0220f773b55dd8e5733446804725
       dev_examples: 1000
-    training:
-      <<: *training
-      steps: 70
-      batch_size: 16
-      learning_rate: 5.0e-5
-      head_learning_rate: 1.0e-3
+    training: *training
 
   afqmc:
     kind: classification
@@ -199,12 +191,7 @@ task:
         url: https://raw.githubusercontent.com/jsksxs360/How-to-use-Transformers/02506f2aec57868181c7732711f643cf3a7b5c57/data/afqmc_public/dev.json
         sha256: 20b35a40e1aec2141e50247f798b2eef0e974accb9ca7196105ecb547c65c7b8
       dev_examples: 2000
-    training:
-      <<: *training
-      steps: 70
-      batch_size: 16
-      learning_rate: 5.0e-5
-      head_learning_rate: 1.0e-3
+    training: *longer
 
   wsc:
     kind: classification
@@ -219,12 +206,7 @@ task:
           sha256: 52532104368b124c88a29dc24665d4f749c68a6fcaa18cd9101e2b5fd514d704
       deduplicate: true
       dev_examples: null  # all that are set aside
-    training:
-      <<: *training
-      steps: 50
-      batch_size: 8
-      learning_rate: 5.0e-5
-      head_learning_rate: 1.0e-3
+    training: *training
 
   csl:
     kind: classification
@@ -239,12 +221,7 @@ task:
           sha256: 93735cf195424d0104647866f56414b6f8c581613ee532893d84cd36e385289f
       deduplicate: true
       dev_examples: null
-    training:
-      <<: *training
-      steps: 35
-      batch_size: 8
-      learning_rate: 5.0e-5
-      head_learning_rate: 1.0e-3
+    training: *training
 
   qa:
     kind: qa
@@ -258,11 +235,8 @@ task:
         sha256: f3fae95b57da8e03afb2b57467dd221417060ef4d82db13bf22fc88589f3a6f3
       max_length: 400
       dev_examples: 100
-    training:
-      <<: *training
-      steps: 160
-      batch_size: 4
-      max_tokens: 256
+    # This and the next two are not in the paper, and are short runs.
+    training: {steps: 160, batch_size: 4, learning_rate: 1.0e-4, head_learning_rate: 3.0e-3, max_tokens: 256}
 
   mlm:
     kind: pretraining
@@ -270,11 +244,7 @@ task:
     data:
       train: *source1
       dev_examples: 200
-    training:
-      <<: *training
-      steps: 30
-      head_learning_rate: null
-      masking: character
+    training: {steps: 30, batch_size: 12, learning_rate: 1.0e-4, masking: character}
 
   whole_word_mlm:
     kind: pretraining
@@ -282,8 +252,4 @@ task:
     data:
       train: *source1
       dev_examples: 200
-    training:
-      <<: *training
-      steps: 30
-      head_learning_rate: null
-      masking: word
+    training: {steps: 30, batch_size: 12, learning_rate: 1.0e-4, masking: word}
