@@ -3,6 +3,7 @@
 # Use no YAML anchors here: with them, `dvc exp run -S` can miss its key or change others.
 
 model:
+  start_with: null # that token; null takes the one that begins a document
   name: google-bert/bert-base-multilingual-cased
   revisions:
     google-bert/bert-base-multilingual-cased: 3f076fdb1ab68d5b2880cb87a0886f315b8146f8
