@@ -118,6 +118,13 @@ def test_tasks_of_unlike_length_are_ranked_only_after_equal_training(study):
     found = Project.load().study()
     (picture,) = TUNING.pictures(found, list(TUNING.cells(found)))
     assert picture.name == "along" and "steps of tuning" in picture.svg
+    assert "cannot be ranked" not in picture.notes
+
+    _, cells = study({"task.mood.training.batch_size": 9})
+    assert "not ranked" in cells["between/pos/mood"]["note"]
+    found = Project.load().study()
+    assert "cannot be ranked" in next(TUNING.pictures(found, list(TUNING.cells(found)))).notes
+    toy.edit_params(Path(), {"task.mood.training.batch_size": 8})
 
     # A rate that decays is lower at step 6 of 6 than at step 6 of 12, and at step 3 they agree.
     _, cells = study({f"task.{task}.training.schedule": "linear" for task in ("pos", "mood")})
@@ -349,6 +356,16 @@ def test_probing_along_a_fine_tuning(study, tmp_path):
         tops.append(result["layers"]["3"]["f1"]["value"])
     expected = sum(tops) / 2 - float(cells["probe/toy/3"]["value"])
     assert float(cells["along/pos/2/top"]["value"]) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.slow
+def test_a_task_is_judged_as_learned_at_each_step(study):
+    # The rate rises so slowly that nothing can be learned in the first step.
+    training = TRAINING | {"steps": 120, "warmup_steps": 100, "probe_steps": [1, 110]}
+    _, cells = study({"tasks": ["pos"], "task.pos.training": training | {"learning_rate": 0.01}})
+    for column in ("all", "task"):
+        assert "task not learned" in cells[f"along/pos/1/{column}"]["note"]
+        assert "task not learned" not in cells[f"along/pos/110/{column}"]["note"]
 
 
 def test_a_step_past_the_end_is_refused(study, cli):

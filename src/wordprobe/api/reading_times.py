@@ -193,8 +193,9 @@ def _export_contrasts(done: Finished, result: SurprisalResult) -> None:
         notice(f"Items that lack a row or a word's value, by condition: {'; '.join(lost)}.")
     if result.uneven_items:
         notice(
-            f"Warning: in {result.uneven_items:,} items the conditions have different numbers of "
-            "words, so a position may not hold the same region. An empty region keeps its place."
+            f"Warning: in {result.uneven_items:,} of the items, the conditions have different "
+            "numbers of words, so a position may not hold the same region. An empty region keeps "
+            "its place."
         )
 
 

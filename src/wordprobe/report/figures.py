@@ -236,3 +236,7 @@ def draw_curve(axes: Any, cells: list[Cell], label: str, colour: str, line: str 
     values, low, high = values_and_bounds([cell.estimate for cell in cells])
     axes.plot(places, values, line, ms=3, lw=1.3, color=colour, label=label)
     axes.fill_between(places, low, high, color=colour, alpha=0.15, lw=0)
+    is_empty = np.isnan([np.nan, *low, np.nan])
+    is_alone = ~is_empty[1:-1] & is_empty[:-2] & is_empty[2:]  # a band there would have no width
+    if is_alone.any():
+        axes.vlines(*(np.array(a)[is_alone] for a in (places, low, high)), color=colour, alpha=0.4)

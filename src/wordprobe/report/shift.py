@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from statistics import mean, stdev
@@ -55,8 +55,16 @@ class Change:
                 self.pairs[origin.corpus] = Pair(result, study.result(other, ProbeResult))
                 self.origins += [origin, other]
 
-    def cell(self, table: str, row: str, column: str, measure: str, estimate: Estimate) -> Cell:
-        notes = self._study.caveats(self._model)
+    def cell(
+        self,
+        table: str,
+        row: str,
+        column: str,
+        measure: str,
+        estimate: Estimate,
+        step: int | None = None,
+    ) -> Cell:
+        notes = self._study.caveats(self._model, step)
         if estimate.value is not None and not estimate.sign:
             notes += (NO_CHANGE,)
         return Cell(
@@ -133,18 +141,6 @@ def shift(index: CellIndex, cell: Cell) -> Difference:
     return Difference(scores(cell.origins[::2]), scores(cell.origins[1::2]))
 
 
-def notes_of(curves: Mapping[str, list[Cell]]) -> str:
-    """Return a figure's notes, each after the name of its curve."""
-    notes = dict.fromkeys(
-        f"{name}: {note}."
-        for name, curve in curves.items()
-        for cell in curve
-        for note in cell.notes
-        if note != NO_CHANGE
-    )
-    return " ".join(notes)
-
-
 def shift_picture(study: Study, cells: list[Cell]) -> Picture:
     """`cells` are the shifts at single layers."""
     curves, colours = defaultdict(list), {}
@@ -152,7 +148,14 @@ def shift_picture(study: Study, cells: list[Cell]) -> Picture:
         name = CONTRASTS[cell.row].name if cell.row in CONTRASTS else study.name(cell.row)
         curves[name].append(cell)
         _, colours[name] = pen_of(study, cell.row)
-    drawing = Drawing(partial(_draw_shifts, curves, colours), study.label(cells), notes_of(curves))
+    notes = dict.fromkeys(
+        f"{name}: {note}."
+        for name, curve in curves.items()
+        for cell in curve
+        for note in cell.notes
+        if note != NO_CHANGE
+    )
+    drawing = Drawing(partial(_draw_shifts, curves, colours), study.label(cells), " ".join(notes))
     return drawing.as_picture(
         "shift",
         "Change in word F1, layer by layer",

@@ -156,13 +156,13 @@ class Study:
         own = (o for o in self._shown if self._result_types.get(o.kind) is stored)
         return {origin: self.result(origin, stored) for origin in own}
 
-    def caveats(self, model: str) -> tuple[str, ...]:
-        """What a reader of any of this model's numbers must be told."""
+    def caveats(self, model: str, step: int | None = None) -> tuple[str, ...]:
+        """What a reader of this model's numbers must be told, at its end or at that step."""
         tuning = Origin("finetune", model=model)
         further = self.params.further_models.get(self.params.ancestor(model))
         holds = {
             TUNED_ELSEWHERE: further and further.tuned_from_base,
-            NOT_LEARNED: self.has(tuning) and not self.result(tuning, TaskResult).learned,
+            NOT_LEARNED: self.has(tuning) and not self.result(tuning, TaskResult).was_learned(step),
         }
         return tuple(caveat for caveat in holds if holds[caveat])
 

@@ -299,6 +299,7 @@ class TaskResult(Stored):
     rivals: dict[str, Rival] = {}  # none in format 1
     over_seeds: Estimate | None = None  # the main score, with the spread over seeds in its interval
     by_step: dict[int, Estimate] = {}  # the main score at each step that is probed
+    learned_by_step: dict[int, bool] = {}  # as `learned`, at each earlier step that is probed
     draws: dict[str, Draws] = {}  # of `scores`
 
     @property
@@ -313,6 +314,10 @@ class TaskResult(Stored):
     def learned(self) -> bool:
         """Whether the paired gains over the trivial baseline and every rival lie above zero."""
         return self.gain.sign > 0 and all(rival.gain.sign > 0 for rival in self.rivals.values())
+
+    def was_learned(self, step: int | None) -> bool:
+        """Whether the task was learned after that step, or else at the end."""
+        return self.learned_by_step.get(step or self.steps, self.learned)
 
 
 class ColumnValue(Record):

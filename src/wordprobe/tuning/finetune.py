@@ -165,6 +165,11 @@ class FineTuner:
         if constant := self.objective.best_constant(self._dev):
             rivals["best_constant"] = _replicates(constant)
         by_step = {step: self._earlier[step] for step in self._kept_steps}
+        to_beat = [baseline[metric], *rivals.values()]
+        learned_by_step = {
+            step: all(Estimate.of(np.mean(seeds, axis=0) - rival).sign > 0 for rival in to_beat)
+            for step, seeds in by_step.items()
+        }
         if self._settings.probe_steps:
             by_step[self._last_step] = runs[metric]
         dev_set = digest([astuple(example) for example in self._dev])
@@ -187,6 +192,7 @@ class FineTuner:
             },
             over_seeds=_over_seeds(runs[metric]) if len(self._scores) > 1 else None,
             by_step={step: _over_seeds(seeds) for step, seeds in by_step.items()},
+            learned_by_step=learned_by_step,
             draws={name: Draws.of(dev_set, draws) for name, draws in scores.items()},
         )
 

@@ -8,19 +8,12 @@ from wordprobe.keys import BASE
 from wordprobe.progress import counted
 from wordprobe.report.caveats import is_doubted
 from wordprobe.report.exhibits import Finding, Picture, Placed, Table, Term, View
-from wordprobe.report.figures import (
-    Drawing,
-    Figure,
-    draw_curve,
-    legend_beside,
-    panels,
-    pen_of,
-    whole_ticks,
-)
+from wordprobe.report.figures import Drawing, Figure, draw_curve, legend_beside, panels, pen_of
 from wordprobe.report.quoting import number
 from wordprobe.report.shared import recipe_remark
-from wordprobe.report.shift import DELTA, NOISY, SHIFT_TERMS, Change, f1_or_delta, notes_of, shift
+from wordprobe.report.shift import DELTA, NOISY, SHIFT_TERMS, Change, f1_or_delta, shift
 from wordprobe.report.study import (
+    NO_CHANGE,
     NOT_LEARNED,
     Cell,
     CellIndex,
@@ -228,8 +221,8 @@ TABLES = (
 def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
     shown = [cell for cell in cells if cell.table == "along" and cell.column in MEANS]
     if any(cell.estimate.value is not None for cell in shown):
-        curves = grouped(shown, lambda cell: study.params.task_name(cell.model))
-        drawing = Drawing(partial(_draw_along, study, shown), study.label(shown), notes_of(curves))
+        notes = " ".join(_notes_along(study, shown, cells))
+        drawing = Drawing(partial(_draw_along, study, shown), study.label(shown), notes)
         yield drawing.as_picture(
             "along",
             "Change in word F1 along the fine-tuning",
@@ -238,15 +231,30 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
         )
 
 
+def _notes_along(study: Study, shown: list[Cell], cells: list[Cell]) -> Iterator[str]:
+    tasks = {cell.model: study.params.task_name(cell.model) for cell in shown}
+    for note in dict.fromkeys(note for cell in shown for note in cell.notes):
+        if note == NOT_LEARNED:
+            yield "A cross marks a step by which the task was not learned."
+        elif note != NO_CHANGE:
+            names = dict.fromkeys(tasks[cell.model] for cell in shown if note in cell.notes)
+            yield f"{', '.join(names)}: {note}."
+    if any(UNLIKE_RATES in c.notes and {c.row, c.column} <= tasks.keys() for c in cells):
+        yield "Some of these tasks were not tuned alike, so their curves cannot be ranked."
+
+
 def _draw_along(study: Study, cells: list[Cell], figure: Figure) -> None:
     for axes, where in zip(panels(figure, 4.2, len(MEANS), right=0.8), MEANS, strict=True):
         axes.axhline(0, color="0.6", lw=0.8)
         for model, curve in grouped(in_column(cells, "along", where), lambda c: c.model).items():
             line, colour = pen_of(study, model)
             draw_curve(axes, curve, study.params.task_name(model), colour, line)
+            unlearned = [cell for cell in curve if NOT_LEARNED in cell.notes]
+            places = [c.size for c in unlearned], [c.estimate.value for c in unlearned]
+            axes.scatter(*places, s=45, marker="x", color=colour, lw=1.2)
         axes.set(title=SHIFT_TERMS[where].name, xlabel="steps of tuning", ylabel="change in F1")
         axes.set_xlim(left=0)
-        whole_ticks(axes.xaxis, 6)
+        axes.locator_params("x", nbins=6, integer=True, steps=[1, 2, 5, 10])
     legend_beside(axes)
 
 

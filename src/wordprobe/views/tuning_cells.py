@@ -30,7 +30,7 @@ Key = TypeVar("Key")
 MEANS = ("all", "top")
 LEAST_SHIFT = 0.25  # in F1; between seeds, the shift over all layers moves by under 0.05
 TOO_SMALL = f"under {LEAST_SHIFT} of F1, which is too small to count as a change"
-UNLIKE_RATES = "not ranked: the two were tuned at other rates, for other steps or from other models"
+UNLIKE_RATES = "not ranked: the two differ in their rates, steps, batch size or original model"
 
 
 def make_cells(study: Study) -> Iterator[Cell]:
@@ -200,7 +200,7 @@ def _training_of(study: Study, task: str) -> TaskResult:
 
 
 def _equal_step(study: Study, tasks: tuple[str, str]) -> int | None:
-    """Return the last step at which both were probed, with the same rates all the way to it."""
+    """Return the last step at which both were probed, and were tuned alike all the way to it."""
 
     def probed_steps(task: str) -> set[int]:
         return {*_training_of(study, task).by_step, _training_of(study, task).steps}
@@ -209,7 +209,7 @@ def _equal_step(study: Study, tasks: tuple[str, str]) -> int | None:
         model, keys = study.params.task[task].model, study.params.task[task].training
         shares = keys.rate_shares(_training_of(study, task).steps)[:step]
         head_rate = keys.head_learning_rate or keys.learning_rate
-        return model, keys.lora, keys.learning_rate, head_rate, shares
+        return model, keys.lora, keys.batch_size, keys.learning_rate, head_rate, shares
 
     first, second = tasks
     shared = probed_steps(first) & probed_steps(second)
@@ -225,14 +225,15 @@ def _between_cells(study: Study) -> Iterator[Cell]:
         return None if first is None or second is None else first - second
 
     for (first, second), found in _at_once({pair: difference(pair) for pair in steps}).items():
-        cell = Change(study, first).cell(
-            "between", first, second, f"between/{first}/{second}", found
-        )
-        notes = [*study.caveats(second), *cell.notes]
-        if not (step := steps[first, second]):
+        step, measure = steps[first, second], f"between/{first}/{second}"
+        cell = Change(study, first).cell("between", first, second, measure, found, step)
+        notes = [*study.caveats(second, step), *cell.notes]
+        if not step:
             notes = [*(note for note in notes if note != NO_CHANGE), UNLIKE_RATES]
         elif any(step < _training_of(study, task).steps for task in (first, second)):
-            notes.append(f"both are taken after {step:,} steps, so that their training is equal")
+            notes.append(
+                f"compared with {study.params.task_name(second)} after {step:,} steps of each"
+            )
         cell = replace(cell, column_label=study.name(second), notes=tuple(dict.fromkeys(notes)))
         yield _of_all_tasks(study, replace(cell, covers=f"{cell.covers}, for all pairs at once"))
 
@@ -259,7 +260,8 @@ def step_cells(study: Study, model: str) -> Iterator[Cell]:
         pairs = [pair._replace(model=pair.model.at_step(step)) for pair in change.pairs.values()]
         found = shifts(pairs) if pairs else {}
         for column in MEANS if pairs else ():
-            cell = change.cell("along", str(step), column, f"along/{step}/{column}", found[column])
+            measure = f"along/{step}/{column}"
+            cell = change.cell("along", str(step), column, measure, found[column], step)
             yield replace(cell, part=model, size=step)
         seeds = len(task.by_seed)
         yield replace(
@@ -267,7 +269,7 @@ def step_cells(study: Study, model: str) -> Iterator[Cell]:
             part=model,
             size=step,
             covers="the dev examples" + (f" and {seeds} seeds" if seeds > 1 else ", for one seed"),
-            notes=study.caveats(model),
+            notes=study.caveats(model, step),
         )
 
 

@@ -1,4 +1,4 @@
-# The preset `open`: the whole study on free stand-ins. It takes some eight hours on two cores, and
+# The preset `open`: the whole study on free stand-ins. It takes many hours on two cores, and
 # `wordprobe plan` gives each stage's share.
 # Edit a value and run `dvc repro`, or try one with `dvc exp run -S probe.c=0.03`.
 # Use no YAML anchors here: with them, `-S` can miss its key or change others.
