@@ -3,6 +3,7 @@
 seed: 0
 
 model:
+  start_with: null # that token; null takes the one that begins a document
   display_name: null # for the leaderboard; null takes the end of its name
   start_token: true # true starts a decoder's text with one, so that no character is the attention sink
   tokens: auto # characters, or the model's own; auto is characters if its tokenizer splits Chinese so
