@@ -4,6 +4,8 @@
 # data/stamps/code is all the code that a stage can reach, so this file serves a checkout and
 # an installed package alike. In data/stamps/settings are its settings, defaults included.
 # data/provenance records what made each output; no computing stage depends on it.
+#
+# A stage of measures holds several jobs, and computes only those whose inputs have changed.
 
 vars:
   # `dvc push` leaves out the prepared corpora, and the dumps, from which their text can be read.
@@ -27,7 +29,7 @@ stages:
       - data/stamps/settings/snapshot/base.json
       - data/stamps/model.json
     outs:
-      - models/base
+      - models/_wordprobe/base
       - data/results/snapshot/base.json
       - data/provenance/model/base.json
 
@@ -40,8 +42,9 @@ stages:
       - data/stamps/code/snapshot.json
       - data/stamps/settings/snapshot/${item.model}.json
       - data/stamps/further_models/${item.model}.json
+      - data/stamps/parents/${item.model}.json
     outs:
-      - models/${item.model}
+      - models/_wordprobe/${item.model}
       - data/results/snapshot/${item.model}.json
       - data/provenance/model/${item.model}.json
 
@@ -63,48 +66,17 @@ stages:
         - data/results/corpus/${item}.json
         - data/provenance/corpus/${item}.json
 
-  tokens:
-    desc: Compare the model's tokens with the words.
-    matrix:
-      model: [base]
-      corpus: ${corpora}
-    <<: &tokens
-      cmd: wordprobe stage tokens ${item.model} ${item.corpus}
-      deps:
-        - data/stamps/code/tokens.json
-        - data/stamps/settings/tokens/${item.model}/${item.corpus}.json
-        - data/prepared/probe/${item.corpus}
-        - models/${item.model}
-      outs:
-        - data/results/tokens/${item.model}/${item.corpus}.json
-        - data/provenance/tokens/${item.model}/${item.corpus}.json
-
-  attention:
-    foreach: ${corpora}
-    do:
-      desc: Measure every pattern in every head (Table 1, Figures 2 and 3).
-      cmd: wordprobe stage attention base ${item}
-      params: [seed, attention, precision, model.trust_remote_code]
-      deps:
-        - data/stamps/code/attention.json
-        - data/stamps/settings/attention/base/${item}.json
-        - data/prepared/attention/${item}.parquet
-        - models/base
-      outs:
-        - data/results/attention/base/${item}.json
-        - data/provenance/attention/base/${item}.json
-
   features:
     foreach: ${corpora}
     do:
-      desc: Dump every layer's frozen vectors.
+      desc: Store every layer's hidden states.
       cmd: wordprobe stage features base ${item}
       params: &features_params [features, precision, model.trust_remote_code]
       deps:
         - data/stamps/code/features.json
         - data/stamps/settings/features/base/${item}.json
         - data/prepared/probe/${item}
-        - models/base
+        - models/_wordprobe/base
       outs:
         - data/features/base/${item}:
             push: *push_text
@@ -121,104 +93,46 @@ stages:
         - data/stamps/settings/probe/base/${item}.json
         - data/prepared/probe/${item}
         - data/features/base/${item}
-        - models/base
+        - models/_wordprobe/base
       outs:
         - models/probes/base/${item}
         - data/results/probe/base/${item}.json
         - data/provenance/probe/base/${item}.json
 
-  floors:
-    foreach: ${corpora}
-    do:
-      desc: Segment the same sentences without a language model.
-      cmd: wordprobe stage floors ${item}
-      params: [probe.decoding]
-      deps:
-        - data/stamps/code/floors.json
-        - data/stamps/settings/floors/${item}.json
-        - data/prepared/probe/${item}
-      outs:
-        - data/results/floors/${item}.json
-        - data/provenance/floors/${item}.json
-
-  gaps:
-    foreach: ${corpora}
-    do:
-      desc: Ask what each layer adds to n-grams at the gaps, and draw the learning curve.
-      cmd: wordprobe stage gaps base ${item}
-      params: [probe.c, precision, model.trust_remote_code]
-      deps:
-        - data/stamps/code/gaps.json
-        - data/stamps/settings/gaps/base/${item}.json
-        - data/prepared/attention/${item}.parquet
-        - data/prepared/probe/${item}
-        - data/features/base/${item}
-        - models/base
-      outs:
-        - models/probes/base/${item}.gaps
-        - data/results/gaps/base/${item}.json
-        - data/provenance/gaps/base/${item}.json
-
-  steering:
-    foreach: ${corpora}
-    do:
-      desc: Push each layer toward "a word ends here", and see whether predictions follow.
-      cmd: wordprobe stage steering base ${item}
-      params: [seed, precision, model.trust_remote_code]
-      deps:
-        - data/stamps/code/steering.json
-        - data/stamps/settings/steering/base/${item}.json
-        - data/prepared/probe/${item}
-        - models/base
-      outs:
-        - data/results/steering/base/${item}.json
-        - data/provenance/steering/base/${item}.json
-
-  knockout:
-    foreach: ${corpora}
-    do:
-      desc: Cut the attention between neighbours, and measure the model's own loss.
-      cmd: wordprobe stage knockout base ${item}
-      params: [seed, precision, model.trust_remote_code]
-      deps:
-        - data/stamps/code/knockout.json
-        - data/stamps/settings/knockout/base/${item}.json
-        - data/prepared/probe/${item}
-        - models/base
-      outs:
-        - data/results/knockout/base/${item}.json
-        - data/provenance/knockout/base/${item}.json
-
-  erasure:
-    desc: Erase the tags from a layer, and measure the loss and whether they come back.
+  measures:
+    desc: >-
+      Take the other measures: tokens, attention (Table 1, Figures 2 and 3), the n-gram baselines,
+      the boundary probe, steering, new words, and any more that params.yaml asks for.
     matrix:
-      corpus: ${erasure}
-    cmd: wordprobe stage erasure base ${item.corpus}
-    params: [seed, probe.c, precision, model.trust_remote_code]
+      corpus: ${corpora}
+    cmd: wordprobe stage measures base ${item.corpus}
     deps:
-      - data/stamps/code/erasure.json
-      - data/stamps/settings/erasure/base/${item.corpus}.json
-      - data/prepared/probe/${item.corpus}
-      - models/base
-    outs:
-      - data/results/erasure/base/${item.corpus}.json
-      - data/provenance/erasure/base/${item.corpus}.json
-
-  induce:
-    desc: Segment with no probe, by perturbed masking or next-token entropy.
-    matrix:
-      corpus: ${induce}
-    cmd: wordprobe stage induce base ${item.corpus}
-    params: [precision, model.trust_remote_code]
-    deps:
-      - data/stamps/code/induce.json
-      - data/stamps/settings/induce/base/${item.corpus}.json
+      - data/stamps/stages/base/${item.corpus}.json
       - data/prepared/attention/${item.corpus}.parquet
       - data/prepared/probe/${item.corpus}
-      - models/base
+      - data/features/base/${item.corpus}
+      - models/_wordprobe/base
     outs:
-      - data/results/induce/base/${item.corpus}.json
-      - data/provenance/induce/base/${item.corpus}.json
+      - models/probes/base/${item.corpus}.gaps
+      - data/results/measures/base/${item.corpus}
+      - data/provenance/measures/base/${item.corpus}
+
+  further_measures:
+    desc: Load a further model once, for its probes and measures on every corpus. No dump is kept.
+    matrix:
+      model: ${further_models}
+    cmd: wordprobe stage measures ${item.model}
+    deps:
+      - data/stamps/stages/${item.model}.json
+      - data/prepared/attention
+      - data/prepared/probe
+      - models/_wordprobe/${item.model}
+    outs:
+      - models/probes/${item.model}
+      - data/results/probe/${item.model}
+      - data/results/measures/${item.model}
+      - data/provenance/probe/${item.model}
+      - data/provenance/measures/${item.model}
 
   control:
     foreach: ${controls}
@@ -229,21 +143,12 @@ stages:
       deps:
         - data/stamps/code/control.json
         - data/stamps/settings/control/${item}.json
-        - data/results/attention/base/${ablation.corpus}.json
-        - models/base
+        - data/results/measures/base/${ablation.corpus}/attention.json
+        - models/_wordprobe/base
       outs:
-        - models/${item}
+        - models/_wordprobe/${item}
         - data/results/control/${item}.json
         - data/provenance/model/${item}.json
-
-  starts:
-    desc: Stamp the model that each task starts from, which DVC cannot look up.
-    cmd: wordprobe stage starts
-    always_changed: true
-    deps:
-      - data/provenance/model
-    outs:
-      - data/starts: {persist: true}
 
   prepare_task:
     foreach: ${tasks}
@@ -260,6 +165,32 @@ stages:
             push: *push_text
         - data/results/task/${item}.json
         - data/provenance/task/${item}.json
+
+  overlap:
+    desc: Find the test sentences that the task trains on.
+    matrix:
+      task: ${tasks}
+      corpus: ${corpora}
+    cmd: wordprobe stage overlap ${item.task} ${item.corpus}
+    deps:
+      - data/stamps/code/overlap.json
+      - data/stamps/settings/overlap/${item.task}/${item.corpus}.json
+      - data/prepared/task/${item.task}
+      - data/prepared/probe/${item.corpus}
+    outs:
+      - data/results/overlap/${item.task}/${item.corpus}.json
+      - data/provenance/overlap/${item.task}/${item.corpus}.json
+
+  starts:
+    foreach: ${tasks}
+    do:
+      desc: Stamp the model that the task starts from, which DVC cannot look up.
+      cmd: wordprobe stage starts ${item}
+      deps:
+        - data/stamps/parents/${item}.json
+        - data/provenance/model
+      outs:
+        - data/starts/${item}.json: {persist: true}
 
   finetune:
     foreach: ${tasks}
@@ -279,12 +210,12 @@ stages:
         - data/prepared/task/${item}
         - data/starts/${item}.json
       outs:
-        - models/${item}
+        - models/_wordprobe/${item}
         - data/results/finetune/${item}.json
         - data/provenance/finetune/${item}.json
 
   tuned_features:
-    desc: Dump the tuned model's vectors for the same sentences.
+    desc: Store the tuned model's hidden states for the same sentences.
     matrix:
       model: ${tasks}
       corpus: ${reprobe}
@@ -295,7 +226,7 @@ stages:
         - data/stamps/code/features.json
         - data/stamps/settings/features/${item.model}/${item.corpus}.json
         - data/prepared/probe/${item.corpus}
-        - models/${item.model}
+        - models/_wordprobe/${item.model}
       outs:
         - data/features/${item.model}/${item.corpus}:
             push: *push_text
@@ -306,22 +237,22 @@ stages:
     matrix:
       model: ${tasks}
       corpus: ${reprobe}
-    <<: &model_probe
-      cmd: wordprobe stage probe ${item.model} ${item.corpus}
-      params: *probe_params
-      deps:
-        - data/stamps/code/probe.json
-        - data/stamps/settings/probe/${item.model}/${item.corpus}.json
-        - data/prepared/probe/${item.corpus}
-        - data/features/${item.model}/${item.corpus}
-        - models/${item.model}
-      outs:
-        - models/probes/${item.model}/${item.corpus}
-        - data/results/probe/${item.model}/${item.corpus}.json
-        - data/provenance/probe/${item.model}/${item.corpus}.json
+    cmd: wordprobe stage probe ${item.model} ${item.corpus}
+    params: *probe_params
+    deps:
+      - data/stamps/code/probe.json
+      - data/stamps/settings/probe/${item.model}/${item.corpus}.json
+      - data/prepared/probe/${item.corpus}
+      - data/features/${item.model}/${item.corpus}
+      - data/results/overlap/${item.model}/${item.corpus}.json
+      - models/_wordprobe/${item.model}
+    outs: &probe_outs
+      - models/probes/${item.model}/${item.corpus}
+      - data/results/probe/${item.model}/${item.corpus}.json
+      - data/provenance/probe/${item.model}/${item.corpus}.json
 
   control_features:
-    desc: Dump the control model's vectors.
+    desc: Store the control model's hidden states.
     matrix:
       model: ${controls}
       corpus: ${corpora}
@@ -332,7 +263,15 @@ stages:
     matrix:
       model: ${controls}
       corpus: ${corpora}
-    <<: *model_probe
+    cmd: wordprobe stage probe ${item.model} ${item.corpus}
+    params: *probe_params
+    deps:
+      - data/stamps/code/probe.json
+      - data/stamps/settings/probe/${item.model}/${item.corpus}.json
+      - data/prepared/probe/${item.corpus}
+      - data/features/${item.model}/${item.corpus}
+      - models/_wordprobe/${item.model}
+    outs: *probe_outs
 
   control_loss:
     desc: Judge the control model by its own loss.
@@ -345,138 +284,27 @@ stages:
       - data/stamps/code/loss.json
       - data/stamps/settings/loss/${item.model}/${item.corpus}.json
       - data/prepared/probe/${item.corpus}
-      - models/base
-      - models/${item.model}
+      - models/_wordprobe/base
+      - models/_wordprobe/${item.model}
     outs:
       - data/results/loss/${item.model}/${item.corpus}.json
       - data/provenance/loss/${item.model}/${item.corpus}.json
 
-  further_tokens:
-    desc: Compare a further model's tokens with the words.
+  more_measures:
+    desc: Take the measures that `more_measures` lists for a tuned or control model.
     matrix:
-      model: ${further_models}
+      model: ${more_measures}
       corpus: ${corpora}
-    <<: *tokens
-
-  further_probes:
-    desc: Encode the same sentences with it, and probe tags and gaps. No dump is kept.
-    matrix:
-      model: ${further_models}
-      corpus: ${corpora}
-    cmd: wordprobe stage further_probes ${item.model} ${item.corpus}
+    cmd: wordprobe stage measures ${item.model} ${item.corpus}
     deps:
-      - data/stamps/code/further_probes.json
-      - data/stamps/settings/further_probes/${item.model}/${item.corpus}.json
+      - data/stamps/stages/${item.model}/${item.corpus}.json
       - data/prepared/attention/${item.corpus}.parquet
       - data/prepared/probe/${item.corpus}
-      - models/${item.model}
-    outs:
-      - models/probes/${item.model}/${item.corpus}
-      - models/probes/${item.model}/${item.corpus}.gaps
-      - data/results/probe/${item.model}/${item.corpus}.json
-      - data/results/gaps/${item.model}/${item.corpus}.json
-      - data/provenance/further_probes/${item.model}/${item.corpus}.json
-
-  further_steering:
-    desc: Push its layers too.
-    matrix:
-      model: ${further_models}
-      corpus: ${corpora}
-    cmd: wordprobe stage steering ${item.model} ${item.corpus}
-    deps:
-      - data/stamps/code/steering.json
-      - data/stamps/settings/steering/${item.model}/${item.corpus}.json
-      - data/prepared/probe/${item.corpus}
-      - models/${item.model}
-    outs:
-      - data/results/steering/${item.model}/${item.corpus}.json
-      - data/provenance/steering/${item.model}/${item.corpus}.json
-
-  further_knockout:
-    desc: Cut its attention between neighbours.
-    matrix:
-      model: ${further_models}
-      corpus: ${corpora}
-    cmd: wordprobe stage knockout ${item.model} ${item.corpus}
-    deps:
-      - data/stamps/code/knockout.json
-      - data/stamps/settings/knockout/${item.model}/${item.corpus}.json
-      - data/prepared/probe/${item.corpus}
-      - models/${item.model}
-    outs:
-      - data/results/knockout/${item.model}/${item.corpus}.json
-      - data/provenance/knockout/${item.model}/${item.corpus}.json
-
-  further_measure:
-    desc: Take a measure of a further model, if it is among that model's `measures`.
-    matrix:
-      measure: [attention, erasure, induce]
-      model: ${further_models}
-      corpus: ${corpora}
-    <<: &any_measure
-      cmd: wordprobe stage ${item.measure} ${item.model} ${item.corpus}
-      deps:
-        - data/stamps/code/${item.measure}.json
-        - data/stamps/settings/${item.measure}/${item.model}/${item.corpus}.json
-        - data/prepared/attention/${item.corpus}.parquet
-        - data/prepared/probe/${item.corpus}
-        - models/${item.model}
-      outs: &measure_outs
-        - data/results/${item.measure}/${item.model}/${item.corpus}.json
-        - data/provenance/${item.measure}/${item.model}/${item.corpus}.json
-
-  more_measure:
-    desc: The same for a tuned or control model, by `more_measures`.
-    matrix:
-      measure: [attention, steering, knockout, erasure, induce]
-      model: ${more_measures}
-      corpus: ${corpora}
-    <<: *any_measure
-
-  more_gaps:
-    desc: The same for the gap probe, which keeps its probes too.
-    matrix:
-      measure: [gaps]
-      model: ${more_measures}
-      corpus: ${corpora}
-    <<: *any_measure
+      - models/_wordprobe/${item.model}
     outs:
       - models/probes/${item.model}/${item.corpus}.gaps
-      - data/results/gaps/${item.model}/${item.corpus}.json
-      - data/provenance/gaps/${item.model}/${item.corpus}.json
-
-  own_measure:
-    desc: Take a measure of your own.
-    matrix:
-      measure: ${measures}
-      model: [base]
-      corpus: ${corpora}
-    <<: &own_measure
-      cmd: wordprobe stage ${item.measure} ${item.model} ${item.corpus}
-      deps:
-        - data/stamps/code/${item.measure}.json
-        - data/stamps/measures/${item.measure}.json
-        - data/stamps/settings/${item.measure}/${item.model}/${item.corpus}.json
-        - data/prepared/attention/${item.corpus}.parquet
-        - data/prepared/probe/${item.corpus}
-        - models/${item.model}
-      outs: *measure_outs
-
-  further_own_measure:
-    desc: Take it of a further model, if it is among that model's `measures`.
-    matrix:
-      measure: ${measures}
-      model: ${further_models}
-      corpus: ${corpora}
-    <<: *own_measure
-
-  more_own_measure:
-    desc: The same for a tuned or control model, by `more_measures`.
-    matrix:
-      measure: ${measures}
-      model: ${more_measures}
-      corpus: ${corpora}
-    <<: *own_measure
+      - data/results/measures/${item.model}/${item.corpus}
+      - data/provenance/measures/${item.model}/${item.corpus}
 
   report:
     desc: Turn the results into cells, tables, figures and their lineage.
@@ -493,6 +321,7 @@ stages:
       - metrics/tables: {cache: false, persist: true}
       - metrics/tables.md: {cache: false, persist: true}
       - metrics/tables.tex: {cache: false, persist: true}
+      - metrics/results.md: {cache: false, persist: true}
       - metrics/report.html: {cache: false, persist: true}
     metrics:
       - metrics/summary.json: {cache: false, persist: true}

@@ -4,6 +4,7 @@
 seed: 0
 
 model:
+  start_with: null # that token; null takes the one that begins a document
   name: google-bert/bert-base-chinese
   revisions:
     google-bert/bert-base-chinese: 8f23c25b06e129b6c986331a13d8d025a92cf0ea
