@@ -30,6 +30,7 @@ from wordprobe.models.settings import Compute  # noqa: E402
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 SHARED_RUNS = ("reproduced", "whole_study", "known", "trainings", "scored")
+LONGEST_FILES = ("test_staleness.py", "test_upgrade.py")  # of the slow tests
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -38,6 +39,8 @@ def pytest_collection_modifyitems(items):
         shared = [name for name in SHARED_RUNS if name in item.fixturenames]
         if shared and not item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.xdist_group(shared[0]))
+    # They go first, so that no worker waits for them at the end.
+    items.sort(key=lambda i: not (i.get_closest_marker("slow") and i.path.name in LONGEST_FILES))
 
 
 @pytest.fixture(scope="session")

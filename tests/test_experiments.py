@@ -95,7 +95,10 @@ def test_the_interface_of_a_fresh_clone_has_the_runs_and_ends_quietly(varied, tm
     with log.open("w") as output:
         command = ["wordprobe", "ui", "--port", str(port)]
         where = {"cwd": clone, "stdout": output, "stderr": output, "start_new_session": True}
+        # A test run in the background ignores Ctrl-C, and the command would inherit that.
+        earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
         server = subprocess.Popen(command, **where, env=os.environ | {"BROWSER": "echo"})
+        signal.signal(signal.SIGINT, earlier)
     try:
         wait_for(lambda: log.read_text().count("/#/experiments") == 2)
         os.killpg(server.pid, signal.SIGINT)

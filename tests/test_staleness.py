@@ -20,7 +20,7 @@ WITHOUT_EFFECT = ("compute.", "tracking.", "corpus.other.")  # the last is in no
 OTHER_VALUES = [
     *(20, 0.25, "x", "a" * 64, [2], [1], [0.5], ["x"], ["gaps"], ["floors"], [], {"x": "y"}, {}),
     *("bfloat16", "float32", "own", "equations", "strict", "paper", "word", "words", "qa"),
-    *("tagging", "cuda", "toy", "other.txt", ["other.txt"], ["toy", "other"]),
+    *("tagging", "constant", "cuda", "toy", "other.txt", ["other.txt"], ["toy", "other"]),
 ]
 # A key that cannot change alone, and what must change with it.
 REMOTE = {"sha256": "a" * 64, "path": None, "url": "http://127.0.0.1/x"}
