@@ -239,6 +239,8 @@ def test_a_table_keeps_its_columns_and_is_contrasted_by_item(models, tmp_path, c
             expected = scipy.stats.ttest_1samp(paired, 0).confidence_interval()
             assert (row.low, row.high) == pytest.approx(tuple(expected), abs=2e-3)
             compared += 1
+        else:
+            assert paired.min() - 1e-3 <= row.low <= row.high <= paired.max() + 1e-3
     assert compared >= 3
     few = wordprobe.read_cells(out).loc["surprisal/base/own/bits_per_word"]
     assert few["value"] == pytest.approx(found["bits"].mean(), abs=1e-3) and pandas.isna(few["low"])

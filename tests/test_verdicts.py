@@ -229,12 +229,12 @@ def test_overlap_with_a_task_is_judged_by_content(study):
 
 
 @pytest.mark.slow
-def test_ids_that_look_like_columns_and_a_tasks_score_along_the_way(study):
+def test_ids_that_look_like_columns_and_a_tasks_score_along_the_way(study, monkeypatch):
+    monkeypatch.setattr("wordprobe.scores.results.TaskResult.was_learned", lambda *_: True)
     small = {"train": SHARED, "characters": {"train": 800, "dev": 300, "test": 100}}
     changes = {"corpus": {"task": small, "f1": small}, "corpora": ["task", "f1"], "tasks": ["pos"]}
     _, cells = study(changes | {"reprobe": ["task"], "task.pos.training.probe_steps": [3]})
-    assert "too few" in cells["along/pos/3/all"]["note"]
-    assert "too few" not in cells["along/pos/3/task"]["note"]
+    assert "too few" in cells["along/pos/3/all"]["note"] and not cells["along/pos/3/task"]["note"]
     assert toy.page_data(Path())["cells"].keys() == cells.keys()
     assert "word F1" in Path("metrics/tables/gaps_base-f1.tex").read_text()
     assert "tuned on" not in Path("metrics/tables/baseline.tex").read_text()
