@@ -145,6 +145,10 @@ class Training(Settings):
             raise ValueError(f"`probe_steps` goes past the last step, {self.steps}")
         return self
 
+    @property
+    def head_rate(self) -> float:
+        return self.head_learning_rate or self.learning_rate
+
     def rate_shares(self, steps: int) -> list[float]:
         """Return each step's share of the full learning rate. No step is wasted at zero."""
         rising = round(self.warmup * steps) if self.warmup_steps is None else self.warmup_steps

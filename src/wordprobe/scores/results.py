@@ -1,5 +1,6 @@
 """What each job leaves behind, in every format that was ever stored."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
@@ -280,6 +281,11 @@ class Rival(Record):
     gain: Estimate  # the tuned model's, paired
 
 
+def is_learned(gains: Iterable[Estimate]) -> bool:
+    """Whether the paired gains, over the trivial baseline and every rival, all lie above zero."""
+    return all(gain.sign > 0 for gain in gains)
+
+
 class TaskResult(Stored):
     """Dev scores. With several seeds, each is the mean over them."""
 
@@ -312,8 +318,7 @@ class TaskResult(Stored):
 
     @property
     def learned(self) -> bool:
-        """Whether the paired gains over the trivial baseline and every rival lie above zero."""
-        return self.gain.sign > 0 and all(rival.gain.sign > 0 for rival in self.rivals.values())
+        return is_learned([self.gain, *(rival.gain for rival in self.rivals.values())])
 
     def was_learned(self, step: int | None) -> bool:
         """Whether the task was learned after that step, or else at the end."""

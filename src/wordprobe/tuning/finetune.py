@@ -22,7 +22,7 @@ from wordprobe.models.devices import choose_device, exact_float32, repeatable
 from wordprobe.models.settings import Compute
 from wordprobe.models.soundness import check_task_model
 from wordprobe.scores.intervals import Draws, Estimate, over_runs, percent_replicates
-from wordprobe.scores.results import Rival, TaskResult
+from wordprobe.scores.results import Rival, TaskResult, is_learned
 from wordprobe.storage import Floats, Stored, digest, link_or_copy, remove, require_space
 from wordprobe.tuning.heads import add_lora, lora_targets, outline, save_lora
 from wordprobe.tuning.loop import Trainer, total_steps
@@ -167,7 +167,7 @@ class FineTuner:
         by_step = {step: self._earlier[step] for step in self._kept_steps}
         to_beat = [baseline[metric], *rivals.values()]
         learned_by_step = {
-            step: all(Estimate.of(np.mean(seeds, axis=0) - rival).sign > 0 for rival in to_beat)
+            step: is_learned(Estimate.of(np.mean(seeds, axis=0) - rival) for rival in to_beat)
             for step, seeds in by_step.items()
         }
         if self._settings.probe_steps:

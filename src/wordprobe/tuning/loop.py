@@ -155,11 +155,10 @@ def total_steps(settings: Training, items: int) -> int:
 def make_optimiser(model: Any, settings: Training) -> torch.optim.Optimizer:
     """AdamW on the weights that are not frozen. As in BERT, only matrices are decayed."""
     in_head = head_parameters(model)
-    head_rate = settings.head_learning_rate or settings.learning_rate
     alike = defaultdict(list)
     for parameter in model.parameters():
         if parameter.requires_grad:
-            rate = head_rate if parameter in in_head else settings.learning_rate
+            rate = settings.head_rate if parameter in in_head else settings.learning_rate
             decay = settings.weight_decay if parameter.ndim > 1 else 0.0
             alike[rate, decay].append(parameter)
     groups = [

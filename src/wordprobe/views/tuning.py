@@ -8,7 +8,15 @@ from wordprobe.keys import BASE
 from wordprobe.progress import counted
 from wordprobe.report.caveats import is_doubted
 from wordprobe.report.exhibits import Finding, Picture, Placed, Table, Term, View
-from wordprobe.report.figures import Drawing, Figure, draw_curve, legend_beside, panels, pen_of
+from wordprobe.report.figures import (
+    Drawing,
+    Figure,
+    draw_curve,
+    legend_beside,
+    panels,
+    pen_of,
+    whole_ticks,
+)
 from wordprobe.report.quoting import number
 from wordprobe.report.shared import recipe_remark
 from wordprobe.report.shift import DELTA, NOISY, SHIFT_TERMS, Change, f1_or_delta, shift
@@ -254,7 +262,7 @@ def _draw_along(study: Study, cells: list[Cell], figure: Figure) -> None:
             axes.scatter(*places, s=45, marker="x", color=colour, lw=1.2)
         axes.set(title=SHIFT_TERMS[where].name, xlabel="steps of tuning", ylabel="change in F1")
         axes.set_xlim(left=0)
-        axes.locator_params("x", nbins=6, integer=True, steps=[1, 2, 5, 10])
+        whole_ticks(axes.xaxis, 6)
     legend_beside(axes)
 
 

@@ -208,8 +208,7 @@ def _equal_step(study: Study, tasks: tuple[str, str]) -> int | None:
     def tuning_until(task: str, step: int) -> object:
         model, keys = study.params.task[task].model, study.params.task[task].training
         shares = keys.rate_shares(_training_of(study, task).steps)[:step]
-        head_rate = keys.head_learning_rate or keys.learning_rate
-        return model, keys.lora, keys.batch_size, keys.learning_rate, head_rate, shares
+        return model, keys.lora, keys.batch_size, keys.learning_rate, keys.head_rate, shares
 
     first, second = tasks
     shared = probed_steps(first) & probed_steps(second)
