@@ -155,12 +155,3 @@ def test_a_slim_record_is_drawn_as_its_report_was(whole_study, tmp_path, cli, mo
     drawn = {path.stem for path in out.glob("*.svg")}
     lost = {path.stem.split("_")[0] for path in Path("metrics/figures").glob("*.svg")}
     assert lost - {name.split("_")[0] for name in drawn} == {"heads", "offsets", "cases"}
-
-
-@pytest.mark.slow
-def test_a_slim_record_of_the_last_release_has_its_figures_and_no_excess(tmp_path):
-    record = toy.ROOT / "replication/open"
-    assert "knockout/base/ctb9/1to4/excess" in toy.cells(record)
-    page = wordprobe.draw(record, tmp_path).read_text()
-    assert "knockout/base/ctb9/1to4/within" in page and "1to4/excess" not in page
-    assert wordprobe.figures(record)["shift"] == (tmp_path / "shift.svg").read_text()

@@ -19,6 +19,15 @@ def outputs(folder, format):
     return folder
 
 
+def released_record(folder, format):
+    """A record that the release published. That of format 2 was made slim by f573911."""
+    if format == 1:
+        return toy.RELEASED_RECORDS / "mbert"
+    archive = {2: "format2_record", 3: "format3_outputs"}[format]
+    shutil.unpack_archive(toy.ROOT / f"tests/stored/{archive}.tar.xz", folder)
+    return folder / "record"
+
+
 @each_format
 def test_a_project_opens_in_every_reader(tmp_path, models, format):
     root = toy.released_project(tmp_path / "study", models, format)
@@ -39,10 +48,9 @@ def test_a_project_opens_in_every_reader(tmp_path, models, format):
         assert other != format or set(table["delta"].dropna()) == {0}
 
 
-@pytest.mark.parametrize("format", [1, 2, 3])
+@each_format
 def test_a_record_opens_in_every_reader(tmp_path, format):
-    records = {1: toy.RELEASED_RECORDS / "mbert", 2: toy.ROOT / "replication/seeds"}
-    record = records.get(format) or outputs(tmp_path, 3) / "record"
+    record = released_record(tmp_path, format)
     cell, row = next((c, r) for c, r in toy.cells(record).items() if c.startswith("reprobe/base"))
     assert wordprobe.verify(study=record)
     assert wordprobe.read_cells(record).loc[cell, "value"] == float(row["value"])
@@ -51,6 +59,15 @@ def test_a_record_opens_in_every_reader(tmp_path, format):
     assert set(table["delta"].dropna()) == {0}
     if format == 3:  # format 1's cells have no coordinates, and format 2's record is large
         assert wordprobe.draw(record, tmp_path / "drawn").exists()
+
+
+@pytest.mark.slow
+def test_a_slim_record_of_format_2_has_its_figures_and_no_excess(tmp_path):
+    record, out = released_record(tmp_path, 2), tmp_path / "drawn"
+    assert "knockout/base/ctb9/1to4/excess" in toy.cells(record)
+    page = wordprobe.draw(record, out).read_text()
+    assert "knockout/base/ctb9/1to4/within" in page and "1to4/excess" not in page
+    assert wordprobe.figures(record)["shift"] == (out / "shift.svg").read_text()
 
 
 @each_format
