@@ -240,7 +240,7 @@ def test_a_table_keeps_its_columns_and_is_contrasted_by_item(models, tmp_path, c
             assert (row.low, row.high) == pytest.approx(tuple(expected), abs=2e-3)
             compared += 1
         else:
-            assert paired.min() - 1e-3 <= row.low <= row.high <= paired.max() + 1e-3
+            assert pandas.isna(row.low) and pandas.isna(row.high)
     assert compared >= 3
     few = wordprobe.read_cells(out).loc["surprisal/base/own/bits_per_word"]
     assert few["value"] == pytest.approx(found["bits"].mean(), abs=1e-3) and pandas.isna(few["low"])
@@ -253,6 +253,20 @@ def test_a_table_keeps_its_columns_and_is_contrasted_by_item(models, tmp_path, c
     assert not wordprobe.verify(study=out)
     cli(*command, "--overwrite")
     assert not np.allclose(pandas.read_csv(out / "surprisal.csv")["bits"], found["bits"], atol=1e-3)
+
+
+def test_items_that_share_their_opening_give_it_no_interval(models, tmp_path):
+    rows = [
+        {"item": item, "condition": name, "text": f"{who}*看*{what}"}
+        for item, what in enumerate(["书", "猫", "学生"])
+        for name, who in (("a", "我们"), ("b", "他们"))
+    ]
+    pandas.DataFrame(rows).to_csv(file := tmp_path / "items.csv", index=False)
+    columns = {"item": "item", "condition": "condition", "separator": "*"}
+    wordprobe.measure_surprisal(file, tmp_path / "out", model=models["gpt2"], **columns)
+    contrasts = pandas.read_csv(tmp_path / "out/contrasts.csv", encoding="utf-8-sig")
+    assert abs(contrasts["difference"][0]) > 0.01
+    assert list(contrasts["low"].isna()) == [True, True, False]
 
 
 def test_a_corpus_is_scored_whole_and_in_order_with_its_boundaries(models, tmp_path):

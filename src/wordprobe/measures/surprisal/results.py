@@ -10,6 +10,8 @@ from wordprobe.models.settings import Tokenization
 from wordprobe.scores.intervals import EMPTY, Estimate
 from wordprobe.storage import Stored
 
+ROUNDING_BITS = 1e-3  # the same text's surprisal can differ by less, between batches
+
 
 class Contrast(NamedTuple):
     position: int
@@ -23,9 +25,11 @@ def over_items(values: list[float]) -> Estimate:
     """Return their mean, with Student's interval. Resampling a few items gives too narrow a one."""
     from scipy.special import stdtrit  # every command loads the views, and few need this
 
-    if len(values) < 2:
-        return Estimate(value=values[0]) if values else EMPTY
+    if not values:
+        return EMPTY
     centre, count = mean(values), len(values)
+    if max(values) - min(values) < ROUNDING_BITS:  # one observation, however many items repeat it
+        return Estimate(value=centre)
     margin = float(stdtrit(count - 1, 0.975)) * stdev(values) / count**0.5
     return Estimate(value=centre, low=centre - margin, high=centre + margin)
 
