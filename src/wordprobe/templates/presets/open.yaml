@@ -98,13 +98,13 @@ task:
       max_length: 64
       dev_examples: 200
     # The paper's eight tasks and the control share these rates, so that they can be ranked.
-    # At higher ones, a classifier's result may not repeat on another CPU.
+    # They were chosen on CMNLI's dev set, where training at 5e-5 and 1e-3 was unstable.
     training: &training
       steps: 600  # or `epochs`, with `steps: null`
       epochs: null
       batch_size: 16
-      learning_rate: 5.0e-5
-      head_learning_rate: 1.0e-3
+      learning_rate: 2.0e-5
+      head_learning_rate: 2.0e-4
       warmup_steps: 50
       schedule: constant  # so that step 600 of a longer run had the same rates
       weight_decay: 0.01
