@@ -1,8 +1,9 @@
-# POS against its word boundaries alone, over three seeds, with the data and budgets of `open`.
+# POS against its word boundaries alone: three seeds of 80 steps, with the data of `open`.
 
 seed: 0
 
 model:
+  start_with: null # that token; null takes the one that begins a document
   name: google-bert/bert-base-chinese
   revisions:
     google-bert/bert-base-chinese: 8f23c25b06e129b6c986331a13d8d025a92cf0ea
@@ -17,7 +18,7 @@ corpora: [ctb9, msr]
 tasks: [pos, segmentation]
 reprobe: [ctb9, msr]
 controls: []
-skip: [attention, floors, gaps, knockout]
+skip: [attention, floors, gaps, steering, new_words, knockout]
 
 repeats: 3
 precision: float32
@@ -150,3 +151,11 @@ task:
       probe_steps: []
       micro_batch_size: null
       lora: null
+measures: {} # of your own, such as {pos_probe: {code: pos_probe.py}}
+more_measures: {} # for tuned and control models, such as {pos: [attention]}
+steering:
+  characters:
+    train: 20000
+    test: 20000
+  weight: 300
+  sites: 3000
