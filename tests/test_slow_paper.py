@@ -6,9 +6,11 @@ from statistics import mean
 
 import pytest
 import toy
+from matplotlib.font_manager import fontManager
 from test_exhibits import grid_of
 
 from wordprobe.project.pipeline import Project
+from wordprobe.report.figures import Drawing
 from wordprobe.report.files import table_files
 from wordprobe.report.grids import Typesetter
 from wordprobe.report.study import CellIndex, Difference
@@ -85,6 +87,13 @@ def test_a_figure_with_chinese_embeds_a_font_that_has_it(crowded):
     assert re.search(
         r"NotoSansCJK\S* +Type 3 +\S+ +yes", toy.shell(figures, "pdffonts", "cases.pdf")
     )
+
+
+def test_a_font_that_was_installed_after_matplotlib_listed_them_is_found(monkeypatch):
+    own = [font for font in fontManager.ttflist if "mpl-data" in font.fname]
+    monkeypatch.setattr(fontManager, "ttflist", own)
+    picture = Drawing(lambda figure: None, "图书馆").as_picture("chinese", "", "")
+    assert picture.pdf and b"NotoSansCJK" in picture.pdf
 
 
 def test_each_sum_that_is_shown_gives_its_cell(crowded):

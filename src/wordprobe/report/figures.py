@@ -5,7 +5,7 @@ import re
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -69,6 +69,8 @@ class Drawing:
             svg, has_all_glyphs = _saved(figure, "svg", page)
             pointing = Pointing.of(figure, page)
             pdf = _saved(figure, "pdf", page)[0] if has_all_glyphs else _pdf_in_wide_fonts(figure)
+            if pdf is None and _list_new_fonts():
+                pdf = _pdf_in_wide_fonts(figure)
             return Picture(
                 name=name,
                 title=title,
@@ -178,6 +180,17 @@ def _pdf_in_wide_fonts(figure: Figure) -> bytes | None:
     with matplotlib.rc_context({"pdf.fonttype": 3}):  # which any kind of font can be made
         pdf, has_all_glyphs = _saved(figure, "pdf", _page(figure))
     return pdf if has_all_glyphs else None
+
+
+def _list_new_fonts() -> bool:
+    """Tell matplotlib of fonts installed since it cached its list, and say if there were any."""
+    from matplotlib.font_manager import findSystemFonts, fontManager
+
+    listed = [font.fname for font in fontManager.ttflist]
+    for path in sorted(set(findSystemFonts()) - set(listed)):
+        with suppress(OSError, RuntimeError):  # such as a font of bitmaps
+            fontManager.addfont(path)
+    return len(fontManager.ttflist) > len(listed)
 
 
 def values_and_bounds(estimates: list[Estimate]) -> Floats:

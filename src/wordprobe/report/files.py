@@ -20,7 +20,7 @@ SAMPLE = "the sentences or examples scored"
 FORMULA_STARTS = ("=", "+", "-", "@")
 NO_FONT = (
     "no installed font has all its characters. Install Noto Sans CJK (on Debian, fonts-noto-cjk), "
-    "delete matplotlib's cache of fonts, and run again"
+    "and run again"
 )
 
 
