@@ -19,6 +19,7 @@ from wordprobe.corpora.records import Sentence
 from wordprobe.measures.gaps.fitting import GapFitter
 from wordprobe.measures.new_words.items import HAN, make_items, position_effect
 from wordprobe.measures.new_words.view import NOT_SHOWN
+from wordprobe.report.caveats import IN_DEV, LITTLE_TRAINING, SEEN
 
 QUICK = {"gaps": {"c_choices": [0.01], "curve": {"sizes": [], "ngram_sizes": []}}}
 
@@ -113,6 +114,24 @@ def test_a_window_that_parts_the_two_clauses_gives_a_blank(models):
     given = (transformers.BertModel(config), tokenizer), [s.words for s in toy.sentences(500)]
     cells = wordprobe.run(["new_words"], *given, settings=QUICK, max_chars=1200).cells
     assert "context window holds only 0" in cells["note"]["new_words/base/own/all"]
+
+
+@pytest.mark.parametrize("doubt", [SEEN, IN_DEV, LITTLE_TRAINING])
+def test_it_has_no_verdict_where_the_boundary_probe_has_none(models, doubt):
+    train, dev, test = (
+        [list(sentence.words) for sentence in toy.sentences(count, seed)]
+        for seed, count in enumerate((60, 30, 80), 1)
+    )
+    spoiled = {
+        SEEN: {"train": train + test},
+        IN_DEV: {"dev": test},
+        LITTLE_TRAINING: {"train": train[:15]},
+    }
+    corpus = {"train": train, "dev": dev, "test": test, "keep_seen": True} | spoiled[doubt]
+    cells = wordprobe.run(["new_words"], models["bert"], {"toy": corpus}, settings=QUICK).cells
+    assert doubt in cells["note"]["gapbest/base/toy/bits_beyond_ngrams"]
+    note = cells["note"]["new_words/base/toy/all"]
+    assert doubt in note and "not shown" not in note
 
 
 def test_an_untrained_model_that_passes_on_a_place_in_verse_does_not_pass(daily, monkeypatch):

@@ -7,7 +7,7 @@ from typing import Any
 
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
-from wordprobe.report.caveats import feeding_doubts, is_doubted, sample_notes
+from wordprobe.report.caveats import corpus_doubts, feeding_doubts, is_doubted, sample_notes
 from wordprobe.report.exhibits import Column, Finding, Table, Term, View
 from wordprobe.report.figures import (
     Chart,
@@ -21,6 +21,7 @@ from wordprobe.report.figures import (
 from wordprobe.report.quoting import number
 from wordprobe.report.shared import (
     answer_by_corpus,
+    gap_doubts,
     model_and_corpus,
     on_each,
     stage_cell,
@@ -106,18 +107,22 @@ def mean_cell(study: Study, origin: Origin) -> Cell:
     found, probed = result.estimate("all", "effect"), {score.row for score in result.scores}
     if not probed >= set(range(1, int(result.facts["depth"]) + 1)):
         cell = replace(cell, notes=(*cell.notes, SOME_LAYERS))
+    # A Yes rests on the boundary probe's, so whatever denies that a verdict denies this one.
+    probe = study.result(origin._replace(kind="gaps"), GapResult)
+    doubts = corpus_doubts(study, origin.corpus) + feeding_doubts(probe.tokenization)
+    cell = replace(cell, notes=tuple(dict.fromkeys(cell.notes + doubts + gap_doubts(probe))))
     if not is_doubted(cell):
-        cell = replace(cell, notes=cell.notes + _objections(study, origin, result))
+        cell = replace(cell, notes=cell.notes + _objections(result, probe))
     return replace(cell, estimate=found, draws=result.draws("all", "effect"))
 
 
-def _objections(study: Study, origin: Origin, result: Scores) -> tuple[str, ...]:
+def _objections(result: Scores, probe: GapResult) -> tuple[str, ...]:
     """Why the effect is no Yes, if it is not."""
     if (result.estimate("all", "effect").low or 0) <= LEAST_EFFECT:
         return (NOT_SHOWN,)
     if abs(result.facts["position"]) > MOST_BY_POSITION:
         return (BY_POSITION,)
-    return () if vectors_add(study.result(origin._replace(kind="gaps"), GapResult)) else (NO_WORDS,)
+    return () if vectors_add(probe) else (NO_WORDS,)
 
 
 def _is_yes(cell: Cell) -> bool:
