@@ -11,16 +11,12 @@ from functools import partial
 from pathlib import Path
 from statistics import correlation, mean
 
-import numpy as np
 from jinja2 import Environment, StrictUndefined
 from reference import reference
 
 import wordprobe
 from wordprobe.report.quoting import as_plain
 from wordprobe.runs.provenance import Lineage
-from wordprobe.scores.intervals import simultaneous
-from wordprobe.scores.paired import Pair, shift_replicates
-from wordprobe.scores.results import StudyScores
 
 DOCS = Path(__file__).parent
 ROOT = DOCS.parent
@@ -72,24 +68,13 @@ def distances(ours: list[float], theirs: list[float]) -> list[float]:
     return [abs(one - other) for one, other in zip(ours, theirs, strict=True)]
 
 
-def joint(record: str, tasks: list[str]) -> dict[str, Cell]:
-    """Shifts with intervals that hold for all `tasks` at once, which 0.2's cells lack."""
-    probes = StudyScores.load(ROOT / "replication" / record / "metrics/scores.json").probes
-    pairs = (
-        [Pair(found, probes["base"][c]) for c, found in probes[task].items()] for task in tasks
-    )
-    draws = np.array([shift_replicates(own, "all", n) for n, own in enumerate(pairs)])
-    found = (Cell(e.value, e.low, e.high, None, "", "", "") for e in simultaneous(draws))
-    return dict(zip(tasks, found, strict=True))
-
-
 def tables() -> dict[str, str]:
     runs = {record.name: record for record in (ROOT / "replication").iterdir()} | {"default": ROOT}
     cells = {name.replace("-", "_"): read_cells(folder) for name, folder in runs.items()}
     environment = Environment(undefined=StrictUndefined, trim_blocks=True)
     environment.filters |= {"score": written, "change": partial(written, digits=2, sign="+")}
     environment.filters["plain"] = as_plain
-    environment.globals |= {f.__name__: f for f in (under, distances, joint, mean, correlation)}
+    environment.globals |= {f.__name__: f for f in (under, distances, mean, correlation)}
     template = environment.from_string((DOCS / "tables.jinja").read_text("utf-8"))
     findings = Lineage.load(ROOT / "metrics/lineage.json").findings or []
     context = template.new_context(cells | {"findings": findings})

@@ -1,14 +1,16 @@
 # The study, in the order of the method. The lists in params.yaml choose the stages.
 #
 # `check` writes a stamp, which is a file of hashes, for what DVC cannot watch by path. In
-# data/stamps/code is every module that a stage imports, so this file serves a checkout and an
-# installed package alike. In data/stamps/settings are its settings, defaults included.
+# data/stamps/code is all the code that a stage can reach, so this file serves a checkout and
+# an installed package alike. In data/stamps/settings are its settings, defaults included.
 # data/provenance records what made each output; no computing stage depends on it.
+#
+# A stage of measures holds several jobs, and computes only those whose inputs have changed.
 
-vars:  # so that a params.yaml may lack these mappings, whose keys choose stages
-  - erasure: {}
-  - induce: {}
-  - further_models: {}
+vars:
+  # `dvc push` leaves out the prepared corpora, and the dumps, from which their text can be read.
+  # Set this to true if everyone who can read the remote holds the corpora's licences.
+  - push_text: &push_text false
 
 stages:
   check:
@@ -16,65 +18,68 @@ stages:
     cmd: wordprobe stage check
     always_changed: true
     outs:
-      - data/stamps
+      - data/stamps: {persist: true}  # so that `check` sees what else is there
 
   snapshot:
     desc: Copy the model.
-    cmd: wordprobe stage snapshot
+    cmd: wordprobe stage snapshot base
     params: [model]
     deps:
       - data/stamps/code/snapshot.json
-      - data/stamps/settings/snapshot.json
+      - data/stamps/settings/snapshot/base.json
       - data/stamps/model.json
     outs:
-      - models/base
-      - data/results/snapshot.json
-      - data/provenance/snapshot.json
+      - models/_wordprobe/base
+      - data/results/snapshot/base.json
+      - data/provenance/model/base.json
+
+  further_snapshot:
+    desc: Copy a further model.
+    matrix:
+      model: ${further_models}
+    cmd: wordprobe stage snapshot ${item.model}
+    deps:
+      - data/stamps/code/snapshot.json
+      - data/stamps/settings/snapshot/${item.model}.json
+      - data/stamps/further_models/${item.model}.json
+      - data/stamps/parents/${item.model}.json
+    outs:
+      - models/_wordprobe/${item.model}
+      - data/results/snapshot/${item.model}.json
+      - data/provenance/model/${item.model}.json
 
   prepare_corpus:
     foreach: ${corpora}
     do:
       desc: Read a corpus and divide it into seeded pools (Table 2).
       cmd: wordprobe stage corpus ${item}
-      params: [seed, "corpus.${item}"]
+      params: [seed]  # not the sources: DVC would copy their URLs to dvc.lock
       deps:
         - data/stamps/code/corpus.json
         - data/stamps/settings/corpus/${item}.json
         - data/stamps/corpus/${item}.json
       outs:
-        - data/prepared/attention/${item}.parquet
-        - data/prepared/probe/${item}
+        - data/prepared/attention/${item}.parquet:
+            push: *push_text
+        - data/prepared/probe/${item}:
+            push: *push_text
         - data/results/corpus/${item}.json
         - data/provenance/corpus/${item}.json
-
-  attention:
-    foreach: ${corpora}
-    do:
-      desc: Measure every pattern in every head (Table 1, Figures 2 and 3).
-      cmd: wordprobe stage attention ${item}
-      params: [seed, attention, precision, model.trust_remote_code]
-      deps:
-        - data/stamps/code/attention.json
-        - data/stamps/settings/attention/${item}.json
-        - data/prepared/attention/${item}.parquet
-        - models/base
-      outs:
-        - data/results/attention/${item}.json
-        - data/provenance/attention/${item}.json
 
   features:
     foreach: ${corpora}
     do:
-      desc: Dump every layer's frozen vectors.
+      desc: Store every layer's hidden states.
       cmd: wordprobe stage features base ${item}
       params: &features_params [features, precision, model.trust_remote_code]
       deps:
         - data/stamps/code/features.json
         - data/stamps/settings/features/base/${item}.json
         - data/prepared/probe/${item}
-        - models/base
+        - models/_wordprobe/base
       outs:
-        - data/features/base/${item}
+        - data/features/base/${item}:
+            push: *push_text
         - data/provenance/features/base/${item}.json
 
   probe:
@@ -88,109 +93,109 @@ stages:
         - data/stamps/settings/probe/base/${item}.json
         - data/prepared/probe/${item}
         - data/features/base/${item}
-        - models/base
+        - models/_wordprobe/base
       outs:
         - models/probes/base/${item}
         - data/results/probe/base/${item}.json
         - data/provenance/probe/base/${item}.json
 
-  floors:
-    foreach: ${corpora}
-    do:
-      desc: Segment the same sentences without a language model.
-      cmd: wordprobe stage floors ${item}
-      params: [probe.decoding]
-      deps:
-        - data/stamps/code/floors.json
-        - data/stamps/settings/floors/${item}.json
-        - data/prepared/probe/${item}
-      outs:
-        - data/results/floors/${item}.json
-        - data/provenance/floors/${item}.json
-
-  gaps:
-    foreach: ${corpora}
-    do:
-      desc: Ask what each layer adds to n-grams at the gaps, and draw the learning curve.
-      cmd: wordprobe stage gaps base ${item}
-      params: [probe.c, precision, model.trust_remote_code]
-      deps:
-        - data/stamps/code/gaps.json
-        - data/stamps/settings/gaps/base/${item}.json
-        - data/prepared/attention/${item}.parquet
-        - data/prepared/probe/${item}
-        - data/features/base/${item}
-        - models/base
-      outs:
-        - data/results/gaps/base/${item}.json
-        - data/provenance/gaps/base/${item}.json
-
-  knockout:
-    foreach: ${corpora}
-    do:
-      desc: Cut the attention between neighbours, and measure the model's own loss.
-      cmd: wordprobe stage knockout base ${item}
-      params: [seed, precision, model.trust_remote_code]
-      deps:
-        - data/stamps/code/knockout.json
-        - data/stamps/settings/knockout/base/${item}.json
-        - data/prepared/attention/${item}.parquet
-        - data/prepared/probe/${item}
-        - models/base
-      outs:
-        - data/results/knockout/base/${item}.json
-        - data/provenance/knockout/base/${item}.json
-
-  erasure:
-    desc: Erase the tags from a layer, and measure the loss and whether they come back.
+  measures:
+    desc: >-
+      Take the other measures: tokens, attention (Table 1, Figures 2 and 3), the n-gram baselines,
+      the boundary probe, steering, new words, and any more that params.yaml asks for.
     matrix:
-      corpus: ${erasure}
-    cmd: wordprobe stage erasure base ${item.corpus}
-    params: [seed, probe.c, precision, model.trust_remote_code]
+      corpus: ${corpora}
+    cmd: wordprobe stage measures base ${item.corpus}
     deps:
-      - data/stamps/code/erasure.json
-      - data/stamps/settings/erasure/base/${item.corpus}.json
-      - data/prepared/probe/${item.corpus}
-      - models/base
-    outs:
-      - data/results/erasure/base/${item.corpus}.json
-      - data/provenance/erasure/base/${item.corpus}.json
-
-  induce:
-    desc: Segment with no probe, by perturbed masking or next-token entropy.
-    matrix:
-      corpus: ${induce}
-    cmd: wordprobe stage induce base ${item.corpus}
-    params: [precision, model.trust_remote_code]
-    deps:
-      - data/stamps/code/induce.json
-      - data/stamps/settings/induce/base/${item.corpus}.json
+      - data/stamps/stages/base/${item.corpus}.json
       - data/prepared/attention/${item.corpus}.parquet
       - data/prepared/probe/${item.corpus}
-      - models/base
+      - data/features/base/${item.corpus}
+      - models/_wordprobe/base
     outs:
-      - data/results/induce/base/${item.corpus}.json
-      - data/provenance/induce/base/${item.corpus}.json
+      - models/probes/base/${item.corpus}.gaps
+      - data/results/measures/base/${item.corpus}
+      - data/provenance/measures/base/${item.corpus}
+
+  further_measures:
+    desc: Load a further model once, for its probes and measures on every corpus. No dump is kept.
+    matrix:
+      model: ${further_models}
+    cmd: wordprobe stage measures ${item.model}
+    deps:
+      - data/stamps/stages/${item.model}.json
+      - data/prepared/attention
+      - data/prepared/probe
+      - models/_wordprobe/${item.model}
+    outs:
+      - models/probes/${item.model}
+      - data/results/probe/${item.model}
+      - data/results/measures/${item.model}
+      - data/provenance/probe/${item.model}
+      - data/provenance/measures/${item.model}
+
+  control:
+    foreach: ${controls}
+    do:
+      desc: Make a control model, with random weights or with heads removed.
+      cmd: wordprobe stage control ${item}
+      params: [seed, ablation, model.trust_remote_code]
+      deps:
+        - data/stamps/code/control.json
+        - data/stamps/settings/control/${item}.json
+        - data/results/measures/base/${ablation.corpus}/attention.json
+        - models/_wordprobe/base
+      outs:
+        - models/_wordprobe/${item}
+        - data/results/control/${item}.json
+        - data/provenance/model/${item}.json
 
   prepare_task:
     foreach: ${tasks}
     do:
       desc: Read a task's examples.
       cmd: wordprobe stage task ${item}
-      params: [seed, "task.${item}.kind", "task.${item}.data"]
+      params: [seed, "task.${item}.kind"]
       deps:
         - data/stamps/code/task.json
         - data/stamps/settings/task/${item}.json
         - data/stamps/task/${item}.json
       outs:
-        - data/prepared/task/${item}
+        - data/prepared/task/${item}:
+            push: *push_text
         - data/results/task/${item}.json
         - data/provenance/task/${item}.json
+
+  overlap:
+    desc: Find the test sentences that the task trains on.
+    matrix:
+      task: ${tasks}
+      corpus: ${corpora}
+    cmd: wordprobe stage overlap ${item.task} ${item.corpus}
+    deps:
+      - data/stamps/code/overlap.json
+      - data/stamps/settings/overlap/${item.task}/${item.corpus}.json
+      - data/prepared/task/${item.task}
+      - data/prepared/probe/${item.corpus}
+    outs:
+      - data/results/overlap/${item.task}/${item.corpus}.json
+      - data/provenance/overlap/${item.task}/${item.corpus}.json
+
+  starts:
+    foreach: ${tasks}
+    do:
+      desc: Stamp the model that the task starts from, which DVC cannot look up.
+      cmd: wordprobe stage starts ${item}
+      deps:
+        - data/stamps/parents/${item}.json
+        - data/provenance/model
+      outs:
+        - data/starts/${item}.json: {persist: true}
 
   finetune:
     foreach: ${tasks}
     do:
-      desc: Fine-tune the whole encoder on the task.
+      desc: Fine-tune the task's model.
       cmd: wordprobe stage finetune ${item}
       params:
         - seed
@@ -203,14 +208,14 @@ stages:
         - data/stamps/code/finetune.json
         - data/stamps/settings/finetune/${item}.json
         - data/prepared/task/${item}
-        - models/base
+        - data/starts/${item}.json
       outs:
-        - models/${item}
+        - models/_wordprobe/${item}
         - data/results/finetune/${item}.json
         - data/provenance/finetune/${item}.json
 
   tuned_features:
-    desc: Dump the tuned model's vectors for the same sentences.
+    desc: Store the tuned model's hidden states for the same sentences.
     matrix:
       model: ${tasks}
       corpus: ${reprobe}
@@ -221,9 +226,10 @@ stages:
         - data/stamps/code/features.json
         - data/stamps/settings/features/${item.model}/${item.corpus}.json
         - data/prepared/probe/${item.corpus}
-        - models/${item.model}
+        - models/_wordprobe/${item.model}
       outs:
-        - data/features/${item.model}/${item.corpus}
+        - data/features/${item.model}/${item.corpus}:
+            push: *push_text
         - data/provenance/features/${item.model}/${item.corpus}.json
 
   reprobe:
@@ -231,38 +237,22 @@ stages:
     matrix:
       model: ${tasks}
       corpus: ${reprobe}
-    <<: &model_probe
-      cmd: wordprobe stage probe ${item.model} ${item.corpus}
-      params: *probe_params
-      deps:
-        - data/stamps/code/probe.json
-        - data/stamps/settings/probe/${item.model}/${item.corpus}.json
-        - data/prepared/probe/${item.corpus}
-        - data/features/${item.model}/${item.corpus}
-        - models/${item.model}
-      outs:
-        - models/probes/${item.model}/${item.corpus}
-        - data/results/probe/${item.model}/${item.corpus}.json
-        - data/provenance/probe/${item.model}/${item.corpus}.json
-
-  control:
-    foreach: ${controls}
-    do:
-      desc: Make a control model, with random weights or with heads removed.
-      cmd: wordprobe stage control ${item}
-      params: [seed, ablation, model.trust_remote_code]
-      deps:
-        - data/stamps/code/control.json
-        - data/stamps/settings/control/${item}.json
-        - data/results/attention/${ablation.corpus}.json
-        - models/base
-      outs:
-        - models/${item}
-        - data/results/control/${item}.json
-        - data/provenance/control/${item}.json
+    cmd: wordprobe stage probe ${item.model} ${item.corpus}
+    params: *probe_params
+    deps:
+      - data/stamps/code/probe.json
+      - data/stamps/settings/probe/${item.model}/${item.corpus}.json
+      - data/prepared/probe/${item.corpus}
+      - data/features/${item.model}/${item.corpus}
+      - data/results/overlap/${item.model}/${item.corpus}.json
+      - models/_wordprobe/${item.model}
+    outs: &probe_outs
+      - models/probes/${item.model}/${item.corpus}
+      - data/results/probe/${item.model}/${item.corpus}.json
+      - data/provenance/probe/${item.model}/${item.corpus}.json
 
   control_features:
-    desc: Dump the control model's vectors.
+    desc: Store the control model's hidden states.
     matrix:
       model: ${controls}
       corpus: ${corpora}
@@ -273,7 +263,15 @@ stages:
     matrix:
       model: ${controls}
       corpus: ${corpora}
-    <<: *model_probe
+    cmd: wordprobe stage probe ${item.model} ${item.corpus}
+    params: *probe_params
+    deps:
+      - data/stamps/code/probe.json
+      - data/stamps/settings/probe/${item.model}/${item.corpus}.json
+      - data/prepared/probe/${item.corpus}
+      - data/features/${item.model}/${item.corpus}
+      - models/_wordprobe/${item.model}
+    outs: *probe_outs
 
   control_loss:
     desc: Judge the control model by its own loss.
@@ -286,59 +284,27 @@ stages:
       - data/stamps/code/loss.json
       - data/stamps/settings/loss/${item.model}/${item.corpus}.json
       - data/prepared/probe/${item.corpus}
-      - models/base
-      - models/${item.model}
+      - models/_wordprobe/base
+      - models/_wordprobe/${item.model}
     outs:
       - data/results/loss/${item.model}/${item.corpus}.json
       - data/provenance/loss/${item.model}/${item.corpus}.json
 
-  further_snapshot:
-    desc: Copy a further model.
+  more_measures:
+    desc: Take the measures that `more_measures` lists for a tuned or control model.
     matrix:
-      model: ${further_models}
-    cmd: wordprobe stage further_snapshot ${item.model}
-    deps:
-      - data/stamps/code/further_snapshot.json
-      - data/stamps/settings/further_snapshot/${item.model}.json
-      - data/stamps/further_models/${item.model}.json
-    outs:
-      - models/${item.model}
-      - data/results/further_snapshot/${item.model}.json
-      - data/provenance/further_snapshot/${item.model}.json
-
-  further_probes:
-    desc: Encode the same sentences with it, and probe tags and gaps. No dump is kept.
-    matrix:
-      model: ${further_models}
+      model: ${more_measures}
       corpus: ${corpora}
-    cmd: wordprobe stage further_probes ${item.model} ${item.corpus}
+    cmd: wordprobe stage measures ${item.model} ${item.corpus}
     deps:
-      - data/stamps/code/further_probes.json
-      - data/stamps/settings/further_probes/${item.model}/${item.corpus}.json
+      - data/stamps/stages/${item.model}/${item.corpus}.json
       - data/prepared/attention/${item.corpus}.parquet
       - data/prepared/probe/${item.corpus}
-      - models/${item.model}
+      - models/_wordprobe/${item.model}
     outs:
-      - models/probes/${item.model}/${item.corpus}
-      - data/results/probe/${item.model}/${item.corpus}.json
-      - data/results/gaps/${item.model}/${item.corpus}.json
-      - data/provenance/further_probes/${item.model}/${item.corpus}.json
-
-  further_knockout:
-    desc: Cut its attention between neighbours.
-    matrix:
-      model: ${further_models}
-      corpus: ${corpora}
-    cmd: wordprobe stage knockout ${item.model} ${item.corpus}
-    deps:
-      - data/stamps/code/knockout.json
-      - data/stamps/settings/knockout/${item.model}/${item.corpus}.json
-      - data/prepared/attention/${item.corpus}.parquet
-      - data/prepared/probe/${item.corpus}
-      - models/${item.model}
-    outs:
-      - data/results/knockout/${item.model}/${item.corpus}.json
-      - data/provenance/knockout/${item.model}/${item.corpus}.json
+      - models/probes/${item.model}/${item.corpus}.gaps
+      - data/results/measures/${item.model}/${item.corpus}
+      - data/provenance/measures/${item.model}/${item.corpus}
 
   report:
     desc: Turn the results into cells, tables, figures and their lineage.
@@ -355,6 +321,7 @@ stages:
       - metrics/tables: {cache: false, persist: true}
       - metrics/tables.md: {cache: false, persist: true}
       - metrics/tables.tex: {cache: false, persist: true}
+      - metrics/results.md: {cache: false, persist: true}
       - metrics/report.html: {cache: false, persist: true}
     metrics:
       - metrics/summary.json: {cache: false, persist: true}

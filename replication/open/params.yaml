@@ -1,86 +1,68 @@
-# The preset `open`: the whole study on free stand-ins. It takes hours on two cores, and
+# The preset `open`: the whole study on free stand-ins. It takes many hours on two cores, and
 # `wordprobe plan` gives each stage's share.
 # Edit a value and run `dvc repro`, or try one with `dvc exp run -S probe.c=0.03`.
 # Use no YAML anchors here: with them, `-S` can miss its key or change others.
 
 seed: 0  # for the pools, the samples and all training
-
 model:
   name: google-bert/bert-base-chinese  # a model or a peft adapter, on the hub or in a folder
-  revisions:  # the commit to use for each name; any other gets its latest
-    google-bert/bert-base-chinese: 8f23c25b06e129b6c986331a13d8d025a92cf0ea
-  trust_remote_code: false  # true lets the model run code that came with it
-  tokens: auto  # characters, or the model's own; auto is characters if its tokenizer splits Chinese so
-  start_token: true  # true starts a decoder's text with one, so that no character is the attention sink
-  display_name: null  # for the leaderboard; null takes the end of its name
-
-# To compare with it on the same sentences, such as {xlmr: {name: FacebookAI/xlm-roberta-base}}.
-further_models: {}
+  revisions: {google-bert/bert-base-chinese: 8f23c25b06e129b6c986331a13d8d025a92cf0ea}
+  display_name: null  # null takes the end of its name
+  tokens: auto  # feed characters, or the model's own tokens
+  start_token: true  # before a decoder's text
+  start_with: null  # that token; null takes the one that begins a document
+  trust_remote_code: false
+further_models: {}  # to rank beside it, such as {xlmr: {name: FacebookAI/xlm-roberta-base}}
 
 # These lists choose what runs. The names are defined under `corpus` and `task` below.
-corpora: [ctb9, pku, msr, cityu, as]  # attention, probes and knockout for the base model
+corpora: [ctb9, pku, msr, cityu, as]  # attention, probes and steering for the base model
 tasks: [ner, chunking, pos, cmnli, tnews, afqmc, wsc, csl, qa, mlm, whole_word_mlm, segmentation]
 reprobe: [ctb9, msr]  # the corpora to probe again after fine-tuning
 controls: []  # more models to probe: random (weights), ablate_best, ablate_random (heads)
-skip: []  # analyses to leave out: attention, floors, gaps, knockout
+skip: [knockout]  # measures to leave out; docs/reference.md lists them
+erasure: {}  # by corpus, such as {pku: {layers: [4, 7]}}
+induce: {}  # by corpus, such as {pku: {characters: 2500}}
+measures: {}  # of your own, such as {pos_probe: {code: pos_probe.py}}
+more_measures: {}  # for tuned and control models, such as {pos: [attention]}
 
+# How it runs. Sizes are in characters, and null is all.
 repeats: 1  # fine-tunings per task, each with its own seed
-precision: float32  # or bfloat16, on a GPU
+precision: float32  # or bfloat16
+compute: {device: auto, batch_tokens: null, ray_address: null}  # changing these reruns nothing
+tracking: {experiment: wordprobe}  # for MLflow
 
 attention:
   protocol: published  # what gives the paper's numbers; or equations, as the paper prints them
   characters: 40000  # null reads the whole corpus
-
-features:
-  layers: null  # all; or a list such as [4, 7], where 0 is the embeddings
-  dtype: float16  # or float32
-  store: true  # false keeps no dump, and needs the recipe `paper`
-
-probe:
-  recipe: converged  # converged: logistic regression, solved; paper: three epochs of Adam
-  decoding: boundary  # boundary: every character lands in a word; strict: well-formed words only
-  c: 0.01  # inverse strength of the L2 penalty, for `converged`
-  c_choices: []  # such as [0.001, 0.01, 0.1]: each layer then takes the best on dev
-  paper:
-    learning_rate: 2.0e-5
-    decay: 0.05
-    dropout: 0.1
-    epochs: 3
-    batch_size: 8
-    updates: 6414  # as many as on the whole of PKU, whatever the sample; null makes three passes
-  selectivity: false  # true also fits each layer to random tags
-  description_length: false  # true also measures how well each layer compresses the tags
+features: {layers: null, dtype: float16, store: true}
+probe:  # the paper's probe, which tags each character
+  recipe: converged  # or paper: three epochs of Adam
+  decoding: boundary  # or strict
+  c: 0.01  # inverse strength of the L2 penalty
+  c_choices: []  # such as [0.001, 0.01, 0.1], to choose on dev
+  paper: {updates: 6414}  # as many as on the whole of PKU
+  selectivity: false
+  description_length: false
 
 gaps:  # the gap probe: cut or no cut between two characters, alone and with n-grams
   characters: 100000  # the most of train and of dev that it uses; null for all
+  c_choices: [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3]  # chosen on dev; [] follows `probe`
   curve:  # the learning curve
     layer: null  # the best on dev
     sizes: [500, 2000, 10000]  # in training characters
     samples: 3  # of each size
     ngram_sizes: [100000]  # further sizes, for n-grams alone
+steering: {characters: {train: 20000, test: 20000}}
 
 knockout:  # cut the attention between neighbours, and measure the model's own loss
   characters: 20000  # the most of the test sentences; null for all
   windows: 3  # the parts of the depth that are cut, one at a time
-
-# Each of these runs on the corpora that it names. Try `dvc exp run -S '+erasure.pku={}'`.
-erasure: {}  # erase the tags from a layer; such as {pku: {layers: [4, 7]}}
-induce: {}  # segment with no probe; such as {pku: {characters: 2500}}
 
 ablation:  # for the controls ablate_best and ablate_random
   corpus: pku  # whose attention ranks the heads; one of `corpora`
   heads: 8
   draws: 3  # sets of random heads
   loss_characters: 20000  # the most of the test sentences, for the model's own loss
-
-compute:  # where work runs; changing these reruns nothing
-  device: auto  # or cpu, cuda, cuda:1, mps
-  batch_tokens: null  # chosen for the device
-  ray_address: null  # a Ray cluster for all passes but fine-tuning, such as auto
-  checkpoint_seconds: 300  # how often fine-tuning and the recipe `paper` save their state
-
-tracking:
-  experiment: wordprobe  # MLflow gets `wordprobe studies` and `wordprobe stages`
 
 corpus:
   ctb9:
@@ -148,16 +130,19 @@ task:
       min_length: 8
       max_length: 64
       dev_examples: 200
+    # The paper's eight tasks and the control share these rates, so that they can be ranked.
+    # They were chosen on CMNLI's dev set, where training at 5e-5 and 1e-3 was unstable.
     training:
-      steps: 80  # or `epochs`, with `steps: null`
+      steps: 600  # or `epochs`, with `steps: null`
       epochs: null
-      batch_size: 12
-      learning_rate: 1.0e-4
-      head_learning_rate: 3.0e-3
-      warmup: 0.1
+      batch_size: 16
+      learning_rate: 2.0e-5
+      head_learning_rate: 2.0e-4
+      warmup_steps: 50
+      schedule: constant  # so that step 600 of a longer run had the same rates
       weight_decay: 0.01
       max_tokens: 128
-      probe_steps: []  # such as [10, 25]: also score and probe the model after these steps
+      probe_steps: [100, 300]  # also score and probe the model after these steps
       micro_batch_size: null  # below batch_size, the same step takes less memory
       lora: null  # such as {rank: 8}, to tune an adapter and not all weights
 
@@ -175,15 +160,16 @@ task:
       max_length: 64
       dev_examples: 200
     training:
-      steps: 80
+      steps: 600
       epochs: null
-      batch_size: 12
-      learning_rate: 1.0e-4
-      head_learning_rate: 3.0e-3
-      warmup: 0.1
+      batch_size: 16
+      learning_rate: 2.0e-5
+      head_learning_rate: 2.0e-4
+      warmup_steps: 50
+      schedule: constant
       weight_decay: 0.01
       max_tokens: 128
-      probe_steps: []
+      probe_steps: [100, 300]
       micro_batch_size: null
       lora: null
 
@@ -202,15 +188,16 @@ task:
       max_length: 100
       dev_examples: 200
     training:
-      steps: 80
+      steps: 600
       epochs: null
-      batch_size: 12
-      learning_rate: 1.0e-4
-      head_learning_rate: 3.0e-3
-      warmup: 0.1
+      batch_size: 16
+      learning_rate: 2.0e-5
+      head_learning_rate: 2.0e-4
+      warmup_steps: 50
+      schedule: constant
       weight_decay: 0.01
       max_tokens: 128
-      probe_steps: []
+      probe_steps: [100, 300]
       micro_batch_size: null
       lora: null
 
@@ -225,15 +212,16 @@ task:
       labels: chunks
       dev_examples: 400
     training:
-      steps: 90
+      steps: 600
       epochs: null
-      batch_size: 24
-      learning_rate: 1.0e-4
-      head_learning_rate: 3.0e-3
-      warmup: 0.1
+      batch_size: 16
+      learning_rate: 2.0e-5
+      head_learning_rate: 2.0e-4
+      warmup_steps: 50
+      schedule: constant
       weight_decay: 0.01
       max_tokens: 128
-      probe_steps: []
+      probe_steps: [100, 300]
       micro_batch_size: null
       lora: null
 
@@ -246,17 +234,17 @@ task:
         sha256: f6dc42d653bba8ed6e9e76a9b22377cccbdaaf3381c2c0c74ad5d3538f9d8255
       max_length: 50
       dev_examples: 1000
-    # Keep a classifier at or below these two rates, or its result may not repeat on another CPU.
     training:
-      steps: 260
+      steps: 1500
       epochs: null
       batch_size: 16
-      learning_rate: 5.0e-5
-      head_learning_rate: 1.0e-3
-      warmup: 0.1
+      learning_rate: 2.0e-5
+      head_learning_rate: 2.0e-4
+      warmup_steps: 50
+      schedule: constant
       weight_decay: 0.01
       max_tokens: 128
-      probe_steps: []
+      probe_steps: [300, 600]
       micro_batch_size: null
       lora: null
 
@@ -274,15 +262,16 @@ task:
         sha256: 8aa37d994fa6148e673c1357a44ee1409cab0220f773b55dd8e5733446804725
       dev_examples: 1000
     training:
-      steps: 70
+      steps: 600
       epochs: null
       batch_size: 16
-      learning_rate: 5.0e-5
-      head_learning_rate: 1.0e-3
-      warmup: 0.1
+      learning_rate: 2.0e-5
+      head_learning_rate: 2.0e-4
+      warmup_steps: 50
+      schedule: constant
       weight_decay: 0.01
       max_tokens: 128
-      probe_steps: []
+      probe_steps: [100, 300]
       micro_batch_size: null
       lora: null
 
@@ -297,15 +286,16 @@ task:
         sha256: 20b35a40e1aec2141e50247f798b2eef0e974accb9ca7196105ecb547c65c7b8
       dev_examples: 2000
     training:
-      steps: 70
+      steps: 1500
       epochs: null
       batch_size: 16
-      learning_rate: 5.0e-5
-      head_learning_rate: 1.0e-3
-      warmup: 0.1
+      learning_rate: 2.0e-5
+      head_learning_rate: 2.0e-4
+      warmup_steps: 50
+      schedule: constant
       weight_decay: 0.01
       max_tokens: 128
-      probe_steps: []
+      probe_steps: [300, 600]
       micro_batch_size: null
       lora: null
 
@@ -323,15 +313,16 @@ task:
       deduplicate: true
       dev_examples: null  # all that are set aside
     training:
-      steps: 50
+      steps: 600
       epochs: null
-      batch_size: 8
-      learning_rate: 5.0e-5
-      head_learning_rate: 1.0e-3
-      warmup: 0.1
+      batch_size: 16
+      learning_rate: 2.0e-5
+      head_learning_rate: 2.0e-4
+      warmup_steps: 50
+      schedule: constant
       weight_decay: 0.01
       max_tokens: 128
-      probe_steps: []
+      probe_steps: [100, 300]
       micro_batch_size: null
       lora: null
 
@@ -349,15 +340,16 @@ task:
       deduplicate: true
       dev_examples: null
     training:
-      steps: 35
+      steps: 600
       epochs: null
-      batch_size: 8
-      learning_rate: 5.0e-5
-      head_learning_rate: 1.0e-3
-      warmup: 0.1
+      batch_size: 16
+      learning_rate: 2.0e-5
+      head_learning_rate: 2.0e-4
+      warmup_steps: 50
+      schedule: constant
       weight_decay: 0.01
       max_tokens: 128
-      probe_steps: []
+      probe_steps: [100, 300]
       micro_batch_size: null
       lora: null
 
@@ -373,18 +365,8 @@ task:
         sha256: f3fae95b57da8e03afb2b57467dd221417060ef4d82db13bf22fc88589f3a6f3
       max_length: 400
       dev_examples: 100
-    training:
-      steps: 160
-      epochs: null
-      batch_size: 4
-      learning_rate: 1.0e-4
-      head_learning_rate: 3.0e-3
-      warmup: 0.1
-      weight_decay: 0.01
-      max_tokens: 256
-      probe_steps: []
-      micro_batch_size: null
-      lora: null
+    # This and the next two are not in the paper, and are short runs.
+    training: {steps: 160, batch_size: 4, learning_rate: 1.0e-4, head_learning_rate: 3.0e-3, max_tokens: 256}
 
   mlm:
     kind: pretraining
@@ -396,19 +378,7 @@ task:
         sha256: 987c2b26273ada0118664e0137ebfa71af108adbcda791425f7371d952dc758b
         shared: true
       dev_examples: 200
-    training:
-      steps: 30
-      epochs: null
-      batch_size: 12
-      learning_rate: 1.0e-4
-      head_learning_rate: null
-      warmup: 0.1
-      weight_decay: 0.01
-      max_tokens: 128
-      probe_steps: []
-      micro_batch_size: null
-      lora: null
-      masking: character
+    training: {steps: 30, batch_size: 12, learning_rate: 1.0e-4, masking: character}
 
   whole_word_mlm:
     kind: pretraining
@@ -420,16 +390,4 @@ task:
         sha256: 987c2b26273ada0118664e0137ebfa71af108adbcda791425f7371d952dc758b
         shared: true
       dev_examples: 200
-    training:
-      steps: 30
-      epochs: null
-      batch_size: 12
-      learning_rate: 1.0e-4
-      head_learning_rate: null
-      warmup: 0.1
-      weight_decay: 0.01
-      max_tokens: 128
-      probe_steps: []
-      micro_batch_size: null
-      lora: null
-      masking: word
+    training: {steps: 30, batch_size: 12, learning_rate: 1.0e-4, masking: word}
