@@ -4,6 +4,7 @@ import html
 import random
 import re
 from importlib.metadata import distribution
+from math import isnan
 
 import invented
 import pytest
@@ -13,6 +14,7 @@ import transformers
 
 import wordprobe
 from wordprobe.keys import Gaps
+from wordprobe.report.caveats import LITTLE_TRAINING, SEEN, TOO_FEW
 from wordprobe.report.shared import NEGLIGIBLE_BITS
 
 TRAINING_SENTENCES = 32 * 300
@@ -143,6 +145,30 @@ def test_a_model_that_cannot_read_the_text_gets_no_verdict(known, tmp_path):
         == cells["leaderboard/toy/twin/steering"]["value"]
         == ""
     )
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "doubt"),
+    [
+        (range(100), range(200, 400), None),
+        ([*range(20)] * 5, range(200, 400), LITTLE_TRAINING),
+        (range(100), range(200, 225), TOO_FEW),
+        (range(100), range(80, 200), SEEN),
+    ],
+    ids=["sound", "repeated training", "few tests", "seen tests"],
+)
+def test_there_is_no_rank_where_there_is_no_verdict(known, train, test, doubt):
+    words = [list(sentence.words) for sentence in invented.sentences(400)]
+    parts = {"train": train, "dev": range(100, 130) if doubt != SEEN else range(300, 330)}
+    corpus = {name: [words[n] for n in part] for name, part in (parts | {"test": test}).items()}
+    assert sum(len("".join(line)) for line in corpus["train"]) > 500
+    given = [known["words"], known["nothing"]], {"toy": corpus | {"keep_seen": True}}
+    cells = wordprobe.run(["gaps"], *given, settings={"gaps": {"curve": {"sizes": []}}}).cells
+    rank, pair = cells.loc["leaderboard/toy/base/rank"], cells.loc["pairs/toy/base/nothing"]
+    if doubt:
+        assert isnan(rank["value"]) and isnan(pair["value"]) and doubt in rank["note"]
+    else:
+        assert rank["value"] == 1 and pair["high"] < 0
 
 
 @pytest.mark.slow

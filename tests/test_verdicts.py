@@ -385,3 +385,12 @@ def test_a_stored_number_rounds_as_the_number_itself_does():
     ):
         for digits in (1, 2, 3):
             assert f"{float(number_as_text(value)):.{digits}f}" == f"{value:.{digits}f}"
+
+
+def test_an_answer_names_the_corpora_whose_numbers_it_leaves_out(models, tmp_path):
+    corpora = {f"text{seed}": [s.words for s in toy.sentences(300, seed)] for seed in range(4)}
+    quick = {"gaps": {"c_choices": [0.01], "curve": {"sizes": [], "ngram_sizes": []}}}
+    wordprobe.run(["gaps"], models["bert"], corpora, tmp_path / "run", settings=quick)
+    wordprobe.draw(tmp_path / "run", tmp_path / "drawn")
+    answers = (tmp_path / "drawn/results.md").read_text()
+    assert "On text2:" in answers and "The tables have the numbers for text3." in answers

@@ -18,7 +18,9 @@ IN_DEV = f"over {MAX_SEEN_SHARE:.0%} of the test sentences are in dev, on which 
 MAX_REPETITION = 1.5  # a factor on the variance, which makes an interval a fifth too narrow
 REPEATED = "many test sentences are repeats, which makes the intervals too narrow"
 MIN_TRAINING = 500  # characters; on 150, one random network in six beats the n-grams
-LITTLE_TRAINING = f"under {MIN_TRAINING} training characters, on which chance can beat n-grams"
+LITTLE_TRAINING = (
+    f"under {MIN_TRAINING} training characters without repeats, on which chance can beat n-grams"
+)
 MIN_WEIGHT = 100  # of steering's direction
 LITTLE_WEIGHT = (
     "steering needs more training text, so raise `--max-chars` or the corpus's `characters.train`"

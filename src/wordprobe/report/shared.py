@@ -171,9 +171,9 @@ def on_each(study: Study, cells: Sequence[Cell], say: Callable[[Cell], str]) -> 
     """A sentence about each of these cells, which names its corpus if the study has several."""
     if len(study.params.corpora) == 1:
         return "".join(f" {say(cell)}" for cell in cells)
-    return "".join(
-        f" On {study.corpus_name(c.corpus)}: {say(c)}" for c in cells[:CORPORA_IN_ANSWER]
-    )
+    said = (f" On {study.corpus_name(c.corpus)}: {say(c)}" for c in cells[:CORPORA_IN_ANSWER])
+    others = ", ".join(study.corpus_name(cell.corpus) for cell in cells[CORPORA_IN_ANSWER:])
+    return "".join(said) + (f" The tables have the numbers for {others}." if others else "")
 
 
 def unit_of(measure: str) -> Unit:
@@ -228,7 +228,7 @@ def saves_bits(gain: Estimate) -> bool:
 
 
 def gap_doubts(result: GapResult) -> tuple[str, ...]:
-    if result.full.characters < MIN_TRAINING:
+    if result.full.characters - result.copied_characters < MIN_TRAINING:
         return (LITTLE_TRAINING,)
     return () if 0 in result.full.layers else (NO_EMBEDDINGS,)
 

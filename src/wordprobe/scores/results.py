@@ -197,6 +197,7 @@ class GapResult(Stored):
     test_set: str
     dev_set: str = ""
     dev_characters: int
+    copied_characters: int = 0  # of the training sentences that repeat an earlier one
     gaps: list[int]  # in each test sentence
     tokens_as_words: F1Counts
     full: Sample

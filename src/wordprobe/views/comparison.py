@@ -301,7 +301,9 @@ class Board:
         if self._differ(_tag_readout) or self._differ(_gap_readout) or self._differ(_readouts):
             yield "the probes differ: in their kind, recipe, decoding, c, layers or release"
         notes = dict.fromkeys(note for model in self.models for note in model.notes)
-        yield from (f"the ranks can bear no verdict: {note}" for note in notes if note in DOUBTS)
+        yield from (
+            f"these scores can bear no rank or verdict: {note}" for note in notes if note in DOUBTS
+        )
 
     def _differ(self, facet: Callable[[Contender], Hashable | None]) -> bool:
         """Studies that do not record a facet are left out."""

@@ -9,7 +9,7 @@ from typing import Any
 from wordprobe.jobs import Origin
 from wordprobe.measures.steering.view import steering_doubts, verdict
 from wordprobe.models.settings import Tokenization
-from wordprobe.report.caveats import corpus_doubts, feeding_doubts, is_doubted, with_doubts
+from wordprobe.report.caveats import DOUBTS, corpus_doubts, feeding_doubts, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
 from wordprobe.report.figures import Drawing, Figure, panels, pen_of
 from wordprobe.report.quoting import number
@@ -66,7 +66,7 @@ RULE = (
     "Models are ranked by the boundary probe's bits with n-grams, at the layer that is best on "
     "dev. One is ahead of another if their paired interval excludes zero; the intervals hold for "
     "all pairs at once, at 95%. A model has no rank if its hidden states add nothing to the "
-    "baseline or to its layer 0, or if it cannot read the text."
+    "baseline or to its layer 0, if it cannot read the text, or if the text can bear no verdict."
 )
 
 
@@ -90,7 +90,8 @@ class Contender:
     def why_unranked(self) -> tuple[str, ...]:
         if not self.gaps:
             return (NOT_RANKED,)
-        if doubts := feeding_doubts(self.tokenization) + gap_doubts(self.gaps):
+        of_text = tuple(note for note in self.notes if note in DOUBTS)
+        if doubts := of_text + feeding_doubts(self.tokenization) + gap_doubts(self.gaps):
             return doubts
         failed = shortfall(self.gaps)
         return (NO_GAIN.format(failed.rival),) if failed else ()
@@ -146,7 +147,7 @@ def board_cells(corpus: str, models: Sequence[Contender]) -> Iterator[Cell]:
             measure=f"rank/{model.name}",  # every rank comes from the same stages
             covers=f"the ranks that the pairs' intervals allow, which cover {covers}",
             origins=tuple(other.origins["gaps"] for other in probed if other.origins),
-            notes=model.notes + model.why_unranked,
+            notes=tuple(dict.fromkeys(model.notes + model.why_unranked)),
         )
         cells = [cell, *_score_cells(corpus, model)]
         yield from sorted(cells, key=lambda cell: list(COLUMNS).index(cell.column))
@@ -311,7 +312,7 @@ def _winner(corpus: str, ranks: list[Cell], board: list[Cell]) -> str:
         for why, own in unranked.items()
     )
     leaders = [cell for cell in ranked if cell.estimate.low == 1]
-    if not ranked or is_doubted(ranked[0]):
+    if not ranked:
         return f"No verdict on {corpus}.{rest}"
     if len(leaders) > 1:
         return f"On {corpus}, it could be any of {', '.join(c.row_label for c in leaders)}.{rest}"

@@ -30,7 +30,9 @@ Key = TypeVar("Key")
 MEANS = ("all", "top")
 LEAST_SHIFT = 0.25  # in F1; between seeds, the shift over all layers moves by under 0.05
 TOO_SMALL = f"under {LEAST_SHIFT} of F1, which is too small to count as a change"
-UNLIKE_RATES = "not ranked: the two differ in their rates, steps, batch size or original model"
+UNLIKE_RATES = (
+    "not ranked: the two differ in their rates, steps, batch size, LoRA or original model"
+)
 
 
 def make_cells(study: Study) -> Iterator[Cell]:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from wordprobe import layout
-from wordprobe.corpora.copies import seen_in
+from wordprobe.corpora.copies import originals, seen_in
 from wordprobe.corpora.prepared import Corpus
 from wordprobe.corpora.records import Sentence, Splits, within_budget
 from wordprobe.errors import WordprobeError
@@ -84,6 +84,11 @@ def _unseen(sentences: Iterable[Sentence], others: Iterable[Sentence]) -> list[S
     return [sentence for sentence, seen in zip(given, is_seen, strict=True) if not seen]
 
 
+def _copied_characters(sentences: Sequence[Sentence]) -> int:
+    firsts = set(originals([sentence.text for sentence in sentences]))
+    return sum(len(sentence) for place, sentence in enumerate(sentences) if place not in firsts)
+
+
 def _dev_rank(scores: LayerScores) -> tuple[float, float]:
     """Where n-grams leave nothing to add, rounding must not be what chooses a layer."""
     return round(scores.with_ngrams.dev_bits, 4), scores.alone.dev_bits
@@ -152,6 +157,7 @@ class GapProber:
             test_set=test.gold.identity,
             dev_set=self._gaps["dev"].gold.identity,
             dev_characters=self._gaps["dev"].characters,
+            copied_characters=_copied_characters(self._splits["train"]),
             gaps=(test.gold.lengths - 1).tolist(),
             kinds={
                 kind: GapsOfKind(gaps=test.count(chosen), cuts=test.count(chosen & test.cuts))
