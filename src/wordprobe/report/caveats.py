@@ -84,8 +84,13 @@ def with_doubts(
         yield cell
 
 
+def doubts_in(notes: Iterable[str]) -> tuple[str, ...]:
+    """The notes that deny a verdict, each once and in the order given."""
+    return tuple(dict.fromkeys(note for note in notes if note in DOUBTS))
+
+
 def is_doubted(cell: Cell) -> bool:
-    return any(doubt in cell.notes for doubt in DOUBTS)
+    return bool(doubts_in(cell.notes))
 
 
 def overlap_caveats(study: Study, corpora: Iterable[str]) -> Iterator[str]:

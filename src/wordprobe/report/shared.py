@@ -8,10 +8,10 @@ from itertools import groupby
 from wordprobe.corpora.splits import CorpusSummary
 from wordprobe.jobs import Origin
 from wordprobe.report.caveats import (
-    DOUBTS,
     LITTLE_TRAINING,
     MIN_TRAINING,
     NO_EMBEDDINGS,
+    doubts_in,
     is_doubted,
 )
 from wordprobe.report.exhibits import Term
@@ -187,7 +187,7 @@ def corpus_budget(study: Study, origin: Origin) -> Budget:
 
 
 def no_verdict(cell: Cell) -> str:
-    return f"No verdict: {next(note for note in cell.notes if note in DOUBTS)}."
+    return f"No verdict: {doubts_in(cell.notes)[0]}."
 
 
 class Shortfall(Enum):

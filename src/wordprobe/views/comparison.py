@@ -11,7 +11,7 @@ from wordprobe.jobs import Origin
 from wordprobe.keys import BASE, CONTROL_NAMES
 from wordprobe.models.settings import model_label
 from wordprobe.privacy import public_text
-from wordprobe.report.caveats import DOUBTS, MIN_SENTENCES, corpus_doubts, seen_by_task
+from wordprobe.report.caveats import MIN_SENTENCES, corpus_doubts, doubts_in, seen_by_task
 from wordprobe.report.exhibits import View
 from wordprobe.report.shared import column_cells
 from wordprobe.report.study import Cell, Study
@@ -300,10 +300,8 @@ class Board:
             yield "the training samples differ, which alone can move F1 by points"
         if self._differ(_tag_readout) or self._differ(_gap_readout) or self._differ(_readouts):
             yield "the probes differ: in their kind, recipe, decoding, c, layers or release"
-        notes = dict.fromkeys(note for model in self.models for note in model.notes)
-        yield from (
-            f"these scores can bear no rank or verdict: {note}" for note in notes if note in DOUBTS
-        )
+        for doubt in doubts_in(note for model in self.models for note in model.notes):
+            yield f"these scores can bear no rank or verdict: {doubt}"
 
     def _differ(self, facet: Callable[[Contender], Hashable | None]) -> bool:
         """Studies that do not record a facet are left out."""

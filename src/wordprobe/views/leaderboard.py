@@ -9,7 +9,7 @@ from typing import Any
 from wordprobe.jobs import Origin
 from wordprobe.measures.steering.view import steering_doubts, verdict
 from wordprobe.models.settings import Tokenization
-from wordprobe.report.caveats import DOUBTS, corpus_doubts, feeding_doubts, with_doubts
+from wordprobe.report.caveats import corpus_doubts, doubts_in, feeding_doubts, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
 from wordprobe.report.figures import Drawing, Figure, panels, pen_of
 from wordprobe.report.quoting import number
@@ -90,7 +90,7 @@ class Contender:
     def why_unranked(self) -> tuple[str, ...]:
         if not self.gaps:
             return (NOT_RANKED,)
-        of_text = tuple(note for note in self.notes if note in DOUBTS)
+        of_text = doubts_in(self.notes)
         if doubts := of_text + feeding_doubts(self.tokenization) + gap_doubts(self.gaps):
             return doubts
         failed = shortfall(self.gaps)

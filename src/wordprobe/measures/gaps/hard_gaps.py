@@ -10,7 +10,7 @@ import numpy as np
 
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
-from wordprobe.report.caveats import DOUBTS, with_doubts
+from wordprobe.report.caveats import doubts_in, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
 from wordprobe.report.figures import Chart, Figure, colour_of, draw_curve, picture_name, whole_ticks
 from wordprobe.report.shared import (
@@ -204,7 +204,7 @@ def make_findings(study: Study, cells: list[Cell]) -> Iterator[Finding]:
         for cell in (cell for cell in gains if cell.layer == result.best_layer):
             label = f"{TERMS[cell.column].name}, {REPAIRS[cell.table].title}"
             evidence[f"{study.corpus_name(origin.corpus)}: {label}"] = cell
-        if doubts := [note for note in saved[0].notes if note in DOUBTS] or gap_doubts(result):
+        if doubts := doubts_in(saved[0].notes) or gap_doubts(result):
             answers[origin] = f"No verdict: {doubts[0]}."
             continue
         failing = {(cell.table, cell.layer) for cell in gains if not saves_bits(cell.estimate)}

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from wordprobe import layout
 from wordprobe.jobs import Origin
 from wordprobe.keys import BASE
-from wordprobe.report.caveats import DOUBTS, facts_of_test, is_doubted, with_doubts
+from wordprobe.report.caveats import DOUBTS, doubts_in, facts_of_test, is_doubted, with_doubts
 from wordprobe.report.exhibits import Finding, Picture, Table, Term, View
 from wordprobe.report.figures import (
     Drawing,
@@ -325,7 +325,7 @@ def make_pictures(study: Study, cells: list[Cell]) -> Iterator[Picture]:
     pens = {cell.model: Pen(study.name(cell.model), *pen_of(study, cell.model)) for cell in curves}
     for corpus, own in grouped(curves, lambda cell: cell.corpus).items():
         shown = [cell for cell in cells if cell.corpus == corpus]
-        doubts = dict.fromkeys(note for cell in own for note in cell.notes if note in DOUBTS)
+        doubts = doubts_in(note for cell in own for note in cell.notes)
         notes = " ".join(f"Note: {doubt}." for doubt in doubts)
         picture = Drawing(partial(draw_layers, shown, pens), study.label(own), notes).as_picture(
             f"layers_{corpus}",
